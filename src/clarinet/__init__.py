@@ -1,0 +1,67 @@
+"""Clarinet runs neural networks on any OpenCL device."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from clarinet.errors import (
+    DeviceError,
+    Error,
+    FallbackWarning,
+    InputError,
+    ModelError,
+    UnsupportedError,
+)
+
+if TYPE_CHECKING:
+    from clarinet import models, nn
+    from clarinet.frontends.model import TensorInfo
+    from clarinet.ir.tensor import Tensor
+    from clarinet.ir.types import Quantization
+    from clarinet.runtime.arrays import DeviceArray, to_device
+    from clarinet.runtime.device import Device, devices
+    from clarinet.session import Session
+
+__version__ = "0.1.0"
+__all__ = [
+    "Device",
+    "DeviceArray",
+    "DeviceError",
+    "Error",
+    "FallbackWarning",
+    "InputError",
+    "ModelError",
+    "Quantization",
+    "Session",
+    "Tensor",
+    "TensorInfo",
+    "UnsupportedError",
+    "devices",
+    "models",
+    "nn",
+    "to_device",
+]
+
+# Imported at first use, so that `import clarinet` and `clarinet --help` are instant.
+_LAZY_NAMES = {
+    "Device": "runtime.device",
+    "DeviceArray": "runtime.arrays",
+    "Quantization": "ir.types",
+    "Session": "session",
+    "Tensor": "ir.tensor",
+    "TensorInfo": "frontends.model",
+    "devices": "runtime.device",
+    "to_device": "runtime.arrays",
+}
+
+if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'clarinet' has no attribute {name!r}")
+        module = importlib.import_module(f"clarinet.{_LAZY_NAMES.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _LAZY_NAMES else module
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,48 @@
+"""What every front end gives: a function of tensors, and what is declared about its ends."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import DType, Quantization, TensorType
+
+_ONNX_RUNTIME_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output. What the model does not declare is None.
+
+    An extent in `shape` is a number, or if it may vary, its name or None.
+    """
+
+    name: str
+    shape: list[int | str | None] | None = None
+    dtype: DType | None = None
+    quantization: Quantization | None = None
+
+    @property
+    def type(self) -> str | None:
+        """The type as ONNX Runtime spells it, such as "tensor(float)"."""
+        if self.dtype is None:
+            return None
+        return f"tensor({_ONNX_RUNTIME_TYPE_NAMES.get(self.dtype.name, self.dtype.name)})"
+
+
+def static_type(info: TensorInfo) -> TensorType | None:
+    """The shape and type, if both are fully known."""
+    extents = tuple(n for n in info.shape or () if isinstance(n, int))
+    if info.dtype is None or info.shape is None or len(extents) < len(info.shape):
+        return None
+    return TensorType(extents, info.dtype)
+
+
+@dataclass(frozen=True)
+class Model:
+    trace: Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
+    """From inputs by name to outputs by name, in order."""
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    """Empty if only tracing can tell."""
+    optional_inputs: list[TensorInfo] = field(default_factory=list)
+    """Those that have a default, which a run may replace by name."""

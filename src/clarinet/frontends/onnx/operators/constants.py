@@ -1,0 +1,48 @@
+"""Operators whose results are known while tracing."""
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.frontends.onnx.registry import numbers, operator
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import FLOAT32, INT64
+
+
+@operator("Constant")
+def constant(
+    *,
+    value: Tensor | None = None,
+    value_float: float | None = None,
+    value_floats: list[float] | None = None,
+    value_int: int | None = None,
+    value_ints: list[int] | None = None,
+) -> Tensor:
+    options = (
+        (value, None),
+        (value_float, FLOAT32),
+        (value_floats, FLOAT32),
+        (value_int, INT64),
+        (value_ints, INT64),
+    )
+    (given,) = (as_tensor(x, dtype) for x, dtype in options if x is not None)
+    return given
+
+
+@operator("ConstantOfShape")
+def constant_of_shape(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
+    return nn.broadcast_to(0.0 if value is None else value.reshape(), numbers(shape))
+
+
+@operator("Shape")
+def shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
+    return as_tensor(x.shape[start:end], INT64)
+
+
+@operator("Size")
+def size(x: Tensor) -> Tensor:
+    return as_tensor(x.size, INT64)
+
+
+@operator("Range")
+def range_(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    return as_tensor(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)

@@ -1,0 +1,175 @@
+"""Arithmetic, logic, casts and activations."""
+
+from collections.abc import Callable
+from functools import reduce
+
+from clarinet import nn
+from clarinet.errors import UnsupportedError
+from clarinet.frontends.onnx.registry import numbers, operator
+from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.ir.tensor import Tensor, elementwise
+
+_LAYERS: dict[str, Callable[..., Tensor]] = {
+    "Abs": nn.abs,
+    "Add": nn.add,
+    "And": nn.logical_and,
+    "Ceil": nn.ceil,
+    "Cos": nn.cos,
+    "Elu": nn.elu,
+    "Equal": nn.equal,
+    "Erf": nn.erf,
+    "Exp": nn.exp,
+    "Floor": nn.floor,
+    "Greater": nn.greater,
+    "GreaterOrEqual": nn.greater_equal,
+    "HardSwish": nn.hard_swish,
+    "Less": nn.less,
+    "LessOrEqual": nn.less_equal,
+    "Log": nn.log,
+    "Mish": nn.mish,
+    "Mul": nn.multiply,
+    "Neg": nn.negative,
+    "Not": nn.logical_not,
+    "Or": nn.logical_or,
+    "PRelu": nn.leaky_relu,
+    "Relu": nn.relu,
+    "Round": nn.round,
+    "Sigmoid": nn.sigmoid,
+    "Sign": nn.sign,
+    "Sin": nn.sin,
+    "Softplus": nn.softplus,
+    "Sqrt": nn.sqrt,
+    "Sub": nn.subtract,
+    "Tanh": nn.tanh,
+    "Where": nn.where,
+    "Xor": nn.logical_xor,
+}
+for _name, _layer in _LAYERS.items():
+    operator(_name)(_layer)
+
+
+@operator("Identity")
+def identity(x: Tensor) -> Tensor:
+    return x
+
+
+@operator("Dropout")
+def dropout(
+    x: Tensor,
+    ratio: Tensor | float | None = None,
+    training_mode: Tensor | None = None,
+    *,
+    seed: int = 0,
+) -> tuple[Tensor, Tensor]:
+    if any(numbers(training_mode)) and numbers(ratio) != [0]:
+        raise UnsupportedError("dropout in training mode is not supported")
+    return x, nn.broadcast_to(True, x.shape)
+
+
+@operator("Cast")
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return x.astype(dtype_of(to))  # The options only concern 8-bit floats.
+
+
+@operator("CastLike")
+def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return x.astype(like.dtype)
+
+
+@operator("Div")
+def div(a: Tensor, b: Tensor) -> Tensor:
+    return elementwise("divide", a, b)
+
+
+@operator("Mod")
+def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+    return elementwise("fmod", a, b) if fmod else nn.remainder(a, b)
+
+
+@operator("Pow")
+def pow_(x: Tensor, exponent: Tensor) -> Tensor:
+    if exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim:
+        (power,) = numbers(exponent)
+        if x.dtype.kind == "f" or power in (1, 2, 3, 4):
+            return x**power
+    if x.dtype.kind == "f":
+        return x ** exponent.astype(x.dtype)
+    # Through floats, a result could land just below a whole number and be truncated.
+    raise UnsupportedError("integers can only be raised to a constant power from 1 to 4")
+
+
+@operator("Reciprocal")
+def reciprocal(x: Tensor) -> Tensor:
+    return 1 / x
+
+
+@operator("IsNaN")
+def is_nan(x: Tensor) -> Tensor:
+    return nn.not_equal(x, x)
+
+
+@operator("Sum")
+def sum_(*tensors: Tensor) -> Tensor:
+    return reduce(nn.add, tensors)
+
+
+@operator("Mean")
+def mean(*tensors: Tensor) -> Tensor:
+    return sum_(*tensors) / len(tensors)
+
+
+@operator("Max")
+def max_(*tensors: Tensor) -> Tensor:
+    return reduce(nn.maximum, tensors)
+
+
+@operator("Min")
+def min_(*tensors: Tensor) -> Tensor:
+    return reduce(nn.minimum, tensors)
+
+
+@operator("Clip")
+def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
+    return nn.clip(x, min, max)
+
+
+@operator("LeakyRelu")
+def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return nn.leaky_relu(x, alpha)
+
+
+@operator("ThresholdedRelu")
+def thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return nn.where(x > alpha, x, 0)
+
+
+@operator("Selu")
+def selu(
+    x: Tensor, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009873554805
+) -> Tensor:
+    return gamma * nn.elu(x, alpha)
+
+
+@operator("Celu")
+def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return nn.relu(x) + nn.minimum(alpha * elementwise("expm1", x / alpha), 0)
+
+
+@operator("HardSigmoid")
+def hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+    return nn.hard_sigmoid(x, alpha, beta)
+
+
+@operator("Softsign")
+def softsign(x: Tensor) -> Tensor:
+    return x / (1 + abs(x))
+
+
+@operator("Swish")
+def swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return x * nn.sigmoid(alpha * x)
+
+
+@operator("Gelu")
+def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
+    return nn.gelu(x, approximate=approximate == "tanh")

@@ -1,0 +1,26 @@
+"""Matrix products."""
+
+from clarinet import nn
+from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.tensor import Tensor
+
+operator("MatMul")(nn.matmul)
+
+
+@operator("Gemm")
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    result = nn.matmul(a.transpose() if transA else a, b.transpose() if transB else b)
+    if alpha != 1:
+        result = alpha * result
+    if c is not None and beta != 0:
+        result = result + (c if beta == 1 else beta * c)
+    return result.astype(a.dtype)

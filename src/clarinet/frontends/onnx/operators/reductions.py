@@ -1,0 +1,80 @@
+"""Reductions."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
+
+from clarinet import nn
+from clarinet.frontends.onnx.registry import IntList, numbers, operator
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import INT64, compute_type, normalize_axis
+from clarinet.nn.reductions import reduce
+
+Reduction: TypeAlias = Callable[[Tensor, Sequence[int]], Tensor]
+
+_sum: Reduction = partial(reduce, "sum", keepdims=True)
+
+
+def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
+    peak = nn.max(x, axes, keepdims=True)
+    shift = nn.where(abs(peak) < math.inf, peak, 0)
+    return nn.log(_sum(nn.exp(x - shift), axes)) + shift
+
+
+_REDUCTIONS: dict[str, Reduction] = {
+    "ReduceSum": _sum,
+    "ReduceMean": partial(reduce, "mean", keepdims=True),
+    "ReduceProd": partial(reduce, "prod", keepdims=True),
+    "ReduceMax": partial(reduce, "max", keepdims=True),
+    "ReduceMin": partial(reduce, "min", keepdims=True),
+    "ReduceL1": lambda x, axes: _sum(abs(x), axes),
+    "ReduceL2": lambda x, axes: nn.sqrt(_sum(x.astype(compute_type(x.dtype)) ** 2, axes)),
+    "ReduceSumSquare": lambda x, axes: _sum(x**2, axes),
+    "ReduceLogSum": lambda x, axes: nn.log(_sum(x, axes)),
+    "ReduceLogSumExp": _log_sum_exp,
+}
+
+
+def _reduce(
+    reduction: Reduction,
+    x: Tensor,
+    axes: IntList | None = None,
+    *,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Tensor:
+    chosen = numbers(axes) or ([] if noop_with_empty_axes else range(x.ndim))
+    reduced = reduction(x, chosen).astype(x.dtype)
+    return reduced if keepdims else nn.squeeze(reduced, chosen)
+
+
+def _position(
+    find: Callable[..., Tensor],
+    x: Tensor,
+    *,
+    axis: int = 0,
+    keepdims: int = 1,
+    select_last_index: int = 0,
+) -> Tensor:
+    axis = normalize_axis(axis, x.ndim)
+    if not select_last_index:
+        return find(x, axis, keepdims=keepdims)
+    from_end = find(x[*[slice(None)] * axis, ::-1], axis, keepdims=keepdims)
+    return (x.shape[axis] - 1 - from_end).astype(INT64)
+
+
+for _name, _reduction in _REDUCTIONS.items():
+    operator(_name)(partial(_reduce, _reduction))
+operator("ArgMax")(partial(_position, nn.argmax))
+operator("ArgMin")(partial(_position, nn.argmin))
+
+
+@operator("GlobalAveragePool")
+def global_average_pool(x: Tensor) -> Tensor:
+    return nn.global_avg_pool(x, keepdims=True)
+
+
+@operator("GlobalMaxPool")
+def global_max_pool(x: Tensor) -> Tensor:
+    return nn.max(x, range(2, x.ndim), keepdims=True)

@@ -1,0 +1,85 @@
+"""The table of ONNX operators.
+
+An operator is a function. It takes the node's inputs by position, with None for those left out,
+and its attributes by keyword. What ONNX moved from an attribute to an input is one parameter that
+can be passed either way. A parameter named `outputs` gets the number of outputs that the node has.
+"""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.ir.tensor import Tensor
+
+Function: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+F = TypeVar("F", bound=Function)
+
+IntList: TypeAlias = Tensor | Sequence[int]
+"""Integers that are an attribute in old opsets and an input in new ones."""
+
+
+@dataclass(frozen=True)
+class Operator:
+    function: Function
+    signature: inspect.Signature
+
+    def __call__(
+        self, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any], outputs: int
+    ) -> Sequence[Tensor]:
+        parameters = self.signature.parameters
+        if unknown := [name for name in attributes if name not in parameters]:
+            raise UnsupportedError(f"the attribute {unknown[0]!r} is not supported")
+        keywords = {**attributes, "outputs": outputs} if "outputs" in parameters else attributes
+        try:
+            bound = self.signature.bind(*inputs, **keywords)
+        except TypeError as error:
+            raise ModelError(f"its inputs and attributes do not fit: {error}") from None
+        for name, value in bound.arguments.items():
+            if value is None and parameters[name].default is not None:
+                raise ModelError(f"its input {name!r} is missing")
+        result = self.function(*inputs, **keywords)
+        results = [result] if isinstance(result, Tensor) else result
+        if len(results) < outputs:
+            raise UnsupportedError(f"its output {len(results) + 1} is not supported")
+        return results
+
+
+OPERATORS: defaultdict[str, dict[int, Operator]] = defaultdict(dict)
+
+
+def operator(name: str, since: int = 1) -> Callable[[F], F]:
+    """Define `name` for opsets from `since` up to its next definition."""
+
+    def register(function: F) -> F:
+        OPERATORS[name][since] = Operator(function, inspect.signature(function))
+        return function
+
+    return register
+
+
+def find_operator(domain: str, name: str, opset: int) -> Operator:
+    versions = [since for since in OPERATORS.get(name, {}) if since <= opset and not domain]
+    if not versions:
+        full_name = f"{domain}.{name}" if domain else name
+        raise UnsupportedError(f"Clarinet does not implement the operator {full_name}")
+    return OPERATORS[name][max(versions)]
+
+
+def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
+    """Numbers that tracing has to know. If they depend on a model's input, so does its plan."""
+    if values is None:
+        return []
+    flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()
+    return flat
+
+
+def before_and_after(pads: Sequence[int]) -> list[tuple[int, int]]:
+    """ONNX lists all the beginnings and then all the ends."""
+    if len(pads) % 2:
+        raise ModelError(f"pads need two numbers for each axis, not {list(pads)}")
+    return list(zip(pads[: len(pads) // 2], pads[len(pads) // 2 :], strict=True))

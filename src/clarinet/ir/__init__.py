@@ -1,0 +1,1 @@
+"""The intermediate representation: types, index maps, expressions, primitives and graphs."""

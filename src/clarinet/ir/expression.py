@@ -1,0 +1,104 @@
+"""Scalar expressions: what a map computes for each element."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from clarinet.ir.operations import OPERATIONS
+from clarinet.ir.types import Array, DType, compute_type
+
+
+@dataclass(frozen=True)
+class Argument:
+    position: int
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Literal:
+    bits: bytes  # Not a number: 0.0 would equal -0.0, and NaN would not equal itself.
+    dtype: DType
+
+    @property
+    def value(self) -> Array:
+        return np.frombuffer(self.bits, self.dtype).reshape(())
+
+
+@dataclass(frozen=True)
+class Call:
+    """An entry of `OPERATIONS`, or "cast", applied to earlier terms."""
+
+    operation: str
+    operands: tuple[int, ...]
+    dtype: DType
+
+
+Term: TypeAlias = Argument | Literal | Call
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Terms in order of evaluation; the last one is the result."""
+
+    terms: tuple[Term, ...]
+
+    @staticmethod
+    def identity(dtype: DType) -> Expression:
+        return Expression((Argument(0, dtype),))
+
+    @property
+    def dtype(self) -> DType:
+        return self.terms[-1].dtype
+
+    def evaluate(self, arguments: Sequence[Array]) -> Array:
+        values: list[Array] = []
+        for term in self.terms:
+            if isinstance(term, Argument):
+                value = arguments[term.position]
+            elif isinstance(term, Literal):
+                value = term.value
+            elif term.operation == "cast":
+                value = cast(values[term.operands[0]], term.dtype)
+            else:
+                value = OPERATIONS[term.operation].numpy(*(values[i] for i in term.operands))
+            values.append(np.asarray(value, compute_type(term.dtype)))
+        return np.asarray(values[-1], self.dtype)
+
+
+class ExpressionBuilder:
+    """Collects terms, keeping one of each. A term is referred to by its index."""
+
+    def __init__(self) -> None:
+        self._terms: list[Term] = []
+
+    def add(self, term: Term) -> int:
+        if term not in self._terms:
+            self._terms.append(term)
+        return self._terms.index(term)
+
+    def inline(self, expression: Expression, arguments: Sequence[int]) -> int:
+        """Add `expression` with the given terms in place of its arguments."""
+        index: list[int] = []
+        for term in expression.terms:
+            if isinstance(term, Call):
+                term = replace(term, operands=tuple(index[i] for i in term.operands))
+            index.append(arguments[term.position] if isinstance(term, Argument) else self.add(term))
+        return index[-1]
+
+    def finish(self, result: int) -> Expression:
+        return Expression(tuple(self._terms[: result + 1]))
+
+
+def cast(value: Array, dtype: DType) -> Array:
+    """Floats are truncated and saturate, NaN becoming zero; integers wrap."""
+    if value.dtype.kind != "f" or dtype.kind not in "iu":
+        return value.astype(dtype)
+    limits = np.iinfo(dtype)
+    wide = np.nan_to_num(value.astype(np.float64))
+    too_high = wide >= limits.max  # Compared, not clipped: a float cannot hold int64's highest.
+    inside = np.where(too_high, 0, np.maximum(wide, limits.min)).astype(dtype)
+    return np.where(too_high, np.asarray(limits.max, dtype), inside)

@@ -1,0 +1,80 @@
+"""Graphs: everything between some inputs and some outputs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from clarinet.ir.node import Node, ancestors, named
+from clarinet.ir.primitives import View
+from clarinet.ir.tensor import Tensor, apply_all, view
+from clarinet.ir.types import Array
+
+Rule: TypeAlias = Callable[[Node, Callable[[Tensor], Tensor]], Tensor | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Dead code and folded constants need no pass: they are simply not among `nodes`."""
+
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return ancestors(self.outputs, lambda tensor: tensor.is_constant)
+
+    @cached_property
+    def readers(self) -> Mapping[Tensor, list[Node | None]]:
+        """The nodes that read each tensor, and None if it is an output."""
+        readers: defaultdict[Tensor, list[Node | None]] = defaultdict(list)
+        for node in self.nodes:
+            for tensor in dict.fromkeys(node.inputs):
+                readers[tensor].append(node)
+        for tensor in self.outputs:
+            readers[tensor].append(None)
+        return readers
+
+    def only_reader(self, tensor: Tensor) -> Node | None:
+        readers = self.readers[tensor]
+        return readers[0] if len(readers) == 1 else None
+
+    def rewrite(self, rule: Rule) -> "Graph":
+        """A new graph in which `rule` may replace each node's output.
+
+        The rule gets a node of this graph and a function that gives a tensor's counterpart in the
+        new one. What it makes takes over the node's names.
+        """
+        replaced: dict[Tensor, Tensor] = {}
+
+        def new(tensor: Tensor) -> Tensor:
+            return replaced.get(tensor, tensor)
+
+        for node in self.nodes:
+            with named(*node.names):
+                result = rule(node, new)
+                outputs = _copy(node, tuple(map(new, node.inputs))) if result is None else [result]
+            replaced.update(zip(node.outputs, outputs, strict=True))
+        return Graph(self.inputs, tuple(map(new, self.outputs)))
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        """Run the graph with NumPy."""
+        values = dict(zip(self.inputs, inputs, strict=True))
+
+        def value(tensor: Tensor) -> Array:
+            return tensor.fold() if tensor.is_constant else values[tensor]
+
+        for node in self.nodes:
+            results = node.evaluate([value(tensor) for tensor in node.inputs])
+            values.update(zip(node.outputs, results, strict=True))
+            for tensor in set(node.inputs):
+                if self.readers[tensor][-1] is node:
+                    values.pop(tensor, None)
+        return [value(tensor) for tensor in self.outputs]
+
+
+def _copy(node: Node, inputs: tuple[Tensor, ...]) -> Sequence[Tensor]:
+    if isinstance(node.primitive, View):
+        return [view(inputs[0], node.primitive.index_map)]
+    return node.outputs if inputs == node.inputs else apply_all(node.primitive, *inputs)

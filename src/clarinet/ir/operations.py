@@ -1,0 +1,91 @@
+"""The scalar operations, each with its NumPy definition and its OpenCL C spelling.
+
+In a spelling, {0}, {1} and {2} are the operands and {T} is their type. Every spelling has to be
+right for scalars and vectors alike; a boolean is an int, or a vector of ints, as comparisons give.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clarinet.ir.types import Array
+
+
+@dataclass(frozen=True)
+class Operation:
+    numpy: Callable[..., Any]
+    floating: str | None = None
+    integer: str | None = None
+    boolean: str | None = None
+    is_predicate: bool = False
+
+    def spelling(self, kind: str) -> str | None:
+        """The OpenCL C for operands of this NumPy kind, or None if it is not defined for them."""
+        return {"f": self.floating, "b": self.boolean}.get(kind, self.integer)
+
+
+def _numeric(numpy: Callable[..., Any], spelling: str) -> Operation:
+    return Operation(numpy, spelling, spelling)
+
+
+def _comparison(numpy: Callable[..., Any], sign: str) -> Operation:
+    spelling = f"{{0}} {sign} {{1}}"
+    on_booleans = spelling if sign in ("==", "!=") else None
+    return Operation(numpy, spelling, spelling, on_booleans, is_predicate=True)
+
+
+def _divide(a: Array, b: Array) -> Any:
+    """Integer quotients are truncated, as in C, and dividing by zero gives zero."""
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _erf(x: Array) -> Any:
+    return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), x.dtype)
+
+
+# A CPU traps on a division by zero, and on the lowest integer divided by -1.
+_MINUS_ONE = "({1} < ({T})0 && {1} == ({T})-1)"
+_SAFE_DIVISOR = f"({{1}} == ({{T}})0 || {_MINUS_ONE} ? ({{T}})1 : {{1}})"
+
+OPERATIONS = {
+    "add": _numeric(np.add, "{0} + {1}"),
+    "subtract": _numeric(np.subtract, "{0} - {1}"),
+    "multiply": _numeric(np.multiply, "{0} * {1}"),
+    "divide": Operation(
+        _divide,
+        "{0} / {1}",
+        f"{{1}} == ({{T}})0 ? ({{T}})0 : {_MINUS_ONE} ? -{{0}} : {{0}} / {_SAFE_DIVISOR}",
+    ),
+    "fmod": Operation(np.fmod, "fmod({0}, {1})", f"{{0}} % {_SAFE_DIVISOR}"),
+    "power": Operation(np.power, "pow({0}, {1})"),
+    # OpenCL's fmax and fmin drop a NaN, and NumPy's keep it.
+    "maximum": Operation(np.maximum, "{0} < {1} || {1} != {1} ? {1} : {0}", "max({0}, {1})"),
+    "minimum": Operation(np.minimum, "{0} > {1} || {1} != {1} ? {1} : {0}", "min({0}, {1})"),
+    "negative": _numeric(np.negative, "-{0}"),
+    "abs": Operation(np.abs, "fabs({0})", "convert_{T}(abs({0}))"),
+    "floor": Operation(np.floor, "floor({0})"),
+    "ceil": Operation(np.ceil, "ceil({0})"),
+    "round": Operation(np.rint, "rint({0})"),
+    "sqrt": Operation(np.sqrt, "sqrt({0})"),
+    "exp": Operation(np.exp, "exp({0})"),
+    "expm1": Operation(np.expm1, "expm1({0})"),
+    "log": Operation(np.log, "log({0})"),
+    "log1p": Operation(np.log1p, "log1p({0})"),
+    "sin": Operation(np.sin, "sin({0})"),
+    "cos": Operation(np.cos, "cos({0})"),
+    "tanh": Operation(np.tanh, "tanh({0})"),
+    "erf": Operation(_erf, "erf({0})"),
+    "sigmoid": Operation(lambda x: 1 / (1 + np.exp(-x)), "1.0f / (1.0f + exp(-{0}))"),
+    "equal": _comparison(np.equal, "=="),
+    "not_equal": _comparison(np.not_equal, "!="),
+    "less": _comparison(np.less, "<"),
+    "less_equal": _comparison(np.less_equal, "<="),
+    "and": Operation(np.bitwise_and, integer="{0} & {1}", boolean="{0} & {1}"),
+    "or": Operation(np.bitwise_or, integer="{0} | {1}", boolean="{0} | {1}"),
+    "xor": Operation(np.bitwise_xor, integer="{0} ^ {1}", boolean="{0} ^ {1}"),
+    "not": Operation(np.invert, integer="~{0}", boolean="!{0}"),
+    "where": Operation(np.where, "{0} ? {1} : {2}", "{0} ? {1} : {2}", "{0} ? {1} : {2}"),
+}

@@ -1,0 +1,26 @@
+"""What every primitive provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from clarinet.ir.types import Array, TensorType
+
+
+class Primitive(ABC):
+    """An operation on whole tensors: a shape rule and a plain NumPy definition.
+
+    The definition is at once the reference device, the constant folder and the kernels' oracle.
+    Subclasses are frozen dataclasses.
+    """
+
+    @abstractmethod
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        """The outputs' types. Raises `ModelError` if the inputs do not fit."""
+
+    @abstractmethod
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        """The outputs' values, which the caller rounds to the outputs' types."""
+
+    def fingerprint(self) -> str:
+        """Text that two primitives share only if they compute the same."""
+        return repr(self)

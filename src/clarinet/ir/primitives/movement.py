@@ -1,0 +1,120 @@
+"""Primitives that only move elements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from clarinet.errors import ModelError
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.primitives.base import Primitive
+from clarinet.ir.types import Array, TensorType, with_extent
+
+Padding: TypeAlias = tuple[tuple[int, int], ...]
+PadMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+
+
+@dataclass(frozen=True)
+class View(Primitive):
+    """The input's elements, in row-major order, seen through an index map."""
+
+    index_map: IndexMap
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [TensorType(self.index_map.shape, inputs[0].dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        return [self.index_map.apply(inputs[0])]
+
+
+@dataclass(frozen=True)
+class Concatenate(Primitive):
+    axis: int
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        if len({(len(x.shape), with_extent(x.shape, self.axis, 0)) for x in inputs}) > 1:
+            shapes = ", ".join(str(x.shape) for x in inputs)
+            raise ModelError(f"shapes {shapes} cannot be concatenated along axis {self.axis}")
+        total = sum(x.shape[self.axis] for x in inputs)
+        return [TensorType(with_extent(inputs[0].shape, self.axis, total), inputs[0].dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        return [np.concatenate(inputs, self.axis)]
+
+
+@dataclass(frozen=True)
+class Pad(Primitive):
+    """`padding` elements before and after each axis, filled as by `numpy.pad`."""
+
+    padding: Padding
+    mode: PadMode = "constant"
+    value: float = 0
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        (x,) = inputs
+        if self.mode != "constant" and x.size == 0:
+            raise ModelError(f"an empty tensor has no elements to pad with in mode {self.mode!r}")
+        shape = tuple(n + sum(sides) for n, sides in zip(x.shape, self.padding, strict=True))
+        return [TensorType(shape, x.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        if self.mode == "constant":
+            return [np.pad(inputs[0], self.padding, constant_values=self.value)]
+        return [np.pad(inputs[0], self.padding, self.mode)]
+
+
+@dataclass(frozen=True)
+class Gather(Primitive):
+    """Inputs: the data, then for each of `axes` the coordinates to read along it.
+
+    The coordinates have the output's shape and the data's rank; along the other axes an element
+    keeps its place. A negative coordinate counts from the end, and any outside the data is clamped.
+    """
+
+    axes: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        data, indices = inputs[:2]
+        kept = [axis for axis in range(len(data.shape)) if axis not in self.axes]
+        if (
+            len(indices.shape) != len(data.shape)
+            or any(indices.shape[axis] > data.shape[axis] for axis in kept)
+            or (data.size == 0 and indices.size > 0)
+        ):
+            raise ModelError(f"indices of shape {indices.shape} do not fit data of {data.shape}")
+        if indices.dtype.kind not in "iu":
+            raise ModelError(f"indices must be integers, not {indices.dtype}")
+        return [TensorType(indices.shape, data.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        data, *indices = inputs
+        coordinates = list(np.indices(indices[0].shape, sparse=True))
+        for axis, index in zip(self.axes, indices, strict=True):
+            extent = data.shape[axis]
+            coordinates[axis] = np.clip(index.astype(np.int64), -extent, extent - 1)
+        return [data[tuple(coordinates)]]
+
+
+@dataclass(frozen=True)
+class Resample(Primitive):
+    """Inputs: the data, then for each of `axes` a table of positions and one of weights.
+
+    Row i of the tables says which inputs along that axis are summed into output i, and with what
+    weights. Every filter and every convention for coordinates is just another table.
+    """
+
+    axes: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        shape = inputs[0].shape
+        for axis, positions in zip(self.axes, inputs[1::2], strict=True):
+            shape = with_extent(shape, axis, positions.shape[0])
+        return [TensorType(shape, inputs[0].dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        x = inputs[0]
+        for axis, positions, weights in zip(self.axes, inputs[1::2], inputs[2::2], strict=True):
+            taps = np.moveaxis(x, axis, -1)[..., positions]
+            x = np.moveaxis((taps * weights).sum(-1), -1, axis)
+        return [x]

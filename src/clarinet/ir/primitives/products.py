@@ -1,0 +1,61 @@
+"""Primitives that sum products: matrix multiplication and convolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clarinet.errors import ModelError
+from clarinet.ir.primitives.base import Primitive
+from clarinet.ir.primitives.window import Window
+from clarinet.ir.types import Array, TensorType, compute_type
+
+
+@dataclass(frozen=True)
+class MatMul(Primitive):
+    """(*batch, rows, depth) times (*batch, depth, columns)."""
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        a, b = inputs
+        if a.shape[-1] != b.shape[-2]:
+            raise ModelError(f"matrices of shapes {a.shape} and {b.shape} cannot be multiplied")
+        return [TensorType((*a.shape[:-1], b.shape[-1]), a.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        a, b = inputs
+        return [np.matmul(a, b, dtype=compute_type(a.dtype))]
+
+
+@dataclass(frozen=True)
+class Convolution(Primitive):
+    """Correlates (batch, *spatial, channels) with weights (filters, *window, channels / groups).
+
+    A bias is not part of it: like an activation, it is a map that fusion appends.
+    """
+
+    window: Window
+    groups: int
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        x, weights = inputs
+        batch, *spatial, channels = x.shape
+        filters, depth = weights.shape[0], weights.shape[-1]
+        if self.groups < 1 or filters % self.groups:
+            raise ModelError(f"{filters} filters cannot be split into {self.groups} groups")
+        if channels != depth * self.groups:
+            raise ModelError(
+                f"the input has {channels} channels, but the weights expect {depth * self.groups}"
+            )
+        extents = self.window.output_extents(tuple(spatial))
+        return [TensorType((batch, *extents, filters), x.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        (output,) = self.infer([TensorType(x.shape, x.dtype) for x in inputs])
+        x, weights = (array.astype(compute_type(output.dtype), copy=False) for array in inputs)
+        pixels, filters = np.prod(output.shape[:-1]), len(weights) // self.groups
+        depth, cells = weights.shape[-1], np.prod(self.window.size)
+        by_cell = weights.reshape(self.groups, filters, cells, depth).transpose(2, 0, 3, 1)
+        total = np.zeros((self.groups, pixels, filters), x.dtype)
+        for tap, matrices in zip(self.window.taps(x, 0), by_cell, strict=True):
+            total += tap.reshape(pixels, self.groups, depth).swapaxes(0, 1) @ matrices.copy()
+        return [total.swapaxes(0, 1).reshape(output.shape)]

@@ -1,0 +1,80 @@
+"""Primitives that combine the elements along an axis."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from clarinet.ir.operations import OPERATIONS
+from clarinet.ir.primitives.base import Primitive
+from clarinet.ir.types import Array, DType, TensorType, compute_type
+
+ReduceKind: TypeAlias = Literal["sum", "mean", "prod", "max", "min"]
+
+COMBINING_OPERATION = {
+    "sum": "add",
+    "mean": "add",
+    "prod": "multiply",
+    "max": "maximum",
+    "min": "minimum",
+}
+
+
+def neutral_element(kind: ReduceKind, dtype: DType) -> float:
+    """The result of reducing nothing."""
+    if kind not in ("max", "min"):
+        return 1 if kind == "prod" else 0
+    if dtype.kind == "f":
+        return -math.inf if kind == "max" else math.inf
+    return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+
+
+@dataclass(frozen=True)
+class Reduce(Primitive):
+    """Reduces `axes` to an extent of one."""
+
+    kind: ReduceKind
+    axes: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        (x,) = inputs
+        shape = tuple(1 if axis in self.axes else n for axis, n in enumerate(x.shape))
+        return [TensorType(shape, x.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        (x,) = inputs
+        combine = OPERATIONS[COMBINING_OPERATION[self.kind]].numpy
+        assert isinstance(combine, np.ufunc)
+        initial = neutral_element(self.kind, x.dtype)
+        total = combine.reduce(x, self.axes, compute_type(x.dtype), keepdims=True, initial=initial)
+        if self.kind == "mean":
+            count = np.asarray(math.prod(x.shape[axis] for axis in self.axes), total.dtype)
+            total = OPERATIONS["divide"].numpy(total, count)
+        return [total]
+
+
+@dataclass(frozen=True)
+class NormalizeRows(Primitive):
+    """Rescales each row, the last axis, by statistics of that row.
+
+    "standardize" subtracts the mean and divides by ``sqrt(variance + epsilon)``.
+    """
+
+    kind: Literal["softmax", "log_softmax", "standardize"]
+    epsilon: float = 0.0
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [inputs[0]]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        x = inputs[0].astype(compute_type(inputs[0].dtype))
+        if x.size == 0:
+            return [x]
+        if self.kind == "standardize":
+            centered = x - x.mean(-1, keepdims=True)
+            return [centered / np.sqrt((centered**2).mean(-1, keepdims=True) + self.epsilon)]
+        shifted = x - x.max(-1, keepdims=True)
+        total = np.exp(shifted).sum(-1, keepdims=True)
+        return [np.exp(shifted) / total if self.kind == "softmax" else shifted - np.log(total)]

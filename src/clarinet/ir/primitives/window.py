@@ -1,0 +1,83 @@
+"""Sliding windows over channels-last tensors, and pooling."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+
+from clarinet.errors import ModelError
+from clarinet.ir.primitives.base import Primitive
+from clarinet.ir.primitives.movement import Padding
+from clarinet.ir.primitives.reduction import neutral_element
+from clarinet.ir.types import Array, Shape, TensorType, compute_type
+
+
+@dataclass(frozen=True)
+class Window:
+    """A window that slides over the spatial axes of a (batch, *spatial, channels) tensor."""
+
+    size: Shape
+    stride: Shape
+    dilation: Shape
+    padding: Padding
+
+    @property
+    def span(self) -> Shape:
+        """How many inputs the window reaches across, gaps included."""
+        return tuple((n - 1) * gap + 1 for n, gap in zip(self.size, self.dilation, strict=True))
+
+    @property
+    def is_padded(self) -> bool:
+        return any(map(any, self.padding))
+
+    def output_extents(self, spatial: Shape) -> Shape:
+        padded = [n + sum(sides) for n, sides in zip(spatial, self.padding, strict=True)]
+        if any(n < span for n, span in zip(padded, self.span, strict=True)):
+            raise ModelError(
+                f"a window spanning {self.span} does not fit an input of {tuple(padded)}, "
+                "padding included"
+            )
+        steps = zip(padded, self.span, self.stride, strict=True)
+        return tuple((n - span) // stride + 1 for n, span, stride in steps)
+
+    def taps(self, x: Array, fill: float) -> Iterator[Array]:
+        """For each cell of the window, in row-major order, what it sees at every output."""
+        extents = self.output_extents(x.shape[1:-1])
+        padded = np.pad(x, ((0, 0), *self.padding, (0, 0)), constant_values=fill)
+        for cell in np.ndindex(self.size):
+            steps = zip(cell, self.dilation, self.stride, extents, strict=True)
+            slices = [slice(i * gap, i * gap + n * step, step) for i, gap, step, n in steps]
+            yield padded[:, *slices]
+
+
+@dataclass(frozen=True)
+class Pool(Primitive):
+    """The maximum or mean of each window. Padding never supplies a value.
+
+    The mean divides by the number of cells that lie in the input or in `counted_padding`.
+    """
+
+    kind: Literal["max", "mean"]
+    window: Window
+    counted_padding: Padding
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        batch, *spatial, channels = inputs[0].shape
+        extents = self.window.output_extents(tuple(spatial))
+        return [TensorType((batch, *extents, channels), inputs[0].dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        x = inputs[0].astype(compute_type(inputs[0].dtype))
+        if self.kind == "max":
+            return [reduce(np.maximum, self.window.taps(x, neutral_element("max", x.dtype)))]
+        total = reduce(np.add, self.window.taps(x, 0))
+        return [total / np.maximum(self._counts(x.shape[1:-1]), 1).astype(x.dtype)]
+
+    def _counts(self, spatial: Shape) -> Array:
+        window = self.window
+        counted = np.pad(np.ones(spatial, np.int64), self.counted_padding, constant_values=1)
+        rest = np.subtract(window.padding, self.counted_padding).tolist()
+        over_counted = Window(window.size, window.stride, window.dilation, tuple(map(tuple, rest)))
+        return reduce(np.add, over_counted.taps(counted[None, ..., None], 0))

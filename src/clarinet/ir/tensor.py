@@ -1,0 +1,298 @@
+"""Symbolic tensors, and the ways to make one from others."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.ir import shapes
+from clarinet.ir.expression import Argument, Call, ExpressionBuilder, Literal
+from clarinet.ir.expression import cast as cast_array
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.node import Node, ancestors, current_names, named
+from clarinet.ir.operations import OPERATIONS
+from clarinet.ir.primitives import Constant, Map, Primitive, View
+from clarinet.ir.types import BOOL, FLOAT32, Array, DType, Quantization, Shape, TensorType
+
+# Folded values up to this size, shapes above all, are kept; weights are computed again.
+_LARGEST_KEPT_VALUE = 4096
+
+
+class NotConstantError(UnsupportedError):
+    """Tracing needs the value of a tensor that depends on the model's inputs."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__(
+            f"the value of {tensor} decides a shape or an option, but it is known only at run time"
+        )
+        self.tensor = tensor
+
+
+class Tensor:
+    """A value in a function that is being traced: its shape and type, but not its elements.
+
+    Tensors take NumPy's arithmetic and comparison operators and its basic indexing. `==` compares
+    identity; `nn.equal` compares elements.
+    """
+
+    __array_ufunc__ = None  # So that `array + tensor` comes to __radd__.
+
+    def __init__(self, type: TensorType, node: Node | None = None) -> None:
+        self.type = type
+        self.node = node
+        self.shape: Shape = type.shape
+        self.dtype: DType = type.dtype
+        self.quantization: Quantization | None = None
+        self.is_constant: bool = node is not None and all(x.is_constant for x in node.inputs)
+        self._value: Array | None = None
+        self._fingerprint = ""
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.type.size
+
+    def fold(self) -> Array:
+        """The value of a constant. Nothing is computed before somebody asks for it."""
+        if not self.is_constant:
+            raise NotConstantError(self)
+        values: dict[Tensor, Array] = {}
+        for node in ancestors([self], lambda x: x._value is not None):
+            inputs = [values[x] if x._value is None else x._value for x in node.inputs]
+            for output, value in zip(node.outputs, node.evaluate(inputs), strict=True):
+                values[output] = value
+                if value.size <= _LARGEST_KEPT_VALUE:
+                    output._value = value.copy()  # A view would keep all of its base alive.
+        return values[self] if self._value is None else self._value
+
+    def fingerprint(self) -> str:
+        """Tells constants apart without folding them, so that plans can share their weights."""
+        for node in ancestors([self], lambda x: bool(x._fingerprint)):
+            recipe = node.primitive.fingerprint(), [x._fingerprint for x in node.inputs]
+            for position, output in enumerate(node.outputs):
+                text = repr((recipe, position, output.type))
+                output._fingerprint = hashlib.sha256(text.encode()).hexdigest()
+        return self._fingerprint
+
+    def reshape(self, *shape: int | Sequence[int]) -> Tensor:
+        return self._seen_through(IndexMap.dense(shapes.resolve_reshape(self.shape, _flat(shape))))
+
+    def transpose(self, *axes: int | Sequence[int]) -> Tensor:
+        order = shapes.resolve_permutation(_flat(axes) or range(self.ndim)[::-1], self.ndim)
+        return self._seen_through(IndexMap.dense(self.shape).transposed(order))
+
+    def __getitem__(self, index: Any) -> Tensor:
+        ranges, shape = shapes.resolve_index(self.shape, index)
+        return self._seen_through(IndexMap.dense(self.shape).sliced(ranges).reshaped(shape))
+
+    def _seen_through(self, index_map: IndexMap) -> Tensor:
+        return annotate(view(self, index_map), shared_quantization(self))
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """Floats are truncated and saturate; integers wrap."""
+        target = np.dtype(dtype)
+        if target == self.dtype:
+            return annotate(self, None)
+        builder = ExpressionBuilder()
+        result = builder.add(Call("cast", (builder.add(Argument(0, self.dtype)),), target))
+        return apply(Map(builder.finish(result)), self)
+
+    def __add__(self, other: TensorLike) -> Tensor:
+        return elementwise("add", self, other)
+
+    def __sub__(self, other: TensorLike) -> Tensor:
+        return elementwise("subtract", self, other)
+
+    def __rsub__(self, other: TensorLike) -> Tensor:
+        return elementwise("subtract", other, self)
+
+    def __mul__(self, other: TensorLike) -> Tensor:
+        return elementwise("multiply", self, other)
+
+    def __truediv__(self, other: TensorLike) -> Tensor:
+        return elementwise("divide", self, other, floating=True)
+
+    def __rtruediv__(self, other: TensorLike) -> Tensor:
+        return elementwise("divide", other, self, floating=True)
+
+    def __pow__(self, exponent: TensorLike) -> Tensor:
+        if isinstance(exponent, int | float) and exponent in (1, 2, 3, 4):
+            return self if exponent == 1 else self * self ** (exponent - 1)  # Far cheaper.
+        return elementwise("power", self, exponent, floating=True)
+
+    def __neg__(self) -> Tensor:
+        return elementwise("negative", self)
+
+    def __abs__(self) -> Tensor:
+        return elementwise("abs", self)
+
+    def __lt__(self, other: TensorLike) -> Tensor:
+        return elementwise("less", self, other)
+
+    def __le__(self, other: TensorLike) -> Tensor:
+        return elementwise("less_equal", self, other)
+
+    def __gt__(self, other: TensorLike) -> Tensor:
+        return elementwise("less", other, self)
+
+    def __ge__(self, other: TensorLike) -> Tensor:
+        return elementwise("less_equal", other, self)
+
+    def __and__(self, other: TensorLike) -> Tensor:
+        return elementwise("and", self, other)
+
+    def __or__(self, other: TensorLike) -> Tensor:
+        return elementwise("or", self, other)
+
+    def __xor__(self, other: TensorLike) -> Tensor:
+        return elementwise("xor", self, other)
+
+    def __invert__(self) -> Tensor:
+        return elementwise("not", self)
+
+    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self.fold())
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise ModelError(f"NumPy cannot compute on {self} while it is traced; use clarinet.nn")
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.dtype}{list(self.shape)})"
+
+
+TensorLike: TypeAlias = Tensor | ArrayLike
+
+
+def _flat(arguments: Sequence[int | Sequence[int]]) -> list[int]:
+    """Takes both ``f(2, 3)`` and ``f((2, 3))``."""
+    return [int(n) for argument in arguments for n in np.ravel(argument)]
+
+
+def apply_all(primitive: Primitive, *inputs: Tensor) -> tuple[Tensor, ...]:
+    node = Node(primitive, inputs)
+    node.outputs = tuple(Tensor(type, node) for type in primitive.infer([x.type for x in inputs]))
+    return node.outputs
+
+
+def apply(primitive: Primitive, *inputs: Tensor) -> Tensor:
+    (output,) = apply_all(primitive, *inputs)
+    return output
+
+
+def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
+    """`value` as a tensor of `dtype`. Without one, Python's floats become float32."""
+    if isinstance(value, Tensor):
+        return value if dtype is None else unquantized(value).astype(dtype)
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise ModelError(f"expected a tensor or numbers, not {type(value).__name__}")
+    if dtype is None:
+        is_python_float = array.dtype.kind == "f" and not isinstance(value, np.ndarray | np.generic)
+        dtype = FLOAT32 if is_python_float else array.dtype.newbyteorder("=")
+    if array.dtype != dtype or array.flags.writeable:  # Its owner could change it before folding.
+        with np.errstate(over="ignore"):
+            original, array = array, cast_array(array, dtype)
+        if original.dtype.kind in "iu" and dtype.kind in "iu" and (original != array).any():
+            raise ModelError(f"{value} does not fit in {dtype}; cast the tensor to a wider type")
+    return apply(Constant(lambda: array, TensorType(array.shape, dtype)))
+
+
+def view(x: Tensor, index_map: IndexMap) -> Tensor:
+    """`x` through `index_map`. A view of a view is one view, and one that does nothing is none."""
+    names = current_names()
+    if x.node is not None and isinstance(x.node.primitive, View):
+        index_map = index_map.of(x.node.primitive.index_map)
+        x, names = x.node.inputs[0], (*x.node.names, *names)
+    if index_map.shape == x.shape and index_map.is_dense:
+        return x
+    with named(*names):
+        return apply(View(index_map), x)
+
+
+def unview(x: Tensor) -> tuple[Tensor, IndexMap]:
+    """The tensor that `x` is a view of, which may be `x` itself, and the view."""
+    if x.node is not None and isinstance(x.node.primitive, View):
+        return x.node.inputs[0], x.node.primitive.index_map
+    return x, IndexMap.dense(x.shape)
+
+
+def broadcast(x: Tensor, shape: Shape) -> Tensor:
+    if x.shape == shape:
+        return x
+    if shapes.broadcast_shapes(x.shape, shape) != shape:
+        raise ModelError(f"a tensor of shape {x.shape} cannot be broadcast to {shape}")
+    return view(x, IndexMap.dense(x.shape).broadcast(shape))
+
+
+def annotate(x: Tensor, quantization: Quantization | None) -> Tensor:
+    """The same integers with another meaning.
+
+    Only layers heed quantization. It rides on a view that does nothing, which the first pass drops.
+    """
+    if x.quantization == quantization:
+        return x
+    source, index_map = unview(x)
+    result = apply(View(index_map), source)
+    result.quantization = quantization
+    return result
+
+
+def shared_quantization(*tensors: Tensor) -> Quantization | None:
+    """The quantization that still holds after the tensors' elements are moved about."""
+    first = tensors[0].quantization
+    if any(x.quantization != first for x in tensors) or (first and first.axis is not None):
+        raise UnsupportedError("moving quantized elements needs one scale; use nn.dequantize first")
+    return first
+
+
+def unquantized(x: Tensor) -> Tensor:
+    if x.quantization is not None:
+        raise UnsupportedError("this layer does not compute on quantized data; use nn.dequantize")
+    return x
+
+
+def common_type(operands: Sequence[TensorLike], *, floating: bool = False) -> DType:
+    strong = [x.dtype for x in operands if isinstance(x, Tensor)]
+    weak = [np.asarray(x).dtype for x in operands if not isinstance(x, Tensor)]
+    return shapes.promote(strong, [*weak, FLOAT32] if floating else weak)
+
+
+def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -> Tensor:
+    """An entry of `OPERATIONS` on operands that are promoted and broadcast first."""
+    definition = OPERATIONS[operation]
+    conditions = 1 if operation == "where" else 0
+    dtype = common_type(operands[conditions:], floating=floating)
+    if definition.spelling(dtype.kind) is None:
+        raise ModelError(f"{operation} is not defined for {dtype}")
+    tensors = [as_tensor(x, BOOL if i < conditions else dtype) for i, x in enumerate(operands)]
+    shape = shapes.broadcast_shapes(*(x.shape for x in tensors))
+
+    builder = ExpressionBuilder()
+    inputs = list(dict.fromkeys(x for x in tensors if not (x.is_constant and x.size == 1)))
+    inputs = inputs or tensors[:1]
+    terms = tuple(
+        builder.add(
+            Argument(inputs.index(x), x.dtype)
+            if x in inputs
+            else Literal(x.fold().tobytes(), x.dtype)
+        )
+        for x in tensors
+    )
+    result = builder.add(Call(operation, terms, BOOL if definition.is_predicate else dtype))
+    return apply(Map(builder.finish(result)), *(broadcast(x, shape) for x in inputs))

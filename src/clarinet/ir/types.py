@@ -1,0 +1,77 @@
+"""What is known about a tensor before it has a value."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from clarinet.errors import ModelError
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+BOOL: DType = np.dtype(np.bool_)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+FLOAT16: DType = np.dtype(np.float16)
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+
+
+def compute_type(storage: DType) -> DType:
+    """The type in which values stored as `storage` are computed and summed."""
+    return FLOAT32 if storage == FLOAT16 else storage
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return ceil_div(value, multiple) * multiple
+
+
+def normalize_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ModelError(f"axis {axis} is out of range for a tensor of rank {rank}")
+    return axis % rank
+
+
+def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+    return (*shape[:axis], extent, *shape[axis + 1 :])
+
+
+@dataclass(frozen=True)
+class TensorType:
+    shape: Shape
+    dtype: DType
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True, init=False)
+class Quantization:
+    """What a tensor's integers stand for: ``real = (integer - zero_point) * scale``.
+
+    Without `axis`, one scale and zero point serve the whole tensor. With it, each position along
+    that axis has its own.
+    """
+
+    scale: tuple[float, ...]
+    zero_point: tuple[int, ...]
+    axis: int | None
+
+    def __init__(self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None):
+        scales, zeros = np.ravel(scale).astype(np.float32), np.ravel(zero_point).astype(np.int64)
+        if zeros.size not in (1, scales.size):
+            raise ModelError(f"{scales.size} scales cannot go with {zeros.size} zero points")
+        if scales.size != 1 and axis is None:
+            raise ModelError(f"{scales.size} scales need the axis that they run along")
+        object.__setattr__(self, "scale", tuple(scales.tolist()))
+        object.__setattr__(self, "zero_point", tuple(np.resize(zeros, scales.size).tolist()))
+        object.__setattr__(self, "axis", axis if scales.size != 1 else None)

@@ -1,0 +1,165 @@
+"""Accessors: the only way in which a template reaches a tensor.
+
+They turn coordinates into loads and stores, so no template knows about strides, views, storage
+types or fused epilogues. A vector always runs along the last axis and starts at a multiple of its
+width; lanes past the end of that axis are neither read nor written.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from clarinet.ir.expression import Expression
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.types import BOOL, FLOAT16
+from clarinet.kernels import printing
+from clarinet.kernels.operands import Operand
+
+DeclareExtent: TypeAlias = Callable[[str, int], str]
+
+
+class Accessor:
+    def __init__(self, name: str, operand: Operand, width: int, extent: DeclareExtent) -> None:
+        self.dtype = operand.dtype
+        self.width = width
+        self.type = printing.register_type(self.dtype, width)
+        self.element = printing.memory_type(self.dtype)
+        self._start = f"{name} + {name}_offset"
+        self._index = _index_printer(name, operand.index_map, extent)
+
+        index_map = operand.index_map
+        *slower, fastest = index_map.axes[-1] or [(1, 1)]
+        ragged = index_map.shape[-1] % width != 0
+        self._end = extent(f"{name}_end", index_map.shape[-1]) if ragged else None
+        in_one_run = not slower or fastest[0] % width == 0
+        self._repeats = in_one_run and fastest[1] == 0
+        self._contiguous = in_one_run and fastest[1] == 1 and index_map.base is None
+        starts = [index_map.offset, *(digit.stride for digit in index_map.digits[:-1])]
+        self._aligned = self._contiguous and all(start % width == 0 for start in starts)
+
+    def pointer(self, *coordinates: str) -> str:
+        """The address of an element. To step on from it, the last axis must be contiguous."""
+        return f"{self._start} + ({self._index(coordinates)})"
+
+    def read(self, pointer: str) -> str:
+        """The whole vector at `pointer`."""
+        return self._decoded(self._read(pointer, self.width))
+
+    def load(self, *coordinates: str, fill: str | None = None) -> str:
+        """The vector at `coordinates`, with `fill` or anything in the lanes past the end."""
+        pointer, width = self.pointer(*coordinates), self.width
+        raw_type = printing.vector("float" if self.dtype == FLOAT16 else self.element, width)
+        if width == 1 or (self._contiguous and not self._end):
+            return self.read(pointer)
+        if self._repeats and not (fill and self._end):
+            return self._decoded(f"({raw_type})({self._read(pointer, 1)})")
+        lanes = [
+            f"{inside} ? {self._read(at, 1)} : {fill or 0}" if inside else self._read(at, 1)
+            for inside, at in self._lanes(coordinates)
+        ]
+        gathered = f"({raw_type})(\n" + ",\n".join(lanes) + ")"
+        if self._contiguous:
+            gathered = f"({self._whole(coordinates)} ? {self._read(pointer, width)} : {gathered})"
+        return self._decoded(gathered)
+
+    def store(self, value: str, *coordinates: str) -> list[str]:
+        lines, width = [], self.width
+        if self.dtype == BOOL:
+            raw_type = printing.vector("uchar", width)
+            lines, value = [f"const {raw_type} bytes = convert_{raw_type}({value} & 1);"], "bytes"
+        whole = self._write(self.pointer(*coordinates), value, width)
+        if width == 1 or (self._contiguous and not self._end):
+            return [*lines, whole]
+        lanes = [
+            (f"if ({inside}) " if inside else "")
+            + self._write(at, printing.lane(value, i, width), 1)
+            for i, (inside, at) in enumerate(self._lanes(coordinates))
+        ]
+        if self._contiguous:
+            lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes[:-1], "}"]
+        return lines + lanes
+
+    def _whole(self, coordinates: Sequence[str]) -> str:
+        return f"{coordinates[-1]} + {self.width} <= {self._end}"
+
+    def _lanes(self, coordinates: Sequence[str]) -> list[tuple[str | None, str]]:
+        """For each lane, the test that it exists if it may not, and its address."""
+        *outer, first = coordinates
+        positions = [first, *(f"{first} + {i}" for i in range(1, self.width))]
+        return [
+            (f"{at} < {self._end}" if self._end and at != first else None, self.pointer(*outer, at))
+            for at in positions
+        ]
+
+    def _decoded(self, raw: str) -> str:
+        return f"(convert_{self.type}({raw}) != 0)" if self.dtype == BOOL else raw
+
+    def _read(self, pointer: str, width: int) -> str:
+        if self.dtype == FLOAT16:
+            return f"vload{self._half_suffix(width)}(0, {pointer})"
+        if width == 1:
+            return f"*({pointer})"
+        if self._aligned:  # NVIDIA's compiler splits a vload into scalar loads.
+            return f"*(global const {self.element}{width} *)({pointer})"
+        return f"vload{width}(0, {pointer})"
+
+    def _write(self, pointer: str, value: str, width: int) -> str:
+        if self.dtype == FLOAT16:
+            return f"vstore{self._half_suffix(width)}({value}, 0, {pointer});"
+        if width == 1:
+            return f"*({pointer}) = {value};"
+        if self._aligned:
+            return f"*(global {self.element}{width} *)({pointer}) = {value};"
+        return f"vstore{width}({value}, 0, {pointer});"
+
+    def _half_suffix(self, width: int) -> str:
+        return printing.vector("a_half" if self._aligned and width > 1 else "_half", width)
+
+
+class Output:
+    """Finishes a kernel's values: the fused epilogue, then the store."""
+
+    def __init__(
+        self, destination: Accessor, epilogue: Expression, operands: Sequence[Accessor]
+    ) -> None:
+        self.width = destination.width
+        self._destination = destination
+        self._epilogue = epilogue
+        self._operands = operands
+
+    def store(self, value: str | None, *coordinates: str) -> str:
+        arguments = [value] if value else []
+        arguments += [operand.load(*coordinates) for operand in self._operands]
+        lines = printing.statements(self._epilogue, arguments, self.width)
+        return "\n".join(lines + self._destination.store("result", *coordinates))
+
+
+def _index_printer(
+    name: str, index_map: IndexMap, extent: DeclareExtent
+) -> Callable[[Sequence[str]], str]:
+    """Declare the map's extents, and return the function that spells an index with them."""
+    terms = []
+    for axis, digits in enumerate(index_map.axes):
+        for i, (size, stride) in enumerate(digits):
+            if stride == 0:
+                continue
+            label = f"{axis}_{i}" if len(digits) > 1 else f"{axis}"
+            digit = f"{{{axis}}}"
+            if len(digits) > 1:
+                place = math.prod(faster.extent for faster in digits[i + 1 :])
+                divide = f" / {extent(f'{name}_place{label}', place)}" if place > 1 else ""
+                wrap = f" % {extent(f'{name}_radix{label}', size)}" if i else ""
+                digit = f"(int)((uint){digit}{divide}{wrap})"
+            terms.append(
+                digit if stride == 1 else f"{digit} * {extent(f'{name}_stride{label}', stride)}"
+            )
+    then = index_map.base and _index_printer(f"{name}_base", index_map.base, extent)
+    if then:
+        terms.append(extent(f"{name}_start", index_map.offset))
+
+    def index(coordinates: Sequence[str]) -> str:
+        wrapped = (f"({c})" if " " in c else c for c in coordinates)
+        text = " + ".join(terms).format(*wrapped) or "0"
+        return then([text]) if then else text
+
+    return index

@@ -1,0 +1,200 @@
+"""From a template and its operands to a launch."""
+
+import functools
+import hashlib
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+
+from clarinet.ir.node import current_names
+from clarinet.ir.types import ceil_div, round_up
+from clarinet.kernels import printing
+from clarinet.kernels.accessors import Accessor, Output
+from clarinet.kernels.operands import Operand, Result, Storage
+from clarinet.kernels.profile import Profile
+
+_NAME_PLACEHOLDER = "KERNEL_NAME"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel that takes a buffer and an offset for each of `memory`, and then `extents`."""
+
+    name: str
+    """The template's name and a digest of the source, so that equal kernels are built once."""
+    source: str
+    work_items: int
+    group_size: int
+    memory: tuple[tuple[Storage, int], ...]
+    extents: tuple[int, ...]
+    node_names: tuple[str, ...]
+
+    @property
+    def storages(self) -> list[Storage]:
+        return [storage for storage, _ in self.memory]
+
+
+@dataclass
+class Emitter:
+    """Collects the launches for a graph.
+
+    With `variable_extents`, sizes and strides reach the kernels as arguments and not as constants.
+    They are a little slower, but serve other shapes too.
+    """
+
+    profile: Profile
+    variable_extents: bool = False
+    launches: list[Launch] = field(default_factory=list)
+
+    def take(self) -> list[Launch]:
+        """The launches since the last call."""
+        taken, self.launches = self.launches, []
+        return taken
+
+    def vector_width(self, extent: int) -> int:
+        """The width of vector in which to go along an axis."""
+        return min(self.profile.vector_width, 1 << max(extent - 1, 0).bit_length())
+
+
+class KernelBuilder:
+    def __init__(self, emitter: Emitter) -> None:
+        self._emitter = emitter
+        self._pointers: list[str] = []
+        self._memory: list[tuple[Storage, int]] = []
+        self._extents: dict[str, int] = {}
+        self._variables: dict[str, object] = {}
+
+    def extent(self, name: str, value: int) -> str:
+        """Declare a variable of the kernel that may differ from one input shape to the next."""
+        self._extents[name] = value
+        return name
+
+    def extents(self, prefix: str, values: Sequence[int]) -> list[str]:
+        return [self.extent(f"{prefix}{axis}", value) for axis, value in enumerate(values)]
+
+    def input(self, name: str, operand: Operand, width: int = 1) -> Accessor:
+        return self._accessor(name, operand, width, "const ")
+
+    def output(self, result: Result, width: int = 1) -> None:
+        operands = [self.input(f"in{i}", x, width) for i, x in enumerate(result.operands)]
+        destination = self._accessor("out", result.destination, width, "")
+        self._variables["out"] = Output(destination, result.epilogue, operands)
+
+    def grid(self, *axes: tuple[str, int, int]) -> int:
+        """Give each work-item a point of a grid, and return their number.
+
+        An axis is a coordinate's name, its extent and its step; the last varies fastest. The
+        template declares the coordinates with ``{{ coordinates }}``.
+        """
+        counts = [ceil_div(extent, step) for _, extent, step in axes]
+        total = math.prod(counts)
+        names = [name for name, _, _ in axes]
+        radices = [
+            self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
+        ]
+        guard = (
+            f"const int id = get_global_id(0);\nif (id >= {self.extent('items', total)}) return;"
+        )
+        points = unravel("id", names, radices, [step for _, _, step in axes])
+        self._variables["coordinates"] = f"{guard}\n{points}"
+        return total
+
+    def launch(
+        self, template: str, work_items: int, group_size: int = 0, **variables: object
+    ) -> None:
+        profile = self._emitter.profile
+        group_size = min(group_size or profile.group_size, profile.max_group_size)
+        arguments = self._extents if self._emitter.variable_extents else {}
+        constants = {} if self._emitter.variable_extents else self._extents
+        parameters = ",\n".join(self._pointers + [f"const int {name}" for name in arguments])
+        attribute = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))\n"
+        source = _indented(
+            _template(template).render(
+                signature=(attribute if profile.declare_group_size else "")
+                + f"kernel void {_NAME_PLACEHOLDER}(\n{parameters})",
+                constants="\n".join(f"const int {name} = {n};" for name, n in constants.items()),
+                group_size=group_size,
+                **(self._variables | variables),
+            )
+        )
+        source = _helpers(source) + source
+        name = f"{template}_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+        launch = Launch(
+            name,
+            source.replace(_NAME_PLACEHOLDER, name),
+            round_up(work_items, group_size),
+            group_size,
+            tuple(self._memory),
+            tuple(arguments.values()),
+            current_names(),
+        )
+        self._emitter.launches.append(launch)
+
+    def _accessor(self, name: str, operand: Operand, width: int, qualifier: str) -> Accessor:
+        accessor = self._variables[name] = Accessor(name, operand, width, self.extent)
+        self._pointers.append(
+            f"global {qualifier}{accessor.element} *restrict {name}, const int {name}_offset"
+        )
+        innermost = operand.index_map
+        while innermost.base is not None:
+            innermost = innermost.base
+        self._memory.append((operand.storage, innermost.offset))
+        return accessor
+
+
+def unravel(
+    index: str, names: Sequence[str], radices: Sequence[object], steps: Sequence[int] = ()
+) -> str:
+    """Declare `names` as the digits of `index`; `radices` has the extents of all but the first."""
+    lines = []
+    for i, name in enumerate(names):
+        digit = "".join(f" / {radix}" for radix in reversed(radices[i:]))
+        digit += f" % {radices[i - 1]}" if i else ""
+        scale = f" * {steps[i]}" if steps and steps[i] > 1 else ""
+        # Unsigned, because a signed division has to allow for negative numbers.
+        lines.append(f"const int {name} = {'(uint)' if digit else ''}{index}{digit}{scale};")
+    return "\n".join(lines)
+
+
+def _helpers(source: str) -> str:
+    widths = sorted(set(re.findall(r"round_to_half(\d+)", source)))
+    return "".join(_template("round_to_half").render(width=int(width)) for width in widths)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        line_statement_prefix="%",
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.globals.update(
+        lane=printing.lane,
+        numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
+        operation=printing.operation,
+        register_type=printing.register_type,
+        unravel=unravel,
+        vector=printing.vector,
+    )
+    return environment
+
+
+def _template(name: str) -> jinja2.Template:
+    return _environment().get_template(f"{name}.cl")
+
+
+def _indented(source: str) -> str:
+    """Lay generated code out by its brackets, for whoever has to read it."""
+    lines: list[str] = []
+    depth = 0
+    for line in map(str.strip, source.splitlines()):
+        if line or (lines and lines[-1] and not lines[-1].endswith("{")):
+            lines.append(line and "    " * (depth - line.startswith("}")) + line)
+        depth += sum(map(line.count, "({")) - sum(map(line.count, ")}"))
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,105 @@
+"""The local-memory schedule, for desktop GPUs."""
+
+from dataclasses import dataclass
+
+from clarinet.ir.primitives import Reduce
+from clarinet.ir.types import ceil_div, compute_type, round_up
+from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.gemm.problem import Gemm
+from clarinet.kernels.movement import with_contiguous_rows
+from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.packing import pack_columns
+from clarinet.kernels.profile import Profile
+from clarinet.kernels.reduction import emit_reduce
+
+
+@dataclass(frozen=True)
+class Tile:
+    """What a work-group computes, how deep it steps, and what each of its work-items computes."""
+
+    rows: int
+    columns: int
+    depth: int
+    item_rows: int
+    item_columns: int
+    efficiency: float
+    """The share of a compute unit's multipliers that the inner loop keeps busy."""
+
+    @property
+    def group_size(self) -> int:
+        return self.rows // self.item_rows * (self.columns // self.item_columns)
+
+    def fits(self, profile: Profile, itemsize: int) -> bool:
+        local_memory = 2 * self.depth * (self.rows + 4 + self.columns) * itemsize
+        return self.group_size <= profile.max_group_size and local_memory <= profile.local_memory
+
+
+TILES = (
+    Tile(128, 128, 8, 8, 8, 0.65),
+    Tile(128, 64, 16, 8, 8, 0.62),
+    Tile(64, 64, 16, 8, 4, 0.52),
+    Tile(64, 64, 16, 4, 4, 0.42),
+    Tile(64, 32, 16, 4, 4, 0.38),
+    Tile(32, 32, 16, 4, 4, 0.33),
+)
+SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+
+# A rough model of a compute unit, in clock cycles.
+_MULTIPLIERS = 128
+_LOAD_LATENCY = 500
+_STORE_COST_IN_DEPTH = 16
+_LAUNCH_COST = 6000
+_SUMS_ADDED_PER_CYCLE = 2
+
+
+def choose_tiling(profile: Profile, gemm: Gemm) -> tuple[Tile, int] | None:
+    """The tile and the number of parts of the depth that promise to finish first, if any fits."""
+
+    def cycles(tile: Tile, splits: int) -> float:
+        tiles = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
+        per_unit = ceil_div(tiles * splits, profile.compute_units)
+        steps = ceil_div(gemm.depth, splits * tile.depth)
+        work = tile.rows * tile.columns * (steps * tile.depth + _STORE_COST_IN_DEPTH)
+        busy = per_unit * work / (_MULTIPLIERS * tile.efficiency)
+        waiting = steps * _LOAD_LATENCY / per_unit
+        sums = splits * gemm.groups * gemm.rows * gemm.columns
+        adding = _LAUNCH_COST + sums / (_SUMS_ADDED_PER_CYCLE * profile.compute_units)
+        return busy + waiting + (adding if splits > 1 else 0)
+
+    itemsize = compute_type(gemm.x.dtype).itemsize
+    candidates = [(tile, n) for tile in TILES if tile.fits(profile, itemsize) for n in SPLITS]
+    return min(candidates, key=lambda candidate: cycles(*candidate), default=None)
+
+
+def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
+    vectorized = gemm.channels % 4 == 0
+    x = with_contiguous_rows(emitter, gemm.x) if vectorized else gemm.x
+    weights = pack_columns(emitter, gemm.weights, round_up(gemm.columns, 4))
+    result = gemm.result
+    if splits > 1:
+        # Each part of the depth has its own sums. Adding them in a second launch, and not with
+        # atomics, makes results repeat bit for bit.
+        parts = Operand.fresh((splits, *result.shape), compute_type(x.dtype))
+        result = Result.plain(parts).reshaped(splits * gemm.groups, gemm.rows, gemm.columns)
+
+    kernel = KernelBuilder(emitter)
+    kernel.input("x", x, 4 if vectorized else 1)
+    kernel.input("weights", weights, 4)
+    kernel.output(result, 4)
+    gemm.declare(kernel)
+    down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
+    kernel.extent("groups", gemm.groups)
+    kernel.extent("tiles_down", down)
+    kernel.extent("tiles_across", across)
+    kernel.extent("depth", gemm.depth)
+    kernel.extent("steps", ceil_div(gemm.depth, splits * tile.depth))
+    kernel.launch(
+        "gemm_local",
+        splits * gemm.groups * down * across * tile.group_size,
+        tile.group_size,
+        window=gemm.window,
+        channels=gemm.channels,
+        tile=tile,
+    )
+    if splits > 1:
+        emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)

@@ -1,0 +1,93 @@
+"""Convolutions and matrix products, stated as the same implicit GEMM."""
+
+import math
+from dataclasses import dataclass
+
+from clarinet.ir.primitives import Convolution, Window
+from clarinet.kernels.builder import KernelBuilder
+from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.window import declare_window
+
+_NO_WINDOW = Window((), (), (), ())
+
+
+@dataclass(frozen=True)
+class Gemm:
+    """For each group, (rows, depth) times (depth, columns).
+
+    The left matrix is never stored: a row is one position of `window` in `x`, and runs over the
+    window's cells and their channels. A plain product has a window with no axes.
+    """
+
+    x: Operand
+    """(groups, images, *spatial, channels)"""
+    window: Window
+    weights: Operand
+    """(groups, depth, columns)"""
+    result: Result
+    """(groups, rows, columns)"""
+
+    @staticmethod
+    def of_matmul(a: Operand, b: Operand, result: Result) -> "Gemm":
+        *batch, _, depth = a.shape
+        columns = b.shape[-1]
+        if all(map(b.index_map.is_broadcast, range(len(batch)))):  # One taller product will do.
+            b = b.sliced([*[range(1)] * len(batch), range(depth), range(columns)])
+        groups = math.prod(b.shape[:-2])
+        rows = math.prod(a.shape[:-1]) // groups
+        return Gemm(
+            a.reshaped(groups, rows, depth),
+            _NO_WINDOW,
+            b.reshaped(groups, depth, columns),
+            result.reshaped(groups, rows, columns),
+        )
+
+    @staticmethod
+    def of_convolution(
+        convolution: Convolution, x: Operand, weights: Operand, result: Result
+    ) -> "Gemm":
+        window, groups = convolution.window, convolution.groups
+        rows, columns = math.prod(result.shape[:-1]), result.shape[-1] // groups
+        if math.prod(window.size) == 1 and not window.is_padded:  # Its strides are just a view.
+            steps = (1, *window.stride, 1)
+            x = x.sliced([range(0, n, step) for n, step in zip(x.shape, steps, strict=True)])
+            x, window = x.reshaped(rows, x.shape[-1]), _NO_WINDOW
+        *pixels, channels = x.shape
+        x = x.reshaped(*pixels, groups, channels // groups)
+        return Gemm(
+            x.transposed(len(pixels), *range(len(pixels)), len(pixels) + 1),
+            window,
+            weights.reshaped(groups, columns, math.prod(weights.shape[1:])).transposed(0, 2, 1),
+            result.rearranged(lambda y: y.reshaped(rows, groups, columns).transposed(1, 0, 2)),
+        )
+
+    @property
+    def groups(self) -> int:
+        return self.result.shape[0]
+
+    @property
+    def rows(self) -> int:
+        return self.result.shape[1]
+
+    @property
+    def columns(self) -> int:
+        return self.result.shape[2]
+
+    @property
+    def depth(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def channels(self) -> int:
+        return self.x.shape[-1]
+
+    def declare(self, kernel: KernelBuilder) -> None:
+        """Declare the extents that both schedules use."""
+        spatial = self.x.shape[2:-1]
+        kernel.extent("rows", self.rows)
+        kernel.extent("columns", self.columns)
+        kernel.extents("outputs", self.window.output_extents(spatial))
+        declare_window(kernel, self.window, spatial)
+        # Only a window's weights fix the depth; attention's varies with the sequence.
+        if not self.window.size:
+            kernel.extent("channels", self.channels)

@@ -1,0 +1,85 @@
+"""The registers-only schedule, for CPUs and mobile GPUs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clarinet.ir.primitives import Pad
+from clarinet.ir.tensor import as_tensor
+from clarinet.ir.types import ceil_div
+from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.gemm.problem import Gemm
+from clarinet.kernels.movement import emit_pad, with_contiguous_rows
+from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.packing import pack_columns
+
+# With fewer channels, testing each cell of the window costs more than padding the input once.
+_FEWEST_CHANNELS_TO_TEST_BORDERS = 8
+# Weights up to this size stay in a core's cache while the input streams past them.
+_CACHED_WEIGHT_BYTES = 256 << 10
+# Independent multiply-adds that hide the latency of one.
+_MULTIPLIES_IN_FLIGHT = 8
+# More rows than this run out of registers for their addresses.
+_MOST_ROWS = 8
+
+
+def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
+    profile = emitter.profile
+    if gemm.window.is_padded and gemm.channels < _FEWEST_CHANNELS_TO_TEST_BORDERS:
+        gemm = _with_padded_input(emitter, gemm)
+    x = with_contiguous_rows(emitter, gemm.x)
+
+    # The panel's width depends on the weights alone, so that all plans share one packing.
+    width = emitter.vector_width(gemm.columns)
+    vectors = _vectors_per_tile(ceil_div(gemm.columns, width))
+    tile_rows = min(profile.accumulators // vectors, _MOST_ROWS)
+    if not emitter.variable_extents:
+        tile_rows = _rows_per_tile(gemm.rows, tile_rows, vectors)
+    weights = pack_columns(emitter, gemm.weights, vectors * width)
+    panels = weights.reshaped(
+        gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
+    )
+
+    kernel = KernelBuilder(emitter)
+    step = profile.depth_step if gemm.channels % profile.depth_step == 0 else 1
+    kernel.input("x", x, step)
+    kernel.input("weights", panels, width)
+    if gemm.window.is_padded:
+        kernel.input("zeros", Operand.constant(as_tensor(np.zeros(gemm.channels, x.dtype))))
+    kernel.output(gemm.result, width)
+    gemm.declare(kernel)
+
+    down, across = ("first_row", gemm.rows, tile_rows), ("panel", panels.shape[2], 1)
+    weights_stay_cached = weights.storage.nbytes // gemm.groups <= _CACHED_WEIGHT_BYTES
+    order = (down, across) if weights_stay_cached else (across, down)
+    kernel.launch(
+        "gemm_registers",
+        kernel.grid(("group", gemm.groups, 1), *order),
+        profile.tile_group_size,
+        window=gemm.window,
+        channels=gemm.channels if gemm.window.size else "channels",
+        tile_rows=tile_rows,
+        vectors=vectors,
+    )
+
+
+def _vectors_per_tile(needed: int) -> int:
+    return 3 if needed in (3, 9) else min(needed, 2)
+
+
+def _rows_per_tile(rows: int, most: int, vectors: int) -> int:
+    """The height that wastes least, counting each tile's multiplies and a share of its loads."""
+
+    def cost(height: int) -> float:
+        return ceil_div(rows, height) * (max(height * vectors, _MULTIPLIES_IN_FLIGHT) + vectors / 2)
+
+    return min(range(min(rows, most), 0, -1), key=cost)
+
+
+def _with_padded_input(emitter: Emitter, gemm: Gemm) -> Gemm:
+    pad = Pad(((0, 0), (0, 0), *gemm.window.padding, (0, 0)))
+    shape = tuple(n + sum(sides) for n, sides in zip(gemm.x.shape, pad.padding, strict=True))
+    padded = Operand.fresh(shape, gemm.x.dtype)
+    emit_pad(emitter, pad, [gemm.x], Result.plain(padded))
+    unpadded = replace(gemm.window, padding=((0, 0),) * len(gemm.window.size))
+    return replace(gemm, x=padded, window=unpadded)

@@ -1,0 +1,61 @@
+"""Which kernels compute which primitive."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from clarinet.errors import UnsupportedError
+from clarinet.ir import primitives
+from clarinet.ir.node import Node
+from clarinet.ir.primitives import Foreign, Fused, Map, View
+from clarinet.kernels import gemm, movement, reduction, window
+from clarinet.kernels.builder import Emitter
+from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.profile import Profile
+
+# Indices are 32-bit, and the margin is for ranges that are rounded up to whole work-groups.
+MOST_ELEMENTS = 2**31 - 2**16
+
+_EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
+    primitives.Convolution: gemm.emit_convolution,
+    primitives.Gather: movement.emit_gather,
+    primitives.MatMul: gemm.emit_matmul,
+    primitives.NormalizeRows: reduction.emit_normalize_rows,
+    primitives.Pad: movement.emit_pad,
+    primitives.Pool: window.emit_pool,
+    primitives.Reduce: reduction.emit_reduce,
+    primitives.Resample: movement.emit_resample,
+}
+
+
+def emit_node(emitter: Emitter, node: Node, inputs: Sequence[Operand], output: Operand) -> None:
+    """Emit the launches for any node but a view or a concatenation, which placement resolves."""
+    if any(x.size > MOST_ELEMENTS for x in (*node.inputs, *node.outputs)):
+        raise UnsupportedError(
+            f"node {node.label} has a tensor of more than {MOST_ELEMENTS:,} elements; "
+            "use a smaller input or batch"
+        )
+    if output.index_map.size == 0:
+        return
+    primitive, result = node.primitive, Result.plain(output)
+    if isinstance(primitive, Map):
+        movement.emit_map(emitter, Result(output, primitive.expression, tuple(inputs)))
+        return
+    if isinstance(primitive, Fused):
+        result = Result(output, primitive.epilogue, tuple(inputs[primitive.arity :]))
+        primitive, inputs = primitive.producer, inputs[: primitive.arity]
+    _EMITTERS[type(primitive)](emitter, primitive, inputs, result)
+
+
+def why_unsupported(node: Node, profile: Profile) -> str | None:
+    """What keeps a device with this profile from running `node`, if anything does."""
+    primitive = node.primitive
+    if isinstance(primitive, Foreign):
+        return primitive.reason
+    if isinstance(primitive, View):
+        return None
+    dtypes = {x.dtype for x in (*node.inputs, *node.outputs)}
+    if isinstance(primitive, Map | Fused):
+        expression = primitive.expression if isinstance(primitive, Map) else primitive.epilogue
+        dtypes.update(term.dtype for term in expression.terms)
+    lacking = sorted(str(dtype) for dtype in dtypes if not profile.supports(dtype))
+    return f"the device has no {' or '.join(lacking)}" if lacking else None

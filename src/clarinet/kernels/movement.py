@@ -1,0 +1,100 @@
+"""Kernels in which a work-item makes one vector of the output: maps, copies and their kin."""
+
+import math
+from collections.abc import Sequence
+
+from clarinet.ir.expression import Expression
+from clarinet.ir.primitives import Gather, Pad, Resample
+from clarinet.kernels import printing
+from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.operands import Operand, Result
+
+
+def emit_map(emitter: Emitter, result: Result) -> None:
+    size = math.prod(result.shape)
+    # The longest row along which every operand has a constant stride.
+    flat = result.reshaped(size)
+    runs = [x.index_map.digits[-1].extent for x in (flat.destination, *flat.operands) if size > 1]
+    row = math.gcd(size, *runs)
+    kernel = KernelBuilder(emitter)
+    items = _cover(kernel, result.reshaped(size // row, row), emitter.vector_width(row))
+    kernel.launch("map", items)
+
+
+def emit_copy(emitter: Emitter, source: Operand, destination: Operand) -> None:
+    if source.index_map.size:
+        emit_map(emitter, Result(destination, Expression.identity(source.dtype), (source,)))
+
+
+def with_contiguous_rows(emitter: Emitter, x: Operand) -> Operand:
+    """`x`, or a copy of it if its last axis is not contiguous."""
+    if x.index_map.stride(-1) == 1:
+        return x
+    copy = Operand.fresh(x.shape, x.dtype)
+    emit_copy(emitter, x, copy)
+    return copy
+
+
+def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Result) -> None:
+    (x,) = inputs
+    before, after = pad.padding[-1]
+    rows_stay_aligned = not before and (not after or pad.mode == "constant")
+    width = emitter.vector_width(result.shape[-1]) if rows_stay_aligned else 1
+    kernel = KernelBuilder(emitter)
+    kernel.input("x", x, width)
+    kernel.extents("extent", x.shape)
+    kernel.extents("before", [before for before, _ in pad.padding])
+    kernel.launch(
+        "pad",
+        _cover(kernel, result, width),
+        rank=len(x.shape),
+        padded=[axis for axis, sides in enumerate(pad.padding) if any(sides)],
+        mode=pad.mode,
+        value=printing.number(pad.value, x.dtype),
+        filled=printing.splat(pad.value, x.dtype, width),
+    )
+
+
+def emit_gather(
+    emitter: Emitter, gather: Gather, inputs: Sequence[Operand], result: Result
+) -> None:
+    x, *indices = inputs
+    rank = len(x.shape)
+    takes_whole_rows = rank - 1 not in gather.axes and all(
+        index.index_map.is_broadcast(-1) for index in indices
+    )
+    width = emitter.vector_width(result.shape[-1]) if takes_whole_rows else 1
+    kernel = KernelBuilder(emitter)
+    kernel.input("x", x, width)
+    kernel.extents("extent", x.shape)
+    by_axis = {
+        axis: kernel.input(f"index{axis}", index)
+        for axis, index in zip(gather.axes, indices, strict=True)
+    }
+    kernel.launch("gather", _cover(kernel, result, width), rank=rank, indices=by_axis)
+
+
+def emit_resample(
+    emitter: Emitter, resample: Resample, inputs: Sequence[Operand], result: Result
+) -> None:
+    x, *tables = inputs
+    rank = len(x.shape)
+    width = 1 if rank - 1 in resample.axes else emitter.vector_width(x.shape[-1])
+    kernel = KernelBuilder(emitter)
+    kernel.input("x", x, width)
+    filters = {
+        axis: (
+            positions.shape[1],
+            kernel.input(f"positions{axis}", positions),
+            kernel.input(f"weights{axis}", weights),
+        )
+        for axis, positions, weights in zip(resample.axes, tables[::2], tables[1::2], strict=True)
+    }
+    kernel.launch("resample", _cover(kernel, result, width), rank=rank, filters=filters)
+
+
+def _cover(kernel: KernelBuilder, result: Result, width: int) -> int:
+    """One work-item for each vector of `result`, at coordinates o0, o1 and so on."""
+    kernel.output(result, width)
+    steps = [*[1] * (len(result.shape) - 1), width]
+    return kernel.grid(*((f"o{i}", n, steps[i]) for i, n in enumerate(result.shape)))

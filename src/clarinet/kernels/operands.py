@@ -1,0 +1,100 @@
+"""Tensors as kernels see them: a piece of memory and an index map into it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from clarinet.ir.expression import Expression
+from clarinet.ir.index_map import Digit, IndexMap
+from clarinet.ir.tensor import Tensor, unview, view
+from clarinet.ir.types import DType, Shape
+
+ALIGNMENT = 256
+"""Every storage starts at a multiple of this many bytes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Storage:
+    """Device memory that the runtime has yet to place. It is filled with `content`, if any."""
+
+    size: int
+    dtype: DType
+    content: Tensor | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Operand:
+    storage: Storage
+    index_map: IndexMap
+
+    @staticmethod
+    def fresh(shape: Shape, dtype: DType) -> Operand:
+        return Operand(Storage(math.prod(shape), dtype), IndexMap.dense(shape))
+
+    @staticmethod
+    def constant(tensor: Tensor) -> Operand:
+        """`tensor` in row-major order, but with whatever it broadcasts stored once."""
+        source, index_map = unview(tensor)
+        distinct = tuple((digit,) for digit in index_map.digits if digit.stride)
+        content = view(source, replace(index_map, axes=distinct))
+        stored = iter(IndexMap.dense(content.shape).axes)
+        digits = [next(stored) if d.stride else (Digit(d.extent, 0),) for d in index_map.digits]
+        spread = IndexMap(tuple(digits)).reshaped(tensor.shape)
+        return Operand(Storage(content.size, content.dtype, content), spread)
+
+    @property
+    def shape(self) -> Shape:
+        return self.index_map.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.storage.dtype
+
+    def as_constant(self) -> Tensor | None:
+        content = self.storage.content
+        return None if content is None else view(content, self.index_map)
+
+    def through(self, index_map: IndexMap) -> Operand:
+        return replace(self, index_map=index_map.of(self.index_map))
+
+    def reshaped(self, *shape: int) -> Operand:
+        return replace(self, index_map=self.index_map.reshaped(shape))
+
+    def transposed(self, *order: int) -> Operand:
+        return replace(self, index_map=self.index_map.transposed(order))
+
+    def sliced(self, ranges: Sequence[range]) -> Operand:
+        return replace(self, index_map=self.index_map.sliced(ranges))
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a kernel does with each value: it applies `epilogue`, then stores to `destination`.
+
+    The epilogue's arguments are that value, unless the kernel is a plain map, and then `operands`,
+    which have the destination's shape.
+    """
+
+    destination: Operand
+    epilogue: Expression
+    operands: tuple[Operand, ...] = ()
+
+    @staticmethod
+    def plain(destination: Operand) -> Result:
+        return Result(destination, Expression.identity(destination.dtype))
+
+    @property
+    def shape(self) -> Shape:
+        return self.destination.shape
+
+    def rearranged(self, change: Callable[[Operand], Operand]) -> Result:
+        return Result(change(self.destination), self.epilogue, tuple(map(change, self.operands)))
+
+    def reshaped(self, *shape: int) -> Result:
+        return self.rearranged(lambda operand: operand.reshaped(*shape))

@@ -1,0 +1,31 @@
+"""Packing: laying weights out in the order in which a kernel reads them."""
+
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.primitives import Pad
+from clarinet.ir.tensor import apply
+from clarinet.ir.types import ceil_div
+from clarinet.kernels.builder import Emitter
+from clarinet.kernels.movement import emit_pad
+from clarinet.kernels.operands import Operand, Result, Storage
+
+
+def pack_columns(emitter: Emitter, matrices: Operand, block: int) -> Operand:
+    """(groups, depth, columns), stored as panels of `block` columns, the last filled with zeros.
+
+    Constants are packed once, on loading. Anything else is packed by a launch on every run.
+    """
+    groups, depth, columns = matrices.shape
+    panels = ceil_div(columns, block)
+    pad = Pad(((0, 0), (0, 0), (0, panels * block - columns)))
+    stored = IndexMap.dense((groups, panels, depth, block))
+    index_map = stored.transposed((0, 2, 1, 3)).reshaped((groups, depth, panels * block))
+
+    constant = matrices.as_constant()
+    if constant is None:
+        packed = Operand(Storage(stored.size, matrices.dtype), index_map)
+        if stored.size:
+            emit_pad(emitter, pad, [matrices], Result.plain(packed))
+        return packed
+    padded = apply(pad, constant) if columns % block else constant
+    content = padded.reshape(groups, depth, panels, block).transpose(0, 2, 1, 3)
+    return Operand(Storage(content.size, content.dtype, content), index_map)

@@ -1,0 +1,72 @@
+"""Device profiles: everything that makes kernels differ from one device to another."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from clarinet.ir.types import DType
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The first fields suit a family of devices; the driver reports the rest."""
+
+    schedule: Literal["registers", "local"]
+    """Where matrix products keep their tiles."""
+    vector_width: int
+    """Floats in the widest vector that is worth using."""
+    accumulators: int
+    """Vectors of sums that a work-item can hold in registers, with room left for operands."""
+    depth_step: int
+    """Channels that the registers schedule reads at once. A CPU broadcasts one from memory."""
+    group_size: int
+    """Work-items in a group, where the algorithm does not care."""
+    tile_group_size: int
+    """The same, for kernels in which each work-item does a whole register tile."""
+    team_size: int
+    """The most work-items that may share one reduction through local memory."""
+    flush_interval: int = 0
+    """Launches between flushes, for drivers that otherwise start late; 0 for none."""
+    declare_group_size: bool = True
+    """Whether `reqd_work_group_size` helps the compiler."""
+
+    compute_units: int = 1
+    max_group_size: int = 256
+    local_memory: int = 32 << 10
+    max_allocation: int = 128 << 20
+    has_float64: bool = False
+    has_int64: bool = True
+
+    def supports(self, dtype: DType) -> bool:
+        return dtype.itemsize < 8 or (self.has_float64 if dtype.kind == "f" else self.has_int64)
+
+
+CPU = Profile(
+    schedule="registers",
+    vector_width=8,
+    accumulators=12,
+    depth_step=1,
+    group_size=256,
+    tile_group_size=1,
+    team_size=1,
+)
+DESKTOP_GPU = Profile(
+    schedule="local",
+    vector_width=4,
+    accumulators=8,
+    depth_step=4,
+    group_size=256,
+    tile_group_size=64,
+    team_size=256,
+)
+# Mali's local memory is ordinary memory, and a declared group size slows Adreno down.
+MOBILE_GPU = Profile(
+    schedule="registers",
+    vector_width=4,
+    accumulators=8,
+    depth_step=4,
+    group_size=64,
+    tile_group_size=64,
+    team_size=32,
+    flush_interval=24,
+    declare_group_size=False,
+)

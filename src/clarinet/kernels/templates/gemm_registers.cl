@@ -1,0 +1,62 @@
+% from "windows.cl" import locate_row, locate_cell with context
+% set rank = window.size | length
+% set T = weights.type
+// An implicit GEMM in registers. A work-item makes {{ tile_rows }} rows by {{ vectors }} vectors of columns. At each
+// step it multiplies one input from each row by the next row of a packed panel of weights.
+{{ signature }}
+{
+    {{ constants }}
+    {{ coordinates }}
+
+    // Rows past the end repeat the last one and are not stored.
+    % for r in range(tile_rows)
+    {{ locate_row(r, "min(first_row + %d, rows - 1)" % r) }}
+    {{ T }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
+    % endfor
+
+    global const {{ weights.element }} *w = {{ weights.pointer("group", "0", "panel", "0") }};
+    % for axis in range(rank)
+    for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++)
+    % endfor
+    {
+        global const {{ x.element }} {{ numbered("*row", tile_rows) | join(", ") }};
+        % for r in range(tile_rows)
+        {
+            {{ locate_cell(r) }}
+            % set pixel = x.pointer("group", "image%d" % r, *numbered("i", rank) + ["0"])
+            row{{ r }} = {{ "is_inside ? %s : %s" % (pixel, zeros.pointer("0")) if window.is_padded else pixel }};
+        }
+        % endfor
+
+        for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
+            % for r in range(tile_rows)
+            const {{ x.type }} x{{ r }} = {{ x.read("row%d + c" % r) }};
+            % endfor
+            % for channel in range(x.width)
+            %   for v in range(vectors)
+            const {{ T }} w{{ channel }}_{{ v }} = {{ weights.read("w + %d" % (v * weights.width)) }};
+            %   endfor
+            w += {{ vectors * weights.width }};
+            %   for r in range(tile_rows)
+            %     for v in range(vectors)
+            sum{{ r }}_{{ v }} += {{ lane("x%d" % r, channel, x.width) }} * w{{ channel }}_{{ v }};
+            %     endfor
+            %   endfor
+            % endfor
+        }
+    }
+
+    const {{ T }} sums[{{ tile_rows }}][{{ vectors }}] = {
+        % for r in range(tile_rows)
+        { {{ numbered("sum%d_" % r, vectors) | join(", ") }} },
+        % endfor
+    };
+    for (int r = 0; r < {{ tile_rows }}; r++) {
+        for (int v = 0; v < {{ vectors }}; v++) {
+            const int row = first_row + r, column = (panel * {{ vectors }} + v) * {{ weights.width }};
+            if (row < rows && column < columns) {
+                {{ out.store("sums[r][v]", "group", "row", "column") }}
+            }
+        }
+    }
+}

@@ -1,0 +1,27 @@
+% from "teams.cl" import join_team, reduce_row with context
+// {{ kind }} of each row. A team of {{ team_size }} takes a row: two passes for its statistics and one
+// to write it, with vectors along the row.
+{{ signature }}
+{
+    {{ constants }}
+    % set scalar = register_type(x.dtype)
+    {{ join_team(scalar, members_adjacent=True) }}
+
+    % if kind == "standardize"
+    {{ reduce_row("center", "add", "0") }}
+    center /= length;
+    // Squaring distances from the mean does not cancel, as subtracting the mean's square would.
+    {{ reduce_row("squares", "add", "0", "(value - center) * (value - center)", fill="center") }}
+    const {{ scalar }} scale = rsqrt(squares / length + {{ epsilon }});
+    %   set normalized = "(value - center) * scale"
+    % else
+    {{ reduce_row("peak", "maximum", "-INFINITY") }}
+    {{ reduce_row("total", "add", "0", "exp(value - peak)", fill="-INFINITY") }}
+    %   set normalized = "exp(value - peak) / total" if kind == "softmax" else "value - peak - log(total)"
+    % endif
+
+    for (int i = member * {{ x.width }}; is_active && i < length; i += {{ team_size * x.width }}) {
+        const {{ x.type }} value = {{ x.load("task", "i") }};
+        {{ out.store(normalized, "task", "i") }}
+    }
+}

@@ -1,0 +1,28 @@
+% from "windows.cl" import for_each_cell, position with context
+% set rank = window.size | length
+// Pooling. A work-item makes one vector of channels of one pixel.
+{{ signature }}
+{
+    {{ constants }}
+    {{ coordinates }}
+
+    {{ x.type }} pooled = {{ lowest if kind == "max" else 0 }};
+    % call for_each_cell(rank)
+        const {{ x.type }} value = {{ x.load("image", *numbered("i", rank) + ["channel"]) }};
+        pooled = {{ operation("maximum" if kind == "max" else "add", ["pooled", "value"], x.dtype, x.width) }};
+    % endcall
+
+    % if kind == "mean"
+    %   for before, after in counted
+    %     set axis = loop.index0
+    int cells{{ axis }} = 0;
+    for (int k = 0; k < {{ window.size[axis] }}; k++) {
+        const int i = {{ position(axis, "o%d" % axis, "k") }};
+        cells{{ axis }} += i >= {{ -before }} && i < extent{{ axis }} + {{ after }};
+    }
+    %   endfor
+    pooled /= ({{ register_type(x.dtype) }})max({{ numbered("cells", rank) | join(" * ") }}, 1);
+    % endif
+
+    {{ out.store("pooled", "image", *numbered("o", rank) + ["channel"]) }}
+}

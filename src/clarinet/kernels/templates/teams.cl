@@ -1,0 +1,57 @@
+{# A team is the `team_size` work-items that share one of the kernel's `tasks`. #}
+
+{# Declares `task`, `member` and `is_active`. Whichever of team and member varies fastest among
+   neighbouring work-items should be the one that varies fastest in memory. #}
+% macro join_team(type, members_adjacent)
+    % set teams = group_size // team_size
+    const int item = get_local_id(0);
+    % if members_adjacent
+    const int member = item % {{ team_size }}, team = item / {{ team_size }}, member_gap = 1;
+    % else
+    const int member = item / {{ teams }}, team = item % {{ teams }}, member_gap = {{ teams }};
+    % endif
+    const bool is_active = get_group_id(0) * {{ teams }} + team < tasks;
+    % if team_size > 1
+    local {{ type }} shares[{{ group_size }}];
+    // Spare teams have to reach the barriers, so they repeat the last task.
+    % else
+    if (!is_active) return;
+    % endif
+    const int task = min((int)get_group_id(0) * {{ teams }} + team, tasks - 1);
+% endmacro
+
+{# Combines each member's `variable`, and leaves the result in all of them. #}
+% macro combine_members(variable, combine, width)
+    % if team_size > 1
+    shares[item] = {{ variable }};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int reach = {{ team_size // 2 }}; reach > 0; reach /= 2) {
+        if (member < reach) {
+            const {{ register_type(x.dtype, width) }} mine = shares[item], theirs = shares[item + reach * member_gap];
+            shares[item] = {{ operation(combine, ["mine", "theirs"], x.dtype, width) }};
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    {{ variable }} = shares[item - member * member_gap];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    % endif
+% endmacro
+
+{# Declares `name` as the combination of `term`, an expression of `value`, over row `task` of x.
+   Lanes past the row's end hold `fill`, which `term` has to turn into `neutral`. #}
+% macro reduce_row(name, combine, neutral, term="value", fill=None)
+    {{ register_type(x.dtype) }} {{ name }};
+    {
+        {{ x.type }} lanes = {{ neutral }};
+        for (int i = member * {{ x.width }}; i < length; i += {{ team_size * x.width }}) {
+            const {{ x.type }} value = {{ x.load("task", "i", fill=fill or neutral) }};
+            const {{ x.type }} term = {{ term }};
+            lanes = {{ operation(combine, ["lanes", "term"], x.dtype, x.width) }};
+        }
+        {{ name }} = {{ lane("lanes", 0, x.width) }};
+        % for i in range(1, x.width)
+        {{ name }} = {{ operation(combine, [name, lane("lanes", i, x.width)], x.dtype, 1) }};
+        % endfor
+    }
+    {{ combine_members(name, combine, 1) }}
+% endmacro

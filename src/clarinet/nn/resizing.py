@@ -1,0 +1,114 @@
+"""Resizing. Where each output samples depends on shapes alone, so it folds into small tables."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from clarinet.errors import ModelError
+from clarinet.ir.primitives import Resample
+from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
+from clarinet.ir.types import INT32, Array, compute_type, with_extent
+from clarinet.nn.arguments import Ints, Layout, as_axes, as_float, check_choice, per_axis
+from clarinet.nn.movement import gather
+
+Mode: TypeAlias = Literal["nearest", "linear", "cubic"]
+Rounding: TypeAlias = Literal["half_up", "half_down", "floor", "ceil"]
+Coordinates: TypeAlias = Literal[
+    "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"
+]
+
+_ROUND: dict[str, Callable[[Array], Array]] = {
+    "half_up": lambda position: np.floor(position + 0.5),
+    "half_down": lambda position: np.ceil(position - 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+# With more inputs to each output than this, one pass for each axis is cheaper than one in all.
+_MOST_TAPS_IN_ONE_PASS = 16
+
+
+def resize(
+    x: TensorLike,
+    size: Ints,
+    *,
+    mode: Mode = "linear",
+    coordinates: Coordinates = "half_pixel",
+    rounding: Rounding = "half_up",
+    scale: Sequence[float] | None = None,
+    antialias: bool = False,
+    cubic_a: float = -0.75,
+    exclude_outside: bool = False,
+    axes: Ints | None = None,
+    layout: Layout = "channels_first",
+) -> Tensor:
+    """Resize the spatial axes, or `axes`, to `size`. The options mean what they do in ONNX.
+
+    `rounding` picks the nearest pixel. `scale` replaces the ratio of the sizes in the coordinates.
+    Edges are repeated, or with `exclude_outside` left out of the filter.
+    """
+    check_choice("mode", mode, Mode)
+    check_choice("coordinates", coordinates, Coordinates)
+    check_choice("rounding", rounding, Rounding)
+    check_choice("layout", layout, Layout)
+    x = as_tensor(x) if mode == "nearest" else as_float(x)
+    spatial = range(2, x.ndim) if layout == "channels_first" else range(1, x.ndim - 1)
+    axes = as_axes(spatial if axes is None else axes, x.ndim)
+    sizes = per_axis("size", size, len(axes))
+    if x.size == 0 or (scale is not None and (len(scale) != len(axes) or min(scale) <= 0)):
+        raise ModelError(f"shape {x.shape} cannot be resized to {sizes} with scale {scale}")
+
+    shape, nearest, tables = x.shape, {}, {}
+    for i, axis in enumerate(axes):
+        old, new = x.shape[axis], sizes[i]
+        factor = new / old if scale is None else scale[i]
+        if new == old and factor == 1:
+            continue
+        shape = with_extent(shape, axis, new)
+        positions = _source_positions(old, new, factor, coordinates)
+        if mode == "nearest":
+            index = np.clip(_ROUND[rounding](positions), 0, old - 1).astype(INT32)
+            nearest[axis] = as_tensor(index.reshape(with_extent((1,) * x.ndim, axis, new)))
+        else:
+            stretch = max(1 / factor, 1) if antialias else 1
+            taps, weights = _filter(positions, mode, stretch, cubic_a)
+            if exclude_outside:
+                weights *= (taps >= 0) & (taps < old)
+            tables[axis] = (
+                as_tensor(np.clip(taps, 0, old - 1), INT32),
+                as_tensor(weights / weights.sum(1, keepdims=True), compute_type(x.dtype)),
+            )
+    if nearest:
+        return gather(x, nearest, shape)
+    one_pass = math.prod(taps.shape[1] for taps, _ in tables.values()) <= _MOST_TAPS_IN_ONE_PASS
+    for batch in [tuple(tables)] if tables and one_pass else [(axis,) for axis in tables]:
+        x = apply(Resample(batch), x, *(table for axis in batch for table in tables[axis]))
+    return x
+
+
+def _source_positions(old: int, new: int, factor: float, coordinates: Coordinates) -> Array:
+    # In float32, as other engines compute it, so that ties go to the same pixel.
+    index, scale = np.arange(new, dtype=np.float32), np.float32(factor)
+    if coordinates == "asymmetric":
+        return index / scale
+    if coordinates == "align_corners":
+        return index * (old - 1) / max(new - 1, 1)
+    if coordinates == "pytorch_half_pixel" and new == 1:
+        return index
+    centered = (index + 0.5) / scale - 0.5
+    if coordinates == "half_pixel_symmetric":
+        return centered + old / 2 * (1 - new / (factor * old))
+    return centered
+
+
+def _filter(positions: Array, mode: Mode, stretch: float, a: float) -> tuple[Array, Array]:
+    """The inputs that each position's filter reaches, and their weights before normalization."""
+    reach = math.ceil(stretch * (1 if mode == "linear" else 2))
+    taps = np.floor(positions).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
+    distance = np.abs(taps - positions[:, None]) / stretch
+    if mode == "linear":
+        return taps, np.maximum(1 - distance, 0)
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    far = a * (((distance - 5) * distance + 8) * distance - 4)
+    return taps, np.select([distance <= 1, distance < 2], [near, far])

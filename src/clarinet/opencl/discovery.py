@@ -1,0 +1,115 @@
+"""Finding the OpenCL devices, ranking them, and checking that one works."""
+
+import functools
+import os
+import shutil
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+
+from clarinet.errors import DeviceError
+from clarinet.ir.types import INT32
+from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU, Profile
+from clarinet.opencl.context import Context, driver_errors
+
+# How the PoCL that is installed along with Clarinet announces itself.
+_EMBEDDED_POCL = "PoCL 3.0-rc2"
+_MOBILE_GPUS = ("mali", "immortalis", "adreno", "qualcomm", "powervr", "vivante", "v3d")
+_PROBE = "kernel void probe_v1(global int *x) { x[get_global_id(0)] += get_global_id(0); }"
+
+
+class Hardware:
+    """One device of one driver."""
+
+    def __init__(self, device: cl.Device) -> None:
+        self._device = device
+        self.name: str = device.name.strip()
+        self.driver = f"{device.platform.name.strip()} {device.driver_version.strip()}"
+        self.memory: int = device.global_mem_size
+        is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
+        self.kind = "cpu" if is_cpu else "gpu" if is_gpu else "accelerator"
+        self._is_embedded = _EMBEDDED_POCL in device.platform.version
+        self._context: Context | None = None
+        self._lock = threading.Lock()
+
+    def rank(self) -> tuple[int, bool, bool, int]:
+        """Lower is better: discrete GPUs, other GPUs, and last the old PoCL that we bring."""
+        device = self._device
+        return (
+            ("gpu", "accelerator", "cpu").index(self.kind),
+            self._is_embedded,
+            bool(device.host_unified_memory),
+            -device.max_compute_units * device.max_clock_frequency,
+        )
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        device = self._device
+        if self.kind == "cpu":
+            width = device.native_vector_width_float
+            family = replace(CPU, vector_width=width if width in (4, 8, 16) else 4)
+        elif device.local_mem_type != cl.device_local_mem_type.LOCAL or any(
+            word in self.name.lower() for word in _MOBILE_GPUS
+        ):
+            family = MOBILE_GPU
+        else:
+            family = DESKTOP_GPU
+        widest_group = min(device.max_work_group_size, device.max_work_item_sizes[0])
+        extensions = device.extensions.split()
+        return replace(
+            family,
+            compute_units=device.max_compute_units,
+            max_group_size=1 << widest_group.bit_length() - 1,
+            local_memory=device.local_mem_size,
+            max_allocation=device.max_mem_alloc_size,
+            has_float64="cl_khr_fp64" in extensions,
+            has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
+        )
+
+    def open(self) -> Context:
+        """The device's context. Raises `DeviceError` if it cannot run a trivial kernel."""
+        with self._lock:
+            self._context = self._context or self._probed_context()
+            return self._context
+
+    def _probed_context(self) -> Context:
+        if self._is_embedded and not shutil.which("ld"):  # PoCL would end the process.
+            raise DeviceError(f"{self.name} needs the linker `ld`; install the package binutils")
+        with driver_errors(f"run a trivial kernel on {self.name}"):
+            context = Context(self._device)
+            context.programs.require({"probe_v1": _PROBE})
+            buffer = context.upload(np.array([5, 7], INT32))
+            kernel = context.kernel("probe_v1")
+            kernel.bind(0, buffer)
+            kernel.launcher(2, 1)()
+            if context.read(buffer, 2, INT32).tolist() != [5, 8]:
+                raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
+        return context
+
+
+_discovery_lock = threading.Lock()
+
+
+def discover() -> list[Hardware]:
+    """Every driver's devices, the most promising first."""
+    with _discovery_lock:
+        return _discover()
+
+
+@functools.cache
+def _discover() -> list[Hardware]:
+    # Otherwise PoCL compiles each kernel again at its first launch, outside the cached binary.
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # That is how the loader says that there is no driver.
+        return []
+    found = []
+    for platform in platforms:
+        try:
+            found += [Hardware(device) for device in platform.get_devices()]
+        except cl.Error:  # A driver whose hardware is absent.
+            continue
+    return sorted(found, key=Hardware.rank)

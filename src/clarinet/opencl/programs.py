@@ -1,0 +1,62 @@
+"""Building kernels, each at most once for a driver."""
+
+import logging
+import threading
+import warnings
+from collections.abc import Mapping
+
+import pyopencl as cl
+
+from clarinet.opencl.cache import BinaryCache
+
+logger = logging.getLogger(__name__)
+
+# Without -w, PoCL's compiler prints its count of warnings on the user's terminal.
+_BUILD_OPTIONS = "-cl-std=CL1.2 -w"
+
+
+class Programs:
+    """Finds kernels by name: in memory, then on disk, and failing that by building them."""
+
+    def __init__(self, context: cl.Context) -> None:
+        self._context = context
+        (self._device,) = context.devices
+        self._by_kernel: dict[str, cl.Program] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, kernel: str) -> cl.Program:
+        return self._by_kernel[kernel]
+
+    def require(self, sources: Mapping[str, str]) -> None:
+        """Make these kernels available. A name must stand for one source only."""
+        cache = BinaryCache(self._driver_identity())
+        with self._lock:
+            for name in sources:
+                if name not in self._by_kernel and (binary := cache.load(name)):
+                    self._load(binary)
+            missing = [name for name in sources if name not in self._by_kernel]
+            if missing:
+                # One program for all, since each build has a high fixed cost.
+                logger.info("Building %d kernels for %s", len(missing), self._device.name.strip())
+                program = cl.Program(self._context, "\n".join(sources[name] for name in missing))
+                self._build(program)
+                cache.store(missing, program.get_info(cl.program_info.BINARIES)[0])
+
+    def _load(self, binary: bytes) -> None:
+        try:
+            self._build(cl.Program(self._context, [self._device], [binary]))
+        except cl.Error as error:
+            logger.debug("The driver refused a cached binary: %s", error)
+
+    def _build(self, program: cl.Program) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)  # Any build log gives one.
+            program.build(_BUILD_OPTIONS, cache_dir=False)
+        for name in program.get_info(cl.program_info.KERNEL_NAMES).split(";"):
+            self._by_kernel.setdefault(name, program)
+
+    def _driver_identity(self) -> str:
+        # All of them, because any one can be as vague as "2.1".
+        device, platform = self._device, self._device.platform
+        versions = (platform.version, device.version, device.driver_version)
+        return repr((platform.name, device.vendor, device.name, versions, _BUILD_OPTIONS))

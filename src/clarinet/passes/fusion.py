@@ -1,0 +1,76 @@
+"""Fusion: chains of maps become one expression, which becomes the epilogue of its producer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from clarinet.ir.expression import Argument, ExpressionBuilder
+from clarinet.ir.graph import Graph
+from clarinet.ir.node import Node, named
+from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, View
+from clarinet.ir.tensor import Tensor, apply
+
+# Each operand costs a kernel a pointer and its strides, and arguments may take only 1,024 bytes.
+MOST_OPERANDS = 10
+# Bounds the size of a kernel's source, and so the time to build it.
+MOST_MAPS = 64
+
+
+@dataclass(eq=False)
+class _Group:
+    """Nodes that will be one kernel. Only the last map's output is read from outside."""
+
+    maps: list[Node] = field(default_factory=list)  # Last first.
+    producer: Node | None = None
+    operands: dict[Tensor, None] = field(default_factory=dict)  # An ordered set.
+
+    def try_to_add(self, node: Node) -> bool:
+        operands = {x: None for x in self.operands if x not in node.outputs}
+        if isinstance(node.primitive, Map):
+            operands |= dict.fromkeys(node.inputs)
+            if len(operands) > MOST_OPERANDS or len(self.maps) == MOST_MAPS:
+                return False
+            self.maps.append(node)
+        elif self.producer is None and not isinstance(node.primitive, View | Concatenate | Foreign):
+            self.producer = node
+        else:
+            return False
+        self.operands = operands
+        return True
+
+    def emit(self, new: Callable[[Tensor], Tensor]) -> Tensor:
+        builder = ExpressionBuilder()
+        arguments = [*(self.producer.outputs if self.producer else ()), *self.operands]
+        terms = {x: builder.add(Argument(i, x.dtype)) for i, x in enumerate(arguments)}
+        for node in reversed(self.maps):
+            assert isinstance(node.primitive, Map)
+            operands = [terms[x] for x in node.inputs]
+            terms[node.outputs[0]] = builder.inline(node.primitive.expression, operands)
+        expression = builder.finish(terms[self.maps[0].outputs[0]])
+
+        names = [name for node in reversed(self.maps) for name in node.names]
+        if self.producer is None:
+            with named(*names):
+                return apply(Map(expression), *map(new, self.operands))
+        fused = Fused(self.producer.primitive, len(self.producer.inputs), expression)
+        with named(*self.producer.names, *names):
+            return apply(fused, *map(new, (*self.producer.inputs, *self.operands)))
+
+
+def fuse(graph: Graph) -> Graph:
+    # A node joins a group only if the group's maps are its only readers. So nothing is computed
+    # twice, and no path can leave a group and come back to it.
+    group_of_map: dict[Node | None, _Group] = {}
+    for node in reversed(graph.nodes):
+        readers = [reader for output in node.outputs for reader in graph.readers[output]]
+        group, *others = {group_of_map.get(reader) for reader in readers}
+        if others or group is None or not group.try_to_add(node):
+            group = _Group()
+            group.try_to_add(node)
+        if isinstance(node.primitive, Map):
+            group_of_map[node] = group
+
+    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
+        group = group_of_map.get(node)
+        return group.emit(new) if group and node is group.maps[0] else None
+
+    return graph.rewrite(rule)

@@ -1,0 +1,107 @@
+"""Devices, and how a user's words choose one."""
+
+import functools
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from clarinet.errors import DeviceError
+from clarinet.opencl import Hardware, discover, driver_errors
+
+logger = logging.getLogger(__name__)
+
+NO_DRIVER_ADVICE = (
+    "Install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd). "
+    "Mesa's Rusticl shows no device unless RUSTICL_ENABLE names its driver, and Mali needs the "
+    "vendor's library with an .icd file in /etc/OpenCL/vendors that names it."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Device:
+    """Somewhere to run a model. Get one from `devices()` or `Session.device`."""
+
+    _hardware: Hardware | None
+
+    @property
+    def name(self) -> str:
+        return self._hardware.name if self._hardware else "reference"
+
+    @property
+    def kind(self) -> str:
+        """ "gpu", "cpu", "accelerator" or "reference"."""
+        return self._hardware.kind if self._hardware else "reference"
+
+    def synchronize(self) -> None:
+        """Wait until all work sent to this device is done."""
+        if self._hardware:
+            with driver_errors("finish its work"):
+                self._hardware.open().finish()
+
+    def __repr__(self) -> str:
+        return f"Device({self.name!r}, kind={self.kind!r})"
+
+
+DeviceChoice: TypeAlias = Device | str | int
+DeviceLike: TypeAlias = DeviceChoice | Sequence[DeviceChoice]
+
+
+def hardware_of(device: Device) -> Hardware | None:
+    """None for the reference device, which is NumPy."""
+    return device._hardware
+
+
+def devices() -> list[Device]:
+    """The OpenCL devices, best first."""
+    return [Device(hardware) for hardware in discover()]
+
+
+def choose_device(wanted: DeviceLike) -> Device:
+    """The first device that matches `wanted` and works."""
+    if isinstance(wanted, str):
+        text = (os.environ.get("CLARINET_DEVICE") or wanted) if wanted == "auto" else wanted
+        wanted = [text] if _matches(text) else [word.strip() for word in text.split(",")]
+    choices = wanted if isinstance(wanted, Sequence) else [wanted]
+
+    faults = []
+    for device in dict.fromkeys(match for choice in choices for match in _matches(choice)):
+        try:
+            if hardware := hardware_of(device):
+                hardware.open()
+        except DeviceError as error:
+            faults.append(str(error))
+        else:
+            for fault in faults:
+                _warn_once(fault)
+            return device
+    if faults:
+        raise DeviceError("; ".join(faults))
+    if not devices():
+        raise DeviceError(f"no OpenCL device was found. {NO_DRIVER_ADVICE}")
+    listed = ", ".join(f"{i} ({d.kind}: {d.name})" for i, d in enumerate(devices()))
+    raise DeviceError(
+        f"no device matches {' or '.join(map(repr, choices))}; there are {listed} and 'reference'"
+    )
+
+
+def _matches(choice: DeviceChoice) -> list[Device]:
+    if isinstance(choice, Device):
+        return [choice]
+    word = str(choice).lower()
+    if word == "reference":
+        return [Device(None)]
+    if word == "auto":
+        return devices()
+    if word in ("gpu", "cpu", "accelerator"):
+        return [device for device in devices() if device.kind == word]
+    # A number is an index if it can be, and otherwise part of a name such as "4090".
+    if not isinstance(choice, str) or (word.isdecimal() and len(word) <= 2):
+        return [device for i, device in enumerate(devices()) if str(i) == word]
+    return [device for device in devices() if word and word in device.name.lower()]
+
+
+@functools.cache
+def _warn_once(fault: str) -> None:
+    logger.warning("Skipping a device: %s", fault)

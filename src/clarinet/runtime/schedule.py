@@ -1,0 +1,142 @@
+"""From an optimized graph to a flat list of steps over symbolic storage.
+
+Views cost nothing here: their readers get another index map into the same storage. Concatenations
+and the graph's outputs mostly cost nothing either, since their producers write straight into them.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from clarinet.ir.graph import Graph
+from clarinet.ir.node import Node, current_names, named
+from clarinet.ir.primitives import Concatenate, View
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import Array
+from clarinet.kernels.builder import Emitter, Launch
+from clarinet.kernels.lowering import emit_node
+from clarinet.kernels.movement import emit_copy
+from clarinet.kernels.operands import Operand, Storage
+
+
+@dataclass(frozen=True)
+class HostStep:
+    """Reads its inputs back, calls `function`, and writes each result over a whole storage."""
+
+    function: Callable[[Sequence[Array]], list[Array]]
+    inputs: tuple[Operand, ...]
+    outputs: tuple[Storage, ...]
+    node_names: tuple[str, ...]
+
+    @property
+    def storages(self) -> list[Storage]:
+        return [*(operand.storage for operand in self.inputs), *self.outputs]
+
+
+Step: TypeAlias = Launch | HostStep
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: list[Step]
+    inputs: list[Storage]
+    outputs: list[Storage]
+
+
+def schedule(graph: Graph, emitter: Emitter, on_host: Collection[Node]) -> Schedule:
+    return _Scheduler(graph, emitter, on_host).run()
+
+
+class _Scheduler:
+    def __init__(self, graph: Graph, emitter: Emitter, on_host: Collection[Node]) -> None:
+        self._graph = graph
+        self._emitter = emitter
+        self._on_host = on_host
+        self._steps: list[Step] = []
+        self._places = {x: Operand.fresh(x.shape, x.dtype) for x in graph.inputs}
+        # For each concatenation, the parts that have to be copied into it after all.
+        self._copies: dict[Node, list[tuple[Tensor, Operand]]] = {}
+
+    def run(self) -> Schedule:
+        graph = self._graph
+        outputs = [Operand.fresh(x.shape, x.dtype) for x in graph.outputs]
+        final_copies = self._claim_all(graph.outputs, outputs)
+        # Backwards, so that a concatenation has its own place before it offers parts of it.
+        for node in reversed(graph.nodes):
+            if isinstance(node.primitive, Concatenate) and node not in self._on_host:
+                parts = _parts(self._place(node.outputs[0]), node.primitive.axis, node.inputs)
+                self._copies[node] = self._claim_all(node.inputs, parts)
+
+        for node in graph.nodes:
+            with named(*node.names):
+                self._emit(node)
+        for tensor, destination in final_copies:
+            with named(*(tensor.node.names if tensor.node else ())):
+                self._copy(tensor, destination)
+        inputs = [self._places[x].storage for x in graph.inputs]
+        return Schedule(self._steps, inputs, [operand.storage for operand in outputs])
+
+    def _emit(self, node: Node) -> None:
+        inputs = [self._place(x) for x in node.inputs]
+        if node in self._on_host:
+            outputs = tuple(self._place(x).storage for x in node.outputs)
+            self._steps.append(HostStep(node.evaluate, tuple(inputs), outputs, node.names))
+        elif isinstance(node.primitive, View):
+            self._places[node.outputs[0]] = inputs[0].through(node.primitive.index_map)
+        elif isinstance(node.primitive, Concatenate):
+            for tensor, destination in self._copies[node]:
+                self._copy(tensor, destination)
+        else:
+            emit_node(self._emitter, node, inputs, self._place(node.outputs[0]))
+            self._steps += self._emitter.take()
+
+    def _copy(self, tensor: Tensor, destination: Operand) -> None:
+        source = self._place(tensor)
+        if self._emitter.profile.supports(tensor.dtype):
+            emit_copy(self._emitter, source, destination)
+            self._steps += self._emitter.take()
+        else:
+            self._steps.append(HostStep(list, (source,), (destination.storage,), current_names()))
+
+    def _place(self, tensor: Tensor) -> Operand:
+        if tensor not in self._places:
+            self._places[tensor] = (
+                Operand.constant(tensor)
+                if tensor.is_constant
+                else Operand.fresh(tensor.shape, tensor.dtype)
+            )
+        return self._places[tensor]
+
+    def _claim_all(
+        self, tensors: Sequence[Tensor], destinations: Sequence[Operand]
+    ) -> list[tuple[Tensor, Operand]]:
+        """Have each tensor computed into its destination, and return the pairs that cannot be."""
+        return [pair for pair in zip(tensors, destinations, strict=True) if not self._claim(*pair)]
+
+    def _claim(self, tensor: Tensor, destination: Operand, is_shared: bool = False) -> bool:
+        node, index_map = tensor.node, destination.index_map
+        if node is None or tensor.is_constant or tensor in self._places or index_map.base:
+            return False
+        is_shared = is_shared or len(self._graph.readers[tensor]) > 1
+        if isinstance(node.primitive, View):
+            (source,) = node.inputs
+            undo = node.primitive.index_map.inverse(source.shape)
+            return undo is not None and self._claim(source, destination.through(undo), is_shared)
+        if node in self._on_host and not (
+            index_map.is_dense and tensor.size == destination.storage.size
+        ):
+            return False
+        if is_shared and tensor.ndim and index_map.stride(-1) != 1:
+            return False  # Its other readers would lose more than the copy costs.
+        self._places[tensor] = destination
+        return True
+
+
+def _parts(whole: Operand, axis: int, tensors: Sequence[Tensor]) -> list[Operand]:
+    parts, start = [], 0
+    for tensor in tensors:
+        ranges = [range(extent) for extent in whole.shape]
+        ranges[axis] = range(start, start + tensor.shape[axis])
+        parts.append(whole.sliced(ranges))
+        start += tensor.shape[axis]
+    return parts

@@ -1,0 +1,126 @@
+"""Checking what a run is given against what the model declares."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from clarinet.errors import InputError
+from clarinet.frontends.model import Model, TensorInfo
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import FLOAT32, FLOAT64, Array, DType, Shape
+from clarinet.runtime.arrays import DeviceArray, as_host_array
+from clarinet.runtime.device import Device
+
+Value: TypeAlias = Array | DeviceArray
+
+
+def by_name(model: Model, values: Sequence[Any]) -> dict[str, Any]:
+    if len(values) != len(model.inputs):
+        raise InputError(
+            f"the model takes {len(model.inputs)} inputs ({_names(model.inputs)}), "
+            f"but got {len(values)}"
+        )
+    return {info.name: value for info, value in zip(model.inputs, values, strict=True)}
+
+
+def declarations(model: Model, feed: Mapping[str, Any]) -> list[TensorInfo]:
+    """The declaration of each input in `feed`, in the model's order."""
+    if not isinstance(feed, Mapping):
+        raise InputError(f"pass the inputs as a dict with the keys {_names(model.inputs)}")
+    given = [info for info in (*model.inputs, *model.optional_inputs) if info.name in feed]
+    if len(given) < len(feed):
+        unknown = next(name for name in feed if all(info.name != name for info in given))
+        raise InputError(f"the model has no input {unknown!r}; it takes {_names(model.inputs)}")
+    if missing := [info for info in model.inputs if info.name not in feed]:
+        raise InputError(f"no value was given for the input {_names(missing)}")
+    return given
+
+
+def checked_value(info: TensorInfo, value: Any, device: Device) -> Value:
+    if isinstance(value, DeviceArray):
+        if value.device != device:
+            raise InputError(
+                f"input {info.name!r} is on {value.device.name}, but the session runs on "
+                f"{device.name}; use to_device(array, session.device)"
+            )
+        _check_exact(info, value)
+        return value
+    array = _converted(info, value)
+    _check_shape(info, array.shape)
+    return array
+
+
+def checked_tensor(info: TensorInfo, value: Any) -> Tensor:
+    """An input of a session that is called inside a traced function."""
+    tensor = value if isinstance(value, Tensor) else as_tensor(_converted(info, value))
+    _check_exact(info, tensor)
+    return tensor
+
+
+def _converted(info: TensorInfo, value: Any) -> Array:
+    """`value` in the declared type, if that loses nothing but the precision of floats."""
+    array = as_host_array(f"input {info.name!r}", value)
+    found = array.dtype
+    # NumPy's float64 is mostly an accident, and most devices lack it.
+    wanted = info.dtype or (FLOAT32 if found == FLOAT64 else found)
+    if found == wanted:
+        return array
+    is_plain_numbers = not isinstance(value, np.ndarray | np.generic) and found.kind != "b"
+    if wanted.kind == "f" and (found.kind == "f" or is_plain_numbers):
+        with np.errstate(over="ignore"):
+            return array.astype(wanted)
+    if wanted.kind in "iu" and found.kind in "iu":
+        converted = array.astype(wanted)
+        if not np.array_equal(converted, array):
+            raise InputError(f"input {info.name!r} has values that do not fit in {wanted}")
+        return converted
+    raise _wrong_type(info, found)
+
+
+def _check_exact(info: TensorInfo, value: Tensor | DeviceArray) -> None:
+    if info.dtype is not None and value.dtype != info.dtype:
+        raise _wrong_type(info, value.dtype)
+    _check_shape(info, value.shape)
+
+
+def _wrong_type(info: TensorInfo, found: DType) -> InputError:
+    return InputError(
+        f"input {info.name!r} has to be {info.dtype}, not {found}; scale it as the model expects "
+        f'and convert it with astype("{info.dtype}")'
+    )
+
+
+def _check_shape(info: TensorInfo, shape: Shape) -> None:
+    if fits(info, shape):
+        return
+    channels_first = (*shape[:-3], *shape[-1:], *shape[-3:-1])
+    channels_last = (*shape[:-3], *shape[-2:], *shape[-3:-2])
+    mends = {
+        "add a batch axis with x[None]": (1, *shape),
+        "move the channels first with x.transpose(0, 3, 1, 2)": channels_first,
+        "move the channels last with x.transpose(0, 2, 3, 1)": channels_last,
+        "use x.transpose(2, 0, 1)[None]": (1, *channels_first),
+    }
+    mend = next(
+        (
+            f"; {m}"
+            for m, s in mends.items()
+            if fits(info, s) and ("transpose" not in m or len(s) == 4)
+        ),
+        "",
+    )
+    raise InputError(
+        f"input {info.name!r} has to have the shape {info.shape}, not {list(shape)}{mend}"
+    )
+
+
+def fits(info: TensorInfo, shape: Shape) -> bool:
+    return info.shape is None or (
+        len(info.shape) == len(shape)
+        and all(n == m or not isinstance(n, int) for n, m in zip(info.shape, shape, strict=True))
+    )
+
+
+def _names(infos: Sequence[TensorInfo]) -> str:
+    return ", ".join(repr(info.name) for info in infos)

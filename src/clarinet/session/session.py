@@ -1,0 +1,108 @@
+"""The session: a model on a device."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self, TypeVar
+
+from clarinet.errors import InputError
+from clarinet.frontends.loading import ModelSource, load_model
+from clarinet.frontends.model import TensorInfo
+from clarinet.ir.tensor import Tensor
+from clarinet.runtime.arrays import DeviceArray
+from clarinet.runtime.device import Device, DeviceLike, choose_device
+from clarinet.runtime.executors import executor_for
+from clarinet.session import inputs
+from clarinet.session.plans import PlanCache
+
+T = TypeVar("T")
+
+
+class Session:
+    """A model, ready to run on a device. Any thread may call it.
+
+    Args:
+        model: A path, ``hf://owner/repository/file``, bytes, an `onnx.ModelProto`, or a Python
+            function of tensors.
+        device: "auto", "gpu", "cpu", "reference", an index into `devices()`, part of a device's
+            name, a `Device`, or a list of these in order of preference.
+        fallback: Whether a node that the device cannot run goes to the host, with a warning.
+            Otherwise it is an `UnsupportedError`.
+        precision: "fp32": every value keeps the type that the model gives it.
+        tuning: "none": kernels are configured by rules on their shapes and the device.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource,
+        *,
+        device: DeviceLike = "auto",
+        fallback: bool = True,
+        precision: Literal["fp32"] = "fp32",
+        tuning: Literal["none"] = "none",
+    ) -> None:
+        for option, value, offered in (
+            ("precision", precision, "fp32"),
+            ("tuning", tuning, "none"),
+        ):
+            if value != offered:
+                raise InputError(f"{option}={value!r} is not available; use {offered!r}")
+        self._model = load_model(model)
+        self._device = choose_device(device)
+        self._plans = PlanCache(self._model, executor_for(self._device, fallback=fallback))
+        self._plans.prepare_if_static()
+
+    @property
+    def device(self) -> Device:
+        return self._device
+
+    def get_inputs(self) -> list[TensorInfo]:
+        return list(self._model.inputs)
+
+    def get_outputs(self) -> list[TensorInfo]:
+        """The outputs as the model declares them. A function's are those of its latest run."""
+        latest = self._plans.latest
+        return list(self._model.outputs or (latest.outputs if latest else []))
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
+        """The named outputs, or all of them, for inputs given by name.
+
+        Results live where the inputs live: if any input is a `DeviceArray`, so are the results,
+        and the call does not wait for them. Given tensors, the model joins their trace.
+        """
+        given = [(x, input_feed[x.name]) for x in inputs.declarations(self._model, input_feed)]
+        if any(isinstance(value, Tensor) for _, value in given):
+            tensors = {info.name: inputs.checked_tensor(info, value) for info, value in given}
+            return _select(self._model.trace(tensors), output_names)
+
+        values = {
+            info.name: inputs.checked_value(info, value, self._device) for info, value in given
+        }
+        plan = self._plans.get(values)
+        results = zip(plan.outputs, plan.run(list(values.values())), strict=True)
+        selected = _select({info.name: result for info, result in results}, output_names)
+        if any(isinstance(value, DeviceArray) for value in values.values()):
+            return selected
+        return [result.numpy() for result in selected]
+
+    def __call__(self, *arguments: Any) -> Any:
+        """`run` with the inputs by position. One output comes bare, several as a list."""
+        outputs = self.run(None, inputs.by_name(self._model, arguments))
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def close(self) -> None:
+        """Free the session's device memory. Results that are still held stay valid."""
+        self._plans.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _select(outputs: Mapping[str, T], names: Sequence[str] | None) -> list[T]:
+    if isinstance(names, str):
+        raise InputError(f"pass the outputs' names as a list: [{names!r}]")
+    if unknown := [name for name in names or () if name not in outputs]:
+        listed = ", ".join(map(repr, outputs))
+        raise InputError(f"the model has no output {unknown[0]!r}; it has {listed}")
+    return [outputs[name] for name in names or outputs]
