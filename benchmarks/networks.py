@@ -27,7 +27,9 @@ class Network:
         x = self.node("Conv", x, weight, strides=[stride] * 2, pads=[size // 2] * 4)
         scale, variance = self.random.uniform(0.8, 1.2, (2, filters))
         bias, mean = self.random.normal(0, 0.1, (2, filters))
-        return self.node("BatchNormalization", x, *map(self.constant, (scale, bias, mean, variance)))
+        return self.node(
+            "BatchNormalization", x, *map(self.constant, (scale, bias, mean, variance))
+        )
 
     def serialize(self, input_shape, output):
         graph = helper.make_graph(

@@ -56,7 +56,7 @@ def ancestors(outputs: Iterable[Tensor], stop: Callable[[Tensor], bool]) -> list
     order: list[Node] = []
     seen: set[Node] = set()
     # Not recursive: models are deeper than Python's stack.
-    pending: list[Tensor | Node] = list(outputs)[::-1]
+    pending: list[Tensor | Node] = [*reversed(list(outputs))]
     while pending:
         item = pending.pop()
         if isinstance(item, Node):

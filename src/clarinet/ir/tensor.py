@@ -218,7 +218,8 @@ def view(x: Tensor, index_map: IndexMap) -> Tensor:
     names = current_names()
     if x.node is not None and isinstance(x.node.primitive, View):
         index_map = index_map.of(x.node.primitive.index_map)
-        x, names = x.node.inputs[0], (*x.node.names, *names)
+        names = (*x.node.names, *names)
+        (x,) = x.node.inputs
     if index_map.shape == x.shape and index_map.is_dense:
         return x
     with named(*names):

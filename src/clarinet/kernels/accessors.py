@@ -138,7 +138,7 @@ def _index_printer(
     name: str, index_map: IndexMap, extent: DeclareExtent
 ) -> Callable[[Sequence[str]], str]:
     """Declare the map's extents, and return the function that spells an index with them."""
-    terms = []
+    terms: list[tuple[int | None, str]] = []
     for axis, digits in enumerate(index_map.axes):
         for i, (size, stride) in enumerate(digits):
             if stride == 0:
@@ -150,16 +150,16 @@ def _index_printer(
                 divide = f" / {extent(f'{name}_place{label}', place)}" if place > 1 else ""
                 wrap = f" % {extent(f'{name}_radix{label}', size)}" if i else ""
                 digit = f"(int)((uint){digit}{divide}{wrap})"
-            terms.append(
-                digit if stride == 1 else f"{digit} * {extent(f'{name}_stride{label}', stride)}"
-            )
+            scale = f" * {extent(f'{name}_stride{label}', stride)}" if stride != 1 else ""
+            terms.append((axis, digit + scale))
     then = index_map.base and _index_printer(f"{name}_base", index_map.base, extent)
     if then:
-        terms.append(extent(f"{name}_start", index_map.offset))
+        terms.append((None, extent(f"{name}_start", index_map.offset)))
 
     def index(coordinates: Sequence[str]) -> str:
         wrapped = (f"({c})" if " " in c else c for c in coordinates)
-        text = " + ".join(terms).format(*wrapped) or "0"
+        used = [term for axis, term in terms if axis is None or coordinates[axis] != "0"]
+        text = " + ".join(used).format(*wrapped) or "0"
         return then([text]) if then else text
 
     return index

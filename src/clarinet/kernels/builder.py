@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -121,8 +120,8 @@ class KernelBuilder:
                 **(self._variables | variables),
             )
         )
-        source = _helpers(source) + source
-        name = f"{template}_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+        digest = hashlib.sha256((prelude(profile) + source).encode()).hexdigest()
+        name = f"{template}_{digest[:16]}"
         launch = Launch(
             name,
             source.replace(_NAME_PLACEHOLDER, name),
@@ -160,9 +159,10 @@ def unravel(
     return "\n".join(lines)
 
 
-def _helpers(source: str) -> str:
-    widths = sorted(set(re.findall(r"round_to_half(\d+)", source)))
-    return "".join(_template("round_to_half").render(width=int(width)) for width in widths)
+@functools.cache
+def prelude(profile: Profile) -> str:
+    """The source that has to precede the kernels of a program."""
+    return _template("prelude").render(profile=profile)
 
 
 @functools.cache
@@ -171,7 +171,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         line_statement_prefix="%",
-        keep_trailing_newline=True,
+        finalize=lambda value: value.strip() if isinstance(value, str) else value,
         auto_reload=False,
     )
     environment.globals.update(

@@ -42,7 +42,7 @@ def emit_node(emitter: Emitter, node: Node, inputs: Sequence[Operand], output: O
         return
     if isinstance(primitive, Fused):
         result = Result(output, primitive.epilogue, tuple(inputs[primitive.arity :]))
-        primitive, inputs = primitive.producer, inputs[: primitive.arity]
+        inputs, primitive = inputs[: primitive.arity], primitive.producer
     _EMITTERS[type(primitive)](emitter, primitive, inputs, result)
 
 

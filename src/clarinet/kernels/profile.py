@@ -28,6 +28,8 @@ class Profile:
     """Launches between flushes, for drivers that otherwise start late; 0 for none."""
     declare_group_size: bool = True
     """Whether `reqd_work_group_size` helps the compiler."""
+    inline_builtins: bool = False
+    """Whether to replace small built-in functions that the driver would call out of line."""
 
     compute_units: int = 1
     max_group_size: int = 256
@@ -46,7 +48,7 @@ CPU = Profile(
     accumulators=12,
     depth_step=1,
     group_size=256,
-    tile_group_size=1,
+    tile_group_size=8,
     team_size=1,
 )
 DESKTOP_GPU = Profile(

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pyopencl as cl
@@ -13,7 +13,7 @@ from clarinet.errors import DeviceError
 from clarinet.ir.types import Array, DType
 from clarinet.opencl.programs import Programs
 
-Buffer: TypeAlias = cl.Buffer | cl.tools.PooledBuffer
+Buffer: TypeAlias = cl.Buffer
 
 
 class _OwnedBuffer(cl.Buffer):
@@ -39,7 +39,7 @@ class Kernel:
     def max_group_size(self) -> int:
         """This can be below the device's limit, and is known only after building."""
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        return self._kernel.get_work_group_info(query, self._queue.device)
+        return cast(int, self._kernel.get_work_group_info(query, self._queue.device))
 
     def bind(self, position: int, argument: Buffer | int) -> None:
         self._kernel.set_arg(
@@ -58,7 +58,7 @@ class BufferPool:
         self._pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
 
     def allocate(self, nbytes: int) -> Buffer:
-        return self._pool.allocate(max(nbytes, 1))
+        return cast(Buffer, self._pool.allocate(max(nbytes, 1)))  # It is one in all but name.
 
     def close(self) -> None:
         self._pool.stop_holding()

@@ -27,7 +27,7 @@ class Programs:
     def __getitem__(self, kernel: str) -> cl.Program:
         return self._by_kernel[kernel]
 
-    def require(self, sources: Mapping[str, str]) -> None:
+    def require(self, sources: Mapping[str, str], prelude: str = "") -> None:
         """Make these kernels available. A name must stand for one source only."""
         cache = BinaryCache(self._driver_identity())
         with self._lock:
@@ -38,9 +38,10 @@ class Programs:
             if missing:
                 # One program for all, since each build has a high fixed cost.
                 logger.info("Building %d kernels for %s", len(missing), self._device.name.strip())
-                program = cl.Program(self._context, "\n".join(sources[name] for name in missing))
+                source = "\n".join([prelude, *(sources[name] for name in missing)])
+                program = cl.Program(self._context, source)
                 self._build(program)
-                cache.store(missing, program.get_info(cl.program_info.BINARIES)[0])
+                cache.store(missing, program.binaries[0])
 
     def _load(self, binary: bytes) -> None:
         try:
@@ -51,8 +52,9 @@ class Programs:
     def _build(self, program: cl.Program) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Any build log gives one.
-            program.build(_BUILD_OPTIONS, cache_dir=False)
-        for name in program.get_info(cl.program_info.KERNEL_NAMES).split(";"):
+            # False turns off pyopencl's own cache, though its annotation does not say so.
+            program.build(_BUILD_OPTIONS, cache_dir=False)  # type: ignore[arg-type]
+        for name in program.kernel_names.split(";"):
             self._by_kernel.setdefault(name, program)
 
     def _driver_identity(self) -> str:

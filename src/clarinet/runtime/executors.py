@@ -14,7 +14,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import Foreign
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
-from clarinet.kernels.builder import Emitter, Launch
+from clarinet.kernels.builder import Emitter, Launch, prelude
 from clarinet.kernels.lowering import why_unsupported
 from clarinet.opencl import Buffer, Hardware, driver_errors
 from clarinet.passes import optimize
@@ -50,7 +50,7 @@ class FallbackPolicy:
         if lines and not self._allowed:
             listed = "".join(f"\n  {line}" for line in lines)
             raise UnsupportedError(
-                f"the device cannot run these nodes; allow fallback to run them on the host:{listed}"
+                f"the device cannot run these nodes, and fallback to the host is off:{listed}"
             )
         for line in lines:
             if line not in self._warned:
@@ -117,7 +117,8 @@ class OpenCLExecutor:
         while True:
             result = schedule(graph, Emitter(profile, variable_extents), on_host)
             launches = {step.name: step for step in result.steps if isinstance(step, Launch)}
-            self._context.programs.require({name: x.source for name, x in launches.items()})
+            sources = {name: launch.source for name, launch in launches.items()}
+            self._context.programs.require(sources, prelude(profile))
             refused = [
                 launch.group_size
                 for name, launch in launches.items()

@@ -89,7 +89,7 @@ class Gather(Primitive):
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         data, *indices = inputs
-        coordinates = list(np.indices(indices[0].shape, sparse=True))
+        coordinates: list[Array] = list(np.indices(indices[0].shape, sparse=True))
         for axis, index in zip(self.axes, indices, strict=True):
             extent = data.shape[axis]
             coordinates[axis] = np.clip(index.astype(np.int64), -extent, extent - 1)

@@ -1,4 +1,4 @@
-"""Convolution and matrix multiplication: one implicit GEMM with a schedule for each kind of device."""
+"""Convolution and matmul: one implicit GEMM, with a schedule for each kind of device."""
 
 from collections.abc import Sequence
 

@@ -51,7 +51,9 @@
         { {{ numbered("sum%d_" % r, vectors) | join(", ") }} },
         % endfor
     };
+    #pragma unroll
     for (int r = 0; r < {{ tile_rows }}; r++) {
+        #pragma unroll
         for (int v = 0; v < {{ vectors }}; v++) {
             const int row = first_row + r, column = (panel * {{ vectors }} + v) * {{ weights.width }};
             if (row < rows && column < columns) {

@@ -89,7 +89,7 @@ def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
 @operator("Pow")
 def pow_(x: Tensor, exponent: Tensor) -> Tensor:
     if exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim:
-        (power,) = numbers(exponent)
+        power: float = numbers(exponent)[0]
         if x.dtype.kind == "f" or power in (1, 2, 3, 4):
             return x**power
     if x.dtype.kind == "f":

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test sweep lint benchmark driver
+
+demo: driver  ## Name the animal in a photo.
+	$(BIN)/clarinet classify examples/cat.jpg
+
+test: .venv/dev-installed driver  ## The quick suite.
+	$(BIN)/pytest -n auto
+
+sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
+	$(BIN)/pytest -n auto -m sweep
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/dev-installed driver  ## ResNet-50 against ONNX Runtime.
+	$(BIN)/python benchmarks/versus_onnxruntime.py
+
+driver: .venv/installed
+	@sh scripts/ensure-driver.sh $(BIN)/clarinet
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

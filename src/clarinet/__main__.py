@@ -1,0 +1,3 @@
+from clarinet.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `clarinet` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import clarinet
+from clarinet.cli.bench import bench
+from clarinet.cli.classify import classify
+from clarinet.cli.devices import devices
+from clarinet.cli.run import run
+from clarinet.cli.terminal import report
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _command in (classify, devices, run, bench):
+    app.command()(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(clarinet.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run neural networks on any OpenCL device."""
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: report("warning", message)
+    try:
+        app()
+    except clarinet.Error as error:
+        report("error", error)
+        sys.exit(1)

@@ -1,0 +1,71 @@
+"""What the commands print, and the options that they share."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# No markup: names from models and files are text.
+out = Console(markup=False, emoji=False, highlight=False)
+errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+ModelArgument = Annotated[str, typer.Argument(help="An ONNX file, or hf://owner/repository/file.")]
+DeviceOption = Annotated[
+    str, typer.Option(help="auto, gpu, cpu, reference, an index, or part of a device's name.")
+]
+FallbackOption = Annotated[
+    bool, typer.Option(help="Run on the host, with a warning, what the device cannot run.")
+]
+InputOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="[NAME=]FILE",
+        help="An .npz, an .npy or an image. Repeat it for several inputs.",
+    ),
+]
+
+
+def report(kind: str, message: object) -> None:
+    label = Text(f"{kind}:", "bold red" if kind == "error" else "bold yellow")
+    errors.print(label, str(message), soft_wrap=True)
+
+
+def table(*headers: str) -> Table:
+    result = Table(box=None, pad_edge=False)
+    for header in headers:
+        result.add_column(header, overflow="fold")
+    return result
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show what the engine logs while it downloads and builds, with a spinner on a terminal."""
+    status = errors.status("Loading")
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            message = record.getMessage()
+            if record.levelno >= logging.WARNING:
+                report("warning", message)
+            elif errors.is_terminal and not record.name.endswith(".hub"):
+                status.update(Text(message))
+                status.start()
+            else:  # A download draws its own progress bar.
+                status.stop()
+                errors.print(message, soft_wrap=True)
+
+    logger, handler = logging.getLogger("clarinet"), Handler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        status.stop()
+        logger.removeHandler(handler)

@@ -1,0 +1,48 @@
+// What every program starts with.
+
+% if profile.inline_builtins
+% set types = "char uchar short ushort int uint long ulong float".split()
+// PoCL calls even the simplest built-in function out of line if its library was compiled for
+// another model of CPU. These replacements need Clang.
+#undef min
+#undef max
+#undef clamp
+#define min(a, b) ((b) < (a) ? (b) : (a))
+#define max(a, b) ((a) < (b) ? (b) : (a))
+#define clamp(x, low, high) min(max(x, low), high)
+
+#define INLINE static inline __attribute__((overloadable, always_inline))
+#define LOAD_AND_STORE(T, n) \
+    typedef T##n __attribute__((aligned(sizeof(T)))) unaligned_##T##n; \
+    INLINE T##n vload##n(int i, global const T *p) { return ((global const unaligned_##T##n *)p)[i]; } \
+    INLINE void vstore##n(T##n v, int i, global T *p) { ((global unaligned_##T##n *)p)[i] = v; }
+% for n in (2, 4, 8, 16)
+#undef vload{{ n }}
+#undef vstore{{ n }}
+#define vload{{ n }} inline_vload{{ n }}
+#define vstore{{ n }} inline_vstore{{ n }}
+{% for T in types %}LOAD_AND_STORE({{ T }}, {{ n }}) {% endfor %}
+% endfor
+
+% for T in types
+#undef convert_{{ T }}
+#define convert_{{ T }}(x) (({{ T }})(x))
+%   for n in (2, 4, 8, 16)
+#undef convert_{{ T }}{{ n }}
+#define convert_{{ T }}{{ n }}(x) __builtin_convertvector(x, {{ T }}{{ n }})
+%   endfor
+% endfor
+% endif
+
+// The nearest float that a half can hold, for devices that have no half arithmetic.
+% for width in (1, 2, 4, 8, 16)
+%   set T = vector("float", width)
+static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)
+{
+    // Adding a number 2^13 times larger pushes out the 13 bits that a half lacks.
+    const {{ T }} power = as_{{ T }}(as_{{ vector("int", width) }}(x) & 0x7f800000);
+    const {{ T }} shifter = clamp(power, 0x1p-14f, 0x1p16f) * 0x1p13f;
+    const {{ T }} rounded = (fabs(x) + shifter) - shifter;
+    return copysign(rounded > 65504.0f ? ({{ T }})(INFINITY) : rounded, x);
+}
+% endfor

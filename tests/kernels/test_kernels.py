@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from support import kernel_cases as cases
+from support.arrays import Random
+from support.harness import Case, check_cases, executor, trace
+
+from clarinet import nn
+from clarinet.kernels.accessors import Accessor
+from clarinet.kernels.gemm import local
+from clarinet.opencl import Kernel
+
+MODES = [("cpu", False), ("cpu", True), ("mobile", False), ("desktop", False), ("desktop", True)]
+
+
+@pytest.mark.parametrize(("profile", "variable_extents"), MODES)
+@pytest.mark.parametrize("family", cases.FAMILIES)
+def test_kernels_match_the_reference(family, profile, variable_extents):
+    check_cases(family(), profile, variable_extents=variable_extents)
+
+
+@pytest.mark.parametrize("tile", local.TILES, ids=str)
+def test_each_local_tile_at_its_edges(tile, monkeypatch):
+    splits = iter([1, 3])
+    monkeypatch.setattr(local, "choose_tiling", lambda *_: (tile, next(splits)))
+    schedule = check_cases(
+        [
+            cases.matmul((tile.rows + 1, tile.depth + 1), (tile.depth + 1, tile.columns - 1)),
+            cases.conv((1, tile.rows - 1, 1, 12), tile.columns + 1, (3, 3), padding=1),
+        ],
+        "desktop",
+    )
+    assert sum(step.name.startswith("gemm_local") for step in schedule.steps) == 2
+
+
+@pytest.mark.parametrize(("profile", "schedule"), [("mobile", "registers"), ("desktop", "local")])
+def test_a_profile_decides_the_schedule(profile, schedule):
+    case = cases.matmul((1, 257), (257, 65), constant=True)
+    steps = (
+        executor(profile).schedule(trace(case.function, *case.inputs), variable_extents=False).steps
+    )
+    assert steps[0].name.startswith(f"gemm_{schedule}")
+
+
+def test_a_kernel_that_refuses_its_group_size_gives_way_to_a_smaller_one(monkeypatch):
+    monkeypatch.setattr(Kernel, "max_group_size", 32)
+    schedule = check_cases([cases.matmul((65, 9), (9, 64), constant=True)], "desktop")
+    assert [step.group_size for step in schedule.steps] == [32]
+
+
+def test_tensors_spread_over_several_arenas():
+    def chain(x):
+        a = nn.softmax(x)
+        b = nn.softmax(a, 0)
+        return nn.softmax(a + b) + nn.sum(a) + nn.sum(b)
+
+    check_cases([Case("chain", chain, [Random()(16, 16)])], max_allocation=1024)
+
+
+def test_half_is_summed_in_float():
+    ones = np.ones((1, 4096), np.float16)  # In half, the sum would stop growing at 2,048.
+    check_cases([Case("ones", lambda x: [nn.sum(x), nn.matmul(x, ones.T)], [ones])])
+    assert nn.sum(ones).fold() == 4096
+
+
+def test_the_harness_sees_a_write_past_the_end(monkeypatch):
+    monkeypatch.setattr(Accessor, "_whole", lambda *_: "true")
+    with pytest.raises(AssertionError, match="wrote outside"):
+        check_cases([Case("ragged", nn.relu, [Random()(13)])], "cpu")
+
+
+def test_the_harness_sees_an_element_left_out(monkeypatch):
+    monkeypatch.setattr(Accessor, "_whole", lambda *_: "false")
+    with pytest.raises(AssertionError, match="Not equal"):
+        check_cases([Case("ragged", nn.relu, [Random()(13)])], "cpu")

@@ -1,0 +1,92 @@
+"""The one harness for kernels: run cases on the device and compare with the NumPy reference.
+
+Every input and output lies between guard regions. An input's guards are NaN, so that a stray read
+spoils the result; an output's must come back untouched, and so must none of the output itself.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clarinet.ir.graph import Graph
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import TensorType
+from clarinet.kernels.operands import ALIGNMENT
+from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU
+from clarinet.runtime.device import choose_device, hardware_of
+from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
+from clarinet.runtime.plan import Region
+from support.arrays import assert_close
+
+GUARD = 16 * ALIGNMENT
+NAN_BYTE, POISON_BYTE = 0xFF, 0xFB
+PROFILES = {
+    "cpu": CPU,
+    "cpu16": replace(CPU, vector_width=16),
+    "mobile": replace(MOBILE_GPU, compute_units=4, max_group_size=64),
+    "desktop": replace(DESKTOP_GPU, compute_units=8),
+}
+
+
+@dataclass
+class Case:
+    label: str
+    function: object
+    inputs: list
+
+
+def hardware():
+    return hardware_of(choose_device("auto"))
+
+
+def executor(profile=None, **changes):
+    """An executor for the default device, with one of `PROFILES` forced on it."""
+    result = OpenCLExecutor(hardware(), FallbackPolicy(allowed=False))
+    real = result.profile
+    forced = PROFILES[profile] if profile else real
+    result.profile = replace(
+        forced,
+        **{
+            "has_float64": real.has_float64,
+            "inline_builtins": real.inline_builtins and profile != "mobile",
+            "max_group_size": min(forced.max_group_size, real.max_group_size),
+            **changes,
+        },
+    )
+    return result
+
+
+def trace(function, *arrays):
+    inputs = tuple(Tensor(TensorType(x.shape, x.dtype)) for x in arrays)
+    outputs = function(*inputs)
+    return Graph(inputs, tuple(outputs) if isinstance(outputs, list | tuple) else (outputs,))
+
+
+def check_cases(cases, profile=None, *, variable_extents=False, **changes):
+    """All cases run as one graph, so that their kernels are built as one program."""
+    graphs = [trace(case.function, *case.inputs) for case in cases]
+    graph = Graph(sum((g.inputs for g in graphs), ()), sum((g.outputs for g in graphs), ()))
+    labels = [case.label for case, g in zip(cases, graphs, strict=True) for _ in g.outputs]
+    inputs = [x for case in cases for x in case.inputs]
+    expected = graph.evaluate(inputs)
+
+    runner, context = executor(profile, **changes), hardware().open()
+    schedule = runner.schedule(graph, variable_extents=variable_extents)
+    sources = [_guarded(context, np.frombuffer(x.tobytes(), np.uint8), NAN_BYTE) for x in inputs]
+    poison = [np.full(x.nbytes, POISON_BYTE, np.uint8) for x in expected]
+    results = [_guarded(context, x, POISON_BYTE) for x in poison]
+    plan = runner.plan(schedule)
+    plan.enqueue(sources, results)
+
+    for label, region, wanted in zip(labels, results, expected, strict=True):
+        stored = context.read(region.buffer, wanted.nbytes + 2 * GUARD, np.dtype(np.uint8))
+        guards = np.concatenate([stored[:GUARD], stored[-GUARD:]])
+        assert (guards == POISON_BYTE).all(), f"{label}: wrote outside its output"
+        found = stored[GUARD:-GUARD]
+        assert wanted.dtype != bool or (found <= 1).all(), f"{label}: a boolean is not 0 or 1"
+        assert_close(found.view(wanted.dtype).reshape(wanted.shape), wanted, label)
+    return schedule
+
+
+def _guarded(context, content, fill):
+    return Region(context.upload(np.pad(content, GUARD, constant_values=fill)), GUARD)

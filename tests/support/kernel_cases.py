@@ -1,0 +1,201 @@
+"""Cases for every kernel, on awkward shapes: 1, primes, and tile sizes plus and minus 1."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.ir.operations import OPERATIONS
+from clarinet.ir.tensor import elementwise
+from support.arrays import Random
+from support.harness import Case
+
+LAST = {"layout": "channels_last"}
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "uint32", "int64", "float16", "float32"]
+
+
+def conv(shape, filters, size, *, constant=True, dtype="float32", **options):
+    """A channels-last convolution with a bias, a residual and an activation fused into it."""
+    random = Random(sum(shape))
+    x = random(*shape, dtype=dtype)
+    weight = random(filters, *size, shape[-1] // options.get("groups", 1), dtype=dtype)
+    bias = random(filters, dtype=dtype)
+    residual = random(*nn.conv(x, weight, **options, **LAST).shape, dtype=dtype)
+
+    def function(x, residual, weight=weight):
+        return nn.leaky_relu(nn.conv(x, weight, bias, **options, **LAST) + residual, 0.5)
+
+    inputs = [x, residual] if constant else [x, residual, weight]
+    return Case(f"conv {shape} {filters} {size} {options} {dtype}", function, inputs)
+
+
+def matmul(a, b, *, constant=False, dtype="float32"):
+    random = Random(sum(a))
+    left, right = random(*a, dtype=dtype), random(*b, dtype=dtype)
+    label = f"matmul {a} {b} {dtype}"
+    if constant:
+        return Case(label, lambda x: nn.matmul(x, right), [left])
+    return Case(label, nn.matmul, [left, right])
+
+
+def layer(function, shape, *arguments, dtype="float32", **options):
+    label = f"{function.__name__} {shape} {dtype} {arguments} {options}"
+    return Case(
+        label, lambda x: function(x, *arguments, **options), [Random()(*shape, dtype=dtype)]
+    )
+
+
+def convolutions():
+    random = Random()
+    weight, up = random(17, 3, 7, 7), random(6, 5, 3, 4)
+    return [
+        conv((1, 1, 1, 1), 1, (1, 1)),
+        conv((1, 7, 5, 13), 17, (3, 3), padding=1),
+        conv((2, 9, 7, 16), 33, (3, 2), stride=(2, 1), padding=((1, 2), (0, 1)), dilation=(1, 2)),
+        conv((1, 11, 13, 8), 24, (1, 1), stride=2),
+        conv((1, 5, 13, 12), 15, (1, 1), padding=1),
+        conv((1, 5, 5, 12), 15, (3, 3), groups=3, padding="same"),
+        conv((1, 5, 7, 24), 16, (1, 1), groups=2),
+        conv((3, 31, 5), 7, (5,), padding=2, constant=False),
+        conv((1, 4, 5, 3, 4), 9, (2, 3, 2), padding=1),
+        conv((1, 7, 7, 8), 9, (3, 3), padding=1, dtype="float16"),
+        Case(
+            "first layer", lambda x: nn.conv(x, weight, stride=2, padding=3), [random(1, 3, 19, 23)]
+        ),
+        Case(
+            "transposed",
+            lambda x: nn.conv_transpose(x, up, stride=2, padding=1),
+            [random(2, 6, 5, 3)],
+        ),
+    ]
+
+
+def matmuls():
+    return [
+        matmul((1, 257), (257, 65), constant=True),
+        matmul((127, 7), (7, 129), constant=True),
+        matmul((5, 1031), (1031, 3)),
+        matmul((2, 3, 7, 17), (3, 17, 31)),
+        matmul((3, 5, 12), (12, 1), constant=True),
+        matmul((13, 9), (9, 6), dtype="int32"),
+        matmul((7, 16), (16, 5), dtype="float16"),
+        matmul((3, 0), (0, 5)),
+        Case("transposed", lambda a: nn.matmul(a.transpose(), a), [Random()(12, 7)]),
+    ]
+
+
+def windows():
+    return [
+        conv((1, 7, 9, 13), 13, (3, 3), groups=13, padding=1),
+        conv((2, 11, 5, 8), 8, (5, 5), groups=8, stride=2, padding="same"),
+        conv((1, 6, 11, 3), 6, (2, 3), groups=3, dilation=2, constant=False),
+        conv((1, 3, 17), 17, (3,), groups=17),
+        conv((1, 5, 5, 9), 9, (3, 3), groups=9, padding=1, dtype="float16"),
+        layer(nn.max_pool, (2, 7, 9, 17), 3, stride=2, padding=1, **LAST),
+        layer(nn.max_pool, (1, 3, 8, 7), 2, dilation=2, ceil_mode=True, dtype="int8"),
+        layer(nn.avg_pool, (1, 8, 6, 7), 3, stride=2, padding=1, ceil_mode=True, **LAST),
+        layer(nn.avg_pool, (1, 8, 8, 4), 3, padding=1, ceil_mode=True, count_padding=True, **LAST),
+        layer(nn.avg_pool, (1, 1, 5, 4, 3), 2, stride=1, padding="same"),
+    ]
+
+
+def reductions():
+    with_nan = Random()(5, 9)
+    with_nan[1, 8] = with_nan[3, 0] = np.nan
+    return [
+        layer(nn.sum, (3, 1021), -1),
+        layer(nn.mean, (2, 7, 7, 33), (1, 2)),
+        layer(nn.max, (5, 3, 7), (0, 2)),
+        layer(nn.min, (257, 3), 0, dtype="int8"),
+        layer(nn.prod, (7, 1, 5), -1),
+        layer(nn.sum, (13, 17), dtype="int64"),
+        layer(nn.sum, (3, 0), 1),
+        layer(nn.mean, (3, 4099), 1, dtype="float16"),
+        layer(nn.argmax, (3, 31, 5), 1, dtype="int8"),
+        Case("NaN", lambda x: [nn.max(x, 1), nn.min(x, 0), nn.argmin(x, 1)], [with_nan]),
+        layer(nn.softmax, (3, 1001)),
+        layer(nn.softmax, (257, 2), beta=40.0),
+        layer(nn.softmax, (5, 1)),
+        layer(nn.log_softmax, (2, 7, 5), 1),
+        layer(nn.layer_norm, (3, 127)),
+        layer(nn.layer_norm, (2, 5, 8), axis=1, dtype="float16"),
+    ]
+
+
+def movements():
+    random = Random()
+    wild = np.array([[0, -1, 6], [2**40, -(2**40), 7]])
+    return [
+        layer(nn.pad, (3, 5, 7), (1, (2, 0), 0), value=1.5),
+        layer(nn.pad, (3, 5), (0, (0, 12)), value=7, dtype="uint8"),
+        *(
+            layer(nn.pad, (1, 3, 5), (2, (7, 8), (0, 1)), mode=mode)
+            for mode in ("edge", "reflect", "symmetric", "wrap")
+        ),
+        Case("clamped rows", nn.take, [random(7, 9), wild]),
+        Case("clamped elements", nn.take_along_axis, [random(2, 7), wild]),
+        layer(nn.resize, (1, 5, 7, 9), (11, 3), **LAST),
+        layer(nn.resize, (1, 2, 5, 7), (7, 13), mode="cubic"),
+        layer(nn.resize, (1, 17, 19, 3), (5, 4), antialias=True, **LAST),
+        layer(nn.resize, (1, 3, 5, 17), (6, 10), mode="nearest", dtype="uint8", **LAST),
+        layer(nn.transpose, (3, 5, 7), (2, 0, 1)),
+        layer(nn.channel_shuffle, (2, 5, 12), 3, -1),
+        layer(nn.depth_to_space, (1, 3, 2, 32), 2, dtype="float16", **LAST),
+        layer(nn.tile, (3, 5), (2, 3), dtype="bool"),
+        Case("reversed", lambda x: x[::-1, 1::2], [random(5, 17)]),
+        Case("chained views", lambda x: x.transpose().reshape(5, 7)[1:, ::2], [random(5, 7)]),
+        Case("input as output", lambda x: [x, x], [random(9)]),
+        Case("scalar", lambda x: x + 1, [random()]),
+        Case(
+            "concatenated in place",
+            lambda a, b: nn.concatenate(
+                [nn.relu(a), b, nn.relu(b).transpose(0, 2, 1), a[..., :1]], -1
+            ),
+            [random(2, 5, 3), random(2, 5, 5)],
+        ),
+    ]
+
+
+def operations(dtypes=("float32", "int32", "bool"), length=19):
+    cases = []
+    for dtype, (name, operation) in itertools.product(dtypes, OPERATIONS.items()):
+        if spelling := operation.spelling(np.dtype(dtype).kind):
+            operands = [_operand(dtype, length, i) for i in range(3) if f"{{{i}}}" in spelling]
+            if name == "where":
+                operands[0] = _operand("bool", length, 0)
+            cases.append(Case(f"{name} {dtype}", partial(elementwise, name), operands))
+    return cases
+
+
+def casts(pairs=None, length=19):
+    pairs = pairs or zip(
+        DTYPES + ["float32"] * 3, [*DTYPES[::-1], "int8", "int64", "float16"], strict=True
+    )
+    return [
+        Case(f"{a} to {b}", partial(_cast_and_use, dtype=b), [_operand(a, length, 0, scale=90)])
+        for a, b in pairs
+    ]
+
+
+def _cast_and_use(x, dtype):
+    # The second cast shows that the first rounds even where it is not stored.
+    return [x.astype(dtype), x.astype(dtype).astype("float32")]
+
+
+def _operand(dtype, length, position, scale=1):
+    """Random values after the special ones, which meet each other in several combinations."""
+    x = Random(position)(length, dtype=dtype)
+    if x.dtype.kind == "f":
+        special = [[np.nan, 0, np.inf, -np.inf, 1, 2.5], [1, 0, 2, np.nan, np.inf, 2.5]]
+        x *= scale
+    elif x.dtype.kind == "i":
+        special = [[np.iinfo(dtype).min, 7, -7, 3], [-1, 0, 2, 3]]
+    else:
+        special = [[1, 0, 1], [0, 0, 1]]
+    values = special[position % 2][:length]
+    x[: len(values)] = values
+    return x
+
+
+FAMILIES = [convolutions, matmuls, windows, reductions, movements, operations, casts]
