@@ -54,9 +54,8 @@ def plan_memory(steps: Sequence[Step], external: Collection[Storage], limit: int
 def _lowest_gap(taken: Sequence[tuple[Slot, int]], nbytes: int, limit: int) -> Slot:
     gap = Slot(0, 0)
     for slot, size in taken:
-        if gap.arena < slot.arena or gap.offset + nbytes <= slot.offset:
+        if Slot(gap.arena, gap.offset + nbytes) <= slot:
             break
-        if gap.arena == slot.arena:
-            end = max(gap.offset, round_up(slot.offset + size, ALIGNMENT))
-            gap = Slot(gap.arena, end) if end + nbytes <= limit else Slot(gap.arena + 1, 0)
+        end = round_up(slot.offset + size, ALIGNMENT)
+        gap = max(gap, Slot(slot.arena, end) if end + nbytes <= limit else Slot(slot.arena + 1, 0))
     return gap

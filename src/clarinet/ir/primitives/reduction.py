@@ -76,5 +76,9 @@ class NormalizeRows(Primitive):
             centered = x - x.mean(-1, keepdims=True)
             return [centered / np.sqrt((centered**2).mean(-1, keepdims=True) + self.epsilon)]
         shifted = x - x.max(-1, keepdims=True)
-        total = np.exp(shifted).sum(-1, keepdims=True)
-        return [np.exp(shifted) / total if self.kind == "softmax" else shifted - np.log(total)]
+        if self.kind == "softmax":
+            return [np.exp(shifted) / np.exp(shifted).sum(-1, keepdims=True)]
+        # Leave out the peak's own 1, which would swallow a tiny rest.
+        rest = np.where(shifted == 0, 0, np.exp(shifted)).sum(-1, keepdims=True)
+        ties = (shifted == 0).sum(-1, x.dtype, keepdims=True)
+        return [shifted - np.log1p(rest + (ties - 1))]

@@ -1,5 +1,5 @@
 % from "teams.cl" import join_team, reduce_row with context
-// {{ kind }} of each row. A team of {{ team_size }} takes a row: two passes for its statistics and one
+// {{ kind }} of each row. A team of {{ team_size }} takes a row: a pass for each statistic and one
 // to write it, with vectors along the row.
 {{ signature }}
 {
@@ -16,8 +16,17 @@
     %   set normalized = "(value - center) * scale"
     % else
     {{ reduce_row("peak", "maximum", "-INFINITY") }}
+    %   if kind == "softmax"
     {{ reduce_row("total", "add", "0", "exp(value - peak)", fill="-INFINITY") }}
-    %   set normalized = "exp(value - peak) / total" if kind == "softmax" else "value - peak - log(total)"
+    %     set normalized = "exp(value - peak) / total"
+    %   else
+    // Leave out the peak's own 1, which would swallow a tiny rest.
+    const {{ x.type }} zero = 0, one = 1;
+    {{ reduce_row("rest", "add", "0", "value == peak ? zero : exp(value - peak)", fill="-INFINITY") }}
+    {{ reduce_row("ties", "add", "0", "value == peak ? one : zero", fill="-INFINITY") }}
+    const {{ scalar }} log_total = log1p(rest + (ties - 1));
+    %     set normalized = "value - peak - log_total"
+    %   endif
     % endif
 
     for (int i = member * {{ x.width }}; is_active && i < length; i += {{ team_size * x.width }}) {

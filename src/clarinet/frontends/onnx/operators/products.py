@@ -18,7 +18,9 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    result = nn.matmul(a.transpose() if transA else a, b.transpose() if transB else b)
+    result = nn.matmul(
+        nn.moveaxis(a, -1, -2) if transA else a, nn.moveaxis(b, -1, -2) if transB else b
+    )
     if alpha != 1:
         result = alpha * result
     if c is not None and beta != 0:

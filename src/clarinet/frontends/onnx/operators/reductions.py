@@ -29,7 +29,7 @@ _REDUCTIONS: dict[str, Reduction] = {
     "ReduceMax": partial(reduce, "max", keepdims=True),
     "ReduceMin": partial(reduce, "min", keepdims=True),
     "ReduceL1": lambda x, axes: _sum(abs(x), axes),
-    "ReduceL2": lambda x, axes: nn.sqrt(_sum(x.astype(compute_type(x.dtype)) ** 2, axes)),
+    "ReduceL2": lambda x, axes: nn.sqrt(_sum(x**2, axes)),
     "ReduceSumSquare": lambda x, axes: _sum(x**2, axes),
     "ReduceLogSum": lambda x, axes: nn.log(_sum(x, axes)),
     "ReduceLogSumExp": _log_sum_exp,
@@ -45,7 +45,7 @@ def _reduce(
     noop_with_empty_axes: int = 0,
 ) -> Tensor:
     chosen = numbers(axes) or ([] if noop_with_empty_axes else range(x.ndim))
-    reduced = reduction(x, chosen).astype(x.dtype)
+    reduced = reduction(x.astype(compute_type(x.dtype)), chosen).astype(x.dtype)
     return reduced if keepdims else nn.squeeze(reduced, chosen)
 
 

@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.checkpoints import MEAN, SIZE, STD, write_tiny_resnet
+from support.onnx_models import run_onnxruntime
+
+from clarinet import ModelError, hub
+from clarinet.models import ImageClassifier
+from clarinet.models.images import read_image
+
+CAT = Path(__file__).parents[1] / "examples" / "cat.jpg"
+
+
+def test_the_hand_built_resnet_matches_onnxruntime(tmp_path):
+    model = write_tiny_resnet(tmp_path)
+    pixels = np.random.default_rng(0).integers(0, 256, (SIZE, SIZE, 3), np.uint8)
+    normalized = ((pixels / 255 - MEAN) / STD).astype(np.float32).transpose(2, 0, 1)[None]
+    ((expected,),) = run_onnxruntime(model, {"x": normalized})
+    found = dict(ImageClassifier(tmp_path).classify(pixels))
+    assert list(found.values()) == sorted(found.values(), reverse=True)
+    np.testing.assert_allclose([found["ant"], found["[bold]bee"], found["cat"]], expected, 1e-5)
+
+
+def test_the_trained_resnet_50_sees_a_cat():
+    try:
+        classifier = ImageClassifier()
+    except hub.OfflineError as error:
+        pytest.skip(str(error))
+    best = classifier.classify(CAT, top=3)
+    assert all("cat" in label for label, _ in best)
+    assert sum(probability for _, probability in best) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.safetensors", None, "has no model.safetensors"),
+        ("model.safetensors", "cut", "cannot read"),
+        ("config.json", "{", "cannot read"),
+        ("config.json", '{"model_type": "resnet", "depths": [3]}', "lacks.*stages.0.layers.2"),
+    ],
+)
+def test_a_faulty_checkpoint_says_why(tmp_path, name, content, message):
+    write_tiny_resnet(tmp_path)
+    (tmp_path / name).unlink()
+    if content:
+        (tmp_path / name).write_text(content)
+    with pytest.raises(ModelError, match=message):
+        ImageClassifier(tmp_path, device="reference")
+
+
+@pytest.mark.parametrize(
+    ("image", "suffix", "expected"),
+    [
+        (Image.new("L", (3, 2), 90), "png", (90, 90, 90)),
+        (Image.new("I;16", (3, 2), 90 * 257), "png", (90, 90, 90)),
+        (Image.new("RGBA", (3, 2), (0, 0, 0, 0)), "png", (255, 255, 255)),
+        (Image.new("RGB", (3, 2), "red").convert("P"), "GIF", (255, 0, 0)),
+        (Image.new("CMYK", (3, 2), (255, 0, 0, 0)), "tiff", (0, 255, 255)),
+    ],
+)
+def test_images_are_read_as_a_viewer_shows_them(tmp_path, image, suffix, expected):
+    image.save(path := tmp_path / f"é photo.{suffix}")
+    assert read_image(path).getpixel((0, 0)) == expected
+
+
+def test_a_photo_is_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (4, 2)).save(tmp_path / "turned.jpg", exif=exif)
+    assert read_image(tmp_path / "turned.jpg").size == (2, 4)

@@ -1,0 +1,112 @@
+from types import SimpleNamespace
+
+import pyopencl as cl
+import pytest
+
+import clarinet
+from clarinet import DeviceError
+from clarinet.opencl import Hardware, discovery
+from clarinet.runtime import device as device_module
+from clarinet.runtime.device import choose_device
+
+
+def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
+    hardware = Hardware(
+        SimpleNamespace(
+            name=name,
+            type=getattr(cl.device_type, kind),
+            platform=SimpleNamespace(name="", version=platform),
+            driver_version="1",
+            profile="FULL_PROFILE",
+            extensions="",
+            global_mem_size=2**30,
+            host_unified_memory=unified,
+            local_mem_size=2**15,
+            local_mem_type=cl.device_local_mem_type.LOCAL,
+            max_clock_frequency=1000,
+            max_compute_units=8,
+            max_mem_alloc_size=2**28,
+            max_work_group_size=384,
+            max_work_item_sizes=[384] * 3,
+        )
+    )
+
+    def probe():
+        if not works:
+            raise DeviceError(f"{name} is broken")
+
+    hardware._probed_context = probe
+    return hardware
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    found = [
+        fake("embedded", "CPU", "OpenCL 3.0 PoCL 3.0-rc2"),
+        fake("installed", "CPU"),
+        fake("Iris Xe", "GPU"),
+        fake("RTX 4090", "GPU", unified=False),
+        fake("old card", "GPU", unified=False, works=False),
+    ]
+    monkeypatch.delenv("CLARINET_DEVICE", raising=False)
+    monkeypatch.setattr(device_module, "discover", lambda: sorted(found[::-1], key=Hardware.rank))
+
+
+def test_devices_are_ranked_by_kind_and_not_by_order(machine):
+    names = [device.name for device in clarinet.devices()]
+    assert names == ["old card", "RTX 4090", "Iris Xe", "installed", "embedded"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "name"),
+    [
+        ("auto", "RTX 4090"),
+        ("GPU", "RTX 4090"),
+        ("cpu", "installed"),
+        ("iris", "Iris Xe"),
+        ("4090", "RTX 4090"),
+        (4, "embedded"),
+        ("2", "Iris Xe"),
+        (["mali", "old", "cpu"], "installed"),
+        ("mali, reference", "reference"),
+    ],
+)
+def test_the_first_working_match_is_chosen(machine, wanted, name):
+    assert choose_device(wanted).name == name
+
+
+def test_the_environment_sets_only_the_default(machine, monkeypatch):
+    monkeypatch.setenv("CLARINET_DEVICE", "cpu")
+    assert choose_device("auto").name == "installed"
+    assert choose_device("gpu").name == "RTX 4090"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ("mali", "no device matches 'mali'.*Iris Xe"),
+        (9, "matches 9"),
+        ("old", "old card is broken"),
+    ],
+)
+def test_no_match_says_why(machine, wanted, message):
+    with pytest.raises(DeviceError, match=message):
+        choose_device(wanted)
+
+
+def test_no_driver_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(device_module, "discover", list)
+    with pytest.raises(DeviceError, match=r"no OpenCL device.*RUSTICL_ENABLE.*Mali"):
+        choose_device("gpu")
+
+
+def test_the_embedded_driver_is_not_started_without_a_linker(monkeypatch):
+    monkeypatch.setattr(discovery.shutil, "which", lambda _: None)
+    with pytest.raises(DeviceError, match="binutils"):
+        Hardware._probed_context(fake("embedded", "CPU", "PoCL 3.0-rc2"))
+
+
+@pytest.mark.parametrize(("name", "schedule"), [("Mali-G610", "registers"), ("Radeon", "local")])
+def test_a_gpus_profile(name, schedule):
+    profile = fake(name, "GPU").profile
+    assert (profile.schedule, profile.max_group_size, profile.has_float64) == (schedule, 256, False)

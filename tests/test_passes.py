@@ -1,0 +1,167 @@
+"""What the passes and the scheduler leave to launch, and that it still computes the same."""
+
+import numpy as np
+import pytest
+from support.arrays import Random, assert_close
+from support.harness import PROFILES, Case, check_cases, trace
+from support.onnx_models import small_cnn
+
+import clarinet
+from clarinet import nn
+from clarinet.kernels.builder import Emitter
+from clarinet.passes import optimize
+from clarinet.passes.fusion import MOST_OPERANDS
+from clarinet.runtime.schedule import schedule
+
+random = Random()
+X = random(1, 6, 6, 8)
+W1, W3 = random(8, 8, 1, 1), random(8, 8, 3, 3)
+STATISTICS = np.abs(random(4, 8))
+
+
+def launches(function, *arrays):
+    graph = trace(function, *arrays)
+    optimized = optimize(graph)
+    for found, wanted in zip(optimized.evaluate(arrays), graph.evaluate(arrays), strict=True):
+        assert_close(found, wanted)
+    return schedule(optimized, Emitter(PROFILES["cpu"]), ()).steps
+
+
+def kernels(channels_first_function):
+    """The kernels for a channels-first network between channels-last ends."""
+    steps = launches(
+        lambda x: nn.moveaxis(channels_first_function(nn.moveaxis(x, -1, 1)), 1, -1), X
+    )
+    return [step.name.partition("_")[0] for step in steps]
+
+
+def test_a_residual_block_is_one_launch_for_each_convolution():
+    def block(x):
+        y = nn.silu(nn.batch_norm(nn.conv(x, W3, STATISTICS[0], padding=1), *STATISTICS))
+        return nn.relu(nn.batch_norm(nn.conv(y, W1), *STATISTICS) + x)
+
+    assert kernels(block) == ["gemm", "gemm"]
+
+
+def test_batch_norm_goes_into_the_weights():
+    (launch,) = launches(
+        lambda x: nn.batch_norm(nn.conv(nn.moveaxis(x, -1, 1), W1, W1[0, :, 0, 0]), *STATISTICS), X
+    )
+    assert [storage.size for storage in launch.storages] == [X.size, W1.size, 8, X.size]
+
+
+def test_a_convolution_that_is_also_read_unscaled_keeps_its_weights():
+    def function(x):
+        y = nn.conv(x, W1)
+        return nn.conv(nn.batch_norm(y, *STATISTICS), W1) + y
+
+    assert kernels(function) == ["gemm", "map", "gemm"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, ["gemm"]), ({"value": 1}, ["pad", "gemm"]), ({"mode": "edge"}, ["pad", "gemm"])],
+)
+def test_only_zero_padding_goes_into_a_convolution(options, expected):
+    padding = (0, 0, (1, 2), (0, 1))
+    assert kernels(lambda x: nn.conv(nn.pad(x, padding, **options), W3, padding=1)) == expected
+
+
+def test_transposes_cancel_across_other_layers():
+    def function(x):
+        y = nn.resize(nn.max_pool(nn.conv(x, W1), 2), (6, 6))
+        gate = nn.sigmoid(nn.conv(nn.global_avg_pool(y, keepdims=True), W1))
+        return nn.conv(y * gate, W1)
+
+    assert kernels(function) == ["gemm", "pool", "resample", "reduce", "gemm", "map", "gemm"]
+
+
+def test_concatenating_and_splitting_copy_nothing():
+    def function(x):
+        a = nn.conv(x, W1)
+        joined = nn.concatenate([a, nn.concatenate([nn.conv(a, W1), nn.max_pool(a, 1)], 1)], 1)
+        return nn.conv(joined[:, 4:12], W1) + joined[:, 16:]
+
+    assert kernels(function) == ["gemm", "gemm", "pool", "gemm"]
+
+
+def test_detection_heads_write_straight_into_the_output():
+    def heads(x):
+        x = nn.moveaxis(x, -1, 1)
+        maps = [nn.conv(x, W1, stride=stride).reshape(1, 8, -1) for stride in (1, 2)]
+        return nn.concatenate(maps, 2).transpose(0, 2, 1)
+
+    assert len(launches(heads, X)) == 2
+    check_cases([Case("heads", heads, [X])])
+
+
+def test_a_map_fuses_across_a_reshape():
+    assert len(launches(lambda x: nn.relu(nn.matmul(x, W1[..., 0, 0]).reshape(36, 2, 4)), X)) == 1
+
+
+def test_shape_arithmetic_and_constants_fold():
+    (launch,) = launches(lambda x: x.reshape(x.shape[1], -1) * nn.exp(nn.sum(W3) / 100), X)
+    assert len(launch.storages) == 2
+
+
+def test_a_wide_fusion_is_split():
+    arrays = [random(5) for _ in range(40)]
+    steps = launches(lambda *xs: sum(xs), *arrays)
+    assert max(len(step.storages) for step in steps) == MOST_OPERANDS + 1
+    assert len(steps) == 5
+
+
+def test_a_deep_graph_does_not_overflow_the_stack():
+    def deep(x):
+        for _ in range(3000):
+            x = -x
+        return x
+
+    assert len(launches(deep, X)) < 50
+
+
+def test_launches_carry_the_models_names():
+    session = clarinet.Session(small_cnn(), device="reference")
+    names = [step.node_names for step in launches(session, random(1, 3, 8, 8))]
+    assert names[-3:] == [("conv", "norm", "relu"), ("pool",), ("classifier",)]
+
+
+def random_network(seed):
+    generator = np.random.default_rng(seed)
+    steps = [
+        lambda a, b: nn.conv(a, W1 / 3, STATISTICS[1]),
+        lambda a, b: nn.conv(nn.pad(a, (0, 0, 1, 1)), W3[:, :1] / 3, groups=8),
+        lambda a, b: nn.batch_norm(a, *STATISTICS + 1),
+        lambda a, b: nn.tanh(a) * b,
+        lambda a, b: a - b,
+        lambda a, b: a.transpose(0, 1, 3, 2),
+        lambda a, b: a.reshape(1, 6, 6, 8).transpose(0, 3, 1, 2),
+        lambda a, b: a[:, ::-1],
+        lambda a, b: nn.channel_shuffle(a, 2),
+        lambda a, b: nn.concatenate([a, b], 1)[:, 3:11],
+        lambda a, b: nn.concatenate([a, b, a], 3)[..., ::3],
+        lambda a, b: nn.mean(a, (1, 3), keepdims=True) + b,
+        lambda a, b: nn.softmax(a, 1),
+        lambda a, b: nn.matmul(a, b) / 4,
+    ]
+
+    def network(x):
+        values = [nn.moveaxis(x, -1, 1)]
+        for _ in range(8):
+            other = values[generator.integers(len(values))]
+            values.append(steps[generator.integers(len(steps))](values[-1], other))
+        return [values[-1], values[generator.integers(len(values))]]
+
+    return network
+
+
+def test_random_networks_survive_the_passes():
+    for seed in range(200):
+        assert launches(random_network(seed), X)
+
+
+@pytest.mark.parametrize(
+    "first", [0, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(12, 120, 12))]
+)
+def test_random_networks_on_the_device(first):
+    check_cases([Case(f"seed {n}", random_network(n), [X]) for n in range(first, first + 12)])
