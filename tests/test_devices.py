@@ -45,11 +45,11 @@ def machine(monkeypatch):
         fake("embedded", "CPU", "OpenCL 3.0 PoCL 3.0-rc2"),
         fake("installed", "CPU"),
         fake("Iris Xe", "GPU"),
-        fake("RTX 4090", "GPU", unified=False),
         fake("old card", "GPU", unified=False, works=False),
+        fake("RTX 4090", "GPU", unified=False),
     ]
     monkeypatch.delenv("CLARINET_DEVICE", raising=False)
-    monkeypatch.setattr(device_module, "discover", lambda: sorted(found[::-1], key=Hardware.rank))
+    monkeypatch.setattr(device_module, "discover", lambda: sorted(found, key=Hardware.rank))
 
 
 def test_devices_are_ranked_by_kind_and_not_by_order(machine):

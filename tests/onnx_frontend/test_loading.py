@@ -5,7 +5,7 @@ from support.arrays import Random, assert_close
 from support.onnx_models import make_model, node, run_onnxruntime, small_cnn
 
 import clarinet
-from clarinet import ModelError, UnsupportedError, hub
+from clarinet import ModelError, hub
 
 X = Random()(1, 3, 8, 8)
 (EXPECTED,) = run_onnxruntime(small_cnn(), {"x": X})
@@ -85,11 +85,6 @@ def test_external_data_stays_in_the_models_folder(external, location):
 def test_a_bad_model_is_a_model_error(source, message):
     with pytest.raises(ModelError, match=message):
         load(source)
-
-
-def test_an_opset_before_7_is_refused():
-    with pytest.raises(UnsupportedError, match="opset 6 is too old"):
-        load(make_model([node("Relu", ["x"], ["y"])], {"x": [1]}, opset=6))
 
 
 def test_nodes_may_come_in_any_order():

@@ -5,9 +5,13 @@ import warnings
 import numpy as np
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.loader import load_model_tests
+from support.onnx_models import run_onnxruntime
 
 import clarinet
 from clarinet.frontends.onnx.registry import OPERATORS
+
+# ONNX's case counts a window's overhang past the padding. ONNX Runtime does not, and nor do we.
+DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 
 
 def test_no_case_is_wrong_and_each_operator_passes_some():
@@ -24,6 +28,8 @@ def test_no_case_is_wrong_and_each_operator_passes_some():
             session = clarinet.Session(case.model, device="reference", fallback=False)
             names = [info.name for info in session.get_inputs()]
             found = session.run(None, dict(zip(names, map(as_array, inputs), strict=True)))
+            if case.name in DISPUTED:
+                expected = run_onnxruntime(case.model, dict(zip(names, inputs, strict=True)))
             for a, b in zip(found, map(as_array, expected), strict=True):
                 np.testing.assert_allclose(a, b, case.rtol, case.atol, strict=True)
         except clarinet.UnsupportedError:

@@ -18,8 +18,6 @@ from clarinet.frontends.onnx.tensors import describe, stored_tensor
 from clarinet.ir.node import named
 from clarinet.ir.tensor import NotConstantError, Tensor
 
-OLDEST_OPSET = 7
-
 
 def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -> Model:
     try:
@@ -54,11 +52,6 @@ class _Interpreter:
     def __init__(self, proto: onnx.ModelProto, find_sibling: Callable[[str], Path]) -> None:
         self._find_sibling = find_sibling
         self._opsets = {_domain(entry.domain): entry.version for entry in proto.opset_import}
-        if self._opsets.get("", OLDEST_OPSET) < OLDEST_OPSET:
-            raise UnsupportedError(
-                f"opset {self._opsets['']} is too old; bring the model to opset {OLDEST_OPSET} or "
-                "later with onnx.version_converter"
-            )
         graph = proto.graph
         if graph.sparse_initializer:
             raise UnsupportedError("sparse initializers are not supported")

@@ -35,21 +35,20 @@ class Tile:
 
 
 TILES = (
-    Tile(128, 128, 8, 8, 8, 0.65),
     Tile(128, 64, 16, 8, 8, 0.62),
-    Tile(64, 64, 16, 8, 4, 0.52),
-    Tile(64, 64, 16, 4, 4, 0.42),
-    Tile(64, 32, 16, 4, 4, 0.38),
-    Tile(32, 32, 16, 4, 4, 0.33),
+    Tile(64, 64, 8, 8, 8, 0.58),
+    Tile(32, 64, 16, 4, 4, 0.45),
+    Tile(64, 32, 16, 4, 4, 0.41),
+    Tile(32, 32, 32, 4, 4, 0.37),
 )
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
-# A rough model of a compute unit, in clock cycles.
+# A rough model of a compute unit, in clock cycles. Like the efficiencies, it is fitted to an H100.
 _MULTIPLIERS = 128
-_LOAD_LATENCY = 500
-_STORE_COST_IN_DEPTH = 16
-_LAUNCH_COST = 6000
-_SUMS_ADDED_PER_CYCLE = 2
+_LOAD_LATENCY = 200
+_STORE_COST_IN_DEPTH = 8
+_LAUNCH_COST = 12000
+_SUMS_ADDED_PER_CYCLE = 4
 
 
 def choose_tiling(profile: Profile, gemm: Gemm) -> tuple[Tile, int] | None:

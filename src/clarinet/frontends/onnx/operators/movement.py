@@ -100,11 +100,13 @@ def pad(
         numbers(axes) or range(x.ndim), before_and_after(numbers(pads)), strict=True
     ):
         sides[axis] = pair
-    # Negative padding crops.
-    kept = [slice(max(-a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, sides, strict=True)]
+    # Negative padding crops: before mirroring, but after filling, since it may reach into the fill.
+    kept = [slice(max(-before, 0), min(after, 0) or None) for before, after in sides]
     added = [(max(before, 0), max(after, 0)) for before, after in sides]
+    if mode != "constant":
+        return nn.pad(x[*kept], added, mode=mode)
     (fill,) = numbers(value) or [0]
-    return nn.pad(x[*kept], added, mode=mode, value=fill)
+    return nn.pad(x, added, value=fill)[*kept]
 
 
 @operator("Gather")

@@ -1,0 +1,28 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from clarinet import nn
+from clarinet.frontends.onnx.registry import OPERATORS
+
+DOCS = Path(__file__).parents[1] / "docs"
+EXAMPLES = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
+
+
+def names_in(page, heading):
+    section = (DOCS / page).read_text().partition(f"# {heading}\n")[2].partition("\n#")[0]
+    return set(re.findall(r"`(\w+)`", section))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_an_example_runs(example):
+    exec(example, {})
+
+
+def test_every_layer_is_listed():
+    assert set(nn.__all__) <= names_in("python.md", "Layers")
+
+
+def test_the_listed_operators_are_those_that_exist():
+    assert names_in("onnx.md", "Operators on the device") == set(OPERATORS)
