@@ -99,7 +99,7 @@ def test_classify_without_a_network_names_the_folder_option(command, tmp_path):
     ("arguments", "message"),
     [
         ("run missing.onnx", "cannot read missing.onnx"),
-        ("run x.npy", "not an ONNX model"),
+        ("run x.npy", "not an ONNX or TFLite model"),
         ("run cnn.onnx", "no value was given for the input 'x'"),
         ("run cnn.onnx -i missing.npy", "cannot read missing.npy"),
         ("run cnn.onnx -i z=x.npy", "no input 'z'"),

@@ -14,7 +14,7 @@ NODES = [
     node("Relu", ["a"], ["b"]),
     node("Det", ["b"], ["c"], "determinant"),
     node("Neg", ["c"], ["d"]),
-    node("Hardmax", ["d"], ["y"], "winner"),
+    node("Shrink", ["d"], ["y"], "shrink", bias=0.1),
 ]
 MODEL = make_model(NODES, {"x": ("n", 3, 3)}, ["d", "y"])
 
@@ -29,11 +29,11 @@ def test_each_node_on_the_host_gets_one_warning(device):
     first, second = (str(warning.message) for warning in caught)
     assert "'determinant'" in first
     assert "does not implement the operator Det" in first
-    assert "'winner'" in second
+    assert "'shrink'" in second
 
 
 def test_without_fallback_one_error_lists_them_all():
-    with pytest.raises(UnsupportedError, match=r"(?s)'determinant'.*Det.*'winner'.*Hardmax"):
+    with pytest.raises(UnsupportedError, match=r"(?s)'determinant'.*Det.*'shrink'.*Shrink"):
         Session(make_model(NODES, {"x": X}), fallback=False)
 
 
@@ -64,3 +64,17 @@ def test_a_type_that_the_device_lacks(monkeypatch):
         assert_close(found, wanted)
     with pytest.raises(UnsupportedError, match="no float64"):
         Session(function, fallback=False)(X)
+
+
+def test_an_old_opset_keeps_its_meaning_on_the_host():
+    image, nodes = X[None], [node("RoiAlign", ["x", "boxes", "items"], ["y"], output_height=2)]
+    constants = {"boxes": np.float32([[0, 0, 2, 2]]), "items": np.array([0])}
+    model = make_model(nodes, {"x": image}, constants=constants, opset=11)
+    with pytest.warns(FallbackWarning):
+        assert_close(Session(model)(image), run_onnxruntime(model, {"x": image})[0])
+
+
+def test_random_numbers_are_not_frozen_into_a_constant():
+    nodes = [node("RandomNormal", [], ["noise"], shape=[3]), node("Add", ["x", "noise"], ["y"])]
+    with pytest.raises(UnsupportedError, match="RandomNormal"):
+        Session(make_model(nodes, {"x": X}))

@@ -150,6 +150,9 @@ def test_arithmetic_does_not_mistake_quantized_data_for_integers():
         (lambda x: nn.max_pool(x, 2, layout="NHWC"), "layout must be one of"),
         (lambda x: nn.concatenate([x, x[0]]), "cannot be concatenated"),
         (lambda x: nn.split(x, 4), "cannot be split"),
+        (lambda x: nn.where(x != 0, x, 1), "use nn.equal"),
+        (lambda x: nn.max_pool(x, 2.5), "whole numbers"),
+        (lambda x: nn.conv(x, np.ones((3, 4, 1, 1)), np.ones(6)), "does not go with 3 outputs"),
         (lambda x: None, "returned None"),
     ],
 )

@@ -1,13 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, executor, trace
+from support.harness import Case, check_cases, executor, hardware, trace
 
 from clarinet import nn
+from clarinet.kernels import dot_products
 from clarinet.kernels.accessors import Accessor
 from clarinet.kernels.gemm import local
-from clarinet.opencl import Kernel
+from clarinet.opencl import Kernel, probes
 
 MODES = [("cpu", False), ("cpu", True), ("mobile", False), ("desktop", False), ("desktop", True)]
 
@@ -54,6 +57,37 @@ def test_tensors_spread_over_several_arenas():
         return nn.softmax(a + b) + nn.sum(a) + nn.sum(b)
 
     check_cases([Case("chain", chain, [Random()(16, 16)])], max_allocation=1024)
+
+
+@pytest.mark.parametrize("profile", ["cpu", "desktop"])
+def test_the_portable_dot_product(profile):
+    schedule = check_cases(cases.integer_products()[:4], profile, dot_product=dot_products.PORTABLE)
+    assert sum("dot_portable" in step.source for step in schedule.steps) == 4
+
+
+def test_the_probe_refuses_a_dot_product_that_is_wrong(monkeypatch):
+    right = replace(dot_products.PORTABLE, name="right")
+    wrong = replace(right, name="wrong", scalar=right.scalar.replace("as_char4", "as_uchar4"))
+    absent = replace(right, name="absent", condition="0")
+    monkeypatch.setattr(dot_products, "CANDIDATES", (absent, wrong, right))
+    assert probes.best_dot_product(hardware().open()) == right
+
+
+def test_a_long_sum_keeps_its_accuracy():
+    pixels = np.full((1_000_000, 3), 200, np.float32)
+    check_cases([Case("mean", lambda x: [nn.mean(x, 0), nn.mean(x)], [pixels])], "cpu")
+    assert nn.mean(pixels, 0).fold().tolist() == [200] * 3
+
+
+def test_float64_in_unaligned_rows():
+    if not hardware().profile.has_float64:
+        pytest.skip("the device has no float64")
+    check_cases(
+        [
+            cases.layer(nn.softmax, (2, 9), dtype="float64"),
+            cases.matmul((2, 9), (9, 3), dtype="float64"),
+        ]
+    )
 
 
 def test_half_is_summed_in_float():

@@ -87,6 +87,10 @@ def test_a_bad_model_is_a_model_error(source, message):
         load(source)
 
 
+def test_an_output_may_be_listed_twice():
+    assert len(load(make_model([node("Relu", ["x"], ["y"])], {"x": X}, ["y", "y"]))(X)) == 2
+
+
 def test_nodes_may_come_in_any_order():
     model = small_cnn()
     model.graph.node.reverse()

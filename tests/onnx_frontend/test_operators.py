@@ -15,6 +15,7 @@ from clarinet.passes import optimize
 random = Random()
 IMAGE = random(2, 4, 7, 6)
 POSITIVE = np.abs(IMAGE) + 0.1
+BYTES = random(2, 4, 7, 6, dtype="uint8")
 MASK = IMAGE > 0
 INTEGERS = random(3, 5, dtype="int32")
 
@@ -27,6 +28,15 @@ def op(name, *inputs, opset=17, outputs=1, **attributes):
     """The first input is fed at run time; the others are constants, or None to leave them out."""
     label = "-".join([name, str(opset), *(f"{key}={value}" for key, value in attributes.items())])
     return pytest.param(name, inputs, opset, outputs, attributes, id=label[:100])
+
+
+def recurrent(name, gates, **attributes):
+    """Five steps of a batch of two, one of which ends early, with three units."""
+    n = 2 if attributes.get("direction") == "bidirectional" else 1
+    weights = [random(n, 3 * gates, 4) / 2, random(n, 3 * gates, 3) / 2, random(n, 6 * gates) / 2]
+    state = [random(n, 2, 3), *([random(n, 2, 3), random(n, 9)] if name == "LSTM" else [])]
+    inputs = random(5, 2, 4), *weights, np.int32([5, 3]), *state
+    return op(name, *inputs, hidden_size=3, outputs=3 if name == "LSTM" else 2, **attributes)
 
 
 UNARY = (
@@ -108,6 +118,83 @@ CASES = [
         )
         for ceil, count in itertools.product((0, 1), repeat=2)
     ),
+    *(
+        op(
+            "MaxPool",
+            IMAGE.round(),
+            kernel_shape=[2, 3],
+            strides=[2, 2],
+            pads=[0, 1, 1, 1],
+            storage_order=order,
+            outputs=2,
+        )
+        for order in (0, 1)
+    ),
+    *(op("Hardmax", IMAGE.round(), axis=1, opset=v) for v in (11, 13)),
+    op(
+        "Resize",
+        IMAGE,
+        f32(),
+        f32(1, 1, 2, 2),
+        coordinate_transformation_mode="tf_half_pixel_for_nn",
+        nearest_mode="floor",
+        opset=11,
+    ),
+    op("LpNormalization", random(1, 512, dtype="float16") * 20),
+    op("BatchNormalization", np.full((1, 1, 2), 255, "f2"), *np.float16([[1], [0], [255], [0]])),
+    op("DepthToSpace", random(0, 12, 2, 3), blocksize=2),
+    op("QuantizeLinear", IMAGE, np.float32(0.01), np.int8(3), opset=10),
+    op("QuantizeLinear", IMAGE, f32(0.5, 0.25, 0.02, 0.01), np.uint8([0, 9, 128, 255])),
+    op("DequantizeLinear", BYTES, f32(0.5, 0.25, 0.02, 0.01), np.uint8([0, 9, 128, 255])),
+    op("DequantizeLinear", BYTES[0, 0], np.abs(random(7, 2)), block_size=4, opset=21),
+    op("DynamicQuantizeLinear", IMAGE, outputs=3),
+    op(
+        "ConvInteger",
+        BYTES,
+        BYTES[:, :2, :3, :3],
+        np.uint8(7),
+        np.uint8(128),
+        pads=[1] * 4,
+        group=2,
+    ),
+    op("MatMulInteger", BYTES, BYTES[0, 0].T, np.uint8(7), BYTES[0, 0, :, 0]),
+    op(
+        "QLinearConv",
+        BYTES,
+        np.float32(0.02),
+        np.uint8(40),
+        random(3, 4, 3, 3, dtype="int8"),
+        f32(0.01, 0.02, 0.03),
+        np.int8([0, 0, 0]),
+        np.float32(0.07),
+        np.uint8(101),
+        np.int32([900, -900, 3]),
+        pads=[1] * 4,
+    ),
+    op(
+        "QLinearMatMul",
+        BYTES,
+        np.float32(0.02),
+        np.uint8(40),
+        BYTES[0, 0].T,
+        np.float32(0.03),
+        np.uint8(55),
+        np.float32(0.07),
+        np.uint8(101),
+    ),
+    recurrent("RNN", 1, direction="reverse", activations=["Relu"]),
+    recurrent("RNN", 1, direction="bidirectional", clip=0.5),
+    recurrent("GRU", 3, direction="bidirectional"),
+    recurrent(
+        "GRU",
+        3,
+        linear_before_reset=1,
+        activations=["HardSigmoid", "LeakyRelu"],
+        activation_alpha=[0.3, 0.1],
+        activation_beta=[0.4],
+    ),
+    recurrent("LSTM", 4, direction="bidirectional"),
+    recurrent("LSTM", 4, input_forget=1, clip=0.8),
     op("MatMul", IMAGE, random(4, 6, 3)),
     op("MatMul", IMAGE, random(6)),
     op("MatMul", random(7), IMAGE),

@@ -7,7 +7,11 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.tensor import elementwise
+from clarinet.ir.tensor import as_tensor, elementwise
+from clarinet.nn import sequential
+from clarinet.nn.arguments import as_window
+from clarinet.nn.integer.products import conv_sums, matmul_sums, sum_of
+from clarinet.nn.integer.rescaling import Multiplier
 from support.arrays import Random
 from support.harness import Case
 
@@ -157,6 +161,81 @@ def movements():
     ]
 
 
+def integer_conv(
+    shape,
+    filters,
+    size,
+    types=("int8", "int8"),
+    *,
+    groups=1,
+    constant=True,
+    sum_type="int32",
+    stride=1,
+):
+    """Over the types' whole ranges, with a zero point that the padding has to hold."""
+    generator = np.random.default_rng(sum(shape))
+    x, weight = (
+        generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, extents, dtype, endpoint=True)
+        for dtype, extents in zip(
+            types, (shape, (filters, *size, shape[-1] // groups)), strict=True
+        )
+    )
+    window = as_window(shape[1:-1], size, stride, 1, "same")
+    multiplier = Multiplier.of(generator.uniform(1e-4, 1e-2, filters))
+
+    def function(x, weight=weight):
+        sums = conv_sums(x, 77, as_tensor(weight), window, groups, sum_type=np.dtype(sum_type))
+        return (
+            multiplier.rounding_once(sums)
+            if sum_type == "int64"
+            else multiplier.rounding_twice(sums)
+        )
+
+    return Case(
+        f"conv {shape} {filters} {size} {types}", function, [x] if constant else [x, weight]
+    )
+
+
+def integer_products():
+    a, b = Random()(2, 5, 19, dtype="int8"), Random(1)(2, 19, 7, dtype="int8")
+    return [
+        integer_conv((1, 7, 5, 16), 17, (3, 3)),
+        integer_conv((1, 9, 7, 3), 8, (3, 3), ("uint8", "int8"), stride=2),
+        integer_conv((2, 3, 5, 26), 6, (1, 1), groups=2),
+        integer_conv((1, 5, 5, 13), 5, (2, 3), constant=False),
+        integer_conv((1, 5, 5, 8), 9, (3, 1), ("uint8", "int16")),
+        integer_conv((1, 5, 3, 9), 7, (3, 3), ("int16", "int8"), sum_type="int64"),
+        integer_conv((1, 7, 9, 13), 13, (3, 3), groups=13),
+        Case("matmul", lambda a, b: matmul_sums(a, -3, b), [a, b]),
+        Case("sums", lambda a: [sum_of(a, (1,)), sum_of(a, (2,))], [a]),
+    ]
+
+
+def sequences():
+    random = Random()
+    corners = np.abs(random(1, 67, 2))
+    boxes = np.concatenate([corners, corners + np.abs(random(1, 67, 2))], -1)
+    scores = random(3, 131).round(1)
+    scores[0, :5] = [np.nan, -np.inf, np.inf, np.inf, -0.0]
+    return [
+        layer(sequential.cumsum, (3, 17, 9), 1),
+        layer(sequential.cumsum, (5, 7), -1, exclusive=True, reverse=True, dtype="int32"),
+        Case("top k", lambda x: sequential.top_k(x, 131)[1], [scores]),
+        layer(sequential.top_k, (257, 3), 2, dtype="int8"),
+        Case(
+            "overlaps", lambda *x: sequential.suppress_overlaps(*x, 70, 0.2), [random(2, 67), boxes]
+        ),
+        *(
+            Case(
+                combine,
+                partial(sequential.scatter_rows, combine=combine),
+                [random(5, 9), np.array([4, 0, -1, 4, 2**40]), random(5, 9)],
+            )
+            for combine in ("add", "replace")
+        ),
+    ]
+
+
 def operations(dtypes=("float32", "int32", "bool"), length=19):
     cases = []
     for dtype, (name, operation) in itertools.product(dtypes, OPERATIONS.items()):
@@ -164,6 +243,8 @@ def operations(dtypes=("float32", "int32", "bool"), length=19):
             operands = [_operand(dtype, length, i) for i in range(3) if f"{{{i}}}" in spelling]
             if name == "where":
                 operands[0] = _operand("bool", length, 0)
+            if "shift" in name:
+                operands[1] &= 8 * operands[1].itemsize - 1
             cases.append(Case(f"{name} {dtype}", partial(elementwise, name), operands))
     return cases
 
@@ -198,4 +279,14 @@ def _operand(dtype, length, position, scale=1):
     return x
 
 
-FAMILIES = [convolutions, matmuls, windows, reductions, movements, operations, casts]
+FAMILIES = [
+    convolutions,
+    matmuls,
+    windows,
+    reductions,
+    movements,
+    integer_products,
+    sequences,
+    operations,
+    casts,
+]

@@ -1,6 +1,8 @@
 """A model's inputs and outputs as files: .npz, .npy and images."""
 
+import uuid
 import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -62,7 +64,7 @@ def _read_arrays(path: Path) -> dict[str, Array]:
             return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (EOFError, ValueError, zipfile.BadZipFile):
+    except (EOFError, ValueError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged, or is not a NumPy file of numbers") from None
 
 
@@ -79,13 +81,15 @@ def check_output_path(path: Path) -> None:
 
 def write_outputs(path: Path, outputs: Mapping[str, Array], pixels: PixelFormat) -> None:
     """Write whole, then rename, so that a failure leaves an older file as it was."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             _write(file, path.suffix.lower(), outputs, pixels)
         partial.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot write {path}: {getattr(error, 'strerror', None) or error}"
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -14,7 +14,9 @@ from rich.text import Text
 out = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-ModelArgument = Annotated[str, typer.Argument(help="An ONNX file, or hf://owner/repository/file.")]
+ModelArgument = Annotated[
+    str, typer.Argument(help="An ONNX or TFLite file, or hf://owner/repository/file.")
+]
 DeviceOption = Annotated[
     str, typer.Option(help="auto, gpu, cpu, reference, an index, or part of a device's name.")
 ]

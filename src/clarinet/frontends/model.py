@@ -1,8 +1,15 @@
 """What every front end gives: a function of tensors, and what is declared about its ends."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
+
+from clarinet.errors import Error, ModelError
+from clarinet.ir.node import named
+from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import DType, Quantization, TensorType
 
@@ -46,3 +53,27 @@ class Model:
     """Empty if only tracing can tell."""
     optional_inputs: list[TensorInfo] = field(default_factory=list)
     """Those that have a default, which a run may replace by name."""
+    variables: Collection[Variable] = ()
+
+
+@contextmanager
+def tracing_node(name: str, operator: str) -> Iterator[None]:
+    """What the block makes carries the node's name, and so does what it raises."""
+    try:
+        with named(name):
+            yield
+    except Error as error:
+        error.args = (f"node {name!r} ({operator}): {error}",)
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"node {name!r} ({operator}): its inputs and options do not fit: {error}"
+        ) from error
+
+
+def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
+    """Numbers that tracing has to know. If they depend on a model's input, so does its plan."""
+    if values is None:
+        return []
+    flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()
+    return flat

@@ -50,6 +50,12 @@ class Expression:
     def identity(dtype: DType) -> Expression:
         return Expression((Argument(0, dtype),))
 
+    @staticmethod
+    def conversion(source: DType, target: DType) -> Expression:
+        if source == target:
+            return Expression.identity(source)
+        return Expression((Argument(0, source), Call("cast", (0,), target)))
+
     @property
     def dtype(self) -> DType:
         return self.terms[-1].dtype

@@ -46,6 +46,18 @@ def _erf(x: Array) -> Any:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), x.dtype)
 
 
+def _rounding_shift(x: Array, shift: Array) -> Any:
+    """Division by a power of two, with halves rounded away from zero."""
+    dropped = ~(~np.zeros_like(shift) << shift)
+    return (x >> shift) + ((x & dropped) > (dropped >> 1) + (x < 0))
+
+
+def _leading_zeros(x: Array) -> Any:
+    bits = 8 * x.dtype.itemsize
+    return np.where(x < 0, 0, sum(x >> shift == 0 for shift in range(bits)))
+
+
+_DROPPED_BITS = "~(~({T})0 << {1})"
 # A CPU traps on a division by zero, and on the lowest integer divided by -1.
 _MINUS_ONE = "({1} < ({T})0 && {1} == ({T})-1)"
 _SAFE_DIVISOR = f"({{1}} == ({{T}})0 || {_MINUS_ONE} ? ({{T}})1 : {{1}})"
@@ -87,5 +99,15 @@ OPERATIONS = {
     "or": Operation(np.bitwise_or, integer="{0} | {1}", boolean="{0} | {1}"),
     "xor": Operation(np.bitwise_xor, integer="{0} ^ {1}", boolean="{0} ^ {1}"),
     "not": Operation(np.invert, integer="~{0}", boolean="!{0}"),
+    # A shift must be less than the type's width.
+    "shift_left": Operation(np.left_shift, integer="{0} << {1}"),
+    "shift_right": Operation(np.right_shift, integer="{0} >> {1}"),
+    "rounding_shift": Operation(
+        _rounding_shift,
+        integer=f"({{0}} >> {{1}}) + (({{0}} & {_DROPPED_BITS}) > ({_DROPPED_BITS} >> 1) + "
+        "({0} < ({T})0 ? ({T})1 : ({T})0) ? ({T})1 : ({T})0)",
+    ),
+    "leading_zeros": Operation(_leading_zeros, integer="clz({0})"),
+    "atan2": Operation(np.arctan2, "atan2({0}, {1})"),
     "where": Operation(np.where, "{0} ? {1} : {2}", "{0} ? {1} : {2}", "{0} ? {1} : {2}"),
 }

@@ -14,8 +14,10 @@ from clarinet.ir.types import FLOAT32, DType, Shape, normalize_axis
 def resolve_reshape(source: Shape, wanted: Sequence[int]) -> Shape:
     """`wanted`, with its one -1 worked out."""
     wanted = tuple(map(operator.index, wanted))
-    size, known = math.prod(source), math.prod(n for n in wanted if n != -1)
-    shape = tuple(size // known if n == -1 and known else n for n in wanted)
+    size = math.prod(source)
+    # With an empty batch on both sides, the other extents still decide the -1.
+    whole = math.prod(n for n in source if n) if 0 in wanted else size
+    shape = tuple(whole // math.prod(m for m in wanted if m > 0) if n == -1 else n for n in wanted)
     if wanted.count(-1) > 1 or any(n < 0 for n in shape) or math.prod(shape) != size:
         raise ModelError(f"a tensor of shape {source} cannot be reshaped to {wanted}")
     return shape

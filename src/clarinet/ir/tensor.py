@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir import shapes
-from clarinet.ir.expression import Argument, Call, ExpressionBuilder, Literal
+from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, current_names, named
@@ -101,9 +101,7 @@ class Tensor:
         target = np.dtype(dtype)
         if target == self.dtype:
             return annotate(self, None)
-        builder = ExpressionBuilder()
-        result = builder.add(Call("cast", (builder.add(Argument(0, self.dtype)),), target))
-        return apply(Map(builder.finish(result)), self)
+        return apply(Map(Expression.conversion(self.dtype, target)), self)
 
     def __add__(self, other: TensorLike) -> Tensor:
         return elementwise("add", self, other)
@@ -134,6 +132,13 @@ class Tensor:
     def __abs__(self) -> Tensor:
         return elementwise("abs", self)
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int | float | np.ndarray | np.generic):
+            raise ModelError("== and != do not compare elements; use nn.equal or nn.not_equal")
+        return self is other
+
+    __hash__ = object.__hash__
+
     def __lt__(self, other: TensorLike) -> Tensor:
         return elementwise("less", self, other)
 
@@ -154,6 +159,12 @@ class Tensor:
 
     def __xor__(self, other: TensorLike) -> Tensor:
         return elementwise("xor", self, other)
+
+    def __lshift__(self, other: TensorLike) -> Tensor:
+        return elementwise("shift_left", self, other)
+
+    def __rshift__(self, other: TensorLike) -> Tensor:
+        return elementwise("shift_right", self, other)
 
     def __invert__(self) -> Tensor:
         return elementwise("not", self)
@@ -260,6 +271,11 @@ def shared_quantization(*tensors: Tensor) -> Quantization | None:
     if any(x.quantization != first for x in tensors) or (first and first.axis is not None):
         raise UnsupportedError("moving quantized elements needs one scale; use nn.dequantize first")
     return first
+
+
+def raw(x: Tensor) -> Tensor:
+    """The stored numbers, without what they stand for."""
+    return annotate(x, None)
 
 
 def unquantized(x: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from clarinet.ir.expression import Expression
 from clarinet.ir.index_map import IndexMap
-from clarinet.ir.types import BOOL, FLOAT16
+from clarinet.ir.types import BOOL, FLOAT16, DType
 from clarinet.kernels import printing
 from clarinet.kernels.operands import Operand
 
@@ -19,11 +19,19 @@ DeclareExtent: TypeAlias = Callable[[str, int], str]
 
 
 class Accessor:
-    def __init__(self, name: str, operand: Operand, width: int, extent: DeclareExtent) -> None:
-        self.dtype = operand.dtype
+    def __init__(
+        self,
+        name: str,
+        operand: Operand,
+        width: int,
+        extent: DeclareExtent,
+        widened: DType | None = None,
+    ) -> None:
+        self.dtype = widened or operand.dtype
+        self._stored = operand.dtype
         self.width = width
         self.type = printing.register_type(self.dtype, width)
-        self.element = printing.memory_type(self.dtype)
+        self.element = printing.memory_type(self._stored)
         self._start = f"{name} + {name}_offset"
         self._index = _index_printer(name, operand.index_map, extent)
 
@@ -48,7 +56,7 @@ class Accessor:
     def load(self, *coordinates: str, fill: str | None = None) -> str:
         """The vector at `coordinates`, with `fill` or anything in the lanes past the end."""
         pointer, width = self.pointer(*coordinates), self.width
-        raw_type = printing.vector("float" if self.dtype == FLOAT16 else self.element, width)
+        raw_type = printing.vector("float" if self._stored == FLOAT16 else self.element, width)
         if width == 1 or (self._contiguous and not self._end):
             return self.read(pointer)
         if self._repeats and not (fill and self._end):
@@ -92,10 +100,12 @@ class Accessor:
         ]
 
     def _decoded(self, raw: str) -> str:
-        return f"(convert_{self.type}({raw}) != 0)" if self.dtype == BOOL else raw
+        if self.dtype == BOOL:
+            return f"(convert_{self.type}({raw}) != 0)"
+        return raw if self.dtype == self._stored else f"convert_{self.type}({raw})"
 
     def _read(self, pointer: str, width: int) -> str:
-        if self.dtype == FLOAT16:
+        if self._stored == FLOAT16:
             return f"vload{self._half_suffix(width)}(0, {pointer})"
         if width == 1:
             return f"*({pointer})"
@@ -104,7 +114,7 @@ class Accessor:
         return f"vload{width}(0, {pointer})"
 
     def _write(self, pointer: str, value: str, width: int) -> str:
-        if self.dtype == FLOAT16:
+        if self._stored == FLOAT16:
             return f"vstore{self._half_suffix(width)}({value}, 0, {pointer});"
         if width == 1:
             return f"*({pointer}) = {value};"
@@ -131,7 +141,9 @@ class Output:
         arguments = [value] if value else []
         arguments += [operand.load(*coordinates) for operand in self._operands]
         lines = printing.statements(self._epilogue, arguments, self.width)
-        return "\n".join(lines + self._destination.store("result", *coordinates))
+        lines += self._destination.store("result", *coordinates)
+        # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
+        return "\n".join(["{", "#pragma OPENCL FP_CONTRACT OFF", *lines, "}"])
 
 
 def _index_printer(

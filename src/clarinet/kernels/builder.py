@@ -6,17 +6,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
 from clarinet.ir.node import current_names
-from clarinet.ir.types import ceil_div, round_up
+from clarinet.ir.types import DType, ceil_div, round_up
 from clarinet.kernels import printing
 from clarinet.kernels.accessors import Accessor, Output
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.profile import Profile
 
 _NAME_PLACEHOLDER = "KERNEL_NAME"
+
+
+class Pointer(NamedTuple):
+    storage: Storage
+    itemsize: int
+    first_element: int
 
 
 @dataclass(frozen=True)
@@ -28,13 +35,13 @@ class Launch:
     source: str
     work_items: int
     group_size: int
-    memory: tuple[tuple[Storage, int], ...]
+    memory: tuple[Pointer, ...]
     extents: tuple[int, ...]
     node_names: tuple[str, ...]
 
     @property
     def storages(self) -> list[Storage]:
-        return [storage for storage, _ in self.memory]
+        return [pointer.storage for pointer in self.memory]
 
 
 @dataclass
@@ -63,7 +70,7 @@ class KernelBuilder:
     def __init__(self, emitter: Emitter) -> None:
         self._emitter = emitter
         self._pointers: list[str] = []
-        self._memory: list[tuple[Storage, int]] = []
+        self._memory: list[Pointer] = []
         self._extents: dict[str, int] = {}
         self._variables: dict[str, object] = {}
 
@@ -75,8 +82,11 @@ class KernelBuilder:
     def extents(self, prefix: str, values: Sequence[int]) -> list[str]:
         return [self.extent(f"{prefix}{axis}", value) for axis, value in enumerate(values)]
 
-    def input(self, name: str, operand: Operand, width: int = 1) -> Accessor:
-        return self._accessor(name, operand, width, "const ")
+    def input(
+        self, name: str, operand: Operand, width: int = 1, widened: DType | None = None
+    ) -> Accessor:
+        """Make `operand` available to the template; with `widened`, its loads give that type."""
+        return self._accessor(name, operand, width, "const ", widened)
 
     def output(self, result: Result, width: int = 1) -> None:
         operands = [self.input(f"in{i}", x, width) for i, x in enumerate(result.operands)]
@@ -133,15 +143,17 @@ class KernelBuilder:
         )
         self._emitter.launches.append(launch)
 
-    def _accessor(self, name: str, operand: Operand, width: int, qualifier: str) -> Accessor:
-        accessor = self._variables[name] = Accessor(name, operand, width, self.extent)
+    def _accessor(
+        self, name: str, operand: Operand, width: int, qualifier: str, widened: DType | None = None
+    ) -> Accessor:
+        accessor = self._variables[name] = Accessor(name, operand, width, self.extent, widened)
         self._pointers.append(
             f"global {qualifier}{accessor.element} *restrict {name}, const int {name}_offset"
         )
         innermost = operand.index_map
         while innermost.base is not None:
             innermost = innermost.base
-        self._memory.append((operand.storage, innermost.offset))
+        self._memory.append(Pointer(operand.storage, operand.dtype.itemsize, innermost.offset))
         return accessor
 
 

@@ -7,16 +7,18 @@ from clarinet.errors import UnsupportedError
 from clarinet.ir import primitives
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Foreign, Fused, Map, View
-from clarinet.kernels import gemm, movement, reduction, window
+from clarinet.kernels import gemm, movement, reduction, sequential, window
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.profile import Profile
 
-# Indices are 32-bit, and the margin is for ranges that are rounded up to whole work-groups.
-MOST_ELEMENTS = 2**31 - 2**16
+# Indices are 32-bit, and the margin is for ranges that are rounded up to whole groups or blocks.
+MOST_ELEMENTS = 2**31 - 2**22
 
 _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
+    primitives.Best: sequential.emit_best,
     primitives.Convolution: gemm.emit_convolution,
+    primitives.CumulativeSum: sequential.emit_cumulative_sum,
     primitives.Gather: movement.emit_gather,
     primitives.MatMul: gemm.emit_matmul,
     primitives.NormalizeRows: reduction.emit_normalize_rows,
@@ -24,6 +26,7 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Pool: window.emit_pool,
     primitives.Reduce: reduction.emit_reduce,
     primitives.Resample: movement.emit_resample,
+    primitives.Scatter: sequential.emit_scatter,
 }
 
 
@@ -59,3 +62,9 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
         dtypes.update(term.dtype for term in expression.terms)
     lacking = sorted(str(dtype) for dtype in dtypes if not profile.supports(dtype))
     return f"the device has no {' or '.join(lacking)}" if lacking else None
+
+
+def wants_dot_product(node: Node) -> bool:
+    primitive = node.primitive.producer if isinstance(node.primitive, Fused) else node.primitive
+    is_product = isinstance(primitive, primitives.Convolution | primitives.MatMul)
+    return is_product and node.inputs[0].dtype.kind in "iu"

@@ -32,6 +32,8 @@ class Storage:
 class Operand:
     storage: Storage
     index_map: IndexMap
+    read_as: DType | None = None
+    """Another type as which to read the storage's bytes. The index map counts in that type."""
 
     @staticmethod
     def fresh(shape: Shape, dtype: DType) -> Operand:
@@ -54,7 +56,7 @@ class Operand:
 
     @property
     def dtype(self) -> DType:
-        return self.storage.dtype
+        return self.read_as or self.storage.dtype
 
     def as_constant(self) -> Tensor | None:
         content = self.storage.content

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clarinet.ir.types import DType
+from clarinet.kernels.dot_products import DotProduct
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Profile:
     max_allocation: int = 128 << 20
     has_float64: bool = False
     has_int64: bool = True
+    dot_product: DotProduct | None = None
+    """Found by a probe, once a model needs it."""
 
     def supports(self, dtype: DType) -> bool:
         return dtype.itemsize < 8 or (self.has_float64 if dtype.kind == "f" else self.has_int64)

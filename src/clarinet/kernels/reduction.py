@@ -30,16 +30,16 @@ def emit_reduce(
     kernel = KernelBuilder(emitter)
     if along_rows := columns == 1:
         width = emitter.vector_width(length)
-        kernel.input("x", x.reshaped(rows, length), width)
+        kernel.input("x", x.reshaped(rows, length), width, reduce.sum_type)
         kernel.output(result.reshaped(rows, 1))
         vectors = 1
-        team = _team_size(emitter, rows, ceil_div(length, width), neighbours=1)
+        team = team_size(emitter, rows, ceil_div(length, width), neighbours=1)
     else:
         width = emitter.vector_width(columns)
-        kernel.input("x", x.reshaped(rows, length, columns), width)
+        kernel.input("x", x.reshaped(rows, length, columns), width, reduce.sum_type)
         kernel.output(result.reshaped(rows, columns), width)
         vectors = ceil_div(columns, width)
-        team = _team_size(emitter, rows * vectors, length, min(vectors, _ITEMS_PER_LINE))
+        team = team_size(emitter, rows * vectors, length, min(vectors, _ITEMS_PER_LINE))
     kernel.extent("length", length)
     kernel.extent("vectors", vectors)
     kernel.extent("tasks", rows * vectors)
@@ -60,7 +60,7 @@ def emit_normalize_rows(
     (x,) = inputs
     rows, length = math.prod(x.shape[:-1]), x.shape[-1]
     width = emitter.vector_width(length)
-    team = _team_size(emitter, rows, ceil_div(length, width), neighbours=1)
+    team = team_size(emitter, rows, ceil_div(length, width), neighbours=1)
     kernel = KernelBuilder(emitter)
     kernel.input("x", x.reshaped(rows, length), width)
     kernel.output(result.reshaped(rows, length), width)
@@ -75,7 +75,7 @@ def emit_normalize_rows(
     )
 
 
-def _team_size(emitter: Emitter, tasks: int, steps: int, neighbours: int) -> int:
+def team_size(emitter: Emitter, tasks: int, steps: int, neighbours: int) -> int:
     """Work-items for each task of `steps` loads, so that the device is full and lines are whole."""
     profile = emitter.profile
     to_fill = ceil_div(profile.compute_units * _ITEMS_PER_UNIT, tasks)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Convolution, Pool, Window
 from clarinet.ir.primitives.reduction import neutral_element
-from clarinet.ir.types import Shape
+from clarinet.ir.types import DType, Shape
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.movement import with_contiguous_rows
@@ -28,7 +28,7 @@ def declare_window(kernel: KernelBuilder, window: Window, spatial: Shape) -> Non
 def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: Result) -> None:
     (x,) = inputs
     kernel = KernelBuilder(emitter)
-    items = _slide(emitter, kernel, pool.window, x, result, tile=1)
+    items = _slide(emitter, kernel, pool.window, x, result, 1, pool.sum_type)
     kernel.launch(
         "pool",
         items,
@@ -47,10 +47,10 @@ def is_depthwise(convolution: Convolution, channels: int) -> bool:
 
 
 def emit_depthwise(
-    emitter: Emitter, window: Window, inputs: Sequence[Operand], result: Result
+    emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
     x, weights = with_contiguous_rows(emitter, inputs[0]), inputs[1]
-    filters = result.shape[-1]
+    window, filters = convolution.window, result.shape[-1]
     # With several filters for each channel, the input repeats its channels to match.
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
@@ -66,19 +66,34 @@ def emit_depthwise(
             feeds[output * window.stride[-1] + cell * window.dilation[-1]].append((output, cell))
 
     kernel = KernelBuilder(emitter)
-    kernel.input("weights", packed.reshaped(*window.size, packed.shape[-1]), width)
+    kernel.input(
+        "weights", packed.reshaped(*window.size, packed.shape[-1]), width, convolution.sum_type
+    )
     kernel.extent("row_length", result.shape[-2])
-    items = _slide(emitter, kernel, window, x, result, tile)
-    kernel.launch("depthwise", items, window=window, tile=tile, feeds=sorted(feeds.items()))
+    items = _slide(emitter, kernel, window, x, result, tile, convolution.sum_type)
+    kernel.launch(
+        "depthwise",
+        items,
+        window=window,
+        fill=convolution.fill,
+        tile=tile,
+        feeds=sorted(feeds.items()),
+    )
 
 
 def _slide(
-    emitter: Emitter, kernel: KernelBuilder, window: Window, x: Operand, result: Result, tile: int
+    emitter: Emitter,
+    kernel: KernelBuilder,
+    window: Window,
+    x: Operand,
+    result: Result,
+    tile: int,
+    sum_type: DType | None,
 ) -> int:
     """One work-item for a vector of channels of `tile` neighbouring outputs."""
     images, *extents, channels = result.shape
     width = emitter.vector_width(channels)
-    kernel.input("x", x, width)
+    kernel.input("x", x, width, sum_type)
     kernel.output(result, width)
     declare_window(kernel, window, x.shape[1:-1])
     steps = [*[1] * (len(extents) - 1), tile]

@@ -29,7 +29,10 @@ def as_float(x: TensorLike) -> Tensor:
 
 
 def as_ints(values: Ints) -> Shape:
-    return tuple(map(operator.index, np.ravel(values)))
+    try:
+        return tuple(map(operator.index, np.ravel(values)))
+    except TypeError:
+        raise ModelError(f"expected whole numbers, not {values}") from None
 
 
 def as_axes(axis: Ints | None, rank: int) -> Shape:

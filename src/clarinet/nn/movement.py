@@ -143,6 +143,19 @@ def gather(x: Tensor, indices: dict[int, Tensor], shape: Sequence[int]) -> Tenso
     return annotate(apply(Gather(tuple(indices)), x, *spread), shared_quantization(x))
 
 
+def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
+    """The slices of `x` at the points whose coordinates are in the last axis of `indices`."""
+    *listed, depth = indices.shape
+    if not 0 < depth <= x.ndim - batch_dims:
+        raise ModelError(f"indices of shape {indices.shape} do not fit data of shape {x.shape}")
+    batch, rest = x.shape[:batch_dims], x.shape[batch_dims + depth :]
+    points = (*batch, math.prod(listed[batch_dims:]), *[1] * (depth - 1))
+    coordinates = {
+        batch_dims + i: indices[..., i].reshape(*points, *[1] * len(rest)) for i in range(depth)
+    }
+    return gather(x, coordinates, (*points, *rest)).reshape(*listed, *rest)
+
+
 def take(x: TensorLike, indices: TensorLike, axis: int = 0) -> Tensor:
     """The slices along `axis` that `indices` name. An index outside the axis is clamped."""
     x, indices = as_tensor(x), as_tensor(indices)

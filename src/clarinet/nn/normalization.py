@@ -40,7 +40,7 @@ def batch_norm(
     wide = compute_type(x.dtype)
     factor = _affine(rsqrt(as_tensor(variance, wide) + epsilon), scale, None)
     shift = _affine(-as_tensor(mean, wide), factor, bias)
-    return from_channels_last(_affine(x, factor, shift), layout)
+    return from_channels_last(_affine(x.astype(wide), factor, shift).astype(x.dtype), layout)
 
 
 def layer_norm(

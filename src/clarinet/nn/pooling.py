@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from clarinet.ir.primitives import Pool, Window
 from clarinet.ir.tensor import Tensor, TensorLike, annotate, apply, as_tensor, shared_quantization
-from clarinet.ir.types import Shape, ceil_div
+from clarinet.ir.types import BOOL, UINT8, Shape, ceil_div
 from clarinet.nn.arguments import (
     Ints,
     Layout,
@@ -36,7 +36,8 @@ def max_pool(
     x = to_channels_last(as_tensor(x), layout)
     window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
     whole = _overhanging(window, x.shape[1:-1]) if ceil_mode else window
-    pooled = apply(Pool("max", whole, window.padding), x)
+    numbers = x.astype(UINT8) if x.dtype == BOOL else x
+    pooled = apply(Pool("max", whole, window.padding), numbers).astype(x.dtype)
     return from_channels_last(annotate(pooled, shared_quantization(x)), layout)
 
 

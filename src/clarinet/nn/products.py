@@ -1,9 +1,10 @@
 """Convolutions and matrix products."""
 
 import math
+from collections.abc import Callable
 
 from clarinet.errors import ModelError
-from clarinet.ir.primitives import Convolution, MatMul
+from clarinet.ir.primitives import Convolution, MatMul, Padding
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, broadcast, common_type
 from clarinet.ir.types import Shape, ceil_div
@@ -25,15 +26,19 @@ from clarinet.nn.movement import depth_to_space, moveaxis, pad
 def matmul(a: TensorLike, b: TensorLike) -> Tensor:
     """The matrix product, with NumPy's rules for vectors and batches."""
     dtype = common_type([a, b])
-    a, b = as_tensor(a, dtype), as_tensor(b, dtype)
-    if not a.ndim or not b.ndim or dtype.kind == "b":
+    return multiply_matrices(MatMul(), as_tensor(a, dtype), as_tensor(b, dtype))
+
+
+def multiply_matrices(primitive: MatMul, a: Tensor, b: Tensor) -> Tensor:
+    if not a.ndim or not b.ndim or a.dtype.kind == "b":
         raise ModelError(f"a matrix product needs vectors or matrices of numbers, not {a} and {b}")
     if a.ndim == 1:
-        return matmul(a[None], b)[..., 0, :] if b.ndim > 1 else matmul(a[None], b)[0]
+        row = multiply_matrices(primitive, a[None], b)
+        return row[..., 0, :] if b.ndim > 1 else row[0]
     if b.ndim == 1:
-        return matmul(a, b[:, None])[..., 0]
+        return multiply_matrices(primitive, a, b[:, None])[..., 0]
     batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    return apply(MatMul(), *(broadcast(x, batch + x.shape[-2:]) for x in (a, b)))
+    return apply(primitive, *(broadcast(x, batch + x.shape[-2:]) for x in (a, b)))
 
 
 def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
@@ -82,6 +87,34 @@ def conv_transpose(
     (channels, *window, filters / groups): that of the convolution which it is the transpose of.
     """
     x, weight = _channels_last_operands(x, weight, layout)
+
+    def convolve(phases: Tensor, margins: Padding) -> Tensor:
+        repeated = None if bias is None else for_each_phase(as_tensor(bias), groups, len(phases))
+        return conv(x, phases, repeated, padding=margins, groups=groups, layout="channels_last")
+
+    options = stride, padding, output_padding, dilation, groups
+    return from_channels_last(transposed_by_phases(convolve, x, weight, *options), layout)
+
+
+def for_each_phase(per_filter: Tensor, groups: int, channels: int) -> Tensor:
+    """A value for each filter, repeated for the channels that `transposed_by_phases` convolves."""
+    by_group = per_filter.reshape(groups, 1, -1)
+    return broadcast(by_group, (groups, channels // per_filter.size, by_group.shape[-1])).reshape(
+        -1
+    )
+
+
+def transposed_by_phases(
+    convolve: Callable[[Tensor, Padding], Tensor],
+    x: Tensor,
+    weight: Tensor,
+    stride: Ints,
+    padding: PaddingLike,
+    output_padding: Ints,
+    dilation: Ints,
+    groups: int,
+) -> Tensor:
+    """A channels-last transposed convolution, given how to convolve `x` with any filters."""
     rank = x.ndim - 2
     strides = per_axis("stride", stride, rank)
     if groups < 1 or len(weight) != x.shape[-1] or len(weight) % groups:
@@ -103,11 +136,9 @@ def conv_transpose(
             raise ModelError(f"padding of {padding} crops away the whole result")
         margins.append((taps - 1, max(ceil_div(end, step) - extent, 0)))
         crops.append(slice(before, end))
-    sums = conv(x, phases, padding=margins, groups=groups, layout="channels_last")
+    sums = convolve(phases, tuple(margins))
     by_phase = moveaxis(sums.reshape(*sums.shape[:-1], groups, math.prod(strides), -1), -3, -2)
-    by_phase = _add_bias(by_phase.reshape(*sums.shape[:-1], math.prod(strides), -1), bias)
-    spread = depth_to_space(by_phase.reshape(sums.shape), strides, layout="channels_last")
-    return from_channels_last(spread[:, *crops], layout)
+    return depth_to_space(by_phase.reshape(sums.shape), strides, layout="channels_last")[:, *crops]
 
 
 def _dilated(weight: Tensor, dilation: Shape) -> Tensor:
@@ -145,4 +176,9 @@ def _channels_last_operands(x: TensorLike, weight: TensorLike, layout: Layout) -
 
 
 def _add_bias(x: Tensor, bias: TensorLike | None) -> Tensor:
-    return x if bias is None else x + as_tensor(bias, x.dtype)
+    if bias is None:
+        return x
+    bias = as_tensor(bias, x.dtype)
+    if bias.size not in (1, x.shape[-1]):
+        raise ModelError(f"a bias of shape {bias.shape} does not go with {x.shape[-1]} outputs")
+    return x + bias.reshape(-1)

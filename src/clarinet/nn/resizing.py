@@ -16,7 +16,12 @@ from clarinet.nn.movement import gather
 Mode: TypeAlias = Literal["nearest", "linear", "cubic"]
 Rounding: TypeAlias = Literal["half_up", "half_down", "floor", "ceil"]
 Coordinates: TypeAlias = Literal[
-    "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
 ]
 
 _ROUND: dict[str, Callable[[Array], Array]] = {
@@ -56,7 +61,9 @@ def resize(
     spatial = range(2, x.ndim) if layout == "channels_first" else range(1, x.ndim - 1)
     axes = as_axes(spatial if axes is None else axes, x.ndim)
     sizes = per_axis("size", size, len(axes))
-    if x.size == 0 or (scale is not None and (len(scale) != len(axes) or min(scale) <= 0)):
+    if any(x.shape[axis] == 0 for axis in axes) or (
+        scale is not None and (len(scale) != len(axes) or min(scale) <= 0)
+    ):
         raise ModelError(f"shape {x.shape} cannot be resized to {sizes} with scale {scale}")
 
     shape, nearest, tables = x.shape, {}, {}
@@ -96,6 +103,8 @@ def _source_positions(old: int, new: int, factor: float, coordinates: Coordinate
         return index * (old - 1) / max(new - 1, 1)
     if coordinates == "pytorch_half_pixel" and new == 1:
         return index
+    if coordinates == "tf_half_pixel_for_nn":
+        return (index + 0.5) / scale
     centered = (index + 0.5) / scale - 0.5
     if coordinates == "half_pixel_symmetric":
         return centered + old / 2 * (1 - new / (factor * old))

@@ -6,18 +6,17 @@ import shutil
 import threading
 from dataclasses import replace
 
-import numpy as np
 import pyopencl as cl
 
 from clarinet.errors import DeviceError
-from clarinet.ir.types import INT32
+from clarinet.kernels.dot_products import DotProduct
 from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU, Profile
+from clarinet.opencl import probes
 from clarinet.opencl.context import Context, driver_errors
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"
 _MOBILE_GPUS = ("mali", "immortalis", "adreno", "qualcomm", "powervr", "vivante", "v3d")
-_PROBE = "kernel void probe_v1(global int *x) { x[get_global_id(0)] += get_global_id(0); }"
 
 
 class Hardware:
@@ -72,6 +71,10 @@ class Hardware:
             has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         )
 
+    @functools.cached_property
+    def dot_product(self) -> DotProduct:
+        return probes.best_dot_product(self.open())
+
     def open(self) -> Context:
         """The device's context. Raises `DeviceError` if it cannot run a trivial kernel."""
         with self._lock:
@@ -83,12 +86,7 @@ class Hardware:
             raise DeviceError(f"{self.name} needs the linker `ld`; install the package binutils")
         with driver_errors(f"run a trivial kernel on {self.name}"):
             context = Context(self._device)
-            context.programs.require({"probe_v1": _PROBE})
-            buffer = context.upload(np.array([5, 7], INT32))
-            kernel = context.kernel("probe_v1")
-            kernel.bind(0, buffer)
-            kernel.launcher(2, 1)()
-            if context.read(buffer, 2, INT32).tolist() != [5, 8]:
+            if not probes.runs_kernels(context):
                 raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
         return context
 

@@ -21,6 +21,10 @@ class Programs:
     def __init__(self, context: cl.Context) -> None:
         self._context = context
         (self._device,) = context.devices
+        self._options = _BUILD_OPTIONS
+        # Quantizing divides, and the last bit of a quotient can decide an integer.
+        if self._device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
         self._by_kernel: dict[str, cl.Program] = {}
         self._lock = threading.Lock()
 
@@ -53,7 +57,7 @@ class Programs:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Any build log gives one.
             # False turns off pyopencl's own cache, though its annotation does not say so.
-            program.build(_BUILD_OPTIONS, cache_dir=False)  # type: ignore[arg-type]
+            program.build(self._options, cache_dir=False)  # type: ignore[arg-type]
         for name in program.kernel_names.split(";"):
             self._by_kernel.setdefault(name, program)
 
@@ -61,4 +65,4 @@ class Programs:
         # All of them, because any one can be as vague as "2.1".
         device, platform = self._device, self._device.platform
         versions = (platform.version, device.version, device.driver_version)
-        return repr((platform.name, device.vendor, device.name, versions, _BUILD_OPTIONS))
+        return repr((platform.name, device.vendor, device.name, versions, self._options))

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, named
 from clarinet.ir.primitives import Convolution, Map, Pad
 from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
-from clarinet.ir.types import compute_type
+from clarinet.ir.types import FLOAT32, FLOAT64
 
 
 def fold_padding(graph: Graph) -> Graph:
@@ -21,7 +23,7 @@ def fold_padding(graph: Graph) -> Graph:
         if padded.node is None or not isinstance(pad := padded.node.primitive, Pad):
             return None
         order = index_map.permutation_of(padded.shape)
-        if order is None or pad.mode != "constant" or pad.value != 0:
+        if order is None or pad.mode != "constant" or pad.value != convolution.fill:
             return None
         batch, *spatial, channels = (pad.padding[axis] for axis in order)
         if any(batch + channels):
@@ -58,11 +60,13 @@ def fold_affine(graph: Graph) -> Graph:
     """Batch norm, and any other per-filter scaling after a convolution, goes into its weights."""
     chains: dict[Node, _Affine] = {}
     for start in graph.nodes:
-        if isinstance(start.primitive, Convolution) and start.inputs[1].is_constant:
+        # Scaled weights might not fit a half, and would not be integers.
+        can_scale = start.outputs[0].dtype in (FLOAT32, FLOAT64)
+        if isinstance(start.primitive, Convolution) and can_scale and start.inputs[1].is_constant:
             last, chain = start, _Affine(start, start.names)
             while (node := graph.only_reader(last.outputs[0])) and (step := _per_filter_step(node)):
                 last, chain = node, chain.then(*step, node.names)
-            if chain.scale is not None:
+            if chain.scale is not None and np.isfinite(chain.scale.fold()).all():
                 chains[last] = chain
 
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
@@ -72,8 +76,8 @@ def fold_affine(graph: Graph) -> Graph:
         x, weights = chain.convolution.inputs
         scaled = weights * chain.scale.reshape(-1, *[1] * (weights.ndim - 1))
         with named(*chain.names):
-            sums = apply(chain.convolution.primitive, new(x), scaled.astype(x.dtype))
-            return sums if chain.shift is None else sums + chain.shift.astype(x.dtype)
+            sums = apply(chain.convolution.primitive, new(x), scaled)
+            return sums if chain.shift is None else sums + chain.shift
 
     return graph.rewrite(rule)
 
@@ -89,9 +93,9 @@ def _per_filter_step(node: Node) -> tuple[str, Tensor] | None:
         return None
     for operand in operands:
         if isinstance(operand, Literal):
-            return call.operation, as_tensor(operand.value, compute_type(call.dtype))
+            return call.operation, as_tensor(operand.value)
         if isinstance(operand, Argument) and (x := node.inputs[operand.position]).is_constant:
             pixel_axes = range(x.ndim - 1)
             if all(map(unview(x)[1].is_broadcast, pixel_axes)):
-                return call.operation, x[(0,) * len(pixel_axes)].astype(compute_type(call.dtype))
+                return call.operation, x[(0,) * len(pixel_axes)]
     return None

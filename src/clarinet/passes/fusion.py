@@ -12,7 +12,7 @@ from clarinet.ir.tensor import Tensor, apply
 # Each operand costs a kernel a pointer and its strides, and arguments may take only 1,024 bytes.
 MOST_OPERANDS = 10
 # Bounds the size of a kernel's source, and so the time to build it.
-MOST_MAPS = 64
+MOST_MAPS = 96
 
 
 @dataclass(eq=False)
@@ -26,6 +26,10 @@ class _Group:
     def try_to_add(self, node: Node) -> bool:
         operands = {x: None for x in self.operands if x not in node.outputs}
         if isinstance(node.primitive, Map):
+            # What comes before has to be stored somewhere, and here it takes the fewest bytes.
+            dtype = node.outputs[0].dtype
+            if self.producer is not None and dtype.kind in "iu" and dtype.itemsize < 4:
+                return False
             operands |= dict.fromkeys(node.inputs)
             if len(operands) > MOST_OPERANDS or len(self.maps) == MOST_MAPS:
                 return False

@@ -15,7 +15,7 @@ from clarinet.ir.primitives import Foreign
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch, prelude
-from clarinet.kernels.lowering import why_unsupported
+from clarinet.kernels.lowering import wants_dot_product, why_unsupported
 from clarinet.opencl import Buffer, Hardware, driver_errors
 from clarinet.passes import optimize
 from clarinet.runtime.arrays import DeviceArray, buffer_of
@@ -85,6 +85,7 @@ class ReferenceExecutor:
 class OpenCLExecutor:
     def __init__(self, hardware: Hardware, policy: FallbackPolicy) -> None:
         self.profile = hardware.profile
+        self._hardware = hardware
         self._device = Device(hardware)
         self._context = hardware.open()
         self._policy = policy
@@ -114,6 +115,8 @@ class OpenCLExecutor:
         }
         self._policy.admit(on_host)
         profile = self.profile
+        if profile.dot_product is None and any(map(wants_dot_product, graph.nodes)):
+            profile = replace(profile, dot_product=self._hardware.dot_product)
         while True:
             result = schedule(graph, Emitter(profile, variable_extents), on_host)
             launches = {step.name: step for step in result.steps if isinstance(step, Launch)}

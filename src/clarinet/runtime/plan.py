@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from clarinet.kernels.builder import Launch
+from clarinet.kernels.builder import Launch, Pointer
 from clarinet.kernels.operands import Storage
 from clarinet.opencl import Buffer, Context, Kernel
 from clarinet.runtime.schedule import HostStep, Schedule
@@ -23,13 +23,12 @@ class _Binding(NamedTuple):
 
     kernel: Kernel
     position: int
-    storage: Storage
-    first_element: int
+    pointer: Pointer
 
     def point_at(self, region: Region) -> None:
-        elements = region.offset // self.storage.dtype.itemsize
+        elements = region.offset // self.pointer.itemsize
         self.kernel.bind(self.position, region.buffer)
-        self.kernel.bind(self.position + 1, elements + self.first_element)
+        self.kernel.bind(self.position + 1, elements + self.pointer.first_element)
 
 
 class Plan:
@@ -60,10 +59,10 @@ class Plan:
     def _bind(
         self, kernel: Kernel, launch: Launch, regions: Mapping[Storage, Region]
     ) -> Callable[[], object]:
-        for index, (storage, first_element) in enumerate(launch.memory):
-            binding = _Binding(kernel, 2 * index, storage, first_element)
-            if storage in regions:
-                binding.point_at(regions[storage])
+        for index, pointer in enumerate(launch.memory):
+            binding = _Binding(kernel, 2 * index, pointer)
+            if pointer.storage in regions:
+                binding.point_at(regions[pointer.storage])
             else:
                 self._rebound.append(binding)
         for position, extent in enumerate(launch.extents, start=2 * len(launch.memory)):
@@ -76,7 +75,7 @@ class Plan:
             self._regions.update(zip(self._external, (*inputs, *outputs), strict=True))
             try:
                 for binding in self._rebound:
-                    binding.point_at(self._regions[binding.storage])
+                    binding.point_at(self._regions[binding.pointer.storage])
                 for action in self._actions:
                     action()
             finally:

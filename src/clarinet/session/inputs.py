@@ -85,6 +85,14 @@ def _check_exact(info: TensorInfo, value: Tensor | DeviceArray) -> None:
 
 
 def _wrong_type(info: TensorInfo, found: DType) -> InputError:
+    if info.quantization and info.dtype and found.kind == "f":
+        scale, zero_point = info.quantization.scale[0], info.quantization.zero_point[0]
+        limits = np.iinfo(info.dtype)
+        return InputError(
+            f"input {info.name!r} is quantized {info.dtype}, not {found}; convert it with "
+            f"np.round(x / {scale:.8g} + {zero_point}).clip({limits.min}, {limits.max})"
+            f'.astype("{info.dtype}")'
+        )
     return InputError(
         f"input {info.name!r} has to be {info.dtype}, not {found}; scale it as the model expects "
         f'and convert it with astype("{info.dtype}")'

@@ -28,6 +28,8 @@ class Session:
             Otherwise it is an `UnsupportedError`.
         precision: "fp32": every value keeps the type that the model gives it.
         tuning: "none": kernels are configured by rules on their shapes and the device.
+        signature: Which of a TFLite model's signatures to run. The inputs and outputs are then
+            named by its keys.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class Session:
         fallback: bool = True,
         precision: Literal["fp32"] = "fp32",
         tuning: Literal["none"] = "none",
+        signature: str | None = None,
     ) -> None:
         for option, value, offered in (
             ("precision", precision, "fp32"),
@@ -45,7 +48,7 @@ class Session:
         ):
             if value != offered:
                 raise InputError(f"{option}={value!r} is not available; use {offered!r}")
-        self._model = load_model(model)
+        self._model = load_model(model, signature)
         self._device = choose_device(device)
         self._plans = PlanCache(self._model, executor_for(self._device, fallback=fallback))
         self._plans.prepare_if_static()
@@ -68,17 +71,20 @@ class Session:
         Results live where the inputs live: if any input is a `DeviceArray`, so are the results,
         and the call does not wait for them. Given tensors, the model joins their trace.
         """
+        if isinstance(output_names, str):
+            raise InputError(f"pass the outputs' names as a list: [{output_names!r}]")
+        names = list(output_names or ()) or [info.name for info in self._model.outputs]
         given = [(x, input_feed[x.name]) for x in inputs.declarations(self._model, input_feed)]
         if any(isinstance(value, Tensor) for _, value in given):
             tensors = {info.name: inputs.checked_tensor(info, value) for info, value in given}
-            return _select(self._model.trace(tensors), output_names)
+            return _select(self._model.trace(tensors), names)
 
         values = {
             info.name: inputs.checked_value(info, value, self._device) for info, value in given
         }
         plan = self._plans.get(values)
-        results = zip(plan.outputs, plan.run(list(values.values())), strict=True)
-        selected = _select({info.name: result for info, result in results}, output_names)
+        results = zip(plan.outputs, plan.run(list(values.values()), self._device), strict=True)
+        selected = _select({info.name: result for info, result in results}, names)
         if any(isinstance(value, DeviceArray) for value in values.values()):
             return selected
         return [result.numpy() for result in selected]
@@ -87,6 +93,10 @@ class Session:
         """`run` with the inputs by position. One output comes bare, several as a list."""
         outputs = self.run(None, inputs.by_name(self._model, arguments))
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def reset(self) -> None:
+        """Clear the state that a recurrent model carries from one run to the next."""
+        self._plans.reset()
 
     def close(self) -> None:
         """Free the session's device memory. Results that are still held stay valid."""
@@ -99,10 +109,8 @@ class Session:
         self.close()
 
 
-def _select(outputs: Mapping[str, T], names: Sequence[str] | None) -> list[T]:
-    if isinstance(names, str):
-        raise InputError(f"pass the outputs' names as a list: [{names!r}]")
-    if unknown := [name for name in names or () if name not in outputs]:
+def _select(outputs: Mapping[str, T], names: Sequence[str]) -> list[T]:
+    if unknown := [name for name in names if name not in outputs]:
         listed = ", ".join(map(repr, outputs))
         raise InputError(f"the model has no output {unknown[0]!r}; it has {listed}")
     return [outputs[name] for name in names or outputs]

@@ -1,5 +1,6 @@
 """Nodes that we cannot lower, as calls to ONNX's reference implementation on the host."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,6 +16,13 @@ from clarinet.ir.types import Array, TensorType
 
 # Shape inference may need the values of constants up to this size.
 _LARGEST_SHAPE_CONSTANT = 64
+# The reference implementation knows what most operators mean in recent opsets only.
+_RECENT_OPSET = 21
+_ONNX_ERRORS = onnx.shape_inference.InferenceError, onnx.version_converter.ConvertError
+_RANDOM = {
+    *("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"),
+    *("RandomUniform", "RandomUniformLike"),
+}
 
 
 def on_host(
@@ -23,10 +31,14 @@ def on_host(
     """One tensor for each of the node's outputs. Raises `UnsupportedError` if that fails too."""
     from onnx.reference import ReferenceEvaluator  # Slow to import.
 
-    if any(attribute.HasField("g") for attribute in node.attribute):
+    # A subgraph may read more than its node's inputs, and a random number must not be folded.
+    if node.op_type in _RANDOM or any(attribute.HasField("g") for attribute in node.attribute):
         raise UnsupportedError(reason)
     given = {name: x for name, x in zip(node.input, inputs, strict=False) if x is not None}
     model = _single_node_model(node, given, opsets)
+    if opsets.get("", _RECENT_OPSET) < _RECENT_OPSET:
+        with contextlib.suppress(RuntimeError, *_ONNX_ERRORS):  # It lacks some conversions.
+            model = onnx.version_converter.convert_version(model, _RECENT_OPSET)
     try:
         evaluator = ReferenceEvaluator(model)
     except (NotImplementedError, RuntimeError, TypeError):
@@ -43,9 +55,11 @@ def on_host(
     if given and all(x.is_constant for x in given.values()):
         types = [TensorType(a.shape, a.dtype) for a in evaluate([x.fold() for x in given.values()])]
     else:
-        types = [
-            _static_type(x, reason) for x in onnx.shape_inference.infer_shapes(model).graph.output
-        ]
+        try:
+            inferred = onnx.shape_inference.infer_shapes(model).graph.output
+        except _ONNX_ERRORS as error:
+            raise ModelError(str(error)) from None
+        types = [_static_type(value, reason) for value in inferred]
 
     def checked(arrays: Sequence[Array]) -> list[Array]:
         results = evaluate(arrays)

@@ -10,12 +10,12 @@ import onnx
 from google.protobuf.message import DecodeError
 
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
-from clarinet.errors import Error, ModelError, UnsupportedError
-from clarinet.frontends.model import Model
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.model import Model, tracing_node
 from clarinet.frontends.onnx.fallback import on_host
+from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import find_operator
 from clarinet.frontends.onnx.tensors import describe, stored_tensor
-from clarinet.ir.node import named
 from clarinet.ir.tensor import NotConstantError, Tensor
 
 
@@ -23,7 +23,9 @@ def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -
     try:
         proto = onnx.ModelProto.FromString(content)
     except DecodeError:
-        raise ModelError(f"{label} is not an ONNX model, or it is cut short or damaged") from None
+        raise ModelError(
+            f"{label} is not an ONNX or TFLite model, or it is cut short or damaged"
+        ) from None
     graph = proto.graph
     if not graph.output or not proto.opset_import:
         raise ModelError(f"{label} is not a whole ONNX model: it declares no outputs or no opset")
@@ -63,12 +65,8 @@ class _Interpreter:
     def trace(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         values = {**self.initializers, **inputs}
         for node in self._instructions:
-            try:
-                with named(node.name):
-                    results = self._call(node, [values[x] if x else None for x in node.inputs])
-            except Error as error:
-                error.args = (f"node {node.name!r} ({node.proto.op_type}): {error}",)
-                raise
+            with tracing_node(node.name, node.proto.op_type):
+                results = self._call(node, [values[x] if x else None for x in node.inputs])
             values.update(zip(node.outputs, results, strict=False))
         return {name: values[name] for name in self._outputs}
 
@@ -76,13 +74,12 @@ class _Interpreter:
         domain = _domain(node.proto.domain)
         try:
             operator = find_operator(domain, node.proto.op_type, self._opsets.get(domain, 0))
-            return operator(inputs, node.attributes, len(node.outputs))
+            call = inputs, node.attributes, len(node.outputs)
+            return on_integers(node.proto.op_type, operator, *call) or operator(*call)
         except NotConstantError:
             raise
         except UnsupportedError as error:
             return on_host(node.proto, inputs, self._opsets, reason=str(error))
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise ModelError(f"its inputs and attributes do not fit: {error}") from error
 
     def _decode(self, node: onnx.NodeProto) -> _Instruction:
         inputs, outputs = _trimmed(node.input), _trimmed(node.output)

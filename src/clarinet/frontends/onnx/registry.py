@@ -11,8 +11,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir.tensor import Tensor
 
@@ -32,7 +30,8 @@ class Operator:
         self, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any], outputs: int
     ) -> Sequence[Tensor]:
         parameters = self.signature.parameters
-        if unknown := [name for name in attributes if name not in parameters]:
+        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+        if unknown := [name for name in attributes if name not in parameters and not takes_any]:
             raise UnsupportedError(f"the attribute {unknown[0]!r} is not supported")
         keywords = {**attributes, "outputs": outputs} if "outputs" in parameters else attributes
         try:
@@ -68,14 +67,6 @@ def find_operator(domain: str, name: str, opset: int) -> Operator:
         full_name = f"{domain}.{name}" if domain else name
         raise UnsupportedError(f"Clarinet does not implement the operator {full_name}")
     return OPERATORS[name][max(versions)]
-
-
-def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
-    """Numbers that tracing has to know. If they depend on a model's input, so does its plan."""
-    if values is None:
-        return []
-    flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()
-    return flat
 
 
 def before_and_after(pads: Sequence[int]) -> list[tuple[int, int]]:

@@ -14,12 +14,15 @@ from clarinet.ir.primitives.movement import (
 from clarinet.ir.primitives.opaque import Constant, Foreign
 from clarinet.ir.primitives.products import Convolution, MatMul
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
+from clarinet.ir.primitives.sequential import Best, CumulativeSum, Scatter
 from clarinet.ir.primitives.window import Pool, Window
 
 __all__ = [
+    "Best",
     "Concatenate",
     "Constant",
     "Convolution",
+    "CumulativeSum",
     "Foreign",
     "Fused",
     "Gather",
@@ -34,6 +37,7 @@ __all__ = [
     "Reduce",
     "ReduceKind",
     "Resample",
+    "Scatter",
     "View",
     "Window",
 ]

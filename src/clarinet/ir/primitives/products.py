@@ -8,33 +8,41 @@ import numpy as np
 from clarinet.errors import ModelError
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.window import Window
-from clarinet.ir.types import Array, TensorType, compute_type
+from clarinet.ir.types import Array, DType, TensorType, compute_type
 
 
 @dataclass(frozen=True)
 class MatMul(Primitive):
-    """(*batch, rows, depth) times (*batch, depth, columns)."""
+    """(*batch, rows, depth) times (*batch, depth, columns).
+
+    With `sum_type`, the inputs may be any narrower integers, and the result has that type.
+    """
+
+    sum_type: DType | None = None
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         a, b = inputs
         if a.shape[-1] != b.shape[-2]:
             raise ModelError(f"matrices of shapes {a.shape} and {b.shape} cannot be multiplied")
-        return [TensorType((*a.shape[:-1], b.shape[-1]), a.dtype)]
+        return [TensorType((*a.shape[:-1], b.shape[-1]), self.sum_type or a.dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         a, b = inputs
-        return [np.matmul(a, b, dtype=compute_type(a.dtype))]
+        return [np.matmul(a, b, dtype=self.sum_type or compute_type(a.dtype))]
 
 
 @dataclass(frozen=True)
 class Convolution(Primitive):
     """Correlates (batch, *spatial, channels) with weights (filters, *window, channels / groups).
 
-    A bias is not part of it: like an activation, it is a map that fusion appends.
+    A bias is not part of it: like an activation, it is a map that fusion appends. The padding
+    holds `fill`, and `sum_type` is as for `MatMul`.
     """
 
     window: Window
     groups: int
+    sum_type: DType | None = None
+    fill: int = 0
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         x, weights = inputs
@@ -47,7 +55,7 @@ class Convolution(Primitive):
                 f"the input has {channels} channels, but the weights expect {depth * self.groups}"
             )
         extents = self.window.output_extents(tuple(spatial))
-        return [TensorType((batch, *extents, filters), x.dtype)]
+        return [TensorType((batch, *extents, filters), self.sum_type or x.dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         (output,) = self.infer([TensorType(x.shape, x.dtype) for x in inputs])
@@ -56,6 +64,6 @@ class Convolution(Primitive):
         depth, cells = weights.shape[-1], np.prod(self.window.size)
         by_cell = weights.reshape(self.groups, filters, cells, depth).transpose(2, 0, 3, 1)
         total = np.zeros((self.groups, pixels, filters), x.dtype)
-        for tap, matrices in zip(self.window.taps(x, 0), by_cell, strict=True):
+        for tap, matrices in zip(self.window.taps(x, self.fill), by_cell, strict=True):
             total += tap.reshape(pixels, self.groups, depth).swapaxes(0, 1) @ matrices.copy()
         return [total.swapaxes(0, 1).reshape(output.shape)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives.base import Primitive
-from clarinet.ir.types import Array, DType, TensorType, compute_type
+from clarinet.ir.types import FLOAT64, Array, DType, TensorType, compute_type
 
 ReduceKind: TypeAlias = Literal["sum", "mean", "prod", "max", "min"]
 
@@ -33,22 +33,24 @@ def neutral_element(kind: ReduceKind, dtype: DType) -> float:
 
 @dataclass(frozen=True)
 class Reduce(Primitive):
-    """Reduces `axes` to an extent of one."""
+    """Reduces `axes` to an extent of one. With `sum_type`, integers are widened to it first."""
 
     kind: ReduceKind
     axes: tuple[int, ...]
+    sum_type: DType | None = None
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         (x,) = inputs
         shape = tuple(1 if axis in self.axes else n for axis, n in enumerate(x.shape))
-        return [TensorType(shape, x.dtype)]
+        return [TensorType(shape, self.sum_type or x.dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        (x,) = inputs
+        x = np.asarray(inputs[0], self.sum_type)
         combine = OPERATIONS[COMBINING_OPERATION[self.kind]].numpy
         assert isinstance(combine, np.ufunc)
         initial = neutral_element(self.kind, x.dtype)
-        total = combine.reduce(x, self.axes, compute_type(x.dtype), keepdims=True, initial=initial)
+        wide = FLOAT64 if x.dtype.kind == "f" else x.dtype  # NumPy adds one by one along most axes.
+        total = combine.reduce(x, self.axes, wide, keepdims=True, initial=initial)
         if self.kind == "mean":
             count = np.asarray(math.prod(x.shape[axis] for axis in self.axes), total.dtype)
             total = OPERATIONS["divide"].numpy(total, count)
@@ -69,7 +71,7 @@ class NormalizeRows(Primitive):
         return [inputs[0]]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        x = inputs[0].astype(compute_type(inputs[0].dtype))
+        x = inputs[0].astype(compute_type(inputs[0].dtype), order="C")
         if x.size == 0:
             return [x]
         if self.kind == "standardize":

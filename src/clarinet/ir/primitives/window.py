@@ -11,7 +11,7 @@ from clarinet.errors import ModelError
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.movement import Padding
 from clarinet.ir.primitives.reduction import neutral_element
-from clarinet.ir.types import Array, Shape, TensorType, compute_type
+from clarinet.ir.types import Array, DType, Shape, TensorType, compute_type
 
 
 @dataclass(frozen=True)
@@ -44,35 +44,41 @@ class Window:
 
     def taps(self, x: Array, fill: float) -> Iterator[Array]:
         """For each cell of the window, in row-major order, what it sees at every output."""
-        extents = self.output_extents(x.shape[1:-1])
         padded = np.pad(x, ((0, 0), *self.padding, (0, 0)), constant_values=fill)
+        return (padded[:, *cell] for cell in self.cells(self.output_extents(x.shape[1:-1])))
+
+    def cells(self, outputs: Shape) -> Iterator[tuple[slice, ...]]:
+        """For each cell, the slices of the padded input that it sees from so many outputs."""
         for cell in np.ndindex(self.size):
-            steps = zip(cell, self.dilation, self.stride, extents, strict=True)
-            slices = [slice(i * gap, i * gap + n * step, step) for i, gap, step, n in steps]
-            yield padded[:, *slices]
+            steps = zip(cell, self.dilation, self.stride, outputs, strict=True)
+            yield tuple(slice(i * gap, i * gap + n * step, step) for i, gap, step, n in steps)
 
 
 @dataclass(frozen=True)
 class Pool(Primitive):
-    """The maximum or mean of each window. Padding never supplies a value.
+    """The maximum, mean or sum of each window. Padding never supplies a value.
 
     The mean divides by the number of cells that lie in the input or in `counted_padding`.
+    Integers are summed in `sum_type`.
     """
 
-    kind: Literal["max", "mean"]
+    kind: Literal["max", "mean", "sum"]
     window: Window
     counted_padding: Padding
+    sum_type: DType | None = None
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         batch, *spatial, channels = inputs[0].shape
         extents = self.window.output_extents(tuple(spatial))
-        return [TensorType((batch, *extents, channels), inputs[0].dtype)]
+        return [TensorType((batch, *extents, channels), self.sum_type or inputs[0].dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        x = inputs[0].astype(compute_type(inputs[0].dtype))
+        x = inputs[0].astype(self.sum_type or compute_type(inputs[0].dtype))
         if self.kind == "max":
             return [reduce(np.maximum, self.window.taps(x, neutral_element("max", x.dtype)))]
         total = reduce(np.add, self.window.taps(x, 0))
+        if self.kind == "sum":
+            return [total]
         return [total / np.maximum(self._counts(x.shape[1:-1]), 1).astype(x.dtype)]
 
     def _counts(self, spatial: Shape) -> Array:

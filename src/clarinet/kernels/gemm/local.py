@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from clarinet.ir.primitives import Reduce
 from clarinet.ir.types import ceil_div, compute_type, round_up
+from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.movement import with_contiguous_rows
@@ -65,7 +66,7 @@ def choose_tiling(profile: Profile, gemm: Gemm) -> tuple[Tile, int] | None:
         adding = _LAUNCH_COST + sums / (_SUMS_ADDED_PER_CYCLE * profile.compute_units)
         return busy + waiting + (adding if splits > 1 else 0)
 
-    itemsize = compute_type(gemm.x.dtype).itemsize
+    itemsize = compute_type(gemm.sum_type or gemm.x.dtype).itemsize
     candidates = [(tile, n) for tile in TILES if tile.fits(profile, itemsize) for n in SPLITS]
     return min(candidates, key=lambda candidate: cycles(*candidate), default=None)
 
@@ -78,12 +79,12 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
     if splits > 1:
         # Each part of the depth has its own sums. Adding them in a second launch, and not with
         # atomics, makes results repeat bit for bit.
-        parts = Operand.fresh((splits, *result.shape), compute_type(x.dtype))
+        parts = Operand.fresh((splits, *result.shape), compute_type(gemm.sum_type or x.dtype))
         result = Result.plain(parts).reshaped(splits * gemm.groups, gemm.rows, gemm.columns)
 
     kernel = KernelBuilder(emitter)
-    kernel.input("x", x, 4 if vectorized else 1)
-    kernel.input("weights", weights, 4)
+    kernel.input("x", x, 4 if vectorized else 1, gemm.sum_type)
+    kernel.input("weights", weights, 4, gemm.sum_type)
     kernel.output(result, 4)
     gemm.declare(kernel)
     down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
@@ -99,6 +100,8 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         window=gemm.window,
         channels=gemm.channels,
         tile=tile,
+        fill=printing.number(gemm.fill, x.dtype),
+        multiply_add=gemm.multiply_add,
     )
     if splits > 1:
         emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)

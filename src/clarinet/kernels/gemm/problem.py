@@ -1,10 +1,14 @@
 """Convolutions and matrix products, stated as the same implicit GEMM."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from clarinet.ir.primitives import Convolution, Window
-from clarinet.kernels.builder import KernelBuilder
+from clarinet.ir.expression import Expression
+from clarinet.ir.primitives import Convolution, MatMul, Pad, Window
+from clarinet.ir.types import DType, TensorType
+from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.dot_products import DotProduct
+from clarinet.kernels.movement import emit_pad
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.window import declare_window
 
@@ -26,9 +30,14 @@ class Gemm:
     """(groups, depth, columns)"""
     result: Result
     """(groups, rows, columns)"""
+    sum_type: DType | None
+    fill: int = 0
+    """What the window's padding holds."""
+    dot_product: DotProduct | None = None
+    """With this, each element of `x` and `weights` is a word that holds several."""
 
     @staticmethod
-    def of_matmul(a: Operand, b: Operand, result: Result) -> "Gemm":
+    def of_matmul(matmul: MatMul, a: Operand, b: Operand, result: Result) -> "Gemm":
         *batch, _, depth = a.shape
         columns = b.shape[-1]
         if all(map(b.index_map.is_broadcast, range(len(batch)))):  # One taller product will do.
@@ -40,6 +49,7 @@ class Gemm:
             _NO_WINDOW,
             b.reshaped(groups, depth, columns),
             result.reshaped(groups, rows, columns),
+            matmul.sum_type,
         )
 
     @staticmethod
@@ -59,6 +69,8 @@ class Gemm:
             window,
             weights.reshaped(groups, columns, math.prod(weights.shape[1:])).transposed(0, 2, 1),
             result.rearranged(lambda y: y.reshaped(rows, groups, columns).transposed(1, 0, 2)),
+            convolution.sum_type,
+            convolution.fill,
         )
 
     @property
@@ -81,6 +93,15 @@ class Gemm:
     def channels(self) -> int:
         return self.x.shape[-1]
 
+    def with_padded_input(self, emitter: Emitter, dtype: DType, more_channels: int = 0) -> "Gemm":
+        """The same product on a copy of `x`, of `dtype`, that has the window's padding in it."""
+        pad = Pad(((0, 0), (0, 0), *self.window.padding, (0, more_channels)), value=self.fill)
+        (padded,) = pad.infer([TensorType(self.x.shape, dtype)])
+        copy = Operand.fresh(padded.shape, dtype)
+        emit_pad(emitter, pad, [self.x], Result(copy, Expression.conversion(self.x.dtype, dtype)))
+        unpadded = replace(self.window, padding=((0, 0),) * len(self.window.size))
+        return replace(self, x=copy, window=unpadded)
+
     def declare(self, kernel: KernelBuilder) -> None:
         """Declare the extents that both schedules use."""
         spatial = self.x.shape[2:-1]
@@ -91,3 +112,9 @@ class Gemm:
         # Only a window's weights fix the depth; attention's varies with the sequence.
         if not self.window.size:
             kernel.extent("channels", self.channels)
+
+    def multiply_add(self, total: str, x: str, weights: str, width: int) -> str:
+        """The statement that adds the product of a scalar and a vector to `total`."""
+        if self.dot_product is None:
+            return f"{total} += {x} * {weights};"
+        return f"{total} = {self.dot_product.name}_{width}({x}, {weights}, {total});"

@@ -1,16 +1,13 @@
 """The registers-only schedule, for CPUs and mobile GPUs."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from clarinet.ir.primitives import Pad
 from clarinet.ir.tensor import as_tensor
 from clarinet.ir.types import ceil_div
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.gemm.problem import Gemm
-from clarinet.kernels.movement import emit_pad, with_contiguous_rows
-from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.movement import with_contiguous_rows
+from clarinet.kernels.operands import Operand
 from clarinet.kernels.packing import pack_columns
 
 # With fewer channels, testing each cell of the window costs more than padding the input once.
@@ -26,7 +23,7 @@ _MOST_ROWS = 8
 def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     profile = emitter.profile
     if gemm.window.is_padded and gemm.channels < _FEWEST_CHANNELS_TO_TEST_BORDERS:
-        gemm = _with_padded_input(emitter, gemm)
+        gemm = gemm.with_padded_input(emitter, gemm.x.dtype)
     x = with_contiguous_rows(emitter, gemm.x)
 
     # The panel's width depends on the weights alone, so that all plans share one packing.
@@ -42,10 +39,11 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
 
     kernel = KernelBuilder(emitter)
     step = profile.depth_step if gemm.channels % profile.depth_step == 0 else 1
-    kernel.input("x", x, step)
-    kernel.input("weights", panels, width)
+    kernel.input("x", x, step, gemm.sum_type)
+    kernel.input("weights", panels, width, gemm.sum_type)
     if gemm.window.is_padded:
-        kernel.input("zeros", Operand.constant(as_tensor(np.zeros(gemm.channels, x.dtype))))
+        border = as_tensor(np.full(gemm.channels, gemm.fill, x.dtype))
+        kernel.input("border", Operand.constant(border))
     kernel.output(gemm.result, width)
     gemm.declare(kernel)
 
@@ -60,6 +58,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         channels=gemm.channels if gemm.window.size else "channels",
         tile_rows=tile_rows,
         vectors=vectors,
+        multiply_add=gemm.multiply_add,
     )
 
 
@@ -74,12 +73,3 @@ def _rows_per_tile(rows: int, most: int, vectors: int) -> int:
         return ceil_div(rows, height) * (max(height * vectors, _MULTIPLIES_IN_FLIGHT) + vectors / 2)
 
     return min(range(min(rows, most), 0, -1), key=cost)
-
-
-def _with_padded_input(emitter: Emitter, gemm: Gemm) -> Gemm:
-    pad = Pad(((0, 0), (0, 0), *gemm.window.padding, (0, 0)))
-    shape = tuple(n + sum(sides) for n, sides in zip(gemm.x.shape, pad.padding, strict=True))
-    padded = Operand.fresh(shape, gemm.x.dtype)
-    emit_pad(emitter, pad, [gemm.x], Result.plain(padded))
-    unpadded = replace(gemm.window, padding=((0, 0),) * len(gemm.window.size))
-    return replace(gemm, x=padded, window=unpadded)

@@ -14,9 +14,9 @@
         const {{ x.type }} weight{{ cell }} = {{ weights.load(*numbered("k", last) + [cell | string, "channel"]) }};
         % endfor
         % for distance, uses in feeds
-        const {{ x.type }} value{{ distance }} = (uint)(left + {{ distance }}) < extent{{ last }}
+        const {{ x.type }} value{{ distance }} = is_inside && (uint)(left + {{ distance }}) < extent{{ last }}
             ? {{ x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"]) }}
-            : 0;
+            : {{ fill }};
         %   for pixel, cell in uses
         sum{{ pixel }} += value{{ distance }} * weight{{ cell }};
         %   endfor

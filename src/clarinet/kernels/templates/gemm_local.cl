@@ -36,7 +36,7 @@
         const int k = slab_start + x_depth;
         {{ unravel("k", numbered("k", rank) + ["channel"], (window.size[1:] + (channels,)) if rank else []) }}
         % for n in range(x_loads)
-        {{ x.type }} x{{ n }} = 0;
+        {{ x.type }} x{{ n }} = {{ fill }};
         {
             {{ locate_cell(n) }}
             if (is_inside & (k < depth))
@@ -73,7 +73,7 @@
         const {{ T4 }} a{{ i }} = x_slab[step & 1][d][down + {{ i * items_down }}];
         %   for r in range(4)
         %     for j in range(blocks_across)
-        sums[{{ 4 * i + r }}][{{ j }}] += a{{ i }}.s{{ r }} * b{{ j }};
+        {{ multiply_add("sums[%d][%d]" % (4 * i + r, j), "a%d.s%d" % (i, r), "b%d" % j, 4) }}
         %     endfor
         %   endfor
         % endfor

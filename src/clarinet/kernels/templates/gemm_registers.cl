@@ -24,7 +24,7 @@
         {
             {{ locate_cell(r) }}
             % set pixel = x.pointer("group", "image%d" % r, *numbered("i", rank) + ["0"])
-            row{{ r }} = {{ "is_inside ? %s : %s" % (pixel, zeros.pointer("0")) if window.is_padded else pixel }};
+            row{{ r }} = {{ "is_inside ? %s : %s" % (pixel, border.pointer("0")) if window.is_padded else pixel }};
         }
         % endfor
 
@@ -39,7 +39,7 @@
             w += {{ vectors * weights.width }};
             %   for r in range(tile_rows)
             %     for v in range(vectors)
-            sum{{ r }}_{{ v }} += {{ lane("x%d" % r, channel, x.width) }} * w{{ channel }}_{{ v }};
+            {{ multiply_add("sum%d_%d" % (r, v), lane("x%d" % r, channel, x.width), "w%d_%d" % (channel, v), weights.width) }}
             %     endfor
             %   endfor
             % endfor

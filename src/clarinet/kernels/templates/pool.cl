@@ -8,6 +8,7 @@
 
     {{ x.type }} pooled = {{ lowest if kind == "max" else 0 }};
     % call for_each_cell(rank)
+        if (!is_inside) continue;
         const {{ x.type }} value = {{ x.load("image", *numbered("i", rank) + ["channel"]) }};
         pooled = {{ operation("maximum" if kind == "max" else "add", ["pooled", "value"], x.dtype, x.width) }};
     % endcall

@@ -1,7 +1,7 @@
 // What every program starts with.
 
 % if profile.inline_builtins
-% set types = "char uchar short ushort int uint long ulong float".split()
+% set types = "char uchar short ushort int uint long ulong float".split() + (["double"] if profile.has_float64 else [])
 // PoCL calls even the simplest built-in function out of line if its library was compiled for
 // another model of CPU. These replacements need Clang.
 #undef min
@@ -46,3 +46,7 @@ static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)
     return copysign(rounded > 65504.0f ? ({{ T }})(INFINITY) : rounded, x);
 }
 % endfor
+
+% if profile.dot_product
+{{ profile.dot_product.source() }}
+% endif

@@ -1,4 +1,4 @@
-% from "teams.cl" import join_team, combine_members, reduce_row with context
+% from "teams.cl" import accumulate, join_team, combine_members, reduce_row with context
 // A reduction. A team of {{ team_size }} makes one output if the reduced axis is innermost, with
 // vectors along that axis; otherwise it makes one vector of outputs.
 {{ signature }}
@@ -13,11 +13,9 @@
     {{ join_team(x.type, members_adjacent=False) }}
     {{ unravel("task", ["row", "column"], ["vectors"], [1, x.width]) }}
 
-    {{ x.type }} total = {{ neutral }};
-    for (int i = member; i < length; i += {{ team_size }}) {
-        const {{ x.type }} value = {{ x.load("row", "i", "column") }};
-        total = {{ operation(combine, ["total", "value"], x.dtype, x.width) }};
-    }
+    % call accumulate("total", combine, neutral, 1)
+        const {{ x.type }} term = {{ x.load("row", "i", "column") }};
+    % endcall
     {{ combine_members("total", combine, x.width) }}
     % endif
 

@@ -21,20 +21,36 @@
 % endmacro
 
 {# Combines each member's `variable`, and leaves the result in all of them. #}
-% macro combine_members(variable, combine, width)
+% macro combine_members(variable, combine, width, shares="shares", dtype=x.dtype)
     % if team_size > 1
-    shares[item] = {{ variable }};
+    {{ shares }}[item] = {{ variable }};
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int reach = {{ team_size // 2 }}; reach > 0; reach /= 2) {
         if (member < reach) {
-            const {{ register_type(x.dtype, width) }} mine = shares[item], theirs = shares[item + reach * member_gap];
-            shares[item] = {{ operation(combine, ["mine", "theirs"], x.dtype, width) }};
+            const {{ register_type(dtype, width) }} mine = {{ shares }}[item], theirs = {{ shares }}[item + reach * member_gap];
+            {{ shares }}[item] = {{ operation(combine, ["mine", "theirs"], dtype, width) }};
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    {{ variable }} = shares[item - member * member_gap];
+    {{ variable }} = {{ shares }}[item - member * member_gap];
     barrier(CLK_LOCAL_MEM_FENCE);
     % endif
+% endmacro
+
+{# Declares `name` as the combination of the body's `term` for this member's `i` up to `length`.
+   It goes in blocks: added one by one, millions of terms would vanish in their own sum. #}
+% macro accumulate(name, combine, neutral, step)
+    % set stride = team_size * step
+    {{ x.type }} {{ name }} = {{ neutral }};
+    for (int start = member * {{ step }}; start < length; start += {{ 1024 * stride }}) {
+        {{ x.type }} block = {{ neutral }};
+        const int end = start + min(length - start, {{ 1024 * stride }});
+        for (int i = start; i < end; i += {{ stride }}) {
+            {{ caller() }}
+            block = {{ operation(combine, ["block", "term"], x.dtype, x.width) }};
+        }
+        {{ name }} = {{ operation(combine, [name, "block"], x.dtype, x.width) }};
+    }
 % endmacro
 
 {# Declares `name` as the combination of `term`, an expression of `value`, over row `task` of x.
@@ -42,12 +58,10 @@
 % macro reduce_row(name, combine, neutral, term="value", fill=None)
     {{ register_type(x.dtype) }} {{ name }};
     {
-        {{ x.type }} lanes = {{ neutral }};
-        for (int i = member * {{ x.width }}; i < length; i += {{ team_size * x.width }}) {
+        % call accumulate("lanes", combine, neutral, x.width)
             const {{ x.type }} value = {{ x.load("task", "i", fill=fill or neutral) }};
             const {{ x.type }} term = {{ term }};
-            lanes = {{ operation(combine, ["lanes", "term"], x.dtype, x.width) }};
-        }
+        % endcall
         {{ name }} = {{ lane("lanes", 0, x.width) }};
         % for i in range(1, x.width)
         {{ name }} = {{ operation(combine, [name, lane("lanes", i, x.width)], x.dtype, 1) }};

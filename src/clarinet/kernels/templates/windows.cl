@@ -4,15 +4,13 @@
 {%- endmacro %}
 
 {# Loops k0, k1... over the window's first `axes` axes from output (o0, o1...), and runs the body at
-   each input (i0, i1...) that is not padding. #}
+   each input (i0, i1...), with `is_inside` false in the padding. #}
 % macro for_each_cell(axes)
     % for axis in range(axes)
     for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++) {
         const int i{{ axis }} = {{ position(axis, "o%d" % axis, "k%d" % axis) }};
-        % if window.padding[axis] != (0, 0)
-        if ((uint)i{{ axis }} >= extent{{ axis }}) continue;
-        % endif
     % endfor
+        {{ test_cell(axes) }}
         {{ caller() }}
     % for axis in range(axes)
     }
@@ -30,8 +28,12 @@
     % for axis in range(window.size | length)
     const int i{{ axis }} = {{ position(axis, "o%d_%d" % (axis, n), "k%d" % axis) }};
     % endfor
+    {{ test_cell(window.size | length) }}
+% endmacro
+
+% macro test_cell(axes)
     const bool is_inside = true
-        {%- for sides in window.padding %}
+        {%- for sides in window.padding[:axes] %}
         {%- if sides != (0, 0) %} & ((uint)i{{ loop.index0 }} < extent{{ loop.index0 }}){% endif %}
         {%- endfor %};
 % endmacro

@@ -3,7 +3,8 @@
 import numpy as np
 
 from clarinet import nn
-from clarinet.frontends.onnx.registry import numbers, operator
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT64
 

@@ -5,7 +5,8 @@ from functools import reduce
 
 from clarinet import nn
 from clarinet.errors import UnsupportedError
-from clarinet.frontends.onnx.registry import numbers, operator
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir.tensor import Tensor, elementwise
 

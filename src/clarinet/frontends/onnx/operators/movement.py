@@ -3,13 +3,13 @@
 import math
 
 from clarinet import nn
-from clarinet.errors import ModelError
-from clarinet.frontends.onnx.registry import IntList, before_and_after, numbers, operator
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import IntList, before_and_after, operator
 from clarinet.ir.primitives import PadMode
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import ceil_div, normalize_axis
-from clarinet.nn.movement import BlockOrder, gather
+from clarinet.nn.movement import BlockOrder, gather, gather_nd
 
 _BLOCK_ORDERS: dict[str, BlockOrder] = {"DCR": "block_first", "CRD": "channel_first"}
 
@@ -113,7 +113,8 @@ def pad(
 def gather_(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = normalize_axis(axis, x.ndim)
     if indices.is_constant and indices.ndim == 0:
-        return x[*[slice(None)] * axis, *numbers(indices)]
+        index = max(-x.shape[axis], min(*numbers(indices), x.shape[axis] - 1))
+        return x[*[slice(None)] * axis, index]
     return nn.take(x, indices, axis)
 
 
@@ -122,17 +123,7 @@ def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return gather(x, {normalize_axis(axis, x.ndim): indices}, indices.shape)
 
 
-@operator("GatherND")
-def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
-    *listed, depth = indices.shape
-    if not 0 < depth <= x.ndim - batch_dims:
-        raise ModelError(f"indices of shape {indices.shape} do not fit data of shape {x.shape}")
-    batch, rest = x.shape[:batch_dims], x.shape[batch_dims + depth :]
-    points = (*batch, math.prod(listed[batch_dims:]), *[1] * (depth - 1))
-    coordinates = {
-        batch_dims + i: indices[..., i].reshape(*points, *[1] * len(rest)) for i in range(depth)
-    }
-    return gather(x, coordinates, (*points, *rest)).reshape(*listed, *rest)
+operator("GatherND")(gather_nd)
 
 
 @operator("DepthToSpace")

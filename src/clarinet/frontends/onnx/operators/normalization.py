@@ -4,6 +4,7 @@ from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import compute_type
 
 
 @operator("Softmax")
@@ -24,6 +25,18 @@ def log_softmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
 @operator("LogSoftmax", since=13)
 def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
     return nn.log_softmax(x, axis)
+
+
+@operator("Hardmax")
+def hardmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
+    return hardmax(nn.flatten(x, axis)).reshape(x.shape)
+
+
+@operator("Hardmax", since=13)
+def hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
+    rows = nn.moveaxis(x, axis, -1)
+    is_first_peak = nn.equal(nn.argmax(rows, -1, keepdims=True), range(rows.shape[-1]))
+    return nn.moveaxis(is_first_peak.astype(x.dtype), -1, axis)
 
 
 @operator("BatchNormalization")
@@ -90,8 +103,9 @@ def layer_normalization(
 
 @operator("LpNormalization")
 def lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
-    total = nn.sum(abs(x) ** p, axis, keepdims=True)
-    return nn.where(nn.equal(total, 0), 0, x / (total if p == 1 else nn.sqrt(total)))
+    total = nn.sum(abs(x.astype(compute_type(x.dtype))) ** p, axis, keepdims=True)
+    norm = total if p == 1 else nn.sqrt(total)
+    return nn.where(nn.equal(total, 0), 0, x / norm).astype(x.dtype)
 
 
 @operator("LRN")

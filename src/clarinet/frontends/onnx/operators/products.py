@@ -21,8 +21,9 @@ def gemm(
     result = nn.matmul(
         nn.moveaxis(a, -1, -2) if transA else a, nn.moveaxis(b, -1, -2) if transB else b
     )
-    if alpha != 1:
-        result = alpha * result
-    if c is not None and beta != 0:
-        result = result + (c if beta == 1 else beta * c)
-    return result.astype(a.dtype)
+    return scale_and_add(result, c, alpha, beta).astype(a.dtype)
+
+
+def scale_and_add(product: Tensor, c: Tensor | None, alpha: float, beta: float) -> Tensor:
+    result = product if alpha == 1 else alpha * product
+    return result if c is None or beta == 0 else result + (c if beta == 1 else beta * c)

@@ -6,7 +6,8 @@ from functools import partial
 from typing import TypeAlias
 
 from clarinet import nn
-from clarinet.frontends.onnx.registry import IntList, numbers, operator
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import IntList, operator
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, compute_type, normalize_axis
 from clarinet.nn.reductions import reduce

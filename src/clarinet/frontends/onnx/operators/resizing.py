@@ -6,7 +6,8 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.onnx.registry import numbers, operator
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
 from clarinet.nn.resizing import Coordinates, Mode, Rounding
 

@@ -1,11 +1,15 @@
 """Convolution and pooling."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from clarinet import nn
 from clarinet.frontends.onnx.registry import before_and_after, operator
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.primitives import Window
+from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.nn.arguments import NamedPadding, PaddingLike, as_window, split_padding
 
 _AUTO_PADS: dict[str, NamedPadding] = {
@@ -15,7 +19,7 @@ _AUTO_PADS: dict[str, NamedPadding] = {
 }
 
 
-def _padding(auto_pad: str, pads: list[int] | None) -> PaddingLike | NamedPadding:
+def padding_of(auto_pad: str, pads: list[int] | None) -> PaddingLike | NamedPadding:
     if auto_pad not in ("NOTSET", ""):
         return _AUTO_PADS[auto_pad]
     return before_and_after(pads) if pads else 0
@@ -34,7 +38,7 @@ def conv(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
 ) -> Tensor:
-    padding = _padding(auto_pad, pads)
+    padding = padding_of(auto_pad, pads)
     return nn.conv(
         x, weight, bias, stride=strides or 1, padding=padding, dilation=dilations or 1, groups=group
     )
@@ -56,7 +60,7 @@ def conv_transpose(
     strides: list[int] | None = None,
 ) -> Tensor:
     spatial = x.shape[2:]
-    explicit = _padding("NOTSET", pads if auto_pad == "NOTSET" else None)
+    explicit = padding_of("NOTSET", pads if auto_pad == "NOTSET" else None)
     window = as_window(spatial, weight.shape[2:], strides or 1, dilations or 1, explicit)
     padding, extra = list(window.padding), list(output_padding or [0] * len(spatial))
     if output_shape or auto_pad.startswith("SAME"):
@@ -89,16 +93,37 @@ def _pool(
     pads: list[int] | None = None,
     storage_order: int = 0,
     strides: list[int] | None = None,
-) -> Tensor:
-    return layer(
+    outputs: int,
+) -> list[Tensor]:
+    placement = strides or 1, dilations or 1, padding_of(auto_pad, pads)
+    window = as_window(x.shape[2:], kernel_shape, *placement)
+    pooled = layer(
         x,
-        kernel_shape,
-        stride=strides or 1,
-        padding=_padding(auto_pad, pads),
-        dilation=dilations or 1,
+        window.size,
+        stride=window.stride,
+        padding=window.padding,
+        dilation=window.dilation,
         ceil_mode=bool(ceil_mode),
         **({"count_padding": True} if count_include_pad else {}),
     )
+    return [pooled, _positions(x, pooled, window, storage_order)] if outputs > 1 else [pooled]
+
+
+def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> Tensor:
+    """Where in the flattened input each window has its first maximum."""
+    spatial, extents = x.shape[2:], maxima.shape[2:]
+    in_plane = np.arange(math.prod(spatial)).reshape(spatial, order="F" if column_major else "C")
+    ample = [
+        (before, after + step)
+        for (before, after), step in zip(window.padding, window.stride, strict=True)
+    ]
+    values, places = nn.pad(x, [0, 0, *ample]), nn.pad(in_plane, ample, value=-1)
+    found = as_tensor(0)
+    for cell in reversed(list(window.cells(extents))):
+        is_maximum = nn.equal(values[..., *cell], maxima) & (places[cell] >= 0)
+        found = nn.where(is_maximum, places[cell], found)
+    planes = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(spatial))
+    return found + planes * in_plane.size
 
 
 operator("MaxPool")(partial(_pool, nn.max_pool))

@@ -1,0 +1,175 @@
+"""Quantization, and products of quantized tensors. Sums are exact; rescaling is in float32."""
+
+import weakref
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.frontends.onnx.operators.windows import padding_of
+from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import FLOAT32, INT32, UINT8, DType, normalize_axis, with_extent
+from clarinet.nn.arguments import as_window
+from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
+
+
+@dataclass(frozen=True)
+class Dequantization:
+    """The scale and the zero point are shaped to broadcast against the integers."""
+
+    integers: Tensor
+    scale: Tensor
+    zero_point: Tensor
+    dtype: DType
+
+    def result(self) -> Tensor:
+        steps = self.integers.astype(INT32) - self.zero_point.astype(INT32)
+        real = (steps * self.scale.astype(FLOAT32)).astype(self.dtype)
+        origins[real] = self
+        return real
+
+    def of(self, integers: Tensor) -> Tensor:
+        return replace(self, integers=integers).result()
+
+    def has(self, scale: Tensor, zero_point: Tensor) -> bool:
+        """Whether this is known to use that one scale and zero point throughout."""
+        pairs = (self.scale, scale), (self.zero_point, zero_point)
+        return zero_point.dtype == self.integers.dtype and all(
+            a.is_constant and b.is_constant and a.size == b.size == 1 and a.fold() == b.fold()
+            for a, b in pairs
+        )
+
+
+origins: weakref.WeakKeyDictionary[Tensor, Dequantization] = weakref.WeakKeyDictionary()
+"""What each result of DequantizeLinear was made from, for readers that can use the integers."""
+
+
+def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
+    if parameter.size == 1:
+        return parameter.reshape()
+    axis = normalize_axis(axis, x.ndim)
+    if block_size:
+        return nn.take(parameter, np.arange(x.shape[axis], dtype=INT32) // block_size, axis)
+    return parameter.reshape(with_extent((1,) * x.ndim, axis, -1))
+
+
+def _stored(steps: Tensor, zero_point: Tensor) -> Tensor:
+    return (nn.round(steps).astype(FLOAT32) + zero_point).astype(zero_point.dtype)
+
+
+@operator("QuantizeLinear")
+def quantize_linear(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    saturate: int = 1,
+) -> Tensor:
+    if zero_point is None:
+        zero_point = as_tensor(0, dtype_of(output_dtype) if output_dtype else UINT8)
+    if (origin := origins.get(x)) and origin.has(scale, zero_point):
+        return origin.integers
+    scale, zero_point = (_spread(p, x, axis, block_size) for p in (scale, zero_point))
+    return _stored(x / scale, zero_point)
+
+
+@operator("DequantizeLinear")
+def dequantize_linear(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Tensor:
+    zero = as_tensor(0, x.dtype) if zero_point is None else zero_point
+    parameters = [_spread(p, x, axis, block_size) for p in (scale, zero)]
+    dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
+    return Dequantization(x, parameters[0], parameters[1], dtype).result()
+
+
+@operator("DynamicQuantizeLinear")
+def dynamic_quantize_linear(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    low = nn.minimum(nn.min(x), 0)
+    span = nn.relu(nn.max(x)) - low
+    scale = nn.where(span > 0, span / 255, 1)
+    zero_point = nn.round(-low / scale).astype(UINT8)
+    return _stored(x / scale, zero_point), scale, zero_point
+
+
+@operator("ConvInteger")
+def conv_integer(
+    x: Tensor,
+    weight: Tensor,
+    x_zero_point: Tensor | None = None,
+    weight_zero_point: Tensor | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: list[int] | None = None,
+    group: int = 1,
+    kernel_shape: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Tensor:
+    padding = padding_of(auto_pad, pads)
+    window = as_window(x.shape[2:], weight.shape[2:], strides or 1, dilations or 1, padding)
+    if weight_zero_point is not None:
+        weight = centered(weight, _spread(weight_zero_point, weight, 0))
+    zero = 0 if x_zero_point is None else x_zero_point.reshape()
+    sums = conv_sums(nn.moveaxis(x, 1, -1), zero, nn.moveaxis(weight, 1, -1), window, group)
+    return nn.moveaxis(sums, -1, 1)
+
+
+def _per_row(parameter: Tensor) -> Tensor:
+    if parameter.size == 1:
+        return parameter.reshape()
+    return parameter[:, None] if parameter.ndim == 1 else parameter
+
+
+@operator("MatMulInteger")
+def matmul_integer(
+    a: Tensor, b: Tensor, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None
+) -> Tensor:
+    zero = 0 if a_zero_point is None else _per_row(a_zero_point)
+    return matmul_sums(a, zero, b if b_zero_point is None else centered(b, b_zero_point))
+
+
+@operator("QLinearConv")
+def qlinear_conv(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Tensor,
+    weight: Tensor,
+    weight_scale: Tensor,
+    weight_zero_point: Tensor,
+    scale: Tensor,
+    zero_point: Tensor,
+    bias: Tensor | None = None,
+    **window: Any,
+) -> Tensor:
+    sums = conv_integer(x, weight, x_zero_point, weight_zero_point, **window)
+    if bias is not None:
+        sums = sums + _spread(bias, sums, 1)
+    return _stored(sums * _spread(x_scale * weight_scale / scale, sums, 1), zero_point)
+
+
+@operator("QLinearMatMul")
+def qlinear_matmul(
+    a: Tensor,
+    a_scale: Tensor,
+    a_zero_point: Tensor,
+    b: Tensor,
+    b_scale: Tensor,
+    b_zero_point: Tensor,
+    scale: Tensor,
+    zero_point: Tensor,
+) -> Tensor:
+    factor = _per_row(a_scale).astype(FLOAT32) * b_scale / _per_row(scale)
+    return _stored(matmul_integer(a, b, a_zero_point, b_zero_point) * factor, _per_row(zero_point))

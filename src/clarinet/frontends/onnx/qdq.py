@@ -1,0 +1,79 @@
+"""QDQ models: an operator between DequantizeLinear and QuantizeLinear works on the integers.
+
+Only the first half of that pattern needs recognizing. A product of dequantized tensors becomes
+exact integer sums times the scales, and fusion appends the QuantizeLinear that follows. An operator
+that only moves elements moves the integers.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clarinet import nn
+from clarinet.frontends.onnx.operators.products import scale_and_add
+from clarinet.frontends.onnx.operators.quantized import (
+    Dequantization,
+    conv_integer,
+    matmul_integer,
+    origins,
+)
+from clarinet.frontends.onnx.registry import Operator
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import FLOAT32
+
+_MOVERS = {
+    *("Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "MaxPool", "Reshape"),
+    *("Resize", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"),
+}
+
+
+def on_integers(
+    name: str,
+    operator: Operator,
+    inputs: Sequence[Tensor | None],
+    attributes: Mapping[str, Any],
+    outputs: int,
+) -> Sequence[Tensor] | None:
+    """The node's results, if it can be computed from the integers behind its inputs."""
+    sources = [None if x is None else origins.get(x) for x in inputs]
+    first = sources[0] if sources else None
+    if first is None or first.scale.size > 1 or first.integers.dtype.itemsize > 1:
+        return None
+    if name in ("Conv", "Gemm", "MatMul") and len(sources) > 1 and (weights := sources[1]):
+        product = _product(name, first, weights, [*inputs, None][2], attributes)
+        return None if product is None else [product.astype(first.dtype)]
+
+    data = sources if name == "Concat" else sources[:1]
+    is_exact = name != "Resize" or attributes.get("mode", "nearest") == "nearest"
+    if name not in _MOVERS or not is_exact or (name == "MaxPool" and outputs > 1):
+        return None
+    if not all(x and x.has(first.scale, first.zero_point) for x in data) or first.scale.fold() <= 0:
+        return None
+    integers = [x.integers for x in data if x]
+    return [first.of(y) for y in operator([*integers, *inputs[len(data) :]], attributes, outputs)]
+
+
+def _product(
+    name: str,
+    x: Dequantization,
+    weights: Dequantization,
+    bias: Tensor | None,
+    attributes: Mapping[str, Any],
+) -> Tensor | None:
+    is_transposed = bool(attributes.get("transB"))
+    filter_axis = 0 if name == "Conv" else -2 if is_transposed else -1
+    shape = weights.scale.shape
+    if weights.integers.dtype.itemsize > 1 or weights.integers.ndim < 2:
+        return None
+    if shape and shape[filter_axis] != weights.scale.size:
+        return None  # A scale that varies along the sum cannot be taken out of it.
+    scales = x.scale.astype(FLOAT32) * weights.scale.reshape(-1)
+    zero = weights.zero_point.reshape(-1)
+
+    if name == "Conv":
+        sums = conv_integer(x.integers, weights.integers, x.zero_point, zero, **attributes)
+        result = nn.moveaxis(sums, 1, -1) * scales
+        return nn.moveaxis(result if bias is None else result + bias, -1, 1)
+    a = nn.moveaxis(x.integers, -1, -2) if attributes.get("transA") else x.integers
+    b = nn.moveaxis(weights.integers, -1, -2) if is_transposed else weights.integers
+    product = matmul_integer(a, b, x.zero_point, zero) * scales
+    return scale_and_add(product, bias, attributes.get("alpha", 1), attributes.get("beta", 1))

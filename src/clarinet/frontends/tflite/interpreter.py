@@ -1,0 +1,166 @@
+"""Walking a TFLite graph and calling a layer for each operator."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+import clarinet.frontends.tflite.operators  # noqa: F401  (fills the registry)
+from clarinet.errors import InputError, ModelError, UnsupportedError
+from clarinet.frontends.model import Model, TensorInfo, tracing_node
+from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
+from clarinet.frontends.tflite.registry import OPERATORS, Call, Complex, Value
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.state import Variable
+from clarinet.ir.tensor import Tensor, annotate, as_tensor
+from clarinet.ir.types import INT8
+
+# These act on the interpreter's own state, so they are not in the table.
+STATE_OPERATORS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
+
+
+def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
+    subgraphs, signatures = read(content, label)
+    if signature is not None and signature not in signatures:
+        offered = ", ".join(map(repr, signatures)) or "none"
+        raise InputError(f"{label} has no signature {signature!r}; it has {offered}")
+    main = subgraphs[0]
+    ends = (
+        Signature(0, _by_name(main, main.inputs), _by_name(main, main.outputs))
+        if signature is None
+        else signatures[signature]
+    )
+    graph = subgraphs[ends.subgraph]
+    interpreter = _Interpreter(subgraphs, graph)
+
+    def trace(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        run = _Run(interpreter, graph, {index: inputs[name] for name, index in ends.inputs.items()})
+        return {name: run.tensor(index) for name, index in ends.outputs.items()}
+
+    inputs, outputs = (
+        [_describe(name, graph.tensors[index]) for name, index in indices.items()]
+        for indices in (ends.inputs, ends.outputs)
+    )
+    return Model(trace, inputs, outputs, variables=interpreter.variables.values())
+
+
+def _by_name(graph: Subgraph, indices: list[int]) -> dict[str, int]:
+    """TFLite does not insist on names, nor that they differ."""
+    names: dict[str, int] = {}
+    for position, index in enumerate(indices):
+        name = graph.tensors[index].name
+        names[name if name and name not in names else f"{name}#{position}"] = index
+    return names
+
+
+def _describe(name: str, tensor: Declared) -> TensorInfo:
+    if tensor.dtype.kind == "c":
+        raise UnsupportedError(f"{name!r} is complex, which a model's inputs and outputs cannot be")
+    shape: list[int | str | None] = [None if n < 0 else n for n in tensor.signature]
+    return TensorInfo(name, shape, tensor.dtype, tensor.quantization)
+
+
+class _Interpreter:
+    """What lasts from one trace to the next: the variables."""
+
+    def __init__(self, subgraphs: list[Subgraph], graph: Subgraph) -> None:
+        # A variable tensor goes by its index, and a resource by its container and its name.
+        self.variables: dict[object, Variable] = {
+            index: Variable(_cleared(tensor))
+            for index, tensor in enumerate(graph.tensors)
+            if tensor.is_variable
+        }
+        starts = [x.options.get("init_subgraph_index") for x in graph.instructions]
+        if any(index is not None and not 0 <= index < len(subgraphs) for index in starts):
+            raise ModelError("CALL_ONCE names a subgraph that the model does not have")
+        setups = [subgraphs[index] for index in starts if index is not None]
+        used = {x.name for subgraph in (graph, *setups) for x in subgraph.instructions}
+        if missing := sorted(used - {*OPERATORS, *STATE_OPERATORS}):
+            raise UnsupportedError(f"Clarinet does not implement {', '.join(missing)}")
+        for setup in setups:
+            _Run(self, setup, {}, is_setup=True)
+
+
+def _cleared(tensor: Declared) -> np.ndarray:
+    holds_zero_point = tensor.dtype == INT8 and tensor.quantization
+    return np.full(tensor.shape, tensor.zero_point if holds_zero_point else 0, tensor.dtype)
+
+
+class _Run:
+    """One pass over a subgraph."""
+
+    def __init__(
+        self,
+        interpreter: _Interpreter,
+        graph: Subgraph,
+        inputs: Mapping[int, Tensor],
+        is_setup: bool = False,
+    ) -> None:
+        self._variables, self._graph, self._is_setup = interpreter.variables, graph, is_setup
+        self._values: dict[int, Value] = dict(inputs)
+        self._resources: dict[int, object] = {}
+        for instruction in graph.instructions:
+            name = (
+                next((graph.tensors[i].name for i in instruction.outputs), "") or instruction.name
+            )
+            with tracing_node(name, instruction.name):
+                self._execute(instruction)
+
+    def tensor(self, index: int) -> Tensor:
+        value = self._value(index)
+        if isinstance(value, Complex):
+            raise ModelError(f"tensor {self._graph.tensors[index].name!r} should not be complex")
+        return value
+
+    def _value(self, index: int) -> Value:
+        declared = self._graph.tensors[index]
+        value = self._values.get(index, declared.constant)
+        if declared.is_variable and index not in self._values:
+            value = self._variables[index].read()
+        if value is None:
+            raise ModelError(f"tensor {declared.name!r} is read, but nothing has computed it")
+        if isinstance(value, Complex):
+            return value
+        if value.dtype.kind == "c":
+            return Complex(as_tensor(value.fold().real), as_tensor(value.fold().imag))
+        # Wider integers are biases and counts, whose scales only a few operators look up.
+        return annotate(value, declared.quantization if value.dtype.itemsize <= 2 else None)
+
+    def _execute(self, instruction: Instruction) -> None:
+        if instruction.name in STATE_OPERATORS:
+            self._access_resource(instruction)
+            return
+        tensors, inputs = self._graph.tensors, instruction.inputs
+
+        def update(position: int, value: Tensor) -> None:
+            if variable := self._variables.get(inputs[position]):
+                variable.write(value)
+
+        call = Call(
+            [tensors[i] if i >= 0 else None for i in inputs],
+            [tensors[i] for i in instruction.outputs],
+            [tensors[i] for i in instruction.intermediates],
+            update,
+        )
+        values = [self._value(i) if i >= 0 else None for i in inputs]
+        results = OPERATORS[instruction.name](values, instruction.options, call)
+        for index, result in zip(instruction.outputs, results, strict=True):
+            if isinstance(result, Tensor) and result.dtype != tensors[index].dtype:
+                raise UnsupportedError(f"it cannot make {tensors[index].dtype} from these inputs")
+            self._values[index] = result
+
+    def _access_resource(self, instruction: Instruction) -> None:
+        inputs, outputs, options = instruction.inputs, instruction.outputs, instruction.options
+        if instruction.name == "VAR_HANDLE":
+            self._resources[outputs[0]] = options["container"], options["shared_name"]
+        elif instruction.name == "READ_VARIABLE":
+            if (key := self._resources[inputs[0]]) not in self._variables:
+                raise ModelError("it reads a variable that has never been given a value")
+            self._values[outputs[0]] = self._variables[key].read()
+        elif instruction.name == "ASSIGN_VARIABLE":
+            key, value = self._resources[inputs[0]], self.tensor(inputs[1])
+            if self._is_setup:
+                self._variables[key] = Variable(value.fold())
+            else:
+                self._variables.setdefault(key, Variable(np.zeros(value.shape, value.dtype))).write(
+                    value
+                )

@@ -1,0 +1,161 @@
+"""Functions of one tensor, and normalizations."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.quantized import levels, rescaled, scale, single
+from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.tensor import Tensor, elementwise, raw
+from clarinet.ir.types import INT16, UINT8
+from clarinet.nn.integer import softmax as integer_softmax
+from clarinet.nn.integer.functions import Q15, interpolated, inverse_sqrt, knots, look_up
+from clarinet.nn.integer.rescaling import Multiplier, rounding_shift
+
+_FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "CEIL": nn.ceil,
+    "COS": nn.cos,
+    "ELU": nn.elu,
+    "FLOOR": nn.floor,
+    "LOG": nn.log,
+    "LOGISTIC": nn.sigmoid,
+    "NEG": nn.negative,
+    "ROUND": nn.round,
+    "RSQRT": nn.rsqrt,
+    "SIGN": nn.sign,
+    "SIN": nn.sin,
+    "SQUARE": lambda x: x * x,
+    "TANH": nn.tanh,
+}
+
+
+def _function(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared) -> Tensor:
+    return q.elementwise_real(function, x, out)
+
+
+def _clip(bounds: tuple[float | None, float | None], x: Tensor, *, out: Declared) -> Tensor:
+    if x.quantization is None:
+        return nn.clip(x, *bounds)
+    steps = rescaled(levels(x), scale(x) / out.scale)
+    return q.limit(steps + out.zero_point, out, bounds)
+
+
+for _name, _definition in _FUNCTIONS.items():
+    operator(_name)(partial(_function, _definition))
+operator("RELU")(partial(_clip, (0, None)))
+operator("RELU6")(partial(_clip, (0, 6)))
+operator("RELU_0_TO_1")(partial(_clip, (0, 1)))
+operator("RELU_N1_TO_1")(partial(_clip, (-1, 1)))
+
+
+@operator("GELU")
+def gelu(x: Tensor, *, out: Declared, approximate: bool = False) -> Tensor:
+    return q.elementwise_real(partial(nn.gelu, approximate=approximate), x, out)
+
+
+@operator("EXP")
+def exp(x: Tensor, *, out: Declared) -> Tensor:
+    if x.dtype != INT16:
+        return q.elementwise_real(nn.exp, x, out)
+    values = nn.exp(knots(scale(x) * -32768, scale(x) * 32767)).fold()
+    span = single(out.scale * 32767) - single(out.scale * -32768)
+    return look_up(interpolated(np.minimum(values * (65536 / span), 2**30)), raw(x), INT16)
+
+
+@operator("SQRT")
+def sqrt(x: Tensor, *, out: Declared) -> Tensor:
+    def entry(value: Tensor) -> Tensor:  # This one truncates.
+        return (nn.floor(nn.sqrt(nn.dequantize(value)) / out.scale) + out.zero_point).astype(
+            out.dtype
+        )
+
+    return q.tabulated(entry, x) if x.quantization else nn.sqrt(x)
+
+
+@operator("ABS")
+def abs_(x: Tensor, *, out: Declared) -> Tensor:
+    if x.quantization is None:
+        return abs(x)
+    return q.finish(rescaled(abs(levels(x)), scale(x) / out.scale), out)
+
+
+@operator("LEAKY_RELU")
+def leaky_relu(x: Tensor, *, out: Declared, alpha: float = 0.0) -> Tensor:
+    if x.quantization is None:
+        return nn.leaky_relu(x, alpha)
+    return _leaky(x, levels(x), alpha, out)
+
+
+@operator("PRELU")
+def prelu(x: Tensor, alpha: Tensor, *, out: Declared) -> Tensor:
+    if x.quantization is None:
+        return nn.leaky_relu(x, alpha)
+    return _leaky(x, levels(x) * levels(alpha), scale(alpha), out)
+
+
+def _leaky(x: Tensor, negative: Tensor, slope: float, out: Declared) -> Tensor:
+    below = rescaled(negative, scale(x) * slope / out.scale)
+    return q.finish(nn.where(levels(x) < 0, below, rescaled(levels(x), scale(x) / out.scale)), out)
+
+
+@operator("HARD_SWISH")
+def hard_swish(x: Tensor, *, out: Declared) -> Tensor:
+    if x.quantization is None or x.dtype == INT16:
+        return q.elementwise_real(nn.hard_swish, x, out)
+
+    def in_16_bits(factor: np.float32) -> tuple[int, int]:
+        multiplier = Multiplier.of(factor)
+        fraction = min(multiplier.fraction.fold().item() + (1 << 15) >> 16, Q15.one)
+        return fraction, multiplier.exponent.fold().item()
+
+    fine_scale = single(scale(x)) / 128
+    to_output, output_exponent = in_16_bits(fine_scale / single(out.scale))
+    to_ramp, ramp_exponent = in_16_bits(fine_scale / single(3 / 32768))
+
+    def entry(value: Tensor) -> Tensor:
+        fine = levels(value) << 7
+        ramp = Q15.multiply(Q15.doubled(fine, max(ramp_exponent - 1, 0)), to_ramp)
+        ramp = Q15.doubled(ramp, 1) if ramp_exponent > 0 else rounding_shift(ramp, -ramp_exponent)
+        product = ((ramp + (1 << 15)) >> 1) * Q15.multiply(fine, to_output)
+        steps = elementwise("divide", product, 1 << 15) << max(output_exponent, 0)
+        return q.finish(rounding_shift(steps, max(-output_exponent, 0)), out)
+
+    return q.tabulated(entry, x)
+
+
+@operator("SOFTMAX")
+def softmax(x: Tensor, *, out: Declared, beta: float = 0.0) -> Tensor:
+    if x.quantization is None:
+        return nn.softmax(x, beta=beta)
+    return integer_softmax.softmax(x, beta * scale(x), out.dtype)
+
+
+@operator("LOG_SOFTMAX")
+def log_softmax(x: Tensor, *, out: Declared) -> Tensor:
+    return q.through_floats(nn.log_softmax, out, x)
+
+
+@operator("L2_NORMALIZATION")
+def l2_normalization(x: Tensor, *, out: Declared) -> Tensor:
+    if x.quantization is None:
+        return nn.l2_normalize(x, epsilon=1e-12)
+    inverse_norm = inverse_sqrt(nn.sum(levels(x) ** 2, -1, keepdims=True))
+    # The output's scale is 1/128, which the two types bring in at different points.
+    if x.dtype == UINT8:
+        return q.finish(inverse_norm.rounding_twice(levels(x) * 128), out)
+    larger = Multiplier(inverse_norm.fraction, inverse_norm.exponent + 7)
+    return q.finish(larger.rounding_twice(levels(x)), out)
+
+
+@operator("LOCAL_RESPONSE_NORMALIZATION")
+def local_response_normalization(
+    x: Tensor, *, radius: int, bias: float, alpha: float, beta: float
+) -> Tensor:
+    size = 2 * radius + 1
+    return nn.local_response_norm(
+        x, size, alpha=alpha * size, beta=beta, bias=bias, layout="channels_last"
+    )

@@ -1,0 +1,181 @@
+"""Arithmetic on two tensors, comparisons, logic and conversions."""
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.quantized import levels, rescaled, scale, single
+from clarinet.frontends.tflite.registry import Call, Complex, Value, operator
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.tensor import Tensor, elementwise
+from clarinet.ir.types import FLOAT32, INT16
+from clarinet.nn.integer.rescaling import round_away, rounding_shift
+
+_Binary = Callable[[Tensor, Tensor], Tensor]
+
+
+def _on_a_common_scale(a: Tensor, b: Tensor, headroom: int) -> tuple[Tensor, Tensor, float]:
+    """Both with `headroom` more bits of precision, and the scale that they then share."""
+    shared = 2 * max(scale(a), scale(b))
+    left, right = (rescaled(levels(x) << headroom, scale(x) / shared) for x in (a, b))
+    return left, right, shared / 2**headroom
+
+
+def _add_or_subtract(
+    combine: _Binary,
+    a: Tensor,
+    b: Tensor,
+    *,
+    out: Declared,
+    fused_activation_function: int = q.NONE,
+    pot_scale_int16: bool = False,
+) -> Tensor:
+    if a.quantization is None:
+        return q.activate(combine(a, b), fused_activation_function)
+    shifts = [math.log2(out.scale / scale(x)) for x in (a, b)]
+    is_dyadic = math.log2(out.scale).is_integer() and all(n.is_integer() and n >= 0 for n in shifts)
+    if a.dtype == INT16 and pot_scale_int16 and is_dyadic:
+        left, right = (
+            rounding_shift(levels(x), int(n)) for x, n in zip((a, b), shifts, strict=True)
+        )
+        return q.finish(combine(left, right), out, fused_activation_function)
+    left, right, shared = _on_a_common_scale(a, b, 15 if a.dtype == INT16 else 20)
+    return q.finish(
+        rescaled(combine(left, right), shared / out.scale), out, fused_activation_function
+    )
+
+
+operator("ADD")(partial(_add_or_subtract, nn.add))
+operator("SUB")(partial(_add_or_subtract, nn.subtract))
+
+
+@operator("MUL")
+def mul(a: Value, b: Value, *, out: Declared, fused_activation_function: int = q.NONE) -> Value:
+    if isinstance(a, Complex) or isinstance(b, Complex):
+        (ar, ai), (br, bi) = a, b
+        return Complex(ar * br - ai * bi, ar * bi + ai * br)
+    if a.quantization is None:
+        return q.activate(a * b, fused_activation_function)
+    factor = scale(a) * scale(b) / out.scale
+    return q.finish(rescaled(levels(a) * levels(b), factor), out, fused_activation_function)
+
+
+@operator("DIV")
+def div(a: Tensor, b: Tensor, *, out: Declared, fused_activation_function: int = q.NONE) -> Tensor:
+    def divide(a: Tensor, b: Tensor) -> Tensor:
+        return q.activate(elementwise("divide", a, b), fused_activation_function)
+
+    return q.through_floats(divide, out, a, b)
+
+
+@operator("SQUARED_DIFFERENCE")
+def squared_difference(a: Tensor, b: Tensor, *, out: Declared) -> Tensor:
+    if a.quantization is None:
+        return (a - b) ** 2
+    left, right, shared = _on_a_common_scale(a, b, 0 if a.dtype == INT16 else 7)
+    return q.finish(rescaled((left - right) ** 2, shared**2 / out.scale), out)
+
+
+@operator("ADD_N")
+def add_n(*tensors: Tensor) -> Tensor:
+    return reduce(nn.add, tensors)
+
+
+@operator("POW")
+def pow_(x: Tensor, exponent: Tensor) -> Tensor:
+    if x.dtype.kind == "f":
+        is_number = exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim
+        return x ** (float(exponent.fold().item()) if is_number else exponent)
+    # By squaring. Any base but 0, 1 and -1 overflows before the exponent needs more bits.
+    exponent = nn.where(exponent > 31, 30 + (exponent & 1), exponent)
+    result = nn.where(exponent & 1, x, 1)
+    for bit in range(1, 5):
+        x = x * x
+        result = nn.where(exponent & 1 << bit, result * x, result)
+    return result
+
+
+def _compare(test: _Binary, a: Tensor, b: Tensor) -> Tensor:
+    if a.quantization is None:
+        return test(a, b)
+    return test(*(rescaled(levels(x) << 8, scale(x)) for x in (a, b)))
+
+
+_COMPARISONS = {
+    "EQUAL": nn.equal,
+    "NOT_EQUAL": nn.not_equal,
+    "LESS": nn.less,
+    "LESS_EQUAL": nn.less_equal,
+    "GREATER": nn.greater,
+    "GREATER_EQUAL": nn.greater_equal,
+}
+for _name, _test in _COMPARISONS.items():
+    operator(_name)(partial(_compare, _test))
+
+# These work on stored numbers: TFLite demands one quantization for inputs and output.
+_LAYERS: dict[str, Callable[..., Tensor]] = {
+    "ATAN2": partial(elementwise, "atan2"),
+    "BITWISE_XOR": partial(elementwise, "xor"),
+    "FLOOR_DIV": nn.floor_divide,
+    "FLOOR_MOD": nn.remainder,
+    "LOGICAL_AND": nn.logical_and,
+    "LOGICAL_NOT": nn.logical_not,
+    "LOGICAL_OR": nn.logical_or,
+    "MAXIMUM": nn.maximum,
+    "MINIMUM": nn.minimum,
+    "SELECT_V2": nn.where,
+}
+for _name, _layer in _LAYERS.items():
+    operator(_name, only_moves=True)(_layer)
+
+
+@operator("RIGHT_SHIFT")
+def right_shift(x: Tensor, shift: Tensor) -> Tensor:
+    return x >> nn.clip(shift, 0, 8 * x.dtype.itemsize - 1)
+
+
+@operator("SELECT", only_moves=True)
+def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return nn.where(condition.reshape(*condition.shape, *[1] * (a.ndim - condition.ndim)), a, b)
+
+
+@operator("CAST")
+def cast(x: Value, *, out: Declared) -> Value:
+    if out.dtype.kind != "c":
+        return (x.real if isinstance(x, Complex) else x).astype(out.dtype)
+    return (
+        x if isinstance(x, Complex) else Complex(x.astype(FLOAT32), nn.broadcast_to(0.0, x.shape))
+    )
+
+
+@operator("QUANTIZE")
+def quantize(x: Tensor, *, out: Declared, call: Call) -> Tensor:
+    source = call.inputs[0]
+    if x.dtype.kind == "f" or source is None:
+        if out.quantization is None or out.quantization.axis is None:
+            return q.quantize(x, out)
+        axis = out.quantization.axis
+        step, zero = (
+            np.reshape(p, (-1, *[1] * (x.ndim - 1 - axis)))
+            for p in (out.quantization.scale, out.quantization.zero_point)
+        )
+        return (q.round_half_away(x / step) + zero).astype(out.dtype)
+    return q.finish(rescaled(x.astype("int32") - source.zero_point, source.scale / out.scale), out)
+
+
+@operator("DEQUANTIZE")
+def dequantize(x: Tensor) -> Tensor:
+    return q.real(x).astype(FLOAT32)
+
+
+@operator("FAKE_QUANT")
+def fake_quant(x: Tensor, *, min: float, max: float, num_bits: int) -> Tensor:
+    top = 2**num_bits - 1
+    step = (single(max) - single(min)) / single(top)
+    zero = single(np.clip(round_away(-single(min) / step), 0, top).item())
+    low, high = -zero * step, (top - zero) * step
+    return q.round_half_away((nn.clip(x, low, high) - low) * (1 / step)) * step + low

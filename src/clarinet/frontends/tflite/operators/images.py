@@ -1,0 +1,131 @@
+"""Pooling and resizing."""
+
+from functools import partial
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.frontends.model import numbers
+from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.operators.products import PADDINGS
+from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.primitives import Pool, Resample
+from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
+from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8, Array
+from clarinet.nn.arguments import as_padding, as_window
+from clarinet.nn.integer.rescaling import round_away, rounding_shift
+from clarinet.nn.movement import gather
+
+_POSITION_BITS = 10
+
+
+def _pool(
+    kind: str,
+    x: Tensor,
+    *,
+    out: Declared,
+    padding: int,
+    stride_h: int,
+    stride_w: int,
+    filter_height: int,
+    filter_width: int,
+    fused_activation_function: int,
+) -> Tensor:
+    size, strides = (filter_height, filter_width), (stride_h, stride_w)
+    window, uncounted = (
+        as_window(x.shape[1:-1], size, strides, 1, PADDINGS[padding]),
+        as_padding(0, 2),
+    )
+    if kind == "max":
+        pooled = apply(Pool("max", window, uncounted), raw(x))
+    elif x.dtype.kind == "f":
+        means = apply(Pool("mean", window, uncounted), x**2 if kind == "l2" else x)
+        pooled = nn.sqrt(means) if kind == "l2" else means
+    else:
+        summing = Pool("sum", window, uncounted, INT32)
+        sums = apply(summing, raw(x))
+        cells = apply(summing, as_tensor(np.ones((1, *x.shape[1:-1], 1), INT32)))
+        pooled = elementwise(
+            "divide", nn.where(sums > 0, sums + (cells >> 1), sums - (cells >> 1)), cells
+        )
+    if x.dtype.kind == "f":
+        return q.activate(pooled, fused_activation_function)
+    return q.limit(pooled, out, q.BOUNDS[fused_activation_function])
+
+
+operator("MAX_POOL_2D")(partial(_pool, "max"))
+operator("AVERAGE_POOL_2D")(partial(_pool, "mean"))
+operator("L2_POOL_2D")(partial(_pool, "l2"))
+
+
+def _spans(old: int, new: int, align_corners: bool) -> tuple[int, int]:
+    return (old - 1, new - 1) if align_corners and new > 1 else (old, new)
+
+
+@operator("RESIZE_NEAREST_NEIGHBOR", only_moves=True)
+def resize_nearest_neighbor(
+    x: Tensor, size: Tensor, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    indices = {}
+    for axis, new in enumerate(numbers(size), start=1):
+        source, target = _spans(x.shape[axis], new, align_corners)
+        positions = (np.arange(new, dtype=FLOAT32) + half_pixel_centers / 2) * (
+            np.float32(source) / target
+        )
+        nearest = np.minimum(
+            round_away(positions) if align_corners else np.floor(positions), x.shape[axis] - 1
+        )
+        indices[axis] = as_tensor(nearest.reshape(-1, *[1] * (3 - axis)), INT32)
+    return gather(x, indices, (len(x), *numbers(size), x.shape[-1]))
+
+
+@operator("RESIZE_BILINEAR", only_moves=True)
+def resize_bilinear(
+    x: Tensor, size: Tensor, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Tensor:
+    is_fixed_point = x.dtype.kind == "i"
+    sum_type = (INT64 if x.dtype == INT16 else INT32) if is_fixed_point else FLOAT32
+    tables: list[Tensor] = []
+    for old, new in zip(x.shape[1:3], numbers(size), strict=True):
+        locate = _fixed_point_positions if is_fixed_point else _float_positions
+        positions, one = locate(new, *_spans(old, new, align_corners), half_pixel_centers)
+        lower = np.maximum(positions // one, 0)
+        taps = np.clip(np.stack([lower, -(-positions // one)], -1), 0, old - 1)
+        share = positions - lower * one
+        tables += [as_tensor(taps, INT32), as_tensor(np.stack([one - share, share], -1), sum_type)]
+    if x.dtype == UINT8:
+        return _rounded_blend(x, *tables)
+    if not is_fixed_point:
+        return apply(Resample((1, 2)), x, *tables)
+    sums = apply(Resample((1, 2)), x.astype(sum_type), *tables)
+    return rounding_shift(sums, 2 * _POSITION_BITS).astype(x.dtype)
+
+
+def _rounded_blend(
+    x: Tensor, rows: Tensor, down: Tensor, columns: Tensor, across: Tensor
+) -> Tensor:
+    """uint8 is blended in floats, and only this order of operations rounds every tie alike."""
+    shape = (len(x), len(rows), len(columns), x.shape[-1])
+    terms = [
+        gather(x, {1: rows[:, i, None, None], 2: columns[:, j, None]}, shape)
+        * down[:, i, None, None]
+        * across[:, j, None]
+        for j in range(2)
+        for i in range(2)
+    ]
+    return (sum(terms[1:], terms[0]) + 0.5).astype(UINT8)
+
+
+def _float_positions(count: int, source: int, target: int, centered: bool) -> tuple[Array, int]:
+    """Where each output samples, and how far one input is from the next."""
+    index, step = np.arange(count, dtype=FLOAT32), np.float32(source) / target
+    return (index + 0.5) * step - 0.5 if centered else index * step, 1
+
+
+def _fixed_point_positions(
+    count: int, source: int, target: int, centered: bool
+) -> tuple[Array, int]:
+    one = 1 << _POSITION_BITS
+    step = (one * source + target // 2) // target
+    return np.arange(count) * step + (step // 2 - one // 2 if centered else 0), one

@@ -1,0 +1,305 @@
+"""Convolutions and matrix products: in floats, in integers, or of floats with integer weights."""
+
+import struct
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.model import numbers
+from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.quantized import scale, scales, zero_point
+from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.primitives import Padding, Window
+from clarinet.ir.tensor import Tensor, raw
+from clarinet.ir.types import INT8, INT16, INT32, INT64, Array, DType, Shape
+from clarinet.nn.arguments import NamedPadding, as_window
+from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
+from clarinet.nn.integer.rescaling import Multiplier
+from clarinet.nn.products import for_each_phase, transposed_by_phases
+
+PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
+
+
+def _stored(weights: Tensor) -> Tensor:
+    """Quantized weights as steps from zero; floats as they are."""
+    return centered(weights, zero_point(weights))
+
+
+def _sum_type(x: Tensor, bias: Tensor | None) -> DType:
+    return INT64 if x.dtype == INT16 and (bias is None or bias.dtype == INT64) else INT32
+
+
+def _requantize(
+    sums: Tensor, x: Tensor, steps: Array, out: Declared, activation: int, *, once: bool = False
+) -> Tensor:
+    """`steps` has the weights' scales."""
+    multiplier = Multiplier.of(scale(x) * steps / out.scale)
+    if once:
+        return q.finish(multiplier.rounding_once(sums), out, activation)
+    rescale = multiplier.rounding_wide if sums.dtype == INT64 else multiplier.rounding_twice
+    return q.finish(rescale(sums), out, activation)
+
+
+def _quantize_on_the_fly(x: Tensor, axes: Shape, asymmetric: bool) -> tuple[Tensor, Tensor]:
+    """Floats as 8-bit steps from zero, by their own range over `axes`, and the size of a step."""
+    if not asymmetric:
+        reach = nn.max(abs(x), axes, keepdims=True)
+        reach = nn.where(reach > 0, reach, 127)
+        return nn.clip(q.round_half_away(x * (127 / reach)), -127, 127).astype(INT8), reach / 127
+    low = nn.minimum(nn.min(x, axes, keepdims=True), 0)
+    span = nn.relu(nn.max(x, axes, keepdims=True)) - low
+    step = nn.where(span > 0, span / 255, 1)
+    zero = nn.clip(q.round_half_away(-128 - low / step), -128, 127)
+    return (nn.clip(q.round_half_away(zero + x * (1 / step)), -128, 127) - zero).astype(INT16), step
+
+
+def _convolve(
+    x: Tensor,
+    weights: Tensor,
+    steps: Array | None,
+    bias: Tensor | None,
+    window: Window,
+    out: Declared,
+    activation: int,
+    asymmetric: bool = True,
+) -> Tensor:
+    """`weights` are stored ones, (filters, *window, channels), and `steps` their scales if any."""
+    groups = x.shape[-1] // weights.shape[-1]
+    if steps is None:
+        options = {"stride": window.stride, "dilation": window.dilation}
+        sums = nn.conv(
+            x,
+            weights,
+            bias,
+            **options,
+            padding=window.padding,
+            groups=groups,
+            layout="channels_last",
+        )
+        return q.activate(sums, activation)
+    if x.quantization is not None:
+        sums = conv_sums(x, zero_point(x), weights, window, groups, bias, _sum_type(x, bias))
+        return _requantize(sums, x, steps, out, activation)
+    integers, step = _quantize_on_the_fly(x, tuple(range(1, x.ndim)), asymmetric)
+    sums = conv_sums(integers, 0, weights, window, groups) * steps * step
+    return q.activate(sums if bias is None else sums + bias, activation)
+
+
+def _steps(weights: Tensor) -> Array | None:
+    return None if weights.dtype.kind == "f" else scales(weights)
+
+
+@operator("CONV_2D")
+def conv_2d(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Declared,
+    padding: int,
+    stride_h: int,
+    stride_w: int,
+    dilation_h_factor: int,
+    dilation_w_factor: int,
+    fused_activation_function: int,
+) -> Tensor:
+    strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
+    window = as_window(x.shape[1:-1], weights.shape[1:-1], strides, dilations, PADDINGS[padding])
+    steps = _steps(weights)
+    per_channel = steps is not None and len(set(steps)) > 1
+    return _convolve(
+        x, _stored(weights), steps, bias, window, out, fused_activation_function, per_channel
+    )
+
+
+@operator("DEPTHWISE_CONV_2D")
+def depthwise_conv_2d(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Declared,
+    padding: int,
+    stride_h: int,
+    stride_w: int,
+    dilation_h_factor: int,
+    dilation_w_factor: int,
+    fused_activation_function: int,
+) -> Tensor:
+    strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
+    window = as_window(x.shape[1:-1], weights.shape[1:-1], strides, dilations, PADDINGS[padding])
+    filters = _stored(weights).transpose(3, 1, 2, 0)
+    return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
+
+
+@operator("CONV_3D")
+def conv_3d(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Declared,
+    padding: int,
+    stride_d: int,
+    stride_h: int,
+    stride_w: int,
+    dilation_d_factor: int,
+    dilation_h_factor: int,
+    dilation_w_factor: int,
+    fused_activation_function: int,
+) -> Tensor:
+    strides = stride_d, stride_h, stride_w
+    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
+    window = as_window(x.shape[1:-1], weights.shape[:3], strides, dilations, PADDINGS[padding])
+    filters = nn.moveaxis(_stored(weights), -1, 0)
+    return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
+
+
+def _transposed(
+    x: Tensor,
+    weights: Tensor,
+    steps: Array | None,
+    bias: Tensor | None,
+    wanted: Shape,
+    window: Window,
+    out: Declared,
+    activation: int,
+) -> Tensor:
+    """`window` is that of the convolution from the `wanted` extents back to those of `x`."""
+    crops, extras = [], []
+    for axis, (before, _) in enumerate(window.padding):
+        full = (x.shape[axis + 1] - 1) * window.stride[axis] + window.span[axis]
+        crops.append((before, max(full - before - wanted[axis], 0)))
+        extras.append(max(before + wanted[axis] - full, 0))
+
+    def convolve(phases: Tensor, margins: Padding) -> Tensor:
+        return _convolve(
+            x,
+            phases,
+            None if steps is None else np.resize(steps, len(phases) if len(steps) > 1 else 1),
+            None if bias is None else for_each_phase(bias, 1, len(phases)),
+            as_window(x.shape[1:-1], phases.shape[1:-1], 1, 1, margins),
+            out,
+            activation,
+        )
+
+    return transposed_by_phases(
+        convolve, x, weights, window.stride, crops, extras, window.dilation, 1
+    )
+
+
+@operator("TRANSPOSE_CONV")
+def transpose_conv(
+    shape: Tensor,
+    weights: Tensor,
+    x: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Declared,
+    padding: int,
+    stride_h: int,
+    stride_w: int,
+    fused_activation_function: int,
+) -> Tensor:
+    wanted = tuple(numbers(shape)[1:-1])
+    window = as_window(wanted, weights.shape[1:-1], (stride_h, stride_w), 1, PADDINGS[padding])
+    filters = _stored(weights).transpose(3, 1, 2, 0)
+    return _transposed(
+        x, filters, _steps(weights), bias, wanted, window, out, fused_activation_function
+    )
+
+
+@operator("CONV_3D_TRANSPOSE")
+def conv_3d_transpose(
+    shape: Tensor,
+    weights: Tensor,
+    x: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Declared,
+    padding: int,
+    stride_d: int,
+    stride_h: int,
+    stride_w: int,
+    dilation_d_factor: int,
+    dilation_h_factor: int,
+    dilation_w_factor: int,
+    fused_activation_function: int,
+) -> Tensor:
+    wanted, strides = tuple(numbers(shape)[1:-1]), (stride_d, stride_h, stride_w)
+    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
+    window = as_window(wanted, weights.shape[:3], strides, dilations, PADDINGS[padding])
+    filters = nn.moveaxis(weights, -1, 0)
+    return _transposed(x, filters, None, bias, wanted, window, out, fused_activation_function)
+
+
+@operator("Convolution2DTransposeBias")
+def mediapipe_transpose_conv(
+    x: Tensor, weights: Tensor, bias: Tensor, *, out: Declared, custom_options: bytes
+) -> Tensor:
+    if len(custom_options) < 12:
+        raise ModelError("its options are damaged")
+    padding, stride_w, stride_h = struct.unpack_from("<3i", custom_options)  # A C struct.
+    strides, size, is_same = (stride_h, stride_w), weights.shape[1:-1], padding == 1
+    wanted = tuple(
+        (n - 1) * step + k - (max(k - (n - 1) % step - 1, 0) if is_same else 0)
+        for n, step, k in zip(x.shape[1:-1], strides, size, strict=True)
+    )
+    crops = [
+        ((n - 1) * s + k - m) // 2
+        for n, s, k, m in zip(x.shape[1:-1], strides, size, wanted, strict=True)
+    ]
+    window = as_window(wanted, size, strides, 1, crops)
+    return _transposed(x, weights.transpose(3, 1, 2, 0), None, bias, wanted, window, out, q.NONE)
+
+
+def float_product(x: Tensor, weights: Tensor, asymmetric: bool) -> Tensor:
+    """``x @ weights.T`` for float `x`, which is quantized row by row if the weights are."""
+    matrices = nn.moveaxis(raw(weights), -1, -2)
+    if weights.dtype.kind == "f":
+        return nn.matmul(x, matrices)
+    integers, step = _quantize_on_the_fly(x, (x.ndim - 1,), asymmetric)
+    # Old converters declared these weights unsigned, but stored them signed.
+    return matmul_sums(integers, 0, matrices.astype(INT8)) * (step * scales(weights))
+
+
+@operator("FULLY_CONNECTED")
+def fully_connected(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Declared,
+    fused_activation_function: int = q.NONE,
+    weights_format: int = 0,
+    keep_num_dims: bool = False,
+    asymmetric_quantize_inputs: bool = False,
+) -> Tensor:
+    if weights_format:
+        raise UnsupportedError("shuffled weights are not supported")
+    rows = x if keep_num_dims else x.reshape(-1, weights.shape[-1])
+    if x.dtype.kind == "f":
+        sums = float_product(rows, weights, asymmetric_quantize_inputs)
+        return q.activate(sums if bias is None else sums + bias, fused_activation_function)
+    sums = matmul_sums(rows, zero_point(x), _stored(weights).transpose(), bias, _sum_type(x, bias))
+    return _requantize(sums, x, scales(weights), out, fused_activation_function, once=True)
+
+
+@operator("BATCH_MATMUL")
+def batch_matmul(
+    a: Tensor,
+    b: Tensor,
+    *,
+    out: Declared,
+    adj_x: bool = False,
+    adj_y: bool = False,
+    asymmetric_quantize_inputs: bool = False,
+) -> Tensor:
+    a = nn.moveaxis(a, -1, -2) if adj_x else a
+    if a.dtype.kind == "f":
+        return float_product(a, b if adj_y else nn.moveaxis(b, -1, -2), asymmetric_quantize_inputs)
+    matrices = nn.moveaxis(_stored(b), -1, -2) if adj_y else _stored(b)
+    sums = matmul_sums(a, zero_point(a), matrices, sum_type=_sum_type(a, None))
+    return sums if out.dtype == INT32 else _requantize(sums, a, scales(b), out, q.NONE)

@@ -1,0 +1,83 @@
+"""Reductions, scans and selections."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from clarinet import nn
+from clarinet.frontends.model import numbers
+from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.registry import Call, operator
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.primitives import ReduceKind
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import INT32, Shape, normalize_axis
+from clarinet.nn import sequential
+from clarinet.nn.integer.products import sum_of
+from clarinet.nn.integer.rescaling import Multiplier
+from clarinet.nn.reductions import reduce
+
+
+def _axes(x: Tensor, axes: Tensor) -> Shape:
+    return tuple(sorted({normalize_axis(axis, x.ndim) for axis in numbers(axes) if x.ndim}))
+
+
+def _reduce(kind: ReduceKind, x: Tensor, axes: Tensor, *, keep_dims: bool = False) -> Tensor:
+    return reduce(kind, x, _axes(x, axes), keep_dims)
+
+
+operator("REDUCE_MAX", "REDUCE_ANY", only_moves=True)(partial(_reduce, "max"))
+operator("REDUCE_MIN", "REDUCE_ALL", only_moves=True)(partial(_reduce, "min"))
+
+
+@operator("REDUCE_PROD")
+def reduce_prod(x: Tensor, axes: Tensor, *, out: Declared, keep_dims: bool = False) -> Tensor:
+    return q.through_floats(lambda x: _reduce("prod", x, axes, keep_dims=keep_dims), out, x)
+
+
+def _sum_or_mean(
+    kind: ReduceKind, x: Tensor, axes: Tensor, *, out: Declared, keep_dims: bool = False
+) -> Tensor:
+    if x.quantization is None:
+        return _reduce(kind, x, axes, keep_dims=keep_dims)
+    chosen = _axes(x, axes)
+    count = math.prod(x.shape[axis] for axis in chosen)
+    multiplier = Multiplier.of(q.scale(x) / out.scale)
+    if kind == "mean":  # The count goes into the fraction, with as many more bits as fit.
+        fraction, exponent = multiplier.fraction.fold().item(), multiplier.exponent.fold().item()
+        extra = min(count.bit_length() - 1, 32, 31 + exponent)
+        multiplier = Multiplier(
+            as_tensor((fraction << extra) // count, INT32), as_tensor(exponent - extra, INT32)
+        )
+    result = q.finish(multiplier.rounding_twice(sum_of(x, chosen) - q.zero_point(x) * count), out)
+    return result if keep_dims else nn.squeeze(result, chosen)
+
+
+operator("SUM")(partial(_sum_or_mean, "sum"))
+operator("MEAN")(partial(_sum_or_mean, "mean"))
+
+
+def _position(
+    find: Callable[[Tensor, int], Tensor], x: Tensor, axis: Tensor, *, out: Declared
+) -> Tensor:
+    return find(x, *numbers(axis)).astype(out.dtype)
+
+
+operator("ARG_MAX", only_moves=True)(partial(_position, nn.argmax))
+operator("ARG_MIN", only_moves=True)(partial(_position, nn.argmin))
+
+
+@operator("CUMSUM")
+def cumsum(x: Tensor, axis: Tensor, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    return sequential.cumsum(x, numbers(axis)[0], exclusive=exclusive, reverse=reverse)
+
+
+@operator("TOPK_V2", only_moves=True)
+def top_k(x: Tensor, k: Tensor, *, call: Call) -> tuple[Tensor, Tensor]:
+    values, positions = sequential.top_k(x, *numbers(k))
+    return values, positions.astype(call.outputs[1].dtype)
+
+
+@operator("BUCKETIZE")
+def bucketize(x: Tensor, *, boundaries: list[float]) -> Tensor:
+    return nn.sum(~(x[..., None] < boundaries), -1)

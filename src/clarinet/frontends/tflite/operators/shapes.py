@@ -1,0 +1,223 @@
+"""Operators that rearrange elements in a way that is known while tracing."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.frontends.model import numbers
+from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.registry import Complex, Value, operator
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.shapes import broadcast_shapes
+from clarinet.ir.tensor import Tensor, as_tensor, raw
+from clarinet.ir.types import INT32, normalize_axis
+
+
+def _pairs(paddings: Tensor) -> list[list[int]]:
+    pairs: list[list[int]] = paddings.fold().tolist()
+    return pairs
+
+
+@operator("DENSIFY", only_moves=True)
+def densify(x: Tensor) -> Tensor:
+    return x  # Sparse constants are made dense as they are read.
+
+
+@operator("SHAPE")
+def shape(x: Value, *, out: Declared) -> Tensor:
+    return as_tensor((x.real if isinstance(x, Complex) else x).shape, out.dtype)
+
+
+@operator("RANK")
+def rank(x: Tensor) -> Tensor:
+    return as_tensor(x.ndim, INT32)
+
+
+@operator("RANGE")
+def range_(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    return as_tensor(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)
+
+
+@operator("BROADCAST_ARGS")
+def broadcast_args(a: Tensor, b: Tensor) -> Tensor:
+    return as_tensor(broadcast_shapes(tuple(numbers(a)), tuple(numbers(b))), a.dtype)
+
+
+@operator("FILL", only_moves=True)
+def fill(shape: Tensor, value: Tensor) -> Tensor:
+    return nn.broadcast_to(value.reshape(), numbers(shape))
+
+
+@operator("ZEROS_LIKE", only_moves=True)
+def zeros_like(x: Tensor) -> Tensor:
+    return nn.broadcast_to(as_tensor(0, x.dtype), x.shape)
+
+
+@operator("BROADCAST_TO", only_moves=True)
+def broadcast_to(x: Tensor, shape: Tensor) -> Tensor:
+    return nn.broadcast_to(x, numbers(shape))
+
+
+@operator("RESHAPE", only_moves=True)
+def reshape(
+    x: Tensor, shape: Tensor | None = None, *, new_shape: list[int] | None = None
+) -> Tensor:
+    if shape is not None and shape.ndim == 1:
+        return x.reshape(numbers(shape))
+    return x.reshape(() if not new_shape or new_shape == [0] else new_shape)  # [0] meant a scalar.
+
+
+@operator("SQUEEZE", only_moves=True)
+def squeeze(x: Tensor, *, squeeze_dims: list[int] | None = None) -> Tensor:
+    return nn.squeeze(x, squeeze_dims or None)
+
+
+@operator("EXPAND_DIMS", only_moves=True)
+def expand_dims(x: Tensor, axis: Tensor) -> Tensor:
+    return nn.expand_dims(x, numbers(axis))
+
+
+@operator("TRANSPOSE", only_moves=True)
+def transpose(x: Tensor, order: Tensor) -> Tensor:
+    return x.transpose(numbers(order))
+
+
+@operator("TILE", only_moves=True)
+def tile(x: Tensor, multiples: Tensor) -> Tensor:
+    return nn.tile(x, numbers(multiples))
+
+
+@operator("REVERSE_V2", only_moves=True)
+def reverse(x: Tensor, axes: Tensor) -> Tensor:
+    flipped = {normalize_axis(axis, x.ndim) for axis in numbers(axes)}
+    return x[*(slice(None, None, -1 if axis in flipped else 1) for axis in range(x.ndim))]
+
+
+@operator("SLICE", only_moves=True)
+def slice_(x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+    pairs = zip(numbers(begin), numbers(size), strict=True)
+    return x[*(slice(start, None if count == -1 else start + count) for start, count in pairs)]
+
+
+@operator("STRIDED_SLICE", only_moves=True)
+def strided_slice(
+    x: Tensor,
+    begin: Tensor,
+    end: Tensor,
+    strides: Tensor,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    offset: bool = False,
+) -> Tensor:
+    index: list[Any] = []
+    for i, (start, stop, step) in enumerate(zip(*map(numbers, (begin, end, strides)), strict=True)):
+        bit = 1 << i
+        if ellipsis_mask & bit:
+            index.append(...)
+        elif new_axis_mask & bit:
+            index.append(None)
+        elif shrink_axis_mask & bit:
+            index.append(0 if begin_mask & bit else start)
+        else:
+            stop = (start + stop or None if start < 0 < stop else start + stop) if offset else stop
+            index.append(
+                slice(None if begin_mask & bit else start, None if end_mask & bit else stop, step)
+            )
+    return x[*index]
+
+
+@operator("CONCATENATION")
+def concatenation(
+    *tensors: Value, out: Declared, axis: int = 0, fused_activation_function: int = q.NONE
+) -> Value:
+    if out.dtype.kind == "c":
+        return Complex._make(nn.concatenate(parts, axis) for parts in zip(*tensors, strict=True))
+
+    def on_the_outputs_scale(x: Value) -> Tensor:
+        assert isinstance(x, Tensor)
+        if x.quantization is None or x.quantization == out.quantization:
+            return raw(x)
+        ratio = q.single(q.scale(x)) * (1 / q.single(out.scale))
+        shift = -q.zero_point(x) * ratio
+        return q.tabulated(
+            lambda value: (q.round_half_away(raw(value) * ratio + shift) + out.zero_point).astype(
+                out.dtype
+            ),
+            x,
+        )
+
+    joined = nn.concatenate([on_the_outputs_scale(x) for x in tensors], axis)
+    return joined if out.quantization else q.activate(joined, fused_activation_function)
+
+
+@operator("PACK", only_moves=True)
+def pack(*tensors: Tensor, axis: int = 0) -> Tensor:
+    return nn.stack(tensors, axis)
+
+
+@operator("UNPACK", only_moves=True)
+def unpack(x: Tensor, *, axis: int = 0) -> list[Tensor]:
+    return list(nn.moveaxis(x, axis, 0))
+
+
+@operator("SPLIT", only_moves=True)
+def split(axis: Tensor, x: Tensor, *, num_splits: int) -> list[Tensor]:
+    return nn.split(x, num_splits, *numbers(axis))
+
+
+@operator("SPLIT_V", only_moves=True)
+def split_v(x: Tensor, sizes: Tensor, axis: Tensor) -> list[Tensor]:
+    (along,), parts = numbers(axis), numbers(sizes)
+    rest = x.shape[along] - sum(n for n in parts if n >= 0)
+    return nn.split(x, [rest if n < 0 else n for n in parts], along)
+
+
+@operator("PAD", "PADV2")
+def pad(x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Tensor:
+    if value is None or value.is_constant:
+        (filler,) = numbers(value) or [q.zero_point(x)]
+        return nn.pad(raw(x), _pairs(paddings), value=filler)
+    is_inside = nn.pad(nn.broadcast_to(True, x.shape), _pairs(paddings))
+    return nn.where(is_inside, nn.pad(raw(x), _pairs(paddings)), raw(value).reshape())
+
+
+@operator("MIRROR_PAD", only_moves=True)
+def mirror_pad(x: Tensor, paddings: Tensor, *, mode: int = 0) -> Tensor:
+    return nn.pad(x, _pairs(paddings), mode="symmetric" if mode else "reflect")
+
+
+@operator("DEPTH_TO_SPACE", only_moves=True)
+def depth_to_space(x: Tensor, *, block_size: int) -> Tensor:
+    return nn.depth_to_space(x, block_size, layout="channels_last")
+
+
+@operator("SPACE_TO_DEPTH", only_moves=True)
+def space_to_depth(x: Tensor, *, block_size: int) -> Tensor:
+    return nn.space_to_depth(x, block_size, layout="channels_last")
+
+
+@operator("SPACE_TO_BATCH_ND")
+def space_to_batch(x: Tensor, block: Tensor, paddings: Tensor) -> Tensor:
+    blocks = numbers(block)
+    padded = nn.pad(x, [0, *_pairs(paddings), 0])
+    extents = [n // size for n, size in zip(padded.shape[1:-1], blocks, strict=True)]
+    cut = padded.reshape(len(x), *itertools.chain(*zip(extents, blocks, strict=True)), x.shape[-1])
+    inner, outer = range(2, cut.ndim - 1, 2), range(1, cut.ndim - 1, 2)
+    return cut.transpose(*inner, 0, *outer, -1).reshape(-1, *extents, x.shape[-1])
+
+
+@operator("BATCH_TO_SPACE_ND", only_moves=True)
+def batch_to_space(x: Tensor, block: Tensor, crops: Tensor) -> Tensor:
+    blocks = numbers(block)
+    rank = len(blocks)
+    cut = x.reshape(*blocks, -1, *x.shape[1:])
+    woven = cut.transpose(rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1)
+    extents = [n * size for n, size in zip(x.shape[1:-1], blocks, strict=True)]
+    kept = [slice(before, -after or None) for before, after in _pairs(crops)]
+    return woven.reshape(-1, *extents, x.shape[-1])[:, *kept]

@@ -1,0 +1,117 @@
+"""What TFLite's quantized operators have in common."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.tensor import Tensor, annotate, raw
+from clarinet.ir.types import INT32, Array
+from clarinet.nn.integer.functions import every_value, look_up
+from clarinet.nn.integer.rescaling import Multiplier, round_away
+
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT, SIGMOID = range(7)
+BOUNDS: dict[int, tuple[float | None, float | None]] = {
+    NONE: (None, None),
+    RELU: (0, None),
+    RELU_N1_TO_1: (-1, 1),
+    RELU6: (0, 6),
+}
+
+
+def scales(x: Tensor) -> Array:
+    """One for the tensor or one for each channel, as float64."""
+    if x.quantization is None:
+        raise ModelError(f"its input {x} needs a scale and a zero point, but has none")
+    return np.array(x.quantization.scale)
+
+
+def scale(x: Tensor) -> float:
+    return float(scales(x)[0])
+
+
+def zero_point(x: Tensor) -> int:
+    return x.quantization.zero_point[0] if x.quantization else 0
+
+
+def single(value: float) -> np.float32:
+    """Where TFLite works a multiplier out in float32, the last bit matters."""
+    return np.float32(value)
+
+
+def levels(x: Tensor) -> Tensor:
+    """The steps from real zero, in int32."""
+    return x.astype(INT32) - zero_point(x) if zero_point(x) else x.astype(INT32)
+
+
+def activate(x: Tensor, activation: int) -> Tensor:
+    """A fused activation, on real numbers."""
+    if activation in BOUNDS:
+        return nn.clip(x, *BOUNDS[activation])
+    if activation not in (TANH, SIGMOID):
+        raise UnsupportedError(f"fused activation number {activation} is not supported")
+    return nn.tanh(x) if activation == TANH else nn.sigmoid(x)
+
+
+def limit(x: Tensor, out: Declared, bounds: tuple[float | None, float | None]) -> Tensor:
+    """Stored integers, clipped to real `bounds` and to the output's type, which they then take."""
+    extremes = np.iinfo(out.dtype).min, np.iinfo(out.dtype).max
+    low, high = (
+        extreme
+        if bound is None
+        else int(np.clip(round_away(single(bound) / single(out.scale)) + out.zero_point, *extremes))
+        for bound, extreme in zip(bounds, extremes, strict=True)
+    )
+    return nn.clip(x, low, high).astype(out.dtype)
+
+
+def finish(steps: Tensor, out: Declared, activation: int = NONE) -> Tensor:
+    """From steps of the output's scale to its stored integers."""
+    if activation not in BOUNDS:
+        raise UnsupportedError("a quantized operator can only have a ReLU fused into it")
+    return limit(steps + out.zero_point if out.zero_point else steps, out, BOUNDS[activation])
+
+
+def rescaled(x: Tensor, factor: float | np.float32) -> Tensor:
+    return Multiplier.of(factor).rounding_twice(x)
+
+
+def round_half_away(x: Tensor) -> Tensor:
+    size = abs(x)
+    whole = nn.floor(size)
+    rounded = nn.where(size - whole >= 0.5, whole + 1, whole)
+    return nn.where(x < 0, -rounded, rounded)
+
+
+def quantize(x: Tensor, out: Declared) -> Tensor:
+    return (round_half_away(x / out.scale) + out.zero_point).astype(out.dtype)
+
+
+def real(x: Tensor) -> Tensor:
+    return nn.dequantize(x) if x.quantization else x
+
+
+def tabulated(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """A function of each element, folded into a lookup table while tracing."""
+    table = function(annotate(every_value(x.dtype), x.quantization))
+    return look_up(table, raw(x), x.dtype)
+
+
+def elementwise_real(function: Callable[[Tensor], Tensor], x: Tensor, out: Declared) -> Tensor:
+    """A function of real numbers, on floats as it is and on quantized tensors as a table."""
+    if x.quantization is None:
+        return function(x)
+
+    def entry(value: Tensor) -> Tensor:
+        steps = function(nn.dequantize(value)) * (1 / single(out.scale))
+        return (round_half_away(steps) + out.zero_point).astype(out.dtype)
+
+    return tabulated(entry, x)
+
+
+def through_floats(function: Callable[..., Tensor], out: Declared, *inputs: Tensor) -> Tensor:
+    """For the few operators with no integer form here; docs/tflite.md lists them."""
+    result = function(*map(real, inputs))
+    return quantize(result, out) if out.quantization and result.dtype.kind == "f" else result

@@ -1,0 +1,54 @@
+"""Variables: values that one run of a model leaves for the next."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from clarinet.errors import ModelError
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import Array, TensorType
+
+
+@dataclass
+class Access:
+    """A variable within one trace: a further input of the graph, and a further output."""
+
+    before: Tensor
+    after: Tensor
+
+
+@dataclass(eq=False)
+class Variable:
+    initial: Array
+    stored: Any = None
+    """What the latest run left on its device, or None for `initial`."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def read(self) -> Tensor:
+        return self._access().after
+
+    def write(self, value: Tensor) -> None:
+        access = self._access()
+        if value.type != access.before.type:
+            raise ModelError(f"the state is {access.before}, and cannot become {value}")
+        access.after = value
+
+    def _access(self) -> Access:
+        start = Tensor(TensorType(self.initial.shape, self.initial.dtype))
+        return _accesses.get().setdefault(self, Access(start, start))
+
+
+_accesses: ContextVar[dict[Variable, Access]] = ContextVar("accesses")
+
+
+@contextmanager
+def recording_variables() -> Iterator[dict[Variable, Access]]:
+    """Collects the variables that a trace touches, those of inlined sessions too."""
+    token = _accesses.set({})
+    try:
+        yield _accesses.get()
+    finally:
+        _accesses.reset(token)

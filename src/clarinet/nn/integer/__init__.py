@@ -1,0 +1,1 @@
+"""Integer arithmetic on quantized tensors, which gives the same bits on every device."""

@@ -1,0 +1,46 @@
+"""Finding out what a device can do by compiling, running and checking it."""
+
+import hashlib
+
+import numpy as np
+import pyopencl as cl
+
+from clarinet.ir.types import INT32, Array
+from clarinet.kernels import dot_products
+from clarinet.kernels.dot_products import DotProduct
+from clarinet.opencl.context import Context
+
+
+def runs_kernels(context: Context) -> bool:
+    return np.array_equal(_run(context, "x[0] += x[1];", np.array([5, 7], INT32)), [12, 7])
+
+
+def best_dot_product(context: Context) -> DotProduct:
+    working = (dot for dot in dot_products.CANDIDATES if _computes(context, dot))
+    return next(working, dot_products.PORTABLE)
+
+
+def _computes(context: Context, dot: DotProduct) -> bool:
+    words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
+    a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
+    expected = words[16:32] + b.reshape(16, -1) @ a
+    # The test keeps a compiler that lacks the spelling from printing errors.
+    helpers = f"#if {dot.condition}\n{dot.source()}#endif\n"
+    body = (
+        f"\n#if {dot.condition}\n"
+        f"vstore16({dot.name}_16(x[32], vload16(0, x), vload16(1, x)), 0, x);\n#endif\n"
+    )
+    try:
+        return np.array_equal(_run(context, body, words, helpers)[:16], expected)
+    except cl.Error:
+        return False
+
+
+def _run(context: Context, body: str, x: Array, helpers: str = "") -> Array:
+    """What one work-item that runs `body` leaves in `x`."""
+    name = "probe_" + hashlib.sha256((helpers + body).encode()).hexdigest()[:16]
+    context.programs.require({name: f"{helpers}kernel void {name}(global int *x) {{ {body} }}"})
+    buffer, kernel = context.upload(x), context.kernel(name)
+    kernel.bind(0, buffer)
+    kernel.launcher(1, 1)()
+    return context.read(buffer, x.size, INT32)

@@ -1,0 +1,88 @@
+"""Each operator against LiteRT's reference kernels: bit for bit, unless its recipe has a bound."""
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import OpResolverType
+from support import tflite_cases, tflite_recurrent_cases
+from support.arrays import assert_close
+from support.harness import Case, check_cases
+from support.tflite_models import Maker, litert, make_model, run_litert, serialize
+
+import clarinet
+from clarinet.frontends.tflite.registry import OPERATORS
+
+STATELESS, RECURRENT = tflite_cases.RECIPES, tflite_recurrent_cases.RECIPES
+GROUPS = 16
+
+
+def label(recipe):
+    return f"{recipe.label}-{recipe.dtype}"
+
+
+def compare(recipe, seed, device, runs):
+    model, feed = make_model(recipe.operators(seed))
+    content = serialize(model)
+    # Its reference kernel leaves out each window's last channel; its usual kernel does not.
+    is_faulty = recipe.label == "LOCAL_RESPONSE_NORMALIZATION"
+    oracle = litert(content, OpResolverType.BUILTIN) if is_faulty else litert(content)
+    session = clarinet.Session(content, device=device, fallback=False)
+    for run in range(runs):
+        if run == 3:
+            oracle.reset_all_variables()
+            session.reset()
+        feed = {name: np.roll(x, run).reshape(x.shape) for name, x in feed.items()}
+        for found, wanted in zip(session.run(None, feed), run_litert(oracle, feed), strict=True):
+            if recipe.bound:
+                np.testing.assert_allclose(
+                    found.astype(int), wanted.astype(int), atol=recipe.bound, strict=True
+                )
+            else:
+                assert_close(found, wanted)
+
+
+@pytest.mark.parametrize("recipe", STATELESS, ids=label)
+def test_operator_matches_litert(recipe):
+    for seed in range(5 if recipe.dtype in tflite_cases.QUANTIZED else 1):
+        compare(recipe, seed, "reference", runs=1)
+
+
+@pytest.mark.parametrize("recipe", RECURRENT, ids=label)
+def test_state_matches_litert_over_several_runs_and_a_reset(recipe):
+    for seed in range(3):
+        compare(recipe, seed, "reference", runs=5)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [pytest.param(x, marks=[] if "all" in x.label else [pytest.mark.sweep]) for x in RECURRENT],
+    ids=label,
+)
+def test_state_on_the_device(recipe):
+    compare(recipe, 0, "auto", runs=5)
+
+
+@pytest.mark.parametrize(
+    "group", [0, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(1, GROUPS))]
+)
+def test_operators_on_the_device(group):
+    cases = []
+    for recipe in STATELESS[group::GROUPS]:
+        model, feed = make_model(recipe.operators())
+        if feed:
+            session = clarinet.Session(serialize(model), device="reference")
+            cases.append(Case(label(recipe), session, list(feed.values())))
+    check_cases(cases)
+
+
+@pytest.mark.parametrize("padding", [tflite_cases.SAME, tflite_cases.VALID])
+def test_mediapipes_transposed_convolution(padding):
+    custom, builtin = (
+        make_model([op]) for op in tflite_cases.mediapipe(Maker("float32", 0), padding)
+    )
+    (expected,) = run_litert(litert(serialize(builtin[0])), builtin[1])
+    assert_close(clarinet.Session(serialize(custom[0]))(*custom[1].values()), expected)
+
+
+def test_every_operator_has_a_recipe():
+    tested = {op.name for recipe in STATELESS + RECURRENT for op in recipe.operators()}
+    assert set(OPERATORS) - tested == {"Convolution2DTransposeBias", "DENSIFY"}  # Tested apart.
