@@ -2,9 +2,11 @@ import re
 from pathlib import Path
 
 import pytest
+from support import tflite_cases
 
 from clarinet import nn
 from clarinet.frontends.onnx.registry import OPERATORS
+from clarinet.frontends.tflite import interpreter as tflite
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
@@ -26,3 +28,13 @@ def test_every_layer_is_listed():
 
 def test_the_listed_operators_are_those_that_exist():
     assert names_in("onnx.md", "Operators on the device") == set(OPERATORS)
+    tflite_operators = {*tflite.OPERATORS, *tflite.STATE_OPERATORS, tflite.COMPOSITE}
+    assert names_in("tflite.md", "Operators") == tflite_operators
+
+
+def test_every_inexact_tflite_operator_is_listed_with_its_bound():
+    rows = re.findall(r"^\| `(\w+)` \| (.*) \| (\d) \|$", (DOCS / "tflite.md").read_text(), re.M)
+    listed = {
+        (name, dtype, int(bound)) for name, types, bound in rows for dtype in types.split(", ")
+    }
+    assert listed == {(x.label, x.dtype, x.bound) for x in tflite_cases.RECIPES if x.bound}

@@ -112,6 +112,7 @@ def reductions():
         layer(nn.mean, (2, 7, 7, 33), (1, 2)),
         layer(nn.max, (5, 3, 7), (0, 2)),
         layer(nn.min, (257, 3), 0, dtype="int8"),
+        layer(nn.max, (3, 17), 1, dtype="int16"),
         layer(nn.prod, (7, 1, 5), -1),
         layer(nn.sum, (13, 17), dtype="int64"),
         layer(nn.sum, (3, 0), 1),

@@ -96,14 +96,20 @@ for name in ("RELU", "RELU6"):
 for name in ("RELU_0_TO_1", "RELU_N1_TO_1", "HARD_SWISH"):
     unary(name, FLOAT + EIGHT)
 unary("NEG", INTEGER)
+case(["int16"], lambda m: Op("PRELU", [m(5, 31), m(31, dtype="int8")], [m.out(5)]))
+case(
+    SIGNED,
+    lambda m: Op("REDUCE_PROD", [m(90, 3), const([1])], [m.out(9)], "Reducer"),
+    bounds={"int8": 1, "int16": 3},
+)
 unary("ABS", FLOAT + SIGNED)
 unary("ELU", [*FLOAT, "int8"])
 unary("EXP", FLOAT + SIGNED, reach=20, bounds={"int16": 1})
-unary("LOG", [*FLOAT, "int8"], positive=True)
+unary("LOG", FLOAT + SIGNED, positive=True, bounds={"int16": 1})
 unary("SQRT", FLOAT + SIGNED, positive=True)
-unary("RSQRT", [*FLOAT, "int8"], positive=True, bounds={"int8": 1})
+unary("RSQRT", FLOAT + SIGNED, positive=True, bounds={"int8": 1, "int16": 1})
 unary("GELU", FLOAT + EIGHT, "Gelu", approximate=True)
-unary("GELU", FLOAT, "Gelu")
+unary("GELU", REAL, "Gelu", bounds={"int16": 1})
 unary("LEAKY_RELU", REAL, "LeakyRelu", alpha=0.3)
 unary("FAKE_QUANT", FLOAT, "FakeQuant", min=-1.3, max=2.1, numBits=8)
 fixed_range("LOGISTIC", REAL, (1 / 256, 0), bounds={"int16": 1})
@@ -125,7 +131,7 @@ moves(
 binary("ADD", ANY, "Add", fusedActivationFunction=RELU6)
 binary("SUB", ANY, "Sub")
 binary("MUL", ANY, "Mul", fusedActivationFunction=RELU)
-binary("DIV", [*FLOAT, "uint8", "int32"], "Div", positive=True, bounds={"uint8": 1})
+binary("DIV", [*REAL, "int32"], "Div", positive=True, bounds=dict.fromkeys(QUANTIZED, 1))
 binary("SQUARED_DIFFERENCE", [*FLOAT, "int8", "int32"], reach=20)
 binary("POW", [*FLOAT, "int32"], positive=True)
 binary("PRELU", FLOAT + EIGHT)
@@ -140,7 +146,10 @@ for name in ("LOGICAL_AND", "LOGICAL_OR"):
     binary(name, ["bool"])
 unary("LOGICAL_NOT", ["bool"])
 for name in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
-    case(FLOAT + EIGHT + INTEGER, lambda m, name=name: Op(name, [m(50, 9), m(9)], [T("bool")]))
+    case(
+        ANY if name == "LESS" else FLOAT + EIGHT + INTEGER,
+        lambda m, name=name: Op(name, [m(50, 9), m(9)], [T("bool")]),
+    )
 for name in ("MAXIMUM", "MINIMUM"):
     case(ANY, lambda m, name=name: Op(name, [x := m(5, 9), twin(m, x, 9)], [x.like()]))
 case([*FLOAT, "int32"], lambda m: Op("ADD_N", [m(7), m(7), m(7)], [m.out()]))
@@ -540,6 +549,18 @@ case(
         [T("int32"), T("int32")],
     ),
 )
+
+
+case(
+    FLOAT,
+    lambda m: Op(
+        "NON_MAX_SUPPRESSION_V5",
+        [m(30, 4), m(30), const(25), *(const(x, "float32") for x in (0.2, -1, 0))],
+        [T("int32"), m.out(), T("int32")],
+    ),
+)
+for source, target in (("float32", "int32"), ("int32", "uint8"), ("int16", "int64")):
+    case([source], lambda m, target=target: Op("BITCAST", [m(3, 4)], [T(target)]))
 
 
 def mediapipe(m, padding):

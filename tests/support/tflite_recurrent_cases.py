@@ -97,6 +97,18 @@ def rnn(m, name, table, shape, directions=1, stored=None, **options):
     return Op(name, inputs, outputs, table, {"fusedActivationFunction": RELU, **options})
 
 
+def svdf(m):
+    x, wide = m(BATCH, FEATURES), "int16" if m.is_quantized else None
+    time_weights, state = (
+        m.weights(UNITS, 4, dtype=wide),
+        variable(m.out(60, wide), BATCH, UNITS * 4),
+    )
+    inputs = [x, m.weights(UNITS, FEATURES), time_weights, m(UNITS // 2).stored(), state]
+    if m.is_quantized:
+        inputs[3] = const(m.generator.integers(-(10**7), 10**7, UNITS // 2))
+    return Op("SVDF", inputs, [m.out()], "SVDF", {"rank": 2, "fusedActivationFunction": RELU})
+
+
 VARIANTS = {
     "plain": {},
     "cifg": {"cifg": True, "time_major": True},
@@ -123,6 +135,7 @@ RECIPES = [
         Recipe("bidirectional LSTM", "float32", partial(bidirectional_lstm, merge=x))
         for x in (False, True)
     ),
+    *(Recipe("SVDF", dtype, svdf) for dtype in ("float32", "int8")),
     Recipe("RNN", "float32", lambda m: rnn(m, "RNN", "RNN", (BATCH,))),
     Recipe("hybrid RNN", "float32", lambda m: rnn(m, "RNN", "RNN", (BATCH,), stored="int8")),
     Recipe(

@@ -191,6 +191,20 @@ def test_an_inlined_session_keeps_its_state():
     assert inner([1.0]) == 11
 
 
+def test_a_composite_operator_is_inlined():
+    m = Maker("float32", 0)
+    model, feed = make_model(
+        *([Op(name, [m(3)], [m.out()])] for name in ("STABLEHLO_COMPOSITE", "NEG"))
+    )
+    (operator,) = model.subgraphs[0].operators
+    operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+    operator.builtinOptions2 = schema.StableHLOCompositeOptionsT("negate", 1)
+    assert_close(Session(serialize(model), device="reference")(feed["t0"]), -feed["t0"])
+    operator.builtinOptions2.decompositionSubgraphIndex = 0
+    with pytest.raises(ModelError, match="calls itself"):
+        Session(serialize(model))
+
+
 def test_one_error_lists_every_missing_operator():
     m = Maker("float32", 0)
     model, _ = make_model([Op(name, [m(3)], [m.out()]) for name in ("UNIQUE", "ABS", "Unheard")])

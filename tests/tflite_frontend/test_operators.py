@@ -1,12 +1,15 @@
 """Each operator against LiteRT's reference kernels: bit for bit, unless its recipe has a bound."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
+from flatbuffers import flexbuffers
 from support import tflite_cases, tflite_recurrent_cases
 from support.arrays import assert_close
 from support.harness import Case, check_cases
-from support.tflite_models import Maker, litert, make_model, run_litert, serialize
+from support.tflite_models import Maker, Op, litert, make_model, run_litert, serialize
 
 import clarinet
 from clarinet.frontends.tflite.registry import OPERATORS
@@ -83,6 +86,23 @@ def test_mediapipes_transposed_convolution(padding):
     assert_close(clarinet.Session(serialize(custom[0]))(*custom[1].values()), expected)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize(
+    ("name", "planar"), [("MaxPool3D", "MAX_POOL_2D"), ("AveragePool3D", "AVERAGE_POOL_2D")]
+)
+def test_3d_pooling(name, planar, dtype):
+    """LiteRT lacks these, but a window over two whole rows is a 2-D one over both side by side."""
+    x = Maker(dtype, 0)(1, 7, 2, 6, 3)
+    options = {"ksize": [1, 3, 2, 6, 1], "strides": [1, 2, 2, 6, 1], "padding": "SAME"}
+    model, feed = make_model([Op(name, [x], [x.like()], custom=flexbuffers.Dumps(options))])
+    flat = replace(x, value=x.value.reshape(1, 7, 12, 3))
+    window = {"filterHeight": 3, "filterWidth": 12, "strideH": 2, "strideW": 12}
+    oracle, flat_feed = make_model([Op(planar, [flat], [x.like()], "Pool2D", window)])
+    (expected,) = run_litert(litert(serialize(oracle)), flat_feed)
+    assert_close(clarinet.Session(serialize(model))(*feed.values()), expected[:, :, None])
+
+
 def test_every_operator_has_a_recipe():
     tested = {op.name for recipe in STATELESS + RECURRENT for op in recipe.operators()}
-    assert set(OPERATORS) - tested == {"Convolution2DTransposeBias", "DENSIFY"}  # Tested apart.
+    tested_apart = {"AveragePool3D", "Convolution2DTransposeBias", "DENSIFY", "MaxPool3D"}
+    assert set(OPERATORS) - tested == tested_apart

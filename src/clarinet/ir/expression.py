@@ -30,7 +30,7 @@ class Literal:
 
 @dataclass(frozen=True)
 class Call:
-    """An entry of `OPERATIONS`, or "cast", applied to earlier terms."""
+    """An entry of `OPERATIONS`, "cast" or "reinterpret", applied to earlier terms."""
 
     operation: str
     operands: tuple[int, ...]
@@ -51,10 +51,10 @@ class Expression:
         return Expression((Argument(0, dtype),))
 
     @staticmethod
-    def conversion(source: DType, target: DType) -> Expression:
+    def conversion(source: DType, target: DType, operation: str = "cast") -> Expression:
         if source == target:
             return Expression.identity(source)
-        return Expression((Argument(0, source), Call("cast", (0,), target)))
+        return Expression((Argument(0, source), Call(operation, (0,), target)))
 
     @property
     def dtype(self) -> DType:
@@ -69,6 +69,8 @@ class Expression:
                 value = term.value
             elif term.operation == "cast":
                 value = cast(values[term.operands[0]], term.dtype)
+            elif term.operation == "reinterpret":
+                value = values[term.operands[0]].view(term.dtype)
             else:
                 value = OPERATIONS[term.operation].numpy(*(values[i] for i in term.operands))
             values.append(np.asarray(value, compute_type(term.dtype)))

@@ -132,7 +132,8 @@ class Output:
     def __init__(
         self, destination: Accessor, epilogue: Expression, operands: Sequence[Accessor]
     ) -> None:
-        self.width = destination.width
+        # Whether to repeat it for each vector of a tile: a long one would take seconds to build.
+        self.is_short = len(epilogue.terms) <= 8
         self._destination = destination
         self._epilogue = epilogue
         self._operands = operands
@@ -140,7 +141,7 @@ class Output:
     def store(self, value: str | None, *coordinates: str) -> str:
         arguments = [value] if value else []
         arguments += [operand.load(*coordinates) for operand in self._operands]
-        lines = printing.statements(self._epilogue, arguments, self.width)
+        lines = printing.statements(self._epilogue, arguments, self._destination.width)
         lines += self._destination.store("result", *coordinates)
         # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
         return "\n".join(["{", "#pragma OPENCL FP_CONTRACT OFF", *lines, "}"])

@@ -33,10 +33,10 @@ def register_type(dtype: DType, width: int = 1) -> str:
 
 def number(value: float, dtype: DType) -> str:
     if dtype.kind != "f":
-        name = memory_type(dtype)
-        if value < 0 and value == np.iinfo(dtype).min:
-            return f"{name.upper()}_MIN"  # Its magnitude would not fit the type.
-        return f"{int(value)}{ {'uint': 'U', 'long': 'L', 'ulong': 'UL'}.get(name, '') }"
+        suffix = {"uint": "U", "long": "L", "ulong": "UL"}.get(memory_type(dtype), "")
+        if value < 0 and value == np.iinfo(dtype).min:  # Its magnitude would not fit the type.
+            return f"({int(value) + 1}{suffix} - 1)"
+        return f"{int(value)}{suffix}"
     if not math.isfinite(value):
         return {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}[str(float(value))]
     return f"{np.float32(value)!s}f" if compute_type(dtype) == FLOAT32 else repr(float(value))
@@ -72,6 +72,8 @@ def statements(expression: Expression, arguments: Sequence[str], width: int) -> 
                 text = splat(term.value.item(), term.dtype, width)
             case Call("cast", (source,)):
                 text = _cast(f"t{source}", expression.terms[source].dtype, term.dtype, width)
+            case Call("reinterpret", (source,)):
+                text = f"as_{register_type(term.dtype, width)}(t{source})"
             case Call(name, operands):
                 dtype = expression.terms[operands[-1]].dtype
                 text = operation(name, [f"t{i}" for i in operands], dtype, width)

@@ -16,6 +16,9 @@ from clarinet.ir.types import INT8
 
 # These act on the interpreter's own state, so they are not in the table.
 STATE_OPERATORS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
+# A named operator that comes with a subgraph of plain ones, which is inlined.
+COMPOSITE = "STABLEHLO_COMPOSITE"
+_CALLS = {"CALL_ONCE": "init_subgraph_index", COMPOSITE: "decomposition_subgraph_index"}
 
 
 def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
@@ -69,15 +72,25 @@ class _Interpreter:
             for index, tensor in enumerate(graph.tensors)
             if tensor.is_variable
         }
-        starts = [x.options.get("init_subgraph_index") for x in graph.instructions]
-        if any(index is not None and not 0 <= index < len(subgraphs) for index in starts):
-            raise ModelError("CALL_ONCE names a subgraph that the model does not have")
-        setups = [subgraphs[index] for index in starts if index is not None]
-        used = {x.name for subgraph in (graph, *setups) for x in subgraph.instructions}
-        if missing := sorted(used - {*OPERATORS, *STATE_OPERATORS}):
+        self._subgraphs = subgraphs
+        if missing := sorted(self._operators(graph) - {*OPERATORS, *STATE_OPERATORS, COMPOSITE}):
             raise UnsupportedError(f"Clarinet does not implement {', '.join(missing)}")
-        for setup in setups:
-            _Run(self, setup, {}, is_setup=True)
+        for instruction in graph.instructions:
+            if instruction.name == "CALL_ONCE":
+                _Run(self, self.callee(instruction), {}, is_setup=True)
+
+    def callee(self, instruction: Instruction) -> Subgraph:
+        index: int = instruction.options.get(_CALLS[instruction.name], -1)
+        if not 0 <= index < len(self._subgraphs):
+            raise ModelError(f"{instruction.name} names a subgraph that the model does not have")
+        return self._subgraphs[index]
+
+    def _operators(self, graph: Subgraph, callers: tuple[int, ...] = ()) -> set[str]:
+        if id(graph) in callers:
+            raise ModelError("a subgraph of the model calls itself")
+        callees = [self.callee(x) for x in graph.instructions if x.name in _CALLS]
+        inner = (self._operators(callee, (*callers, id(graph))) for callee in callees)
+        return {x.name for x in graph.instructions}.union(*inner)
 
 
 def _cleared(tensor: Declared) -> np.ndarray:
@@ -95,6 +108,7 @@ class _Run:
         inputs: Mapping[int, Tensor],
         is_setup: bool = False,
     ) -> None:
+        self._interpreter = interpreter
         self._variables, self._graph, self._is_setup = interpreter.variables, graph, is_setup
         self._values: dict[int, Value] = dict(inputs)
         self._resources: dict[int, object] = {}
@@ -130,6 +144,17 @@ class _Run:
             self._access_resource(instruction)
             return
         tensors, inputs = self._graph.tensors, instruction.inputs
+        if instruction.name == COMPOSITE:
+            body = self._interpreter.callee(instruction)
+            run = _Run(
+                self._interpreter,
+                body,
+                dict(zip(body.inputs, map(self.tensor, inputs), strict=True)),
+            )
+            self._values.update(
+                zip(instruction.outputs, map(run.tensor, body.outputs), strict=True)
+            )
+            return
 
         def update(position: int, value: Tensor) -> None:
             if variable := self._variables.get(inputs[position]):

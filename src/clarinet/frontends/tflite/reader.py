@@ -12,6 +12,7 @@ from clarinet.errors import ModelError
 from clarinet.frontends.tflite.tensors import Declared, names_of, read_tensor
 
 _OPERATORS, _OPTIONS = names_of(tflite.BuiltinOperator), names_of(tflite.BuiltinOptions)
+_MORE_OPTIONS = names_of(tflite.BuiltinOptions2)
 _NOT_A_FIELD = re.compile(r"[^A-Z]|Init$|GetRootAs|.*(BufferHasIdentifier|Length|IsNone|AsNumpy)$")
 
 
@@ -105,6 +106,11 @@ def _instruction(model: Any, operator: Any) -> Instruction:
 def _options(operator: Any) -> dict[str, Any]:
     """The fields of the operator's table of options, named as in TFLite's schema."""
     table, kind = operator.BuiltinOptions(), _OPTIONS.get(operator.BuiltinOptionsType(), "NONE")
+    if kind == "NONE":  # The first union of tables is full, so newer operators use a second.
+        table, kind = (
+            operator.BuiltinOptions2(),
+            _MORE_OPTIONS.get(operator.BuiltinOptions2Type(), kind),
+        )
     if table is None or kind == "NONE":
         return {}
     options = getattr(tflite, kind)()

@@ -24,7 +24,7 @@
     % endcall
 
     const {{ x.type }} sums[] = { {{ numbered("sum", tile) | join(", ") }} };
-    #pragma unroll
+    #pragma unroll {{ "" if out.is_short else 1 }}
     for (int t = 0; t < {{ tile }}; t++) {
         const int pixel = o{{ last }} + t;
         if (pixel < row_length) {

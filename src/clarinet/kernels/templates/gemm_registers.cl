@@ -51,9 +51,9 @@
         { {{ numbered("sum%d_" % r, vectors) | join(", ") }} },
         % endfor
     };
-    #pragma unroll
+    #pragma unroll {{ "" if out.is_short else 1 }}
     for (int r = 0; r < {{ tile_rows }}; r++) {
-        #pragma unroll
+        #pragma unroll {{ "" if out.is_short else 1 }}
         for (int v = 0; v < {{ vectors }}; v++) {
             const int row = first_row + r, column = (panel * {{ vectors }} + v) * {{ weights.width }};
             if (row < rows && column < columns) {

@@ -10,7 +10,7 @@ from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.quantized import levels, rescaled, scale, single
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.tensor import Tensor, elementwise, raw
+from clarinet.ir.tensor import Tensor, as_tensor, elementwise, raw
 from clarinet.ir.types import INT16, UINT8
 from clarinet.nn.integer import softmax as integer_softmax
 from clarinet.nn.integer.functions import Q15, interpolated, inverse_sqrt, knots, look_up
@@ -21,11 +21,9 @@ _FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "COS": nn.cos,
     "ELU": nn.elu,
     "FLOOR": nn.floor,
-    "LOG": nn.log,
     "LOGISTIC": nn.sigmoid,
     "NEG": nn.negative,
     "ROUND": nn.round,
-    "RSQRT": nn.rsqrt,
     "SIGN": nn.sign,
     "SIN": nn.sin,
     "SQUARE": lambda x: x * x,
@@ -37,6 +35,18 @@ def _function(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared)
     return q.elementwise_real(function, x, out)
 
 
+def _piecewise(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared) -> Tensor:
+    """For int16, these are straight lines between 513 samples."""
+    if x.dtype != INT16:
+        return q.elementwise_real(function, x, out)
+    low, high = single(out.scale * -32768), single(out.scale * 32767)
+    values = function(as_tensor(knots(scale(x) * -32768, scale(x) * 32767))).fold()
+    # Where it is undefined, below zero, it stays at the extreme that it has at zero.
+    values = np.where(np.isnan(values), function(as_tensor(0.0)).fold(), values)
+    values = np.nan_to_num(values, posinf=float(high), neginf=float(low))
+    return look_up(interpolated(values * (65536 / (high - low))), raw(x), INT16)
+
+
 def _clip(bounds: tuple[float | None, float | None], x: Tensor, *, out: Declared) -> Tensor:
     if x.quantization is None:
         return nn.clip(x, *bounds)
@@ -46,6 +56,9 @@ def _clip(bounds: tuple[float | None, float | None], x: Tensor, *, out: Declared
 
 for _name, _definition in _FUNCTIONS.items():
     operator(_name)(partial(_function, _definition))
+operator("EXP")(partial(_piecewise, nn.exp))
+operator("LOG")(partial(_piecewise, nn.log))
+operator("RSQRT")(partial(_piecewise, nn.rsqrt))
 operator("RELU")(partial(_clip, (0, None)))
 operator("RELU6")(partial(_clip, (0, 6)))
 operator("RELU_0_TO_1")(partial(_clip, (0, 1)))
@@ -54,16 +67,7 @@ operator("RELU_N1_TO_1")(partial(_clip, (-1, 1)))
 
 @operator("GELU")
 def gelu(x: Tensor, *, out: Declared, approximate: bool = False) -> Tensor:
-    return q.elementwise_real(partial(nn.gelu, approximate=approximate), x, out)
-
-
-@operator("EXP")
-def exp(x: Tensor, *, out: Declared) -> Tensor:
-    if x.dtype != INT16:
-        return q.elementwise_real(nn.exp, x, out)
-    values = nn.exp(knots(scale(x) * -32768, scale(x) * 32767)).fold()
-    span = single(out.scale * 32767) - single(out.scale * -32768)
-    return look_up(interpolated(np.minimum(values * (65536 / span), 2**30)), raw(x), INT16)
+    return _piecewise(partial(nn.gelu, approximate=approximate), x, out=out)
 
 
 @operator("SQRT")

@@ -7,12 +7,15 @@ from functools import partial, reduce
 import numpy as np
 
 from clarinet import nn
+from clarinet.errors import UnsupportedError
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.quantized import levels, rescaled, scale, single
 from clarinet.frontends.tflite.registry import Call, Complex, Value, operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.tensor import Tensor, elementwise
-from clarinet.ir.types import FLOAT32, INT16
+from clarinet.ir.expression import Expression
+from clarinet.ir.primitives import Map
+from clarinet.ir.tensor import Tensor, apply, elementwise, raw
+from clarinet.ir.types import FLOAT16, FLOAT32, INT16, DType
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -100,8 +103,8 @@ def pow_(x: Tensor, exponent: Tensor) -> Tensor:
 
 
 def _compare(test: _Binary, a: Tensor, b: Tensor) -> Tensor:
-    if a.quantization is None:
-        return test(a, b)
+    if a.quantization is None or a.dtype == INT16:
+        return test(raw(a), raw(b))
     return test(*(rescaled(levels(x) << 8, scale(x)) for x in (a, b)))
 
 
@@ -179,3 +182,23 @@ def fake_quant(x: Tensor, *, min: float, max: float, num_bits: int) -> Tensor:
     zero = single(np.clip(round_away(-single(min) / step), 0, top).item())
     low, high = -zero * step, (top - zero) * step
     return q.round_half_away((nn.clip(x, low, high) - low) * (1 / step)) * step + low
+
+
+@operator("BITCAST", only_moves=True)
+def bitcast(x: Tensor, *, out: Declared) -> Tensor:
+    if FLOAT16 in (x.dtype, out.dtype):
+        raise UnsupportedError("the bits of float16 cannot be reinterpreted")
+
+    def reinterpreted(value: Tensor, dtype: DType) -> Tensor:
+        return apply(Map(Expression.conversion(value.dtype, dtype, "reinterpret")), value)
+
+    old, new = x.dtype.itemsize, out.dtype.itemsize
+    bits, shifts = (
+        reinterpreted(x, np.dtype(f"u{old}")),
+        8 * np.arange(0, max(old, new), min(old, new)),
+    )
+    if old > new:  # A new last axis has the parts, the lowest first.
+        bits = (bits[..., None] >> shifts).astype(f"u{new}")
+    elif old < new:
+        bits = nn.sum(bits.astype(f"u{new}") << shifts, -1)
+    return reinterpreted(bits, out.dtype)

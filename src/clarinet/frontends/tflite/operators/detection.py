@@ -3,6 +3,7 @@
 import math
 
 from clarinet import nn
+from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.reader import read_flexbuffer
@@ -67,3 +68,13 @@ def non_max_suppression(
     (picks,) = suppress_overlaps(scores[None], upright, numbers(count)[0], float(limit))
     is_found = (picks >= 0) & (nn.take(scores, picks) > threshold)
     return nn.where(is_found, picks, 0), nn.sum(is_found)
+
+
+@operator("NON_MAX_SUPPRESSION_V5")
+def non_max_suppression_with_scores(
+    boxes: Tensor, scores: Tensor, count: Tensor, overlap: Tensor, threshold: Tensor, sigma: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    if any(numbers(sigma)):
+        raise UnsupportedError("soft suppression is not supported")
+    picks, found = non_max_suppression(boxes, scores, count, overlap, threshold)
+    return picks, nn.where(found > range(len(picks)), nn.take(scores, picks), 0), found

@@ -5,12 +5,14 @@ from functools import partial
 import numpy as np
 
 from clarinet import nn
+from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operators.products import PADDINGS
+from clarinet.frontends.tflite.reader import read_flexbuffer
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.primitives import Pool, Resample
+from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
 from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8, Array
 from clarinet.nn.arguments import as_padding, as_window
@@ -20,23 +22,8 @@ from clarinet.nn.movement import gather
 _POSITION_BITS = 10
 
 
-def _pool(
-    kind: str,
-    x: Tensor,
-    *,
-    out: Declared,
-    padding: int,
-    stride_h: int,
-    stride_w: int,
-    filter_height: int,
-    filter_width: int,
-    fused_activation_function: int,
-) -> Tensor:
-    size, strides = (filter_height, filter_width), (stride_h, stride_w)
-    window, uncounted = (
-        as_window(x.shape[1:-1], size, strides, 1, PADDINGS[padding]),
-        as_padding(0, 2),
-    )
+def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) -> Tensor:
+    uncounted = as_padding(0, len(window.size))
     if kind == "max":
         pooled = apply(Pool("max", window, uncounted), raw(x))
     elif x.dtype.kind == "f":
@@ -50,13 +37,42 @@ def _pool(
             "divide", nn.where(sums > 0, sums + (cells >> 1), sums - (cells >> 1)), cells
         )
     if x.dtype.kind == "f":
-        return q.activate(pooled, fused_activation_function)
-    return q.limit(pooled, out, q.BOUNDS[fused_activation_function])
+        return q.activate(pooled, activation)
+    return q.limit(pooled, out, q.BOUNDS[activation])
 
 
-operator("MAX_POOL_2D")(partial(_pool, "max"))
-operator("AVERAGE_POOL_2D")(partial(_pool, "mean"))
-operator("L2_POOL_2D")(partial(_pool, "l2"))
+def _pool_2d(
+    kind: str,
+    x: Tensor,
+    *,
+    out: Declared,
+    padding: int,
+    stride_h: int,
+    stride_w: int,
+    filter_height: int,
+    filter_width: int,
+    fused_activation_function: int,
+) -> Tensor:
+    size, strides = (filter_height, filter_width), (stride_h, stride_w)
+    window = as_window(x.shape[1:-1], size, strides, 1, PADDINGS[padding])
+    return _pool(kind, x, window, out, fused_activation_function)
+
+
+def _pool_3d(kind: str, x: Tensor, *, out: Declared, custom_options: bytes) -> Tensor:
+    options = read_flexbuffer(custom_options)
+    if options.get("data_format", "NDHWC") != "NDHWC":
+        raise UnsupportedError("only the layout NDHWC is supported")
+    size, strides = options["ksize"][1:-1], options["strides"][1:-1]
+    return _pool(
+        kind, x, as_window(x.shape[1:-1], size, strides, 1, options["padding"].lower()), out, q.NONE
+    )
+
+
+operator("MAX_POOL_2D")(partial(_pool_2d, "max"))
+operator("AVERAGE_POOL_2D")(partial(_pool_2d, "mean"))
+operator("L2_POOL_2D")(partial(_pool_2d, "l2"))
+operator("MaxPool3D")(partial(_pool_3d, "max"))
+operator("AveragePool3D")(partial(_pool_3d, "mean"))
 
 
 def _spans(old: int, new: int, align_corners: bool) -> tuple[int, int]:

@@ -9,7 +9,11 @@ from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operators.lstm import LSTMOptions, LSTMWeights, basic_lstm, run_lstm
 from clarinet.frontends.tflite.operators.products import float_product
 from clarinet.frontends.tflite.registry import Call, operator
-from clarinet.ir.tensor import Tensor
+from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir.tensor import Tensor, raw
+from clarinet.ir.types import INT32
+from clarinet.nn.integer.products import matmul_sums
+from clarinet.nn.integer.rescaling import saturate
 from clarinet.nn.recurrent import RNNCell, unroll
 
 _BASIC_KERNEL = 1
@@ -182,3 +186,42 @@ def bidirectional_rnn(
         for i, sequence in enumerate(_directions(x, *tensors[8:]))
     ]
     return _merged(outputs, time_major, merge_outputs)
+
+
+@operator("SVDF")
+def svdf(
+    x: Tensor,
+    feature_weights: Tensor,
+    time_weights: Tensor,
+    bias: Tensor | None = None,
+    state: Tensor | None = None,
+    *,
+    out: Declared,
+    call: Call,
+    rank: int,
+    fused_activation_function: int,
+    asymmetric_quantize_inputs: bool,
+) -> Tensor:
+    """Each filter remembers its latest features, and `rank` filters add up to one output."""
+    assert state is not None
+    if x.quantization is None:
+        features, taps = (
+            float_product(x, feature_weights, asymmetric_quantize_inputs),
+            q.real(time_weights),
+        )
+    else:
+        sums = matmul_sums(x, q.zero_point(x), raw(feature_weights).transpose())
+        steps = q.rescaled(sums, q.scale(x) * q.scale(feature_weights) / q.scale(state))
+        features, taps = (
+            saturate(steps, state.dtype).astype(state.dtype),
+            time_weights.astype(INT32),
+        )
+    memory = raw(state).reshape(len(x), *time_weights.shape)
+    memory = nn.concatenate([memory[..., 1:], features[..., None]], -1)
+    call.update(4, memory.reshape(state.shape))
+
+    sums = nn.sum((memory * taps).reshape(len(x), len(time_weights) // rank, -1), -1)
+    sums = sums if bias is None else sums + bias
+    if x.quantization is None:
+        return q.activate(sums, fused_activation_function)
+    return q.finish(q.rescaled(sums, q.scale(state) * q.scale(time_weights) / out.scale), out)
