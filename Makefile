@@ -7,10 +7,10 @@ demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
 
 test: .venv/dev-installed driver  ## The quick suite.
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
-	$(BIN)/pytest -n auto -m sweep
+	$(BIN)/pytest -n auto --dist worksteal -m sweep
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

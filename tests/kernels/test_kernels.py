@@ -12,7 +12,7 @@ from clarinet.kernels.accessors import Accessor
 from clarinet.kernels.gemm import local
 from clarinet.opencl import Kernel, probes
 
-MODES = [("cpu", False), ("cpu", True), ("mobile", False), ("desktop", False), ("desktop", True)]
+MODES = [("cpu", False), ("mobile", True), ("desktop", False)]  # The sweeps have all the others.
 
 
 @pytest.mark.parametrize(("profile", "variable_extents"), MODES)

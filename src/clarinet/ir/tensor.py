@@ -36,8 +36,8 @@ class NotConstantError(UnsupportedError):
 class Tensor:
     """A value in a function that is being traced: its shape and type, but not its elements.
 
-    Tensors take NumPy's arithmetic and comparison operators and its basic indexing. `==` compares
-    identity; `nn.equal` compares elements.
+    Tensors take NumPy's arithmetic and comparison operators and its basic indexing. For `==` there
+    is `nn.equal`.
     """
 
     __array_ufunc__ = None  # So that `array + tensor` comes to __radd__.
