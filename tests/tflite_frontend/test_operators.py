@@ -15,7 +15,7 @@ import clarinet
 from clarinet.frontends.tflite.registry import OPERATORS
 
 STATELESS, RECURRENT = tflite_cases.RECIPES, tflite_recurrent_cases.RECIPES
-GROUPS = 16
+GROUPS = 24
 
 
 def label(recipe):

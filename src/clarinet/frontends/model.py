@@ -65,7 +65,14 @@ def tracing_node(name: str, operator: str) -> Iterator[None]:
     except Error as error:
         error.args = (f"node {name!r} ({operator}): {error}",)
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ModelError(
             f"node {name!r} ({operator}): its inputs and options do not fit: {error}"
         ) from error

@@ -22,7 +22,6 @@ _FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "ELU": nn.elu,
     "FLOOR": nn.floor,
     "LOGISTIC": nn.sigmoid,
-    "NEG": nn.negative,
     "ROUND": nn.round,
     "SIGN": nn.sign,
     "SIN": nn.sin,

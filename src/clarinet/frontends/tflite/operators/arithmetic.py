@@ -103,7 +103,8 @@ def pow_(x: Tensor, exponent: Tensor) -> Tensor:
 
 
 def _compare(test: _Binary, a: Tensor, b: Tensor) -> Tensor:
-    if a.quantization is None or a.dtype == INT16:
+    # LiteRT orders int16 by the stored numbers, whatever their scales.
+    if a.quantization is None or (a.dtype == INT16 and test not in (nn.equal, nn.not_equal)):
         return test(raw(a), raw(b))
     return test(*(rescaled(levels(x) << 8, scale(x)) for x in (a, b)))
 
@@ -130,13 +131,14 @@ _LAYERS: dict[str, Callable[..., Tensor]] = {
     "LOGICAL_OR": nn.logical_or,
     "MAXIMUM": nn.maximum,
     "MINIMUM": nn.minimum,
+    "NEG": nn.negative,
     "SELECT_V2": nn.where,
 }
 for _name, _layer in _LAYERS.items():
     operator(_name, only_moves=True)(_layer)
 
 
-@operator("RIGHT_SHIFT")
+@operator("RIGHT_SHIFT", only_moves=True)
 def right_shift(x: Tensor, shift: Tensor) -> Tensor:
     return x >> nn.clip(shift, 0, 8 * x.dtype.itemsize - 1)
 
@@ -159,6 +161,7 @@ def cast(x: Value, *, out: Declared) -> Value:
 def quantize(x: Tensor, *, out: Declared, call: Call) -> Tensor:
     source = call.inputs[0]
     if x.dtype.kind == "f" or source is None:
+        x = x.astype(FLOAT32)
         if out.quantization is None or out.quantization.axis is None:
             return q.quantize(x, out)
         axis = out.quantization.axis

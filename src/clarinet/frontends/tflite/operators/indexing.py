@@ -79,7 +79,7 @@ def matrix_set_diag(x: Tensor, diagonal: Tensor) -> Tensor:
 
 @operator("MATRIX_DIAG", only_moves=True)
 def matrix_diag(diagonal: Tensor) -> Tensor:
-    return nn.where(np.eye(diagonal.shape[-1], dtype=bool), diagonal[..., None], 0)
+    return nn.where(np.eye(diagonal.shape[-1], dtype=bool), diagonal[..., None], False)
 
 
 def _scatter_points(
