@@ -1,8 +1,9 @@
 """The table of TFLite operators.
 
 An operator is a function. It takes its inputs by position, with None for those left out, and by
-keyword whichever options it names. It may also name `out`, what the file declares about its first
-output, and `call`. The interpreter gives each result the quantization that the file declares.
+keyword whichever options it names. It may also name `options` for all of them, `out` for what the
+file declares about its first output, and `call`. The interpreter gives each result the quantization
+that the file declares.
 """
 
 import inspect
@@ -23,6 +24,7 @@ class Complex(NamedTuple):
 
 
 Value: TypeAlias = Tensor | Complex
+Options: TypeAlias = dict[str, Any]
 Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
@@ -44,9 +46,7 @@ class Operator:
     signature: inspect.Signature
     only_moves: bool
 
-    def __call__(
-        self, inputs: Sequence[Value | None], options: dict[str, Any], call: Call
-    ) -> list[Value]:
+    def __call__(self, inputs: Sequence[Value | None], options: Options, call: Call) -> list[Value]:
         if self.only_moves and any(isinstance(x, Complex) for x in inputs):
             real, imaginary = (
                 self([x[part] if isinstance(x, Complex) else x for x in inputs], options, call)
@@ -55,7 +55,7 @@ class Operator:
             return list(map(Complex._make, zip(real, imaginary, strict=True)))
         if self.only_moves:
             inputs = [raw(x) if isinstance(x, Tensor) else x for x in inputs]
-        offered = {**options, "call": call, "out": call.outputs[0]}
+        offered = {**options, "options": options, "call": call, "out": call.outputs[0]}
         parameters = self.signature.parameters
         keywords = {
             name: value

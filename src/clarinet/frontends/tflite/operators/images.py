@@ -8,9 +8,9 @@ from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operators.products import PADDINGS
+from clarinet.frontends.tflite.operators.products import window_of
 from clarinet.frontends.tflite.reader import read_flexbuffer
-from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tflite.registry import Options, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
@@ -41,21 +41,9 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
     return q.limit(pooled, out, q.BOUNDS[activation])
 
 
-def _pool_2d(
-    kind: str,
-    x: Tensor,
-    *,
-    out: Declared,
-    padding: int,
-    stride_h: int,
-    stride_w: int,
-    filter_height: int,
-    filter_width: int,
-    fused_activation_function: int,
-) -> Tensor:
-    size, strides = (filter_height, filter_width), (stride_h, stride_w)
-    window = as_window(x.shape[1:-1], size, strides, 1, PADDINGS[padding])
-    return _pool(kind, x, window, out, fused_activation_function)
+def _pool_2d(kind: str, x: Tensor, *, out: Declared, options: Options) -> Tensor:
+    window = window_of(x.shape[1:-1], (options["filter_height"], options["filter_width"]), options)
+    return _pool(kind, x, window, out, options["fused_activation_function"])
 
 
 def _pool_3d(kind: str, x: Tensor, *, out: Declared, custom_options: bytes) -> Tensor:

@@ -9,7 +9,7 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.quantized import scale, scales, zero_point
-from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tflite.registry import Options, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import Padding, Window
 from clarinet.ir.tensor import Tensor, raw
@@ -19,7 +19,15 @@ from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
 from clarinet.nn.integer.rescaling import Multiplier
 from clarinet.nn.products import for_each_phase, transposed_by_phases
 
-PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
+_PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
+
+
+def window_of(spatial: Shape, size: Shape, options: Options) -> Window:
+    """Every operator with a window spells its strides, dilations and padding alike."""
+    axes = "dhw"[-len(size) :]
+    strides = [options[f"stride_{axis}"] for axis in axes]
+    dilations = [options.get(f"dilation_{axis}_factor", 1) for axis in axes]
+    return as_window(spatial, size, strides, dilations, _PADDINGS[options["padding"]])
 
 
 def _stored(weights: Tensor) -> Tensor:
@@ -68,12 +76,12 @@ def _convolve(
     """`weights` are stored ones, (filters, *window, channels), and `steps` their scales if any."""
     groups = x.shape[-1] // weights.shape[-1]
     if steps is None:
-        options = {"stride": window.stride, "dilation": window.dilation}
         sums = nn.conv(
             x,
             weights,
             bias,
-            **options,
+            stride=window.stride,
+            dilation=window.dilation,
             padding=window.padding,
             groups=groups,
             layout="channels_last",
@@ -98,15 +106,10 @@ def conv_2d(
     bias: Tensor | None = None,
     *,
     out: Declared,
-    padding: int,
-    stride_h: int,
-    stride_w: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
-    window = as_window(x.shape[1:-1], weights.shape[1:-1], strides, dilations, PADDINGS[padding])
+    window = window_of(x.shape[1:-1], weights.shape[1:-1], options)
     steps = _steps(weights)
     per_channel = steps is not None and len(set(steps)) > 1
     return _convolve(
@@ -121,15 +124,10 @@ def depthwise_conv_2d(
     bias: Tensor | None = None,
     *,
     out: Declared,
-    padding: int,
-    stride_h: int,
-    stride_w: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
-    window = as_window(x.shape[1:-1], weights.shape[1:-1], strides, dilations, PADDINGS[padding])
+    window = window_of(x.shape[1:-1], weights.shape[1:-1], options)
     filters = _stored(weights).transpose(3, 1, 2, 0)
     return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
 
@@ -141,18 +139,10 @@ def conv_3d(
     bias: Tensor | None = None,
     *,
     out: Declared,
-    padding: int,
-    stride_d: int,
-    stride_h: int,
-    stride_w: int,
-    dilation_d_factor: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    strides = stride_d, stride_h, stride_w
-    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
-    window = as_window(x.shape[1:-1], weights.shape[:3], strides, dilations, PADDINGS[padding])
+    window = window_of(x.shape[1:-1], weights.shape[:3], options)
     filters = nn.moveaxis(_stored(weights), -1, 0)
     return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
 
@@ -198,13 +188,11 @@ def transpose_conv(
     bias: Tensor | None = None,
     *,
     out: Declared,
-    padding: int,
-    stride_h: int,
-    stride_w: int,
+    options: Options,
     fused_activation_function: int,
 ) -> Tensor:
     wanted = tuple(numbers(shape)[1:-1])
-    window = as_window(wanted, weights.shape[1:-1], (stride_h, stride_w), 1, PADDINGS[padding])
+    window = window_of(wanted, weights.shape[1:-1], options)
     filters = _stored(weights).transpose(3, 1, 2, 0)
     return _transposed(
         x, filters, _steps(weights), bias, wanted, window, out, fused_activation_function
@@ -219,18 +207,11 @@ def conv_3d_transpose(
     bias: Tensor | None = None,
     *,
     out: Declared,
-    padding: int,
-    stride_d: int,
-    stride_h: int,
-    stride_w: int,
-    dilation_d_factor: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    wanted, strides = tuple(numbers(shape)[1:-1]), (stride_d, stride_h, stride_w)
-    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
-    window = as_window(wanted, weights.shape[:3], strides, dilations, PADDINGS[padding])
+    wanted = tuple(numbers(shape)[1:-1])
+    window = window_of(wanted, weights.shape[:3], options)
     filters = nn.moveaxis(weights, -1, 0)
     return _transposed(x, filters, None, bias, wanted, window, out, fused_activation_function)
 
