@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test sweep lint benchmark driver
+.PHONY: demo test models sweep lint benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
 
 test: .venv/dev-installed driver  ## The quick suite.
 	$(BIN)/pytest -n auto --dist worksteal
+
+models: .venv/dev-installed driver  ## Every model in CLARINET_TEST_MODELS, the slow ones too.
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/tflite_frontend/test_real_layers.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep

@@ -12,7 +12,13 @@ import clarinet
 LACKING = {"silero_vad_float32": "If"}
 
 
-@pytest.mark.parametrize("path", models("*/model.*"))
+def marks(path):
+    """Large quantized models take up to a minute each to build, so `make models` runs them."""
+    is_slow = "int" in path.parent.name and path.stat().st_size > 500_000
+    return [pytest.mark.sweep] if is_slow else []
+
+
+@pytest.mark.parametrize("path", models("*/model.*", marks))
 def test_model_gives_its_expected_outputs(path):
     folder = path.parent
 

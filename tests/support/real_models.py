@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 
-def models(pattern):
+def models(pattern, marks=lambda path: ()):
     root = os.environ.get("CLARINET_TEST_MODELS")
     if not root:
         return [
@@ -19,4 +19,7 @@ def models(pattern):
     assert any(Path(root).glob("*/model.*")), (
         f"CLARINET_TEST_MODELS names {root}, which has no models"
     )
-    return [pytest.param(path, id=path.parent.name) for path in sorted(Path(root).glob(pattern))]
+    return [
+        pytest.param(path, id=path.parent.name, marks=marks(path))
+        for path in sorted(Path(root).glob(pattern))
+    ]
