@@ -5,7 +5,7 @@ import pytest
 from support.arrays import Random, assert_close
 
 import clarinet
-from clarinet import ModelError, Quantization, UnsupportedError, nn
+from clarinet import ModelError, Quantization, nn
 
 random = Random()
 X = random(2, 4, 6, 6)
@@ -130,8 +130,8 @@ def test_quantization_for_each_channel():
 
 
 def test_arithmetic_does_not_mistake_quantized_data_for_integers():
-    with pytest.raises(UnsupportedError, match="dequantize"):
-        run(lambda x: nn.quantize(x, Quantization(0.1)) + 1)
+    found = run(lambda x: nn.quantize(x, Quantization(0.25, 3)) + 1)
+    assert_close(found, np.rint(X * 4) / 4 + 1)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, current_names, named
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives import Constant, Map, Primitive, View
-from clarinet.ir.types import BOOL, FLOAT32, Array, DType, Quantization, Shape, TensorType
+from clarinet.ir.types import BOOL, FLOAT32, INT32, Array, DType, Quantization, Shape, TensorType
 
 # Folded values up to this size, shapes above all, are kept; weights are computed again.
 _LARGEST_KEPT_VALUE = 4096
@@ -209,7 +209,7 @@ def apply(primitive: Primitive, *inputs: Tensor) -> Tensor:
 def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
     """`value` as a tensor of `dtype`. Without one, Python's floats become float32."""
     if isinstance(value, Tensor):
-        return value if dtype is None else unquantized(value).astype(dtype)
+        return value if dtype is None else dequantized(value).astype(dtype)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise ModelError(f"expected a tensor or numbers, not {type(value).__name__}")
@@ -278,14 +278,17 @@ def raw(x: Tensor) -> Tensor:
     return annotate(x, None)
 
 
-def unquantized(x: Tensor) -> Tensor:
-    if x.quantization is not None:
-        raise UnsupportedError("this layer does not compute on quantized data; use nn.dequantize")
-    return x
+def dequantized(x: Tensor) -> Tensor:
+    """The real numbers that a quantized tensor stands for, in float32; any other as it is."""
+    if x.quantization is None:
+        return x
+    scale, zero_point = x.quantization.parameters(x.ndim)
+    return (x.astype(INT32) - zero_point).astype(FLOAT32) * scale
 
 
 def common_type(operands: Sequence[TensorLike], *, floating: bool = False) -> DType:
-    strong = [x.dtype for x in operands if isinstance(x, Tensor)]
+    """The type in which to compute on `operands`. A quantized tensor counts as float32."""
+    strong = [FLOAT32 if x.quantization else x.dtype for x in operands if isinstance(x, Tensor)]
     weak = [np.asarray(x).dtype for x in operands if not isinstance(x, Tensor)]
     return shapes.promote(strong, [*weak, FLOAT32] if floating else weak)
 

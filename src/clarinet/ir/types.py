@@ -78,3 +78,10 @@ class Quantization:
         object.__setattr__(self, "scale", tuple(scales.tolist()))
         object.__setattr__(self, "zero_point", tuple(np.resize(zeros, scales.size).tolist()))
         object.__setattr__(self, "axis", axis if scales.size != 1 else None)
+
+    def parameters(self, rank: int) -> tuple[Array, Array]:
+        """The scale and the zero point, shaped to broadcast against a tensor of `rank`."""
+        shape: Shape = ()
+        if self.axis is not None:
+            shape = with_extent((1,) * rank, normalize_axis(self.axis, rank), len(self.scale))
+        return np.reshape(self.scale, shape), np.reshape(self.zero_point, shape)

@@ -18,6 +18,7 @@ from clarinet.ir.tensor import (
     as_tensor,
     broadcast,
     common_type,
+    raw,
     shared_quantization,
 )
 from clarinet.ir.types import normalize_axis, with_extent
@@ -96,7 +97,7 @@ def concatenate(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
     """Join tensors along an axis that they have."""
     if not tensors:
         raise ModelError("there is nothing to concatenate")
-    dtype = common_type(tensors)
+    dtype = common_type([raw(x) if isinstance(x, Tensor) else x for x in tensors])
     quantization = shared_quantization(*map(as_tensor, tensors))
     parts = [x.astype(dtype) if isinstance(x, Tensor) else as_tensor(x, dtype) for x in tensors]
     parts = [x for x in parts if x.size] or parts

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from clarinet.errors import ModelError
-from clarinet.ir.tensor import Tensor, TensorLike, annotate, as_tensor
-from clarinet.ir.types import FLOAT32, INT32, Array, Quantization, normalize_axis, with_extent
+from clarinet.ir.tensor import Tensor, TensorLike, annotate, as_tensor, dequantized
+from clarinet.ir.types import FLOAT32, Quantization
 from clarinet.nn.elementwise import round
 
 
@@ -15,7 +15,7 @@ def quantize(x: TensorLike, quantization: Quantization, dtype: DTypeLike = "int8
     if np.dtype(dtype).kind not in "iu":
         raise ModelError(f"a quantized tensor holds integers, not {np.dtype(dtype)}")
     real = dequantize(x) if x.quantization else x.astype(FLOAT32)
-    scale, zero_point = _parameters(quantization, x)
+    scale, zero_point = quantization.parameters(x.ndim)
     return annotate((round(real / scale) + zero_point).astype(dtype), quantization)
 
 
@@ -25,14 +25,4 @@ def dequantize(x: TensorLike, quantization: Quantization | None = None) -> Tenso
     quantization = quantization or x.quantization
     if quantization is None:
         raise ModelError(f"{x} is not quantized; pass the quantization that it has")
-    scale, zero_point = _parameters(quantization, x)
-    return (x.astype(INT32) - zero_point).astype(FLOAT32) * scale
-
-
-def _parameters(quantization: Quantization, x: Tensor) -> tuple[Array, Array]:
-    """The scale and the zero point, shaped to broadcast against `x`."""
-    shape: tuple[int, ...] = ()
-    if quantization.axis is not None:
-        axis = normalize_axis(quantization.axis, x.ndim)
-        shape = with_extent((1,) * x.ndim, axis, len(quantization.scale))
-    return np.reshape(quantization.scale, shape), np.reshape(quantization.zero_point, shape)
+    return dequantized(annotate(x, quantization))

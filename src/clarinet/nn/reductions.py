@@ -4,7 +4,7 @@ import numpy as np
 
 from clarinet.errors import ModelError
 from clarinet.ir.primitives import Reduce, ReduceKind
-from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, unquantized
+from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, dequantized
 from clarinet.ir.types import BOOL, INT32, INT64, normalize_axis, with_extent
 from clarinet.nn.arguments import Ints, as_axes, as_float
 from clarinet.nn.elementwise import equal, not_equal, where
@@ -12,7 +12,7 @@ from clarinet.nn.movement import squeeze
 
 
 def reduce(kind: ReduceKind, x: TensorLike, axis: Ints | None, keepdims: bool) -> Tensor:
-    x = unquantized(as_tensor(x))
+    x = dequantized(as_tensor(x))
     if x.dtype == BOOL:
         counted = reduce(kind, x.astype(INT32), axis, keepdims)
         return counted > 0 if kind in ("max", "min") else counted

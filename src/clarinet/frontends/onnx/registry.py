@@ -52,7 +52,10 @@ OPERATORS: defaultdict[str, dict[int, Operator]] = defaultdict(dict)
 
 
 def operator(name: str, since: int = 1) -> Callable[[F], F]:
-    """Define `name` for opsets from `since` up to its next definition."""
+    """Define `name` for opsets from `since` up to its next definition.
+
+    Outside ONNX's own domain, the name starts with the domain: "com.microsoft.FusedConv".
+    """
 
     def register(function: F) -> F:
         OPERATORS[name][since] = Operator(function, inspect.signature(function))
@@ -62,11 +65,11 @@ def operator(name: str, since: int = 1) -> Callable[[F], F]:
 
 
 def find_operator(domain: str, name: str, opset: int) -> Operator:
-    versions = [since for since in OPERATORS.get(name, {}) if since <= opset and not domain]
+    full_name = f"{domain}.{name}" if domain else name
+    versions = [since for since in OPERATORS.get(full_name, {}) if since <= opset]
     if not versions:
-        full_name = f"{domain}.{name}" if domain else name
         raise UnsupportedError(f"Clarinet does not implement the operator {full_name}")
-    return OPERATORS[name][max(versions)]
+    return OPERATORS[full_name][max(versions)]
 
 
 def before_and_after(pads: Sequence[int]) -> list[tuple[int, int]]:
