@@ -24,7 +24,7 @@ def launches(function, *arrays):
     optimized = optimize(graph)
     for found, wanted in zip(optimized.evaluate(arrays), graph.evaluate(arrays), strict=True):
         assert_close(found, wanted)
-    return schedule(optimized, Emitter(PROFILES["cpu"]), ()).steps
+    return schedule(optimized, Emitter(PROFILES["cpu"]), {}).steps
 
 
 def kernels(channels_first_function):

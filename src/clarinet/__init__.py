@@ -13,13 +13,14 @@ from clarinet.errors import (
 )
 
 if TYPE_CHECKING:
-    from clarinet import models, nn
+    from clarinet import backend, models, nn
     from clarinet.frontends.model import TensorInfo
     from clarinet.ir.tensor import Tensor
     from clarinet.ir.types import Quantization
     from clarinet.runtime.arrays import DeviceArray, to_device
     from clarinet.runtime.device import Device, devices
     from clarinet.session import Session
+    from clarinet.session.placement import Placement
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,11 +31,13 @@ __all__ = [
     "FallbackWarning",
     "InputError",
     "ModelError",
+    "Placement",
     "Quantization",
     "Session",
     "Tensor",
     "TensorInfo",
     "UnsupportedError",
+    "backend",
     "devices",
     "models",
     "nn",
@@ -45,6 +48,7 @@ __all__ = [
 _LAZY_NAMES = {
     "Device": "runtime.device",
     "DeviceArray": "runtime.arrays",
+    "Placement": "session.placement",
     "Quantization": "ir.types",
     "Session": "session",
     "Tensor": "ir.tensor",

@@ -45,6 +45,14 @@ def static_type(info: TensorInfo) -> TensorType | None:
 
 
 @dataclass(frozen=True)
+class NodeInfo:
+    name: str
+    operator: str
+    lacking: str | None = None
+    """Why only the host can run it, if its operator alone says so."""
+
+
+@dataclass(frozen=True)
 class Model:
     trace: Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
     """From inputs by name to outputs by name, in order."""
@@ -54,6 +62,7 @@ class Model:
     optional_inputs: list[TensorInfo] = field(default_factory=list)
     """Those that have a default, which a run may replace by name."""
     variables: Collection[Variable] = ()
+    nodes: Sequence[NodeInfo] = ()
 
 
 @contextmanager
@@ -79,7 +88,7 @@ def tracing_node(name: str, operator: str) -> Iterator[None]:
 
 
 def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
-    """Numbers that tracing has to know. If they depend on a model's input, so does its plan."""
+    """Numbers that tracing has to know. If they depend on the data, a stage ends here."""
     if values is None:
         return []
     flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()

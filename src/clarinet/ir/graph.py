@@ -11,7 +11,7 @@ from clarinet.ir.primitives import View
 from clarinet.ir.tensor import Tensor, apply_all, view
 from clarinet.ir.types import Array
 
-Rule: TypeAlias = Callable[[Node, Callable[[Tensor], Tensor]], Tensor | None]
+Rule: TypeAlias = Callable[[Node, Callable[[Tensor], Tensor]], Tensor | Sequence[Tensor] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +21,27 @@ class Graph:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
 
+    @staticmethod
+    def cut(
+        outputs: Sequence[Tensor], is_given: Callable[[Tensor], bool], first: Sequence[Tensor] = ()
+    ) -> tuple["Graph", list[Tensor]]:
+        """The part of a trace between given tensors and `outputs`, and what its inputs stand for.
+
+        Those are `first`, whether they are needed or not, and then the others that are needed.
+        """
+        nodes = ancestors(outputs, lambda x: x.is_constant or is_given(x))
+        read = [*(x for node in nodes for x in node.inputs), *outputs]
+        given = [x for x in read if not x.is_constant and (x.node is None or is_given(x))]
+        sources = list(dict.fromkeys([*first, *given]))
+        graph = Graph(tuple(sources), tuple(outputs))
+        # Fresh inputs, or a pass would look through them at the nodes that were cut off.
+        fresh = [Tensor(x.type) if x.node else x for x in sources]
+        return graph if fresh == sources else graph.rewrite(lambda *_: None, fresh), sources
+
     @cached_property
     def nodes(self) -> list[Node]:
-        return ancestors(self.outputs, lambda tensor: tensor.is_constant)
+        inputs = set(self.inputs)
+        return ancestors(self.outputs, lambda tensor: tensor.is_constant or tensor in inputs)
 
     @cached_property
     def readers(self) -> Mapping[Tensor, list[Node | None]]:
@@ -40,23 +58,24 @@ class Graph:
         readers = self.readers[tensor]
         return readers[0] if len(readers) == 1 else None
 
-    def rewrite(self, rule: Rule) -> "Graph":
-        """A new graph in which `rule` may replace each node's output.
+    def rewrite(self, rule: Rule, inputs: Sequence[Tensor] = ()) -> "Graph":
+        """A new graph in which `rule` may replace each node's outputs, and `inputs` the inputs.
 
         The rule gets a node of this graph and a function that gives a tensor's counterpart in the
         new one. What it makes takes over the node's names.
         """
-        replaced: dict[Tensor, Tensor] = {}
+        replaced = dict(zip(self.inputs, inputs, strict=False))
 
         def new(tensor: Tensor) -> Tensor:
             return replaced.get(tensor, tensor)
 
         for node in self.nodes:
             with named(*node.names):
-                result = rule(node, new)
-                outputs = _copy(node, tuple(map(new, node.inputs))) if result is None else [result]
+                if (result := rule(node, new)) is None:
+                    result = _copy(node, tuple(map(new, node.inputs)))
+            outputs = [result] if isinstance(result, Tensor) else result
             replaced.update(zip(node.outputs, outputs, strict=True))
-        return Graph(self.inputs, tuple(map(new, self.outputs)))
+        return Graph(tuple(map(new, self.inputs)), tuple(map(new, self.outputs)))
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         """Run the graph with NumPy."""

@@ -7,9 +7,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from clarinet.errors import ModelError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array, TensorType
+
+
+class StateError(UnsupportedError):
+    pass
 
 
 @dataclass
@@ -52,3 +56,22 @@ def recording_variables() -> Iterator[dict[Variable, Access]]:
         yield _accesses.get()
     finally:
         _accesses.reset(token)
+
+
+@contextmanager
+def stateless() -> Iterator[None]:
+    """For what is traced once but may run any number of times, and so must not write variables.
+
+    Leaves the variables as they were, and raises `StateError` if the block has changed one.
+    """
+    accesses = _accesses.get({})
+    before = {variable: access.after for variable, access in accesses.items()}
+    changed = False
+    try:
+        yield
+    finally:
+        for variable, access in accesses.items():
+            previous = before.get(variable, access.before)
+            changed, access.after = changed or access.after is not previous, previous
+    if changed:
+        raise StateError("a variable is written under a condition that is known only at run time")

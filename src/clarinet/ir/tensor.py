@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -30,7 +31,10 @@ class NotConstantError(UnsupportedError):
         super().__init__(
             f"the value of {tensor} decides a shape or an option, but it is known only at run time"
         )
-        self.tensor = tensor
+
+
+run_time_reader: ContextVar[Callable[[Tensor], Array]] = ContextVar("run_time_reader")
+"""Whoever traces for a particular run can set this, to tell `fold` that run's values."""
 
 
 class Tensor:
@@ -49,6 +53,7 @@ class Tensor:
         self.dtype: DType = type.dtype
         self.quantization: Quantization | None = None
         self.is_constant: bool = node is not None and all(x.is_constant for x in node.inputs)
+        self.varies: bool = node is not None and any(x.varies for x in node.inputs)
         self._value: Array | None = None
         self._fingerprint = ""
 
@@ -61,9 +66,14 @@ class Tensor:
         return self.type.size
 
     def fold(self) -> Array:
-        """The value of a constant. Nothing is computed before somebody asks for it."""
+        """The value. That of a constant is not computed before somebody asks for it.
+
+        Any other has to be read from the device, and the rest of the trace holds for it alone.
+        """
         if not self.is_constant:
-            raise NotConstantError(self)
+            if (read := run_time_reader.get(None)) is None:
+                raise NotConstantError(self)
+            return read(self)
         values: dict[Tensor, Array] = {}
         for node in ancestors([self], lambda x: x._value is not None):
             inputs = [values[x] if x._value is None else x._value for x in node.inputs]
@@ -224,6 +234,16 @@ def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
     return apply(Constant(lambda: array, TensorType(array.shape, dtype)))
 
 
+def varying(value: ArrayLike, dtype: DType) -> Tensor:
+    """A constant that the next trace is likely to change, such as an extent.
+
+    It is never written into a kernel's source, where each value would need a kernel of its own.
+    """
+    constant = as_tensor(value, dtype)
+    constant.varies = True
+    return constant
+
+
 def view(x: Tensor, index_map: IndexMap) -> Tensor:
     """`x` through `index_map`. A view of a view is one view, and one that does nothing is none."""
     names = current_names()
@@ -235,6 +255,10 @@ def view(x: Tensor, index_map: IndexMap) -> Tensor:
         return x
     with named(*names):
         return apply(View(index_map), x)
+
+
+def is_view(x: Tensor) -> bool:
+    return x.node is not None and isinstance(x.node.primitive, View)
 
 
 def unview(x: Tensor) -> tuple[Tensor, IndexMap]:
@@ -304,7 +328,7 @@ def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -
     shape = shapes.broadcast_shapes(*(x.shape for x in tensors))
 
     builder = ExpressionBuilder()
-    inputs = list(dict.fromkeys(x for x in tensors if not (x.is_constant and x.size == 1)))
+    inputs = list(dict.fromkeys(x for x in tensors if not x.is_constant or x.size != 1 or x.varies))
     inputs = inputs or tensors[:1]
     terms = tuple(
         builder.add(

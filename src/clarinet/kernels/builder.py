@@ -88,6 +88,10 @@ class KernelBuilder:
         """Make `operand` available to the template; with `widened`, its loads give that type."""
         return self._accessor(name, operand, width, "const ", widened)
 
+    def scratch(self, name: str, operand: Operand) -> None:
+        """Memory that the kernel both writes and reads."""
+        self._accessor(name, operand, 1, "")
+
     def output(self, result: Result, width: int = 1) -> None:
         operands = [self.input(f"in{i}", x, width) for i, x in enumerate(result.operands)]
         destination = self._accessor("out", result.destination, width, "")

@@ -16,9 +16,8 @@ from clarinet.kernels.profile import Profile
 MOST_ELEMENTS = 2**31 - 2**22
 
 _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
-    primitives.Best: sequential.emit_best,
+    primitives.Accumulate: sequential.emit_accumulate,
     primitives.Convolution: gemm.emit_convolution,
-    primitives.CumulativeSum: sequential.emit_cumulative_sum,
     primitives.Gather: movement.emit_gather,
     primitives.MatMul: gemm.emit_matmul,
     primitives.NormalizeRows: reduction.emit_normalize_rows,
@@ -27,6 +26,8 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Reduce: reduction.emit_reduce,
     primitives.Resample: movement.emit_resample,
     primitives.Scatter: sequential.emit_scatter,
+    primitives.Sort: sequential.emit_sort,
+    primitives.Suppress: sequential.emit_suppress,
 }
 
 

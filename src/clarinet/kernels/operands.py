@@ -58,6 +58,11 @@ class Operand:
     def dtype(self) -> DType:
         return self.read_as or self.storage.dtype
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether this is all of its storage, in row-major order."""
+        return self.index_map.is_dense and self.index_map.size == self.storage.size
+
     def as_constant(self) -> Tensor | None:
         content = self.storage.content
         return None if content is None else view(content, self.index_map)

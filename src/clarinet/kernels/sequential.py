@@ -1,18 +1,22 @@
 """Kernels that go through their input in order: scans, scatters and selections."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from clarinet.ir.primitives import Best, CumulativeSum, Scatter
+from clarinet.ir.primitives import Accumulate, Scatter, Sort, Suppress
 from clarinet.ir.primitives.reduction import neutral_element
-from clarinet.ir.types import FLOAT32, INT32
+from clarinet.ir.types import INT32, ceil_div
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.reduction import team_size
 
+# How many sorted runs a pass merges into one. In the first, each is a single element.
+_FIRST_FAN_IN, _FAN_IN = 16, 4
 
-def emit_cumulative_sum(
-    emitter: Emitter, _: CumulativeSum, inputs: Sequence[Operand], result: Result
+
+def emit_accumulate(
+    emitter: Emitter, accumulate: Accumulate, inputs: Sequence[Operand], result: Result
 ) -> None:
     rows, length, columns = result.shape
     width = emitter.vector_width(columns)
@@ -20,7 +24,8 @@ def emit_cumulative_sum(
     kernel.input("x", inputs[0], width)
     kernel.output(result, width)
     kernel.extent("length", length)
-    kernel.launch("cumulative_sum", kernel.grid(("row", rows, 1), ("column", columns, width)))
+    items = kernel.grid(("row", rows, 1), ("column", columns, width))
+    kernel.launch("accumulate", items, combine=accumulate.operation)
 
 
 def emit_scatter(
@@ -39,23 +44,47 @@ def emit_scatter(
     kernel.launch("scatter", items, combine=scatter.combine)
 
 
-def emit_best(emitter: Emitter, best: Best, inputs: Sequence[Operand], result: Result) -> None:
-    scores, *boxes = inputs
+def emit_sort(emitter: Emitter, sort: Sort, inputs: Sequence[Operand], result: Result) -> None:
+    """A merge sort of positions, in which a run keeps only as many as are wanted in the end."""
+    (x,) = inputs
+    rows, length = x.shape
+    run, positions = 1, None
+    while positions is None or run < length:
+        fan_in = _FIRST_FAN_IN if positions is None else _FAN_IN
+        kept, merged = min(run, sort.count), min(run * fan_in, sort.count)
+        groups = ceil_div(length, run * fan_in)
+        target = Result.plain(Operand.fresh((rows, groups * merged), INT32))
+
+        kernel = KernelBuilder(replace(emitter, variable_extents=True))  # One for all passes.
+        kernel.input("x", x)
+        if positions is not None:
+            kernel.input("positions", positions)
+        kernel.output(target if groups > 1 else result)
+        for name, extent in {"length": length, "run": run, "kept": kept, "merged": merged}.items():
+            kernel.extent(name, extent)
+        kernel.launch(
+            "merge",
+            kernel.grid(("row", rows, 1), ("own", ceil_div(length, run), 1), ("place", kept, 1)),
+            fan_in=fan_in,
+            is_first=positions is None,
+            lowest=printing.number(neutral_element("max", x.dtype), x.dtype),
+        )
+        run, positions = run * fan_in, target.destination
+
+
+def emit_suppress(
+    emitter: Emitter, suppress: Suppress, inputs: Sequence[Operand], result: Result
+) -> None:
+    scores, boxes, overlap = inputs
     rows, length = scores.shape
-    team = team_size(emitter, rows, length, neighbours=1)
+    team = team_size(emitter, 1, length, neighbours=1)
     kernel = KernelBuilder(emitter)
     kernel.input("x", scores)
-    if boxes:
-        kernel.input("boxes", boxes[0], 4)
+    kernel.input("boxes", boxes, 4)
+    kernel.input("overlap", overlap.reshaped(1))
+    kernel.scratch("left", Operand.fresh(scores.shape, scores.dtype))
     kernel.output(result)
     kernel.extent("tasks", rows)
     kernel.extent("length", length)
-    kernel.launch(
-        "best",
-        rows * team,
-        team_size=team,
-        count=best.count,
-        int32=INT32,
-        overlap=best.overlap is not None and printing.number(best.overlap, FLOAT32),
-        lowest=printing.number(neutral_element("max", scores.dtype), scores.dtype),
-    )
+    kernel.extent("count", suppress.count)
+    kernel.launch("suppress", rows * team, team, team_size=team, int32=INT32)

@@ -98,6 +98,18 @@ class Context:
             cl.enqueue_copy(self._queue, array, buffer, src_offset=offset)
         return array
 
+    def copy(self, source: tuple[Buffer, int], target: tuple[Buffer, int], nbytes: int) -> None:
+        """Queue a copy between two buffers, each given with an offset in bytes."""
+        if nbytes:
+            cl.enqueue_copy(
+                self._queue,
+                target[0],
+                source[0],
+                src_offset=source[1],
+                dst_offset=target[1],
+                byte_count=nbytes,
+            )
+
     def flush(self) -> None:
         self._queue.flush()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from clarinet.ir.expression import Argument, ExpressionBuilder
 from clarinet.ir.graph import Graph
+from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, named
 from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, View
 from clarinet.ir.tensor import Tensor, apply
@@ -13,6 +14,7 @@ from clarinet.ir.tensor import Tensor, apply
 MOST_OPERANDS = 10
 # Bounds the size of a kernel's source, and so the time to build it.
 MOST_MAPS = 96
+_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop
 
 
 @dataclass(eq=False)
@@ -34,7 +36,7 @@ class _Group:
             if len(operands) > MOST_OPERANDS or len(self.maps) == MOST_MAPS:
                 return False
             self.maps.append(node)
-        elif self.producer is None and not isinstance(node.primitive, View | Concatenate | Foreign):
+        elif self.producer is None and not isinstance(node.primitive, _WITHOUT_EPILOGUE):
             self.producer = node
         else:
             return False

@@ -1,15 +1,18 @@
 """Executors: they turn graphs into functions, on an OpenCL device or with NumPy."""
 
+import functools
+import threading
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
 from clarinet.errors import FallbackWarning, UnsupportedError
 from clarinet.ir.graph import Graph
+from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Foreign
 from clarinet.ir.tensor import Tensor
@@ -22,9 +25,14 @@ from clarinet.runtime.arrays import DeviceArray, buffer_of
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.memory import plan_memory
 from clarinet.runtime.plan import Plan, Region
-from clarinet.runtime.schedule import Schedule, schedule
+from clarinet.runtime.schedule import HostStep, Schedule, schedule
 
-Compiled: TypeAlias = Callable[[Sequence[Array | DeviceArray]], list[DeviceArray]]
+
+@dataclass(frozen=True)
+class Compiled:
+    run: Callable[[Sequence[Array | DeviceArray]], list[DeviceArray]]
+    on_host: Mapping[str, str]
+    """Why, for each of the model's nodes that runs on the host."""
 
 
 class Executor(Protocol):
@@ -33,22 +41,24 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-def executor_for(device: Device, *, fallback: bool) -> Executor:
-    hardware, policy = hardware_of(device), FallbackPolicy(fallback)
+def executor_for(device: Device, policy: "FallbackPolicy") -> Executor:
+    hardware = hardware_of(device)
     return OpenCLExecutor(hardware, policy) if hardware else ReferenceExecutor(device, policy)
 
 
 class FallbackPolicy:
     """Nothing falls back silently: each node gets one warning, or all get one error."""
 
-    def __init__(self, allowed: bool) -> None:
+    def __init__(self, allowed: bool, lacking: Iterable[tuple[str, str]] = ()) -> None:
+        """`lacking` has the nodes that are known to need the host, and why, for that error."""
         self._allowed = allowed
+        self._lacking = [f"node {name!r}: {why}" for name, why in lacking]
         self._warned: set[str] = set()
 
     def admit(self, reasons: dict[Node, str]) -> None:
         lines = list(dict.fromkeys(f"node {node.label}: {why}" for node, why in reasons.items()))
         if lines and not self._allowed:
-            listed = "".join(f"\n  {line}" for line in lines)
+            listed = "".join(f"\n  {line}" for line in dict.fromkeys(lines + self._lacking))
             raise UnsupportedError(
                 f"the device cannot run these nodes, and fallback to the host is off:{listed}"
             )
@@ -66,9 +76,9 @@ class ReferenceExecutor:
     policy: FallbackPolicy
 
     def compile(self, graph: Graph, *, variable_extents: bool) -> Compiled:
-        self.policy.admit(
-            {n: n.primitive.reason for n in graph.nodes if isinstance(n.primitive, Foreign)}
-        )
+        nodes = all_nodes(graph)
+        on_host = {x: x.primitive.reason for x in nodes if isinstance(x.primitive, Foreign)}
+        self.policy.admit(on_host)
 
         def run(inputs: Sequence[Array | DeviceArray]) -> list[DeviceArray]:
             values = zip(
@@ -76,7 +86,7 @@ class ReferenceExecutor:
             )
             return [DeviceArray(self.device, x.type, value.copy()) for x, value in values]
 
-        return run
+        return Compiled(run, {name: why for node, why in on_host.items() for name in node.names})
 
     def close(self) -> None:
         pass
@@ -92,34 +102,39 @@ class OpenCLExecutor:
         self._pool = self._context.pool()
         # Plans share weights, which live for as long as any of them does.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
+        # They share their scratch memory too, since they take turns in the device's queue.
+        self._arenas: dict[int, tuple[Buffer, int]] = {}
+        self._turn = threading.Lock()
 
     def compile(self, graph: Graph, *, variable_extents: bool) -> Compiled:
         with driver_errors("prepare the model"):
-            plan = self.plan(self.schedule(graph, variable_extents=variable_extents))
+            steps = self.schedule(graph, variable_extents=variable_extents)
+            plan = self.plan(steps)
         types = [x.type for x in graph.outputs]
 
         def run(inputs: Sequence[Array | DeviceArray]) -> list[DeviceArray]:
             with driver_errors("run the model"):
                 sources = [Region(self._on_device(x)) for x in inputs]
                 results = [self._pool.allocate(t.size * t.dtype.itemsize) for t in types]
-                plan.enqueue(sources, [Region(buffer) for buffer in results])
+                with self._turn:
+                    plan.enqueue(sources, [Region(buffer) for buffer in results])
             return [DeviceArray(self._device, *pair) for pair in zip(types, results, strict=True)]
 
-        return run
+        on_host = [step for step in steps.all_steps() if isinstance(step, HostStep)]
+        return Compiled(run, {name: step.reason for step in on_host for name in step.node_names})
 
     def schedule(self, graph: Graph, *, variable_extents: bool) -> Schedule:
         """The steps for `graph`, with their kernels built."""
         graph = optimize(graph)
-        on_host = {
-            node: why for node in graph.nodes if (why := why_unsupported(node, self.profile))
-        }
+        nodes = list(all_nodes(graph))
+        on_host = {node: why for node in nodes if (why := why_unsupported(node, self.profile))}
         self._policy.admit(on_host)
         profile = self.profile
-        if profile.dot_product is None and any(map(wants_dot_product, graph.nodes)):
+        if profile.dot_product is None and any(map(wants_dot_product, nodes)):
             profile = replace(profile, dot_product=self._hardware.dot_product)
         while True:
             result = schedule(graph, Emitter(profile, variable_extents), on_host)
-            launches = {step.name: step for step in result.steps if isinstance(step, Launch)}
+            launches = {x.name: x for x in result.all_steps() if isinstance(x, Launch)}
             sources = {name: launch.source for name, launch in launches.items()}
             self._context.programs.require(sources, prelude(profile))
             refused = [
@@ -131,19 +146,33 @@ class OpenCLExecutor:
                 return result
             profile = replace(profile, max_group_size=min(refused) // 2)
 
-    def plan(self, schedule: Schedule) -> Plan:
+    def plan(self, schedule: Schedule, *, is_nested: bool = False) -> Plan:
         external = {*schedule.inputs, *schedule.outputs}
         memory = plan_memory(schedule.steps, external, self.profile.max_allocation)
-        arenas = [self._context.allocate(size) for size in memory.arena_sizes]
+        arenas = [
+            self._context.allocate(size) if is_nested else self._shared_arena(index, size)
+            for index, size in enumerate(memory.arena_sizes)
+        ]
         regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
         for step in schedule.steps:
             for storage in step.storages:
                 if storage.content is not None:
                     regions[storage] = Region(self._uploaded(storage.content))
-        return Plan(self._context, schedule, regions, self.profile.flush_interval)
+        plan_body = functools.partial(self.plan, is_nested=True)
+        return Plan(self._context, schedule, regions, self.profile.flush_interval, plan_body)
 
     def close(self) -> None:
+        self._arenas.clear()
         self._pool.close()
+
+    def _shared_arena(self, index: int, size: int) -> Buffer:
+        """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""
+        buffer, capacity = self._arenas.get(index, (None, 0))
+        if buffer is None or capacity < size:
+            capacity = max(size, min(capacity * 3 // 2, self.profile.max_allocation))
+            buffer = self._context.allocate(capacity)
+            self._arenas[index] = buffer, capacity
+        return buffer
 
     def _uploaded(self, constant: Tensor) -> Buffer:
         buffer = self._weights.get(constant.fingerprint())

@@ -4,11 +4,12 @@ Views cost nothing here: their readers get another index map into the same stora
 and the graph's outputs mostly cost nothing either, since their producers write straight into them.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from clarinet.ir.graph import Graph
+from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, current_names, named
 from clarinet.ir.primitives import Concatenate, View
 from clarinet.ir.tensor import Tensor
@@ -27,13 +28,34 @@ class HostStep:
     inputs: tuple[Operand, ...]
     outputs: tuple[Storage, ...]
     node_names: tuple[str, ...]
+    reason: str
 
     @property
     def storages(self) -> list[Storage]:
         return [*(operand.storage for operand in self.inputs), *self.outputs]
 
 
-Step: TypeAlias = Launch | HostStep
+@dataclass(frozen=True)
+class LoopStep:
+    """Replays `body`, with the state going back and forth between `state` and `spare`.
+
+    It starts and ends in `state`. Each round's `rows` are copied into `stacks`.
+    """
+
+    loop: Loop
+    body: "Schedule"
+    state: list[Storage]
+    spare: list[Storage]
+    unchanging: list[Storage]
+    rows: list[Storage]
+    stacks: list[Storage]
+
+    @property
+    def storages(self) -> list[Storage]:
+        return [*self.state, *self.spare, *self.unchanging, *self.rows, *self.stacks]
+
+
+Step: TypeAlias = Launch | HostStep | LoopStep
 
 
 @dataclass(frozen=True)
@@ -42,13 +64,21 @@ class Schedule:
     inputs: list[Storage]
     outputs: list[Storage]
 
+    def all_steps(self) -> Iterator[Step]:
+        """With those in the bodies of loops."""
+        for step in self.steps:
+            yield step
+            if isinstance(step, LoopStep):
+                yield from step.body.all_steps()
 
-def schedule(graph: Graph, emitter: Emitter, on_host: Collection[Node]) -> Schedule:
+
+def schedule(graph: Graph, emitter: Emitter, on_host: Mapping[Node, str]) -> Schedule:
+    """`on_host` has the nodes that the device cannot run, and why."""
     return _Scheduler(graph, emitter, on_host).run()
 
 
 class _Scheduler:
-    def __init__(self, graph: Graph, emitter: Emitter, on_host: Collection[Node]) -> None:
+    def __init__(self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str]) -> None:
         self._graph = graph
         self._emitter = emitter
         self._on_host = on_host
@@ -80,7 +110,10 @@ class _Scheduler:
         inputs = [self._place(x) for x in node.inputs]
         if node in self._on_host:
             outputs = tuple(self._place(x).storage for x in node.outputs)
-            self._steps.append(HostStep(node.evaluate, tuple(inputs), outputs, node.names))
+            reason = self._on_host[node]
+            self._steps.append(HostStep(node.evaluate, tuple(inputs), outputs, node.names, reason))
+        elif isinstance(node.primitive, Loop):
+            self._emit_loop(node, node.primitive)
         elif isinstance(node.primitive, View):
             self._places[node.outputs[0]] = inputs[0].through(node.primitive.index_map)
         elif isinstance(node.primitive, Concatenate):
@@ -90,13 +123,37 @@ class _Scheduler:
             emit_node(self._emitter, node, inputs, self._place(node.outputs[0]))
             self._steps += self._emitter.take()
 
+    def _emit_loop(self, node: Node, loop: Loop) -> None:
+        outputs, count = [self._place(x) for x in node.outputs], loop.carried
+        for tensor, state in zip(node.inputs, outputs[:count], strict=False):
+            self._copy(tensor, state)
+        scratch = [Storage(x.size, x.dtype) for x in loop.body.outputs]
+        step = LoopStep(
+            loop,
+            schedule(loop.body, self._emitter, self._on_host),
+            state=[x.storage for x in outputs[:count]],
+            spare=scratch[:count],
+            unchanging=[self._whole_storage(x) for x in node.inputs[count:]],
+            rows=scratch[count:],
+            stacks=[x.storage for x in outputs[count:]],
+        )
+        self._steps.append(step)
+
+    def _whole_storage(self, tensor: Tensor) -> Storage:
+        if not (place := self._place(tensor)).is_whole:
+            place = Operand.fresh(tensor.shape, tensor.dtype)
+            self._copy(tensor, place)
+        return place.storage
+
     def _copy(self, tensor: Tensor, destination: Operand) -> None:
         source = self._place(tensor)
         if self._emitter.profile.supports(tensor.dtype):
             emit_copy(self._emitter, source, destination)
             self._steps += self._emitter.take()
         else:
-            self._steps.append(HostStep(list, (source,), (destination.storage,), current_names()))
+            reason = f"the device has no {tensor.dtype}"
+            step = HostStep(list, (source,), (destination.storage,), current_names(), reason)
+            self._steps.append(step)
 
     def _place(self, tensor: Tensor) -> Operand:
         if tensor not in self._places:
@@ -122,9 +179,7 @@ class _Scheduler:
             (source,) = node.inputs
             undo = node.primitive.index_map.inverse(source.shape)
             return undo is not None and self._claim(source, destination.through(undo), is_shared)
-        if node in self._on_host and not (
-            index_map.is_dense and tensor.size == destination.storage.size
-        ):
+        if (node in self._on_host or isinstance(node.primitive, Loop)) and not destination.is_whole:
             return False
         if is_shared and tensor.ndim and index_map.stride(-1) != 1:
             return False  # Its other readers would lose more than the copy costs.

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clarinet.errors import InputError
-from clarinet.frontends.model import Model, TensorInfo
+from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.ir.types import FLOAT32, FLOAT64, Array, DType, Shape
+from clarinet.ir.types import FLOAT32, FLOAT64, Array, DType, Shape, TensorType
 from clarinet.runtime.arrays import DeviceArray, as_host_array
 from clarinet.runtime.device import Device
 
@@ -35,6 +35,27 @@ def declarations(model: Model, feed: Mapping[str, Any]) -> list[TensorInfo]:
     if missing := [info for info in model.inputs if info.name not in feed]:
         raise InputError(f"no value was given for the input {_names(missing)}")
     return given
+
+
+def types_of(model: Model, shapes: Mapping[str, Any] | Sequence[Any]) -> dict[str, TensorType]:
+    """The signature of a run whose inputs have these shapes, or are like these arrays."""
+    fixed = {x.name: type.shape for x in model.inputs if (type := static_type(x))}
+    given = fixed | dict(shapes if isinstance(shapes, Mapping) else by_name(model, shapes))
+    return {info.name: _type_of(info, given[info.name]) for info in declarations(model, given)}
+
+
+def _type_of(info: TensorInfo, example: Any) -> TensorType:
+    if isinstance(example, np.ndarray):
+        example = _converted(info, example)
+    if isinstance(example, np.ndarray | DeviceArray):
+        _check_exact(info, example)
+        return TensorType(example.shape, example.dtype)
+    if not isinstance(example, Sequence) or not all(
+        isinstance(extent, int | np.integer) and extent >= 0 for extent in example
+    ):
+        raise InputError(f"input {info.name!r} needs a shape such as (1, 128), not {example!r}")
+    _check_shape(info, shape := tuple(map(int, example)))
+    return TensorType(shape, info.dtype or FLOAT32)
 
 
 def checked_value(info: TensorInfo, value: Any, device: Device) -> Value:
@@ -78,7 +99,7 @@ def _converted(info: TensorInfo, value: Any) -> Array:
     raise _wrong_type(info, found)
 
 
-def _check_exact(info: TensorInfo, value: Tensor | DeviceArray) -> None:
+def _check_exact(info: TensorInfo, value: Tensor | Value) -> None:
     if info.dtype is not None and value.dtype != info.dtype:
         raise _wrong_type(info, value.dtype)
     _check_shape(info, value.shape)

@@ -5,13 +5,15 @@ from typing import Any, Literal, Self, TypeVar
 
 from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource, load_model
-from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.model import TensorInfo, static_type
 from clarinet.ir.tensor import Tensor
 from clarinet.runtime.arrays import DeviceArray
 from clarinet.runtime.device import Device, DeviceLike, choose_device
-from clarinet.runtime.executors import executor_for
+from clarinet.runtime.executors import FallbackPolicy, executor_for
 from clarinet.session import inputs
+from clarinet.session.placement import Placement, placement
 from clarinet.session.plans import PlanCache
+from clarinet.session.stages import LastStage
 
 T = TypeVar("T")
 
@@ -50,20 +52,37 @@ class Session:
                 raise InputError(f"{option}={value!r} is not available; use {offered!r}")
         self._model = load_model(model, signature)
         self._device = choose_device(device)
-        self._plans = PlanCache(self._model, executor_for(self._device, fallback=fallback))
-        self._plans.prepare_if_static()
+        lacking = [(node.name, node.lacking) for node in self._model.nodes if node.lacking]
+        executor = executor_for(self._device, FallbackPolicy(fallback, lacking))
+        self._plans = PlanCache(self._model, executor, self._device)
+        # If the model allows one signature only, find its faults and build its kernels now.
+        if all(map(static_type, self._model.inputs)):
+            self.prepare({})
 
     @property
     def device(self) -> Device:
         return self._device
+
+    @property
+    def placement(self) -> list[Placement]:
+        """Where each node of the model runs, as of the latest run or `prepare`."""
+        return placement(self._model, self._plans.latest)
 
     def get_inputs(self) -> list[TensorInfo]:
         return list(self._model.inputs)
 
     def get_outputs(self) -> list[TensorInfo]:
         """The outputs as the model declares them. A function's are those of its latest run."""
-        latest = self._plans.latest
-        return list(self._model.outputs or (latest.outputs if latest else []))
+        latest = [stage.outputs for stage in self._plans.latest if isinstance(stage, LastStage)]
+        return list(self._model.outputs or next(iter(latest), []))
+
+    def prepare(self, shapes: Mapping[str, Any] | Sequence[Any]) -> None:
+        """Compile for inputs of these shapes now, so that the first run with them need not.
+
+        `shapes` goes by name or by position. An input whose shape is fixed may be left out, and
+        an array stands for its shape and its type.
+        """
+        self._plans.prepare(inputs.types_of(self._model, shapes))
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
         """The named outputs, or all of them, for inputs given by name.
@@ -82,9 +101,7 @@ class Session:
         values = {
             info.name: inputs.checked_value(info, value, self._device) for info, value in given
         }
-        plan = self._plans.get(values)
-        results = zip(plan.outputs, plan.run(list(values.values()), self._device), strict=True)
-        selected = _select({info.name: result for info, result in results}, names)
+        selected = _select(self._plans.run(values), names)
         if any(isinstance(value, DeviceArray) for value in values.values()):
             return selected
         return [result.numpy() for result in selected]

@@ -1,8 +1,7 @@
 """Walking an ONNX graph and calling a layer for each node."""
 
-import graphlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,18 @@ from google.protobuf.message import DecodeError
 
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import Model, tracing_node
-from clarinet.frontends.onnx.fallback import on_host
+from clarinet.frontends.model import Model, NodeInfo, tracing_node
+from clarinet.frontends.onnx.fallback import host_can_run, on_host
+from clarinet.frontends.onnx.functions import Functions, has_standard_body
+from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
+from clarinet.frontends.onnx.operators import containers, control, random, selection  # noqa: F401
 from clarinet.frontends.onnx.qdq import on_integers
-from clarinet.frontends.onnx.registry import find_operator
-from clarinet.frontends.onnx.tensors import describe, stored_tensor
+from clarinet.frontends.onnx.registry import Subgraph, find_operator
+from clarinet.frontends.onnx.tensors import describe
 from clarinet.ir.tensor import NotConstantError, Tensor
+
+# Real models nest their functions a few deep. One that calls itself would go on for ever.
+_DEEPEST_CALL = 64
 
 
 def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -> Model:
@@ -29,101 +34,103 @@ def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -
     graph = proto.graph
     if not graph.output or not proto.opset_import:
         raise ModelError(f"{label} is not a whole ONNX model: it declares no outputs or no opset")
-    interpreter = _Interpreter(proto, find_sibling)
-    inputs = [describe(value) for value in graph.input]
+    inputs, outputs = ([describe(x) for x in values] for values in (graph.input, graph.output))
+    body = Decoder(opsets_of(proto.opset_import), find_sibling).graph(graph)
+    check_is_closed(body)
+    interpreter = _Interpreter(Functions(proto, find_sibling))
+
+    def trace(given: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        results = interpreter.run(body, {**body.initializers, **given})
+        for info, result in zip(outputs, results, strict=True):
+            if not isinstance(result, Tensor):
+                raise UnsupportedError(f"the output {info.name!r} is not a tensor")
+        return {info.name: result for info, result in zip(outputs, results, strict=True)}
+
     return Model(
-        interpreter.trace,
-        [info for info in inputs if info.name not in interpreter.initializers],
-        [describe(value) for value in graph.output],
-        [info for info in inputs if info.name in interpreter.initializers],
+        trace,
+        [info for info in inputs if info.name not in body.initializers],
+        outputs,
+        [info for info in inputs if info.name in body.initializers],
+        nodes=interpreter.survey(body),
     )
 
 
-@dataclass(frozen=True)
-class _Instruction:
-    """A node, decoded once for all traces."""
-
-    proto: onnx.NodeProto
-    name: str
-    inputs: list[str]
-    outputs: list[str]
-    attributes: dict[str, Any]
-
-
 class _Interpreter:
-    def __init__(self, proto: onnx.ModelProto, find_sibling: Callable[[str], Path]) -> None:
-        self._find_sibling = find_sibling
-        self._opsets = {_domain(entry.domain): entry.version for entry in proto.opset_import}
-        graph = proto.graph
-        if graph.sparse_initializer:
-            raise UnsupportedError("sparse initializers are not supported")
-        self.initializers = {t.name: stored_tensor(t, find_sibling) for t in graph.initializer}
-        self._outputs = [value.name for value in graph.output]
-        given = {"", *self.initializers, *(value.name for value in graph.input)}
-        self._instructions = _in_order([self._decode(n) for n in graph.node], given, self._outputs)
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
 
-    def trace(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        values = {**self.initializers, **inputs}
-        for node in self._instructions:
+    def survey(self, body: Body) -> list[NodeInfo]:
+        """The model's nodes. Raises one error for all that Clarinet lacks, if the host does too."""
+        lacking = {node: list(self._lacking(node)) for node in body.walk()}
+        needed = [inner for nodes in lacking.values() for inner in nodes]
+        if not all(map(host_can_run, needed)):
+            lines = dict.fromkeys(
+                f"\n  node {x.name!r}: {_not_implemented(x)}"
+                + ("" if host_can_run(x) else ", nor does ONNX's reference implementation")
+                for x in needed
+            )
+            raise UnsupportedError(f"these nodes cannot run on the device:{''.join(lines)}")
+        return [
+            NodeInfo(x.name, x.operator, next(map(_not_implemented, lacking.get(x, ())), None))
+            for x in body.walk(with_unused=True)
+        ]
+
+    def _lacking(self, node: Instruction, depth: int = 0) -> Iterator[Instruction]:
+        if depth == _DEEPEST_CALL:
+            raise ModelError(f"node {node.name!r}: the function {node.operator} calls itself")
+        if body := self._functions.local(node):
+            for inner in body.walk():
+                yield from self._lacking(inner, depth + 1)
+        elif not find_operator(node.operator, node.opset) and not has_standard_body(node):
+            yield node
+
+    def run(self, body: Body, values: dict[str, Any]) -> list[Any]:
+        for node in body.instructions:
             with tracing_node(node.name, node.proto.op_type):
-                results = self._call(node, [values[x] if x else None for x in node.inputs])
+                results = self._call(node, values)
             values.update(zip(node.outputs, results, strict=False))
-        return {name: values[name] for name in self._outputs}
+        return [values[value.name] for value in body.outputs]
 
-    def _call(self, node: _Instruction, inputs: Sequence[Tensor | None]) -> Sequence[Tensor]:
-        domain = _domain(node.proto.domain)
+    def _enter(self, body: Body, around: Mapping[str, Any], *inputs: Any) -> list[Any]:
+        if len(inputs) > len(body.inputs):
+            raise ModelError(f"its body takes {len(body.inputs)} inputs, but gets {len(inputs)}")
+        values = dict.fromkeys(body.inputs) | {name: around[name] for name in body.captured}
+        return self.run(
+            body, values | body.initializers | dict(zip(body.inputs, inputs, strict=False))
+        )
+
+    def _call(self, node: Instruction, values: Mapping[str, Any]) -> Sequence[Any]:
+        inputs = [values[name] if name else None for name in node.inputs]
+        while inputs and inputs[-1] is None:  # A function's caller may have left them out.
+            inputs.pop()
+        if body := self._functions.local(node):
+            return self._expand(node, body, inputs)
         try:
-            operator = find_operator(domain, node.proto.op_type, self._opsets.get(domain, 0))
-            call = inputs, node.attributes, len(node.outputs)
-            return on_integers(node.proto.op_type, operator, *call) or operator(*call)
+            if operator := find_operator(node.operator, node.opset):
+                attributes = {
+                    name: Subgraph(partial(self._enter, x, values), x.outputs)
+                    if isinstance(x, Body)
+                    else x
+                    for name, x in node.attributes.items()
+                }
+                if "kept" in operator.signature.parameters:
+                    attributes["kept"] = node.kept
+                call = inputs, attributes, len(node.outputs)
+                return on_integers(node.operator, operator, *call) or operator(*call)
+            if has_standard_body(node):
+                return self._expand(node, self._functions.standard(node, inputs), inputs)
+            raise UnsupportedError(_not_implemented(node))
         except NotConstantError:
             raise
         except UnsupportedError as error:
-            return on_host(node.proto, inputs, self._opsets, reason=str(error))
+            return on_host(node, inputs, reason=str(error))
 
-    def _decode(self, node: onnx.NodeProto) -> _Instruction:
-        inputs, outputs = _trimmed(node.input), _trimmed(node.output)
-        attributes = {}
-        for attribute in node.attribute:
-            value = onnx.helper.get_attribute_value(attribute)
-            if isinstance(value, onnx.TensorProto):
-                value = stored_tensor(value, self._find_sibling)
-            attributes[attribute.name] = (
-                value.decode(errors="replace") if isinstance(value, bytes) else value
-            )
-        name = node.name or next(filter(None, outputs), node.op_type)
-        return _Instruction(node, name, inputs, outputs, attributes)
+    def _expand(self, node: Instruction, body: Body, inputs: Sequence[Any]) -> list[Any]:
+        if len(body.outputs) < sum(map(bool, node.outputs)):
+            raise ModelError(f"its function has only {len(body.outputs)} outputs")
+        results = iter(self._enter(body, {}, *inputs))
+        return [next(results) if name else None for name in node.outputs]
 
 
-def _in_order(nodes: list[_Instruction], given: set[str], outputs: list[str]) -> list[_Instruction]:
-    """The nodes that the outputs need, producers first. Not every exporter sorts them."""
-    producer = {name: index for index, node in enumerate(nodes) for name in node.outputs if name}
-
-    def producers(names: list[str]) -> list[int]:
-        if missing := [name for name in names if name not in given and name not in producer]:
-            raise ModelError(f"the model uses {missing[0]!r}, but nothing in it has that name")
-        return [producer[name] for name in names if name in producer]
-
-    needs: dict[int, list[int]] = {}
-    pending = producers(outputs)
-    while pending:
-        if (index := pending.pop()) not in needs:
-            needs[index] = producers(nodes[index].inputs)
-            pending += needs[index]
-    try:
-        return [nodes[index] for index in graphlib.TopologicalSorter(needs).static_order()]
-    except graphlib.CycleError as error:
-        name = nodes[error.args[1][0]].name
-        raise ModelError(f"node {name!r} depends on its own output") from None
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
-
-
-def _trimmed(names: Sequence[str]) -> list[str]:
-    """An empty name marks an optional input or output that is left out."""
-    kept = list(names)
-    while kept and not kept[-1]:
-        kept.pop()
-    return kept
+def _not_implemented(node: Instruction) -> str:
+    return f"Clarinet does not implement the operator {node.operator}"

@@ -2,7 +2,8 @@
 
 An operator is a function. It takes the node's inputs by position, with None for those left out,
 and its attributes by keyword. What ONNX moved from an attribute to an input is one parameter that
-can be passed either way. A parameter named `outputs` gets the number of outputs that the node has.
+can be passed either way. A parameter named `outputs` gets the number of outputs that the node has,
+and one named `kept` a dict that lasts as long as the node.
 """
 
 import inspect
@@ -11,14 +12,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+import onnx
+
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir.tensor import Tensor
 
-Function: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+Function: TypeAlias = Callable[..., Tensor | Sequence[Any]]
 F = TypeVar("F", bound=Function)
 
 IntList: TypeAlias = Tensor | Sequence[int]
 """Integers that are an attribute in old opsets and an input in new ones."""
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    """An attribute that is a graph."""
+
+    trace: Callable[..., list[Any]]
+    outputs: Sequence[onnx.ValueInfoProto]
 
 
 @dataclass(frozen=True)
@@ -64,12 +75,9 @@ def operator(name: str, since: int = 1) -> Callable[[F], F]:
     return register
 
 
-def find_operator(domain: str, name: str, opset: int) -> Operator:
-    full_name = f"{domain}.{name}" if domain else name
-    versions = [since for since in OPERATORS.get(full_name, {}) if since <= opset]
-    if not versions:
-        raise UnsupportedError(f"Clarinet does not implement the operator {full_name}")
-    return OPERATORS[full_name][max(versions)]
+def find_operator(name: str, opset: int) -> Operator | None:
+    versions = [since for since in OPERATORS.get(name, {}) if since <= opset]
+    return OPERATORS[name][max(versions)] if versions else None
 
 
 def before_and_after(pads: Sequence[int]) -> list[tuple[int, int]]:

@@ -1,24 +1,31 @@
 """Walking a TFLite graph and calling a layer for each operator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 import clarinet.frontends.tflite.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import InputError, ModelError, UnsupportedError
-from clarinet.frontends.model import Model, TensorInfo, tracing_node
+from clarinet.frontends import control
+from clarinet.frontends.model import Model, NodeInfo, TensorInfo, tracing_node
 from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
 from clarinet.frontends.tflite.registry import OPERATORS, Call, Complex, Value
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.state import Variable
-from clarinet.ir.tensor import Tensor, annotate, as_tensor
+from clarinet.ir.tensor import Tensor, annotate, as_tensor, raw
 from clarinet.ir.types import INT8
 
 # These act on the interpreter's own state, so they are not in the table.
 STATE_OPERATORS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
-# A named operator that comes with a subgraph of plain ones, which is inlined.
-COMPOSITE = "STABLEHLO_COMPOSITE"
-_CALLS = {"CALL_ONCE": "init_subgraph_index", COMPOSITE: "decomposition_subgraph_index"}
+# Nor are those that run subgraphs, which these options name.
+SUBGRAPH_OPERATORS = {
+    "CALL_ONCE": ["init_subgraph_index"],
+    "IF": ["then_subgraph_index", "else_subgraph_index"],
+    "STABLEHLO_COMPOSITE": ["decomposition_subgraph_index"],
+    "WHILE": ["cond_subgraph_index", "body_subgraph_index"],
+}
 
 
 def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
@@ -43,7 +50,9 @@ def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
         [_describe(name, graph.tensors[index]) for name, index in indices.items()]
         for indices in (ends.inputs, ends.outputs)
     )
-    return Model(trace, inputs, outputs, variables=interpreter.variables.values())
+    return Model(
+        trace, inputs, outputs, variables=interpreter.variables.values(), nodes=interpreter.nodes
+    )
 
 
 def _by_name(graph: Subgraph, indices: list[int]) -> dict[str, int]:
@@ -73,24 +82,32 @@ class _Interpreter:
             if tensor.is_variable
         }
         self._subgraphs = subgraphs
-        if missing := sorted(self._operators(graph) - {*OPERATORS, *STATE_OPERATORS, COMPOSITE}):
+        self.nodes = list(self._nodes(graph))
+        known = {*OPERATORS, *STATE_OPERATORS, *SUBGRAPH_OPERATORS}
+        if missing := sorted({node.operator for node in self.nodes} - known):
             raise UnsupportedError(f"Clarinet does not implement {', '.join(missing)}")
         for instruction in graph.instructions:
             if instruction.name == "CALL_ONCE":
-                _Run(self, self.callee(instruction), {}, is_setup=True)
+                _Run(self, self.callees(instruction)[0], {}, is_setup=True)
 
-    def callee(self, instruction: Instruction) -> Subgraph:
-        index: int = instruction.options.get(_CALLS[instruction.name], -1)
-        if not 0 <= index < len(self._subgraphs):
+    def callees(self, instruction: Instruction) -> list[Subgraph]:
+        options = SUBGRAPH_OPERATORS.get(instruction.name, ())
+        indices: list[int] = [instruction.options.get(option, -1) for option in options]
+        if not all(0 <= index < len(self._subgraphs) for index in indices):
             raise ModelError(f"{instruction.name} names a subgraph that the model does not have")
-        return self._subgraphs[index]
+        return [self._subgraphs[index] for index in indices]
 
-    def _operators(self, graph: Subgraph, callers: tuple[int, ...] = ()) -> set[str]:
+    def _nodes(self, graph: Subgraph, callers: tuple[int, ...] = ()) -> Iterator[NodeInfo]:
         if id(graph) in callers:
             raise ModelError("a subgraph of the model calls itself")
-        callees = [self.callee(x) for x in graph.instructions if x.name in _CALLS]
-        inner = (self._operators(callee, (*callers, id(graph))) for callee in callees)
-        return {x.name for x in graph.instructions}.union(*inner)
+        for instruction in graph.instructions:
+            yield NodeInfo(_node_name(graph, instruction), instruction.name)
+            for callee in self.callees(instruction):
+                yield from self._nodes(callee, (*callers, id(graph)))
+
+
+def _node_name(graph: Subgraph, instruction: Instruction) -> str:
+    return next((graph.tensors[i].name for i in instruction.outputs), "") or instruction.name
 
 
 def _cleared(tensor: Declared) -> np.ndarray:
@@ -105,7 +122,7 @@ class _Run:
         self,
         interpreter: _Interpreter,
         graph: Subgraph,
-        inputs: Mapping[int, Tensor],
+        inputs: Mapping[int, Value],
         is_setup: bool = False,
     ) -> None:
         self._interpreter = interpreter
@@ -113,10 +130,7 @@ class _Run:
         self._values: dict[int, Value] = dict(inputs)
         self._resources: dict[int, object] = {}
         for instruction in graph.instructions:
-            name = (
-                next((graph.tensors[i].name for i in instruction.outputs), "") or instruction.name
-            )
-            with tracing_node(name, instruction.name):
+            with tracing_node(_node_name(graph, instruction), instruction.name):
                 self._execute(instruction)
 
     def tensor(self, index: int) -> Tensor:
@@ -144,16 +158,8 @@ class _Run:
             self._access_resource(instruction)
             return
         tensors, inputs = self._graph.tensors, instruction.inputs
-        if instruction.name == COMPOSITE:
-            body = self._interpreter.callee(instruction)
-            run = _Run(
-                self._interpreter,
-                body,
-                dict(zip(body.inputs, map(self.tensor, inputs), strict=True)),
-            )
-            self._values.update(
-                zip(instruction.outputs, map(run.tensor, body.outputs), strict=True)
-            )
+        if instruction.name in SUBGRAPH_OPERATORS:
+            self._values.update(zip(instruction.outputs, self._control(instruction), strict=True))
             return
 
         def update(position: int, value: Tensor) -> None:
@@ -172,6 +178,39 @@ class _Run:
             if isinstance(result, Tensor) and result.dtype != tensors[index].dtype:
                 raise UnsupportedError(f"it cannot make {tensors[index].dtype} from these inputs")
             self._values[index] = result
+
+    def _control(self, instruction: Instruction) -> Sequence[Value]:
+        first, *others = self._interpreter.callees(instruction)
+        inputs = [self._value(index) for index in instruction.inputs]
+        if instruction.name == "IF":
+            then, otherwise = (partial(self._call, x, inputs[1:]) for x in (first, *others))
+            return control.branch(self.tensor(instruction.inputs[0]), then, otherwise)
+        if instruction.name != "WHILE":
+            return self._call(first, inputs)
+
+        # Weights and bounds go round too. Left out of the state, they stay constants.
+        (body,) = others
+        changing = [
+            i
+            for i, ends in enumerate(zip(body.inputs, body.outputs, strict=True))
+            if ends[0] != ends[1]
+        ]
+
+        def with_state(state: Sequence[Value]) -> list[Value]:
+            replaced = dict(zip(changing, state, strict=True))
+            return [replaced.get(i, x) for i, x in enumerate(inputs)]
+
+        def round_(_: Tensor, state: Sequence[Value]) -> control.Round:
+            following = self._call(body, with_state(state))
+            (goes_on,) = self._call(first, following)
+            return control.Round(goes_on, [following[i] for i in changing])
+
+        (starts,) = self._call(first, inputs)
+        return with_state(control.loop(round_, [inputs[i] for i in changing], starts=starts)[0])
+
+    def _call(self, graph: Subgraph, inputs: Sequence[Value]) -> list[Any]:
+        run = _Run(self._interpreter, graph, dict(zip(graph.inputs, inputs, strict=True)))
+        return [raw(x) if isinstance(x, Tensor) else x for x in map(run._value, graph.outputs)]
 
     def _access_resource(self, instruction: Instruction) -> None:
         inputs, outputs, options = instruction.inputs, instruction.outputs, instruction.options

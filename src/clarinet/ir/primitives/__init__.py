@@ -14,15 +14,15 @@ from clarinet.ir.primitives.movement import (
 from clarinet.ir.primitives.opaque import Constant, Foreign
 from clarinet.ir.primitives.products import Convolution, MatMul
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
-from clarinet.ir.primitives.sequential import Best, CumulativeSum, Scatter
+from clarinet.ir.primitives.sequential import Accumulate, Combination, Scatter, Sort, Suppress
 from clarinet.ir.primitives.window import Pool, Window
 
 __all__ = [
-    "Best",
+    "Accumulate",
+    "Combination",
     "Concatenate",
     "Constant",
     "Convolution",
-    "CumulativeSum",
     "Foreign",
     "Fused",
     "Gather",
@@ -38,6 +38,8 @@ __all__ = [
     "ReduceKind",
     "Resample",
     "Scatter",
+    "Sort",
+    "Suppress",
     "View",
     "Window",
 ]

@@ -62,9 +62,10 @@ class NormalizeRows(Primitive):
     """Rescales each row, the last axis, by statistics of that row.
 
     "standardize" subtracts the mean and divides by ``sqrt(variance + epsilon)``.
+    "root_mean_square" does the same as if the mean were zero.
     """
 
-    kind: Literal["softmax", "log_softmax", "standardize"]
+    kind: Literal["softmax", "log_softmax", "standardize", "root_mean_square"]
     epsilon: float = 0.0
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
@@ -74,8 +75,8 @@ class NormalizeRows(Primitive):
         x = inputs[0].astype(compute_type(inputs[0].dtype), order="C")
         if x.size == 0:
             return [x]
-        if self.kind == "standardize":
-            centered = x - x.mean(-1, keepdims=True)
+        if self.kind in ("standardize", "root_mean_square"):
+            centered = x - x.mean(-1, keepdims=True) if self.kind == "standardize" else x
             return [centered / np.sqrt((centered**2).mean(-1, keepdims=True) + self.epsilon)]
         shifted = x - x.max(-1, keepdims=True)
         if self.kind == "softmax":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,26 +10,30 @@ from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.types import INT32, Array, TensorType, compute_type
 
+Combination: TypeAlias = Literal["replace", "add", "multiply", "maximum", "minimum"]
+
 
 @dataclass(frozen=True)
-class CumulativeSum(Primitive):
-    """Along the middle axis of (outer, length, inner)."""
+class Accumulate(Primitive):
+    """The running sum or product along the middle axis of (outer, length, inner)."""
+
+    operation: Literal["add", "multiply"]
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [inputs[0]]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        return [np.cumsum(inputs[0], 1, compute_type(inputs[0].dtype))]
+        return [_ufunc(self.operation).accumulate(inputs[0], 1, compute_type(inputs[0].dtype))]
 
 
 @dataclass(frozen=True)
 class Scatter(Primitive):
-    """Inputs: a matrix, row numbers, and for each number a row to combine with that row.
+    """Inputs: a matrix, row numbers that never decrease, and for each a row to combine with it.
 
     Updates are applied in order, and those that name no row are dropped.
     """
 
-    combine: Literal["replace", "add", "multiply", "maximum", "minimum"]
+    combine: Combination
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [inputs[0]]
@@ -37,45 +41,67 @@ class Scatter(Primitive):
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         base, rows, updates = inputs
         result = base.astype(compute_type(base.dtype))
-        for row, update in zip(rows, updates, strict=True):
-            if 0 <= row < len(result):
-                replaces = self.combine == "replace"
-                result[row] = (
-                    update if replaces else OPERATIONS[self.combine].numpy(result[row], update)
-                )
+        applies = (rows >= 0) & (rows < len(base))
+        if self.combine == "replace":
+            applies[:-1] &= rows[:-1] != rows[1:]
+            result[rows[applies]] = updates[applies]
+        else:
+            _ufunc(self.combine).at(result, rows[applies], updates[applies])
         return [result]
 
 
 @dataclass(frozen=True)
-class Best(Primitive):
-    """The positions of each row's `count` highest scores, best first; -1 once they run out.
+class Sort(Primitive):
+    """The positions of each row's `count` highest elements, highest first.
 
-    Equal scores go by position, and NaN ranks with minus infinity. With `overlap`, a second input
-    has a box (top, left, bottom, right) for each score, and a box is passed over if its
-    intersection over union with an earlier pick is more than that.
+    Equal elements go by position, and NaN ranks with minus infinity.
     """
 
     count: int
-    overlap: float | None = None
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [TensorType((inputs[0].shape[0], self.count), INT32)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        scores = inputs[0]
-        if scores.dtype.kind == "f":
-            scores = np.where(np.isnan(scores), -np.inf, scores)
+        return [_descending(inputs[0])[:, : self.count]]
+
+
+@dataclass(frozen=True)
+class Suppress(Primitive):
+    """Greedy non-maximum suppression: for each row `count` positions, and -1 once they run out.
+
+    Inputs, in float32: rows of scores, a box (top, left, bottom, right) for each, and an overlap.
+    The highest score goes first. A box is passed over if its score is minus infinity or NaN, or if
+    its intersection over union with an earlier pick is more than the overlap.
+    """
+
+    count: int
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [TensorType((inputs[0].shape[0], self.count), INT32)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        scores, boxes, overlap = inputs
         picks = np.full((len(scores), self.count), -1, INT32)
-        for row, values in enumerate(scores):
-            left = len(values) - 1 - np.argsort(values[::-1], kind="stable")[::-1]
+        for row, order in enumerate(_descending(scores)):
+            left = order[scores[row, order] > -np.inf]
             for place in range(self.count):
                 if not left.size:
                     break
                 picks[row, place], left = left[0], left[1:]
-                if self.overlap is not None:
-                    boxes = inputs[1][row]
-                    left = left[~(_overlap(boxes[left], boxes[picks[row, place]]) > self.overlap)]
+                left = left[~(_overlap(boxes[row, left], boxes[row, picks[row, place]]) > overlap)]
         return [picks]
+
+
+def _ufunc(operation: str) -> np.ufunc:
+    function = OPERATIONS[operation].numpy
+    assert isinstance(function, np.ufunc)
+    return function
+
+
+def _descending(rows: Array) -> Array:
+    keys = np.where(np.isnan(rows), np.inf, -rows) if rows.dtype.kind == "f" else ~rows
+    return np.argsort(keys, kind="stable")
 
 
 def _overlap(boxes: Array, box: Array) -> Array:

@@ -7,9 +7,13 @@
     % set scalar = register_type(x.dtype)
     {{ join_team(scalar, members_adjacent=True) }}
 
-    % if kind == "standardize"
+    % if kind in ("standardize", "root_mean_square")
+    %   if kind == "standardize"
     {{ reduce_row("center", "add", "0") }}
     center /= length;
+    %   else
+    const {{ scalar }} center = 0;
+    %   endif
     // Squaring distances from the mean does not cancel, as subtracting the mean's square would.
     {{ reduce_row("squares", "add", "0", "(value - center) * (value - center)", fill="center") }}
     const {{ scalar }} scale = rsqrt(squares / length + {{ epsilon }});

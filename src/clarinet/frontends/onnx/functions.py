@@ -1,0 +1,105 @@
+"""Operators that are defined by a body of other operators, in the model or by ONNX itself."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import onnx
+from onnx import helper
+
+from clarinet.errors import UnsupportedError
+from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
+from clarinet.ir.tensor import Tensor
+
+
+class Functions:
+    def __init__(self, model: onnx.ModelProto, find_sibling: Callable[[str], Path]) -> None:
+        self._local = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._find_sibling = find_sibling
+
+    def local(self, node: Instruction) -> Body | None:
+        """The body, if the model itself defines this operator."""
+        function = self._local.get((node.proto.domain, node.proto.op_type, node.proto.overload))
+        if function is not None and "body" not in node.kept:
+            node.kept["body"] = self._bound(function, node, function.attribute_proto)
+        return None if function is None else node.kept["body"]
+
+    def standard(self, node: Instruction, inputs: Sequence[Tensor | None]) -> Body:
+        """The body that ONNX gives the operator, which `has_standard_body`, for these inputs."""
+        types = [None if x is None else x.type for x in inputs]
+        latest: tuple[object, Body] | None = node.kept.get("standard body")
+        if latest is None or latest[0] != types:
+            schema = _schema(node)
+            assert schema is not None
+            defaults = [x.default_value for x in schema.attributes.values() if x.default_value.name]
+            body = self._bound(_definition(schema, node, inputs), node, defaults)
+            latest = node.kept["standard body"] = types, body
+        return latest[1]
+
+    def _bound(
+        self,
+        function: onnx.FunctionProto,
+        node: Instruction,
+        defaults: Iterable[onnx.AttributeProto],
+    ) -> Body:
+        """The function's body with the node's attributes, and only the outputs that it takes."""
+        copy = onnx.FunctionProto()
+        copy.CopyFrom(function)
+        _substitute(copy.node, {x.name: x for x in (*defaults, *node.proto.attribute)})
+        wanted = [inner for inner, outer in zip(copy.output, node.outputs, strict=False) if outer]
+        opsets = {**node.opsets, **opsets_of(copy.opset_import)}
+        body = Decoder(opsets, self._find_sibling, node.name).body(
+            copy.node, list(copy.input), [onnx.ValueInfoProto(name=name) for name in wanted], {}
+        )
+        check_is_closed(body)
+        return body
+
+
+def has_standard_body(node: Instruction) -> bool:
+    schema = _schema(node)
+    return schema is not None and (schema.has_function or schema.has_context_dependent_function)
+
+
+def _schema(node: Instruction) -> onnx.defs.OpSchema | None:
+    try:
+        return onnx.defs.get_schema(node.proto.op_type, node.opset, node.domain)
+    except onnx.defs.SchemaError:
+        return None
+
+
+def _definition(
+    schema: onnx.defs.OpSchema, node: Instruction, inputs: Sequence[Tensor | None]
+) -> onnx.FunctionProto:
+    def version(offered: Sequence[int]) -> int:  # Each says the same with another opset's means.
+        return max((n for n in offered if n <= node.opset), default=min(offered))
+
+    if not schema.has_context_dependent_function:
+        content = schema.get_function_with_opset_version(version(schema.function_opset_versions))
+        return onnx.FunctionProto.FromString(content)
+    types = [
+        onnx.TypeProto()
+        if x is None
+        else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        for x in inputs
+    ]
+    content = schema.get_context_dependent_function_with_opset_version(
+        version(schema.context_dependent_function_opset_versions),
+        node.proto.SerializeToString(),
+        [type.SerializeToString() for type in types],
+    )
+    if not content:
+        raise UnsupportedError(f"ONNX does not define {node.operator} for these inputs and options")
+    return onnx.FunctionProto.FromString(content)
+
+
+def _substitute(nodes: Iterable[onnx.NodeProto], given: Mapping[str, onnx.AttributeProto]) -> None:
+    """Fill in the attributes that refer to the caller's, and drop those that it leaves out."""
+    for node in nodes:
+        for position, attribute in reversed(list(enumerate(node.attribute))):
+            if not attribute.ref_attr_name:
+                _substitute(attribute.g.node, given)
+            elif attribute.ref_attr_name in given:
+                name = attribute.name
+                attribute.CopyFrom(given[attribute.ref_attr_name])
+                attribute.name = name
+            else:
+                del node.attribute[position]

@@ -1,0 +1,155 @@
+"""ONNX's graphs and functions, decoded once for all traces."""
+
+import graphlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from clarinet.errors import ModelError
+from clarinet.frontends.onnx.tensors import stored_tensor
+from clarinet.ir.tensor import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    """A node. An attribute that is a graph has become a `Body`."""
+
+    proto: onnx.NodeProto
+    name: str
+    inputs: list[str]
+    outputs: list[str]
+    attributes: dict[str, Any]
+    opsets: Mapping[str, int]
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What its operator keeps from one trace to the next."""
+
+    @property
+    def domain(self) -> str:
+        return _domain(self.proto.domain)
+
+    @property
+    def opset(self) -> int:
+        return self.opsets.get(self.domain, 0)
+
+    @property
+    def operator(self) -> str:
+        return f"{self.domain}.{self.proto.op_type}" if self.domain else self.proto.op_type
+
+    @property
+    def bodies(self) -> list["Body"]:
+        return [value for value in self.attributes.values() if isinstance(value, Body)]
+
+    @property
+    def reads(self) -> list[str]:
+        return [*self.inputs, *(name for body in self.bodies for name in body.captured)]
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    inputs: list[str]
+    outputs: Sequence[onnx.ValueInfoProto]
+    initializers: dict[str, Tensor]
+    instructions: list[Instruction]
+    """Those that the outputs need, producers first."""
+    captured: list[str]
+    """The names that it takes from the graphs around it."""
+    unused: list[Instruction]
+
+    def walk(self, *, with_unused: bool = False) -> Iterator[Instruction]:
+        for instruction in [*self.instructions, *(self.unused if with_unused else ())]:
+            yield instruction
+            for body in instruction.bodies:
+                yield from body.walk(with_unused=with_unused)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    opsets: Mapping[str, int]
+    find_sibling: Callable[[str], Path]
+    caller: str = ""
+    """Within a function, the node that calls it, whose name all of its nodes go by."""
+
+    def graph(self, graph: onnx.GraphProto) -> Body:
+        initializers = {t.name: stored_tensor(t, self.find_sibling) for t in graph.initializer}
+        inputs = [value.name for value in graph.input]
+        return self.body(graph.node, inputs, graph.output, initializers)
+
+    def body(
+        self,
+        nodes: Iterable[onnx.NodeProto],
+        inputs: list[str],
+        outputs: Sequence[onnx.ValueInfoProto],
+        initializers: dict[str, Tensor],
+    ) -> Body:
+        decoded, results = [self._node(node) for node in nodes], [value.name for value in outputs]
+        needed = _in_order(decoded, results)
+        defined = {"", *inputs, *initializers, *(name for x in needed for name in x.outputs)}
+        read = dict.fromkeys([*(name for x in needed for name in x.reads), *results])
+        captured = [name for name in read if name not in defined]
+        kept = set(needed)
+        unused = [x for x in decoded if x not in kept]
+        return Body(inputs, outputs, initializers, needed, captured, unused)
+
+    def _node(self, node: onnx.NodeProto) -> Instruction:
+        inputs, outputs = _trimmed(node.input), _trimmed(node.output)
+        attributes = {x.name: self._attribute(x) for x in node.attribute}
+        name = self.caller or node.name or next(filter(None, outputs), node.op_type)
+        return Instruction(node, name, inputs, outputs, attributes, self.opsets)
+
+    def _attribute(self, attribute: onnx.AttributeProto) -> Any:
+        if attribute.ref_attr_name:
+            raise ModelError(
+                f"the attribute {attribute.name!r} refers to another, outside a function"
+            )
+        value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.TensorProto):
+            return stored_tensor(value, self.find_sibling)
+        if isinstance(value, onnx.GraphProto):
+            return self.graph(value)
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def check_is_closed(body: Body) -> None:
+    if body.captured:
+        raise ModelError(f"the model uses {body.captured[0]!r}, but nothing in it has that name")
+
+
+def _in_order(nodes: list[Instruction], outputs: list[str]) -> list[Instruction]:
+    """Not every exporter sorts them."""
+    producer = {name: index for index, node in enumerate(nodes) for name in node.outputs if name}
+
+    def producers(names: list[str]) -> list[int]:
+        return [producer[name] for name in names if name in producer]
+
+    needs: dict[int, list[int]] = {}
+    pending = producers(outputs)
+    while pending:
+        if (index := pending.pop()) not in needs:
+            needs[index] = producers(nodes[index].reads)
+            pending += needs[index]
+    if all(earlier < index for index in needs for earlier in needs[index]):
+        return [nodes[index] for index in sorted(needs)]
+    try:
+        return [nodes[index] for index in graphlib.TopologicalSorter(needs).static_order()]
+    except graphlib.CycleError as error:
+        name = nodes[error.args[1][0]].name
+        raise ModelError(f"node {name!r} depends on its own output") from None
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _trimmed(names: Sequence[str]) -> list[str]:
+    """An empty name marks an optional input or output that is left out."""
+    kept = list(names)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept

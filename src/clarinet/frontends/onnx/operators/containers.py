@@ -1,0 +1,98 @@
+"""Sequences and optionals. They exist only while tracing; an empty optional is None."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from clarinet import nn
+from clarinet.errors import ModelError
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import Subgraph, operator
+from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.types import INT64
+
+
+@dataclass(frozen=True, eq=False)
+class TensorList:
+    items: tuple[Tensor, ...]
+
+    def index(self, position: Tensor, *, may_be_end: bool = False) -> int:
+        (index,), count = numbers(position), len(self.items)
+        if not -count <= index < count + may_be_end:
+            raise ModelError(f"position {index} is outside a sequence of {count}")
+        return int(index + count if index < 0 else index)
+
+
+@operator("SequenceConstruct")
+def construct(*tensors: Tensor) -> list[TensorList]:
+    return [TensorList(tensors)]
+
+
+@operator("SequenceEmpty")
+def empty(*, dtype: int = 0) -> list[TensorList]:
+    return construct()
+
+
+@operator("SequenceLength")
+def length(sequence: TensorList) -> Tensor:
+    return varying(len(sequence.items), INT64)
+
+
+@operator("SequenceAt")
+def at(sequence: TensorList, position: Tensor) -> Tensor:
+    return sequence.items[sequence.index(position)]
+
+
+@operator("SequenceInsert")
+def insert(sequence: TensorList, x: Tensor, position: Tensor | None = None) -> list[TensorList]:
+    items = sequence.items
+    index = len(items) if position is None else sequence.index(position, may_be_end=True)
+    return construct(*items[:index], x, *items[index:])
+
+
+@operator("SequenceErase")
+def erase(sequence: TensorList, position: Tensor | None = None) -> list[TensorList]:
+    index = sequence.index(as_tensor(-1) if position is None else position)
+    return construct(*sequence.items[:index], *sequence.items[index + 1 :])
+
+
+@operator("SequenceMap")
+def map_(first: TensorList, *others: TensorList | Tensor, body: Subgraph) -> list[TensorList]:
+    results = [
+        body.trace(item, *(x.items[i] if isinstance(x, TensorList) else x for x in others))
+        for i, item in enumerate(first.items)
+    ]
+    return [TensorList(tuple(x[i] for x in results)) for i in range(len(body.outputs))]
+
+
+@operator("SplitToSequence")
+def split(
+    x: Tensor, sizes: Tensor | None = None, *, axis: int = 0, keepdims: int = 1
+) -> list[TensorList]:
+    parts = numbers(sizes) or [1]
+    if sizes is None or sizes.ndim == 0:  # One size for all but the last.
+        whole, rest = divmod(x.shape[axis], parts[0])
+        parts = parts * whole + [rest] * bool(rest)
+    pieces = nn.split(x, parts, axis)
+    return construct(*(y if keepdims or sizes is not None else nn.squeeze(y, axis) for y in pieces))
+
+
+@operator("ConcatFromSequence")
+def concatenate(sequence: TensorList, *, axis: int, new_axis: int = 0) -> Tensor:
+    return (nn.stack if new_axis else nn.concatenate)(sequence.items, axis)
+
+
+@operator("Optional")
+def optional(value: Any = None, *, type: object = None) -> list[Any]:
+    return [value]
+
+
+@operator("OptionalHasElement")
+def has_element(value: Any = None) -> Tensor:
+    return as_tensor(value is not None)
+
+
+@operator("OptionalGetElement")
+def get_element(value: Any = None) -> list[Any]:
+    if value is None:
+        raise ModelError("the optional is empty")
+    return [value]

@@ -1,0 +1,98 @@
+"""Branches and loops."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+
+from clarinet import nn
+from clarinet.errors import ModelError
+from clarinet.frontends import control
+from clarinet.frontends.onnx.registry import Subgraph, operator
+from clarinet.frontends.onnx.tensors import describe
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import FLOAT32, INT64
+
+
+@operator("If")
+def if_(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> Sequence[Any]:
+    return control.branch(condition, then_branch.trace, else_branch.trace)
+
+
+@operator("Loop")
+def loop(
+    most: Tensor | None = None, starts: Tensor | None = None, *state: Any, body: Subgraph
+) -> list[Any]:
+    def round_(number: Tensor, current: Sequence[Any]) -> control.Round:
+        goes_on, *results = body.trace(number, as_tensor(True), *current)
+        return control.Round(goes_on, results[: len(state)], results[len(state) :])
+
+    last, stacks = control.loop(round_, state, most, starts)
+    return [*last, *(stacks or map(_no_rows, body.outputs[1 + len(state) :]))]
+
+
+@operator("Scan", since=9)
+def scan(
+    *inputs: Tensor,
+    body: Subgraph,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+) -> list[Tensor]:
+    state, scanned = inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
+    sequences = [
+        _directed(nn.moveaxis(x, _option(scan_input_axes, i), 0), _option(scan_input_directions, i))
+        for i, x in enumerate(scanned)
+    ]
+    if len(lengths := {len(x) for x in sequences}) > 1:
+        raise ModelError(f"its sequences have different lengths: {sorted(lengths)}")
+
+    def round_(number: Tensor, current: Sequence[Any]) -> control.Round:
+        results = body.trace(*current, *(nn.take(x, number) for x in sequences))
+        return control.Round(as_tensor(True), results[: len(state)], results[len(state) :])
+
+    last, stacks = control.loop(round_, state, as_tensor(len(sequences[0]), INT64))
+    return [*last] + [
+        nn.moveaxis(
+            _directed(x, _option(scan_output_directions, i)), 0, _option(scan_output_axes, i)
+        )
+        for i, x in enumerate(stacks or map(_no_rows, body.outputs[len(state) :]))
+    ]
+
+
+@operator("Scan", since=8)
+def scan_each_item(
+    lengths: Tensor | None = None,
+    *inputs: Tensor,
+    body: Subgraph,
+    num_scan_inputs: int,
+    directions: Sequence[int] = (),
+) -> list[Tensor]:
+    """This version has a batch axis, and pads each item's outputs to the longest possible."""
+    count, longest = len(inputs) - num_scan_inputs, inputs[-1].shape[1]
+    items = []
+    for i in range(len(inputs[0])):
+        length = longest if lengths is None else int(lengths[i].fold())
+        given = [x[i] for x in inputs[:count]] + [x[i, :length] for x in inputs[count:]]
+        results = scan(
+            *given, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions
+        )
+        padded = [nn.pad(x, [(0, longest - length), *[0] * (x.ndim - 1)]) for x in results[count:]]
+        items.append(results[:count] + padded)
+    return [nn.stack(parts) for parts in zip(*items, strict=True)]
+
+
+def _option(values: Sequence[int], position: int) -> int:
+    return values[position] if values else 0
+
+
+def _directed(x: Tensor, is_backward: int) -> Tensor:
+    return x[::-1] if is_backward else x
+
+
+def _no_rows(declared: onnx.ValueInfoProto) -> Tensor:
+    row = describe(declared)
+    extents = [n if isinstance(n, int) else 0 for n in row.shape or ()]
+    return nn.broadcast_to(as_tensor(0, row.dtype or FLOAT32), (0, *extents))

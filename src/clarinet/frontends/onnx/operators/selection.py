@@ -1,0 +1,80 @@
+"""Operators that sort, accumulate, or select as many elements as the data says."""
+
+import math
+from functools import partial
+from typing import Literal
+
+from clarinet import nn
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import INT64
+from clarinet.nn import sequential
+from clarinet.nn.movement import gather_nd
+
+
+def _accumulate(
+    operation: Literal["add", "multiply"],
+    x: Tensor,
+    axis: Tensor,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    return sequential.accumulate(operation, x, *numbers(axis), exclusive=exclusive, reverse=reverse)
+
+
+operator("CumSum")(partial(_accumulate, "add"))
+operator("CumProd")(partial(_accumulate, "multiply"))
+
+
+@operator("TopK")
+def top_k(
+    x: Tensor, k: Tensor | int, *, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> list[Tensor]:
+    values, positions = sequential.top_k(nn.moveaxis(x, axis, -1), *numbers(k), largest=largest)
+    return [nn.moveaxis(y, -1, axis) for y in (values, positions.astype(INT64))]
+
+
+@operator("NonZero")
+def non_zero(x: Tensor) -> Tensor:
+    return sequential.nonzero(x).astype(INT64).transpose()
+
+
+@operator("Compress")
+def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
+    x, axis = (nn.flatten(x), 0) if axis is None else (x, axis)
+    return nn.take(x, sequential.flat_nonzero(condition[: x.shape[axis]]), axis)
+
+
+@operator("Unique")
+def unique(x: Tensor, *, axis: int | None = None, sorted: bool = True) -> list[Tensor]:
+    x, axis = (nn.flatten(x), 0) if axis is None else (x, axis)
+    firsts, inverse, counts = sequential.unique(nn.moveaxis(x, axis, 0), in_order_found=not sorted)
+    return [nn.take(x, firsts, axis), *(y.astype(INT64) for y in (firsts, inverse, counts))]
+
+
+@operator("NonMaxSuppression")
+def non_max_suppression(
+    boxes: Tensor,
+    scores: Tensor,
+    most: Tensor | None = None,
+    overlap: Tensor | None = None,
+    threshold: Tensor | None = None,
+    *,
+    center_point_box: int = 0,
+) -> Tensor:
+    """A row of (item, class, box) for each pick."""
+    first, second = boxes[:, None, :, :2], boxes[:, None, :, 2:]
+    if center_point_box:
+        corners = [first - second / 2, first + second / 2]
+    else:
+        corners = [nn.minimum(first, second), nn.maximum(first, second)]
+    if threshold is not None:
+        scores = nn.where(scores > threshold.reshape(), scores, -math.inf)
+    count = min(max([0, *numbers(most)]), scores.shape[-1])
+    picks = sequential.suppress_overlaps(
+        scores, nn.concatenate(corners, -1), count, 0 if overlap is None else overlap
+    )
+    found = sequential.nonzero(picks >= 0)
+    return nn.concatenate([found[:, :2], gather_nd(picks, found)[:, None]], 1).astype(INT64)

@@ -1,0 +1,171 @@
+"""Finding the normalizations that an exporter wrote out as small operators.
+
+Each becomes one `NormalizeRows`. The scale and bias that follow, like a GELU that is written out,
+are only maps, and fusion takes care of those.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from clarinet.ir.expression import Argument, Call, Literal
+from clarinet.ir.graph import Graph
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.node import Node, ancestors, named
+from clarinet.ir.primitives import Map, NormalizeRows, Reduce
+from clarinet.ir.shapes import invert_permutation
+from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
+from clarinet.ir.types import Shape
+
+
+class _Found(NamedTuple):
+    primitive: NormalizeRows
+    x: Tensor
+    axes: Shape
+
+
+def find_normalizations(graph: Graph) -> Graph:
+    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
+        y = node.outputs[0]
+        if not isinstance(node.primitive, Map) or y.dtype.kind != "f" or y.size == 0:
+            return None
+        if (found := _softmax(y) or _log_softmax(y) or _standardization(y)) is None:
+            return None
+        x = new(found.x)
+        order = [*(axis for axis in range(x.ndim) if axis not in found.axes), *found.axes]
+        moved = x.transpose(order)
+        rows = moved.reshape(*moved.shape[: -len(found.axes)], -1)
+        replaced = ancestors([y], lambda tensor: tensor.is_constant or tensor is found.x)
+        with named(*(name for part in replaced for name in part.names)):
+            normalized = apply(found.primitive, rows)
+        return normalized.reshape(moved.shape).transpose(invert_permutation(order))
+
+    return graph.rewrite(rule)
+
+
+def _softmax(y: Tensor) -> _Found | None:
+    """``exp(x) / sum(exp(x))``, where `x` has had its maximum subtracted."""
+    match _operation(y):
+        case ["divide", powers, total] if axes := _statistic(total, "sum", powers):
+            match _operation(powers):
+                case ["exp", shifted] if (
+                    x := _before_subtracting(shifted, "max", axes)
+                ) is not None:
+                    return _Found(NormalizeRows("softmax"), x, axes)
+    return None
+
+
+def _log_softmax(y: Tensor) -> _Found | None:
+    """``x - log(sum(exp(x)))``, where `x` has had its maximum subtracted."""
+    match _operation(y):
+        case ["subtract", shifted, logarithm]:
+            match _operation(_spread(logarithm)):
+                case ["log", total] if reduction := _reduction(total, "sum"):
+                    powers, axes = reduction
+                    x = _before_subtracting(shifted, "max", axes)
+                    if x is not None and _operation(powers) == ["exp", shifted]:
+                        return _Found(NormalizeRows("log_softmax"), x, axes)
+    return None
+
+
+def _standardization(y: Tensor) -> _Found | None:
+    """``x / sqrt(mean(x ** 2) + epsilon)``, where `x` may have had its mean subtracted."""
+    for x, root in _quotients(y):
+        match _operation(root):
+            case ["sqrt", variance]:
+                mean_square, epsilon = _less_a_number(variance)
+            case _:
+                continue
+        if not (reduction := _reduction(mean_square, "mean")):
+            continue
+        squares, axes = reduction
+        match _operation(squares):
+            case ["multiply", a, b] if a is b and _are_equal(a, x):
+                if (source := _before_subtracting(x, "mean", axes)) is not None:
+                    return _Found(NormalizeRows("standardize", epsilon), source, axes)
+                return _Found(NormalizeRows("root_mean_square", epsilon), x, axes)
+    return None
+
+
+def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The ways to read `y` as a tensor over another that is spread along some axes."""
+    match _operation(y):
+        case ["divide", dividend, divisor] if dividend.shape == y.shape:
+            return [(dividend, _spread(divisor))]
+        case ["multiply", a, b]:
+            return [
+                (dividend, reciprocal[2])
+                for dividend, factor in ((a, b), (b, a))
+                if (reciprocal := _operation(_spread(factor)))[:1] == ["divide"]
+                and _number(reciprocal[1]) == 1
+                and dividend.shape == y.shape
+            ]
+    return []
+
+
+def _less_a_number(y: Tensor) -> tuple[Tensor, float]:
+    match _operation(y):
+        case ["add", a, b]:
+            for x, addend in ((a, b), (b, a)):
+                if (number := _number(addend)) is not None:
+                    return x, number
+    return y, 0.0
+
+
+def _before_subtracting(y: Tensor, kind: str, axes: Shape) -> Tensor | None:
+    """The `x` of ``y = x - kind(x, axes)``."""
+    match _operation(y):
+        case ["subtract", Tensor() as x, statistic] if _statistic(statistic, kind, x) == axes:
+            return x
+    return None
+
+
+def _statistic(y: Tensor, kind: str, x: Tensor) -> Shape:
+    """The axes along which `y` repeats that reduction of `x`, if it does."""
+    reduction = _reduction(_spread(y), kind)
+    return reduction[1] if reduction and reduction[0] is x else ()
+
+
+def _reduction(y: Tensor, kind: str) -> tuple[Tensor, Shape] | None:
+    if y.node and isinstance(reduce := y.node.primitive, Reduce) and reduce.kind == kind:
+        return y.node.inputs[0], reduce.axes
+    return None
+
+
+def _spread(y: Tensor) -> Tensor:
+    """What `y` is a plain broadcast of, with the same rank; or else `y`."""
+    source, index_map = unview(y)
+    fits = source.ndim == y.ndim and all(
+        n in (1, m) for n, m in zip(source.shape, y.shape, strict=True)
+    )
+    return source if fits and index_map == IndexMap.dense(source.shape).broadcast(y.shape) else y
+
+
+def _operation(y: Tensor) -> list[Any]:
+    """The name and the operands, if `y` is the result of one scalar operation."""
+    if y.node is None or not isinstance(y.node.primitive, Map):
+        return []
+    *terms, call = y.node.primitive.expression.terms
+    if not isinstance(call, Call) or any(isinstance(term, Call) for term in terms):
+        return []
+    operands = [terms[i] for i in call.operands]
+    return [
+        call.operation,
+        *(
+            y.node.inputs[x.position] if isinstance(x, Argument) else as_tensor(x.value)
+            for x in operands
+            if isinstance(x, Argument | Literal)
+        ),
+    ]
+
+
+def _number(y: Tensor) -> float | None:
+    return float(y.fold().item()) if y.is_constant and y.size == 1 and not y.varies else None
+
+
+def _are_equal(a: Tensor, b: Tensor) -> bool:
+    """Some exporters subtract the mean twice over, once for each reader."""
+    if a is b or a.node is None or b.node is None or a.is_constant or len(a.node.outputs) > 1:
+        return a is b
+    return a.node.primitive == b.node.primitive and all(
+        x is y or unview(x) == unview(y) for x, y in zip(a.node.inputs, b.node.inputs, strict=True)
+    )

@@ -1,0 +1,165 @@
+"""Tracing a model for one run, and cutting it into stages wherever the trace needs a value."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from clarinet.errors import Error
+from clarinet.frontends.model import Model, TensorInfo
+from clarinet.ir.graph import Graph
+from clarinet.ir.loop import all_nodes
+from clarinet.ir.node import Node, ancestors
+from clarinet.ir.state import Access, Variable, recording_variables
+from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
+from clarinet.ir.types import Array, TensorType
+from clarinet.runtime.executors import Executor
+from clarinet.session.inputs import Value
+from clarinet.session.stages import Key, LastStage, Position, Stage, Values, Work
+
+# Only a tensor about as small as a shape may decide one: each of its values costs a stage.
+_LARGEST_READ = 64
+
+
+class _InterruptedError(BaseException):
+    """Leaves the trace without a front end taking it for a fault of the node that it is at."""
+
+
+class Tracer:
+    """One trace. It passes through `path`, the stages that have run, and adds the rest.
+
+    Without `values`, it gets only as far as the first value that it needs.
+    """
+
+    def __init__(
+        self,
+        executor: Executor,
+        path: list[Stage],
+        values: Values | None,
+        *,
+        variable_extents: bool,
+        add: Callable[[Stage | LastStage], None],
+        state: Callable[[Variable], Value],
+    ) -> None:
+        self._executor, self._path, self._values = executor, path, values
+        self._variable_extents, self._add, self._state = variable_extents, add, state
+        self._depth = 0
+        self._keys: dict[Tensor, Key] = {}
+        self._tensors: dict[Key, Tensor] = {}
+        self._known: dict[Tensor, Array] = {}
+        self._accesses: Mapping[Variable, Access] = {}
+
+    @property
+    def variables(self) -> list[Variable]:
+        """Those that the trace has touched so far."""
+        return list(self._accesses)
+
+    def trace(self, model: Model, types: Mapping[str, TensorType]) -> LastStage | None:
+        symbols = {name: Tensor(type) for name, type in types.items()}
+        self._name(dict(symbols.items()))
+        token = run_time_reader.set(self._read)
+        try:
+            with recording_variables() as self._accesses:
+                outputs = model.trace(symbols)
+        except _InterruptedError as interruption:
+            if interruption.args:
+                raise interruption.args[0] from None
+            return None
+        finally:
+            run_time_reader.reset(token)
+
+        self._name_variables()
+        results = [*outputs.values(), *(access.after for access in self._accesses.values())]
+        work = self._compile({Position(self._depth, i): x for i, x in enumerate(results)})
+        infos = [
+            TensorInfo(name, list(x.shape), x.dtype, x.quantization) for name, x in outputs.items()
+        ]
+        last = LastStage(work, infos, self.variables)
+        self._add(last)
+        self._supply(work.inputs)
+        return last
+
+    def _read(self, tensor: Tensor) -> Array:
+        if tensor in self._known:
+            return self._known[tensor]
+        self._name_variables()
+        nodes = ancestors([tensor], lambda x: x.is_constant or self._is_computed(x))
+        involved = [tensor, *(x for node in nodes for x in node.inputs)]
+        # What has no node and no name is the state of a loop, which has a value for each round.
+        if tensor.size > _LARGEST_READ or any(
+            x.node is None and x not in self._keys for x in involved
+        ):
+            raise NotConstantError(tensor)
+
+        if nodes and all(x.size <= _LARGEST_READ and x.dtype.kind != "f" for x in involved):
+            # Mere arithmetic on shapes, which is folded once its sources are known.
+            graph, sources = Graph.cut([tensor], self._is_computed)
+            (self._known[tensor],) = graph.evaluate([self._read(x) for x in sources])
+        else:
+            try:
+                self._known[tensor] = self._end_stage(tensor, nodes)
+            except Error as error:
+                raise _InterruptedError(error) from error
+        return self._known[tensor]
+
+    def _end_stage(self, tensor: Tensor, nodes: Sequence[Node]) -> Array:
+        computed = (x for node in nodes for x in node.outputs)
+        self._name({Position(self._depth, i): x for i, x in enumerate(computed)})
+        key = self._keys[tensor]
+        if self._depth == len(self._path):
+            stage = Stage(self._compile({key: tensor}) if nodes else None, key)
+            self._add(stage)
+            self._path.append(stage)
+        if self._values is None:
+            raise _InterruptedError
+        self._supply([key])
+        self._depth += 1
+        self._values[key] = value = np.array(self._values[key])
+        return value
+
+    def _supply(self, keys: Sequence[Key]) -> None:
+        """Give these keys values. Only now does a stage learn what the later ones need of it."""
+        values = self._values
+        if values is None:
+            return
+        wanted: dict[int, list[Key]] = {}
+        for key in keys:
+            if isinstance(key, Variable) and key not in values:
+                values[key] = self._state(key)
+            elif isinstance(key, Position) and key not in values:
+                wanted.setdefault(key.depth, []).append(key)
+        for depth, missing in sorted(wanted.items()):
+            stage = self._path[depth]
+            work = stage.work
+            assert work is not None
+            if not set(missing) <= set(work.outputs):
+                outputs = {key: self._tensors[key] for key in (*work.outputs, *missing)}
+                work = stage.work = self._compile(outputs, depth, work)
+            self._supply(work.inputs)
+            work.run(values)
+
+    def _compile(
+        self, outputs: Mapping[Key, Tensor], depth: int | None = None, earlier: Work | None = None
+    ) -> Work:
+        graph, sources = Graph.cut(list(outputs.values()), lambda x: self._is_computed(x, depth))
+        variable_extents = earlier.variable_extents if earlier else self._variable_extents
+        compiled = self._executor.compile(graph, variable_extents=variable_extents)
+        self._variable_extents = True  # What follows a read is likely to see other shapes.
+        nodes = {
+            name: type(node.primitive).__name__
+            for node in all_nodes(graph)
+            for name in node.names or [node.label]
+        }
+        inputs = [self._keys[x] for x in sources]
+        return Work(compiled, inputs, list(outputs), variable_extents, nodes)
+
+    def _is_computed(self, tensor: Tensor, depth: int | None = None) -> bool:
+        """Whether a stage before this one can hand it over. A view is cheaper to take again."""
+        key, depth = self._keys.get(tensor), self._depth if depth is None else depth
+        return isinstance(key, Position) and key.depth < depth and not is_view(tensor)
+
+    def _name(self, tensors: Mapping[Key, Tensor]) -> None:
+        self._tensors.update(tensors)
+        self._keys.update((tensor, key) for key, tensor in tensors.items())
+
+    def _name_variables(self) -> None:
+        self._name({variable: access.before for variable, access in self._accesses.items()})
