@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test models sweep lint benchmark driver
+.PHONY: demo test conformance models sweep lint benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
 
 test: .venv/dev-installed driver  ## The quick suite.
 	$(BIN)/pytest -n auto --dist worksteal
+
+conformance: .venv/dev-installed driver  ## ONNX's own node cases, on the device.
+	PYTHONPATH=tests $(BIN)/python tests/conformance/run.py
 
 models: .venv/dev-installed driver  ## Every model in CLARINET_TEST_MODELS, the slow ones too.
 	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/tflite_frontend/test_real_layers.py

@@ -104,6 +104,58 @@ def test_shape_arithmetic_and_constants_fold():
     assert len(launch.storages) == 2
 
 
+def centered(x, axes):
+    return x - nn.mean(x, axes, keepdims=True)
+
+
+def spread(x, axes):
+    return nn.sqrt(nn.mean(x**2, axes, keepdims=True) + 1e-3)
+
+
+def powers(x, axes):
+    shifted = x - nn.max(x, axes, keepdims=True)
+    return shifted, (raised := nn.exp(shifted)), nn.sum(raised, axes, keepdims=True)
+
+
+WRITTEN_OUT = {
+    "layer norm": lambda x, axes: (y := centered(x, axes)) / spread(y, axes) * 2 + STATISTICS[0],
+    "centered twice": lambda x, axes: centered(x, axes) * (1 / spread(centered(x, axes), axes)),
+    "rms norm": lambda x, axes: (1 / spread(x, axes)) * x,
+    "softmax": lambda x, axes: nn.divide(*powers(x, axes)[1:]),
+    "log softmax": lambda x, axes: (parts := powers(x, axes))[0] - nn.log(parts[2]),
+}
+
+
+@pytest.mark.parametrize("axes", [-1, 1, (1, 3)])
+@pytest.mark.parametrize("name", WRITTEN_OUT)
+def test_a_normalization_that_is_written_out_is_one_launch(name, axes):
+    (launch,) = launches(lambda x: WRITTEN_OUT[name](x, axes), X)
+    assert launch.name.startswith("normalize_rows")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: centered(x, 1) / spread(centered(x, 1), 2),
+        lambda x: centered(x, 1) / spread(centered(x, 2), 1),
+        lambda x: x / spread(x, 1).transpose(0, 2, 1, 3),
+        lambda x: x * (2 / spread(x, 3)),
+        lambda x: (y := powers(x, 1)[1]) / nn.sum(y, 2, keepdims=True),
+        lambda x: powers(x, 1)[1] / powers(x * 2, 1)[2],
+    ],
+)
+def test_what_only_looks_like_a_normalization_keeps_its_meaning(function):
+    assert len(launches(function, X)) > 1
+
+
+def test_a_gelu_that_is_written_out_joins_its_product():
+    def function(x):
+        y = nn.matmul(x, W1[..., 0, 0]) + STATISTICS[0]
+        return y * (nn.erf(y / 1.4142135) + 1) * 0.5
+
+    assert len(launches(function, X)) == 1
+
+
 def test_a_wide_fusion_is_split():
     arrays = [random(5) for _ in range(40)]
     steps = launches(lambda *xs: sum(xs), *arrays)

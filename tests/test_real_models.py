@@ -8,9 +8,6 @@ from support.real_models import models
 
 import clarinet
 
-# Models that need operators which Clarinet lacks. They have to be refused, and run once they can.
-LACKING = {"silero_vad_float32": "If"}
-
 
 def marks(path):
     """Large quantized models take up to a minute each to build, so `make models` runs them."""
@@ -21,18 +18,11 @@ def marks(path):
 @pytest.mark.parametrize("path", models("*/model.*", marks))
 def test_model_gives_its_expected_outputs(path):
     folder = path.parent
-
-    def run(names):
-        with clarinet.Session(path, fallback=False) as session:
-            return session.run(names, dict(np.load(folder / "inputs.npz")))
-
-    if folder.name in LACKING:
-        with pytest.raises(clarinet.UnsupportedError, match=LACKING[folder.name]):
-            run(None)
-        return
     expected = dict(np.load(folder / "expected.npz"))
+    with clarinet.Session(path, fallback=False) as session:
+        outputs = session.run(list(expected), dict(np.load(folder / "inputs.npz")))
     tolerances = json.loads((folder / "about.json").read_text())["tolerance"]
-    for (name, wanted), found in zip(expected.items(), run(list(expected)), strict=True):
+    for (name, wanted), found in zip(expected.items(), outputs, strict=True):
         assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
         error = found.astype(np.float64) - wanted
         relative, absolute = np.linalg.norm(error) / np.linalg.norm(wanted), np.abs(error).max()

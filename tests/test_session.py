@@ -9,8 +9,9 @@ from support.harness import hardware
 from support.onnx_models import make_model, node, run_onnxruntime, small_cnn
 
 import clarinet
-from clarinet import InputError, Session, UnsupportedError, nn
+from clarinet import InputError, Session, nn
 from clarinet.opencl import Context
+from clarinet.runtime.executors import OpenCLExecutor
 from clarinet.session.plans import MOST_PLANS
 
 random = Random()
@@ -158,9 +159,27 @@ def test_an_input_that_decides_a_shape_joins_the_signature():
         assert_close(session(X, np.int32(shape)), X.reshape(shape))
 
 
-def test_a_branch_on_the_data_is_refused():
-    with pytest.raises(UnsupportedError, match="known only at run time"):
-        Session(lambda x: x if nn.sum(x) > 0 else -x)(X)
+def test_prepare_leaves_nothing_for_the_first_run(monkeypatch):
+    session = Session(small_cnn(ANY_SIZE))
+    session.prepare({"x": X.shape})
+    session.prepare([np.zeros((2, 3, 8, 8))])
+    monkeypatch.setattr(OpenCLExecutor, "compile", None)
+    assert_close(session(X), EXPECTED)
+    assert_close(session(np.tile(X, (2, 1, 1, 1)))[1:], EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ({}, "no value was given for the input 'x'"),
+        ({"x": (1, 4, 8, 8)}, "has to have the shape"),
+        ({"x": (1, 3, -1, 8)}, "needs a shape such as"),
+        ([1, 3, 8, 8], "takes 1 inputs"),
+    ],
+)
+def test_prepare_refuses_what_a_run_would(shapes, message):
+    with pytest.raises(InputError, match=message):
+        Session(small_cnn(ANY_SIZE)).prepare(shapes)
 
 
 def test_a_session_inside_a_function_is_inlined():

@@ -223,6 +223,12 @@ def sequences():
         layer(sequential.cumsum, (5, 7), -1, exclusive=True, reverse=True, dtype="int32"),
         Case("top k", lambda x: sequential.top_k(x, 131)[1], [scores]),
         layer(sequential.top_k, (257, 3), 2, dtype="int8"),
+        layer(sequential.top_k, (2, 1031), 19, largest=False, dtype="int32"),
+        Case(
+            "long product",
+            lambda x: sequential.accumulate("multiply", x | 1, 0),
+            [random(1100, 2, dtype="uint32")],
+        ),
         Case(
             "overlaps", lambda *x: sequential.suppress_overlaps(*x, 70, 0.2), [random(2, 67), boxes]
         ),

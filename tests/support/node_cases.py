@@ -9,11 +9,8 @@ from onnx.backend.test.loader import load_model_tests
 
 import clarinet
 
-NUMERIC = {
-    getattr(TensorProto, name)
-    for name in ("BOOL", "FLOAT16", "FLOAT", "DOUBLE")
-    + tuple(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
-}
+TYPES = "BOOL FLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
+NUMERIC = {getattr(TensorProto, name) for name in TYPES.split()}
 LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 # The expected values of these are one draw from NumPy's generator.
 RANDOM = ("Bernoulli", "Multinomial", "Random")
@@ -23,7 +20,9 @@ def _is_in_scope(case):
     graph = case.model.graph
     return (
         all(x.type.tensor_type.elem_type in NUMERIC for x in (*graph.input, *graph.output))
-        and not any(x.domain in LEFT_OUT_DOMAINS or x.op_type.startswith(RANDOM) for x in graph.node)
+        and not any(
+            x.domain in LEFT_OUT_DOMAINS or x.op_type.startswith(RANDOM) for x in graph.node
+        )
         and "training" not in case.name
     )
 

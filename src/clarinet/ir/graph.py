@@ -94,6 +94,8 @@ class Graph:
 
 
 def _copy(node: Node, inputs: tuple[Tensor, ...]) -> Sequence[Tensor]:
-    if isinstance(node.primitive, View):
+    if isinstance(node.primitive, View) and (
+        inputs != node.inputs or inputs[0].shape == node.outputs[0].shape
+    ):
         return [view(inputs[0], node.primitive.index_map)]
     return node.outputs if inputs == node.inputs else apply_all(node.primitive, *inputs)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +23,9 @@ class Digit(NamedTuple):
 
 
 Axis: TypeAlias = tuple[Digit, ...]
+
+# A model's layers repeat, so tracing it for a new shape composes the same few maps over and over.
+_remembered = lru_cache(maxsize=4096)
 
 
 @dataclass(frozen=True)
@@ -46,21 +49,21 @@ class IndexMap:
     @staticmethod
     def dense(shape: Sequence[int]) -> IndexMap:
         """The row-major order of `shape`."""
-        return IndexMap.strided(shape, _place_values(shape))
+        return _dense(tuple(map(int, shape)))
 
     @cached_property
     def shape(self) -> Shape:
         return tuple(math.prod(digit.extent for digit in axis) for axis in self.axes)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def digits(self) -> list[Digit]:
-        return [digit for axis in self.axes for digit in axis]
+    @cached_property
+    def digits(self) -> Axis:
+        return tuple(digit for axis in self.axes for digit in axis)
 
-    @property
+    @cached_property
     def is_dense(self) -> bool:
         return self == IndexMap.dense(self.shape)
 
@@ -76,7 +79,7 @@ class IndexMap:
         return all(digit.stride == 0 for digit in self.axes[axis])
 
     def transposed(self, order: Sequence[int]) -> IndexMap:
-        return replace(self, axes=tuple(self.axes[axis] for axis in order))
+        return IndexMap(tuple(self.axes[axis] for axis in order), self.offset, self.base)
 
     def reshaped(self, shape: Sequence[int]) -> IndexMap:
         return IndexMap.dense(shape).of(self)
@@ -94,23 +97,11 @@ class IndexMap:
 
     def of(self, inner: IndexMap) -> IndexMap:
         """This view of a tensor whose own elements lie where `inner` says."""
-        if self.size == 0:
-            return IndexMap.dense(self.shape)
-        if self.base is not None:
-            return replace(self, base=self.base.of(inner))
-        flat = replace(inner, axes=(_coalesce(inner.digits),))
-        return _merge(self, flat) or replace(self, base=flat)
+        return _composed(self, inner)
 
     def inverse(self, source: Shape) -> IndexMap | None:
         """The view that undoes this one, if it shows each element of `source` exactly once."""
-        digits = self.digits
-        places = _place_values([digit.extent for digit in digits])
-        ranked = sorted(zip(digits, places, strict=True), key=lambda pair: -pair[0].stride)
-        in_memory_order = replace(self, axes=(_coalesce(digit for digit, _ in ranked),))
-        if self.size == 0 or in_memory_order != IndexMap.dense([math.prod(source)]):
-            return None
-        undone = _coalesce(Digit(digit.extent, place) for digit, place in ranked)
-        return IndexMap((undone,)).reshaped(source)
+        return _inverse(self, source)
 
     def permutation_of(self, source: Shape) -> Shape | None:
         """The order of `source`'s axes in this view, if it is a plain transpose."""
@@ -139,6 +130,33 @@ class IndexMap:
         # Unlike as_strided, the constructor checks that the view stays inside the buffer.
         split = np.ndarray(extents, flat.dtype, flat, self.offset * flat.itemsize, strides)
         return split.reshape(self.shape)
+
+
+@_remembered
+def _dense(shape: Shape) -> IndexMap:
+    return IndexMap.strided(shape, _place_values(shape))
+
+
+@_remembered
+def _composed(outer: IndexMap, inner: IndexMap) -> IndexMap:
+    if outer.size == 0:
+        return IndexMap.dense(outer.shape)
+    if outer.base is not None:
+        return replace(outer, base=outer.base.of(inner))
+    flat = replace(inner, axes=(_coalesce(inner.digits),))
+    return _merge(outer, flat) or replace(outer, base=flat)
+
+
+@_remembered
+def _inverse(view: IndexMap, source: Shape) -> IndexMap | None:
+    digits = view.digits
+    places = _place_values([digit.extent for digit in digits])
+    ranked = sorted(zip(digits, places, strict=True), key=lambda pair: -pair[0].stride)
+    in_memory_order = replace(view, axes=(_coalesce(digit for digit, _ in ranked),))
+    if view.size == 0 or in_memory_order != IndexMap.dense([math.prod(source)]):
+        return None
+    undone = _coalesce(Digit(digit.extent, place) for digit, place in ranked)
+    return IndexMap((undone,)).reshaped(source)
 
 
 def _place_values(extents: Sequence[int]) -> list[int]:

@@ -7,6 +7,8 @@ width; lanes past the end of that axis are neither read nor written.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TypeAlias
 
 from clarinet.ir.expression import Expression
@@ -18,36 +20,71 @@ from clarinet.kernels.operands import Operand
 DeclareExtent: TypeAlias = Callable[[str, int], str]
 
 
+class Rows(Enum):
+    """What a kernel's source may take for granted about the last axis of its operands."""
+
+    FIXED = auto()
+    """Whether their length is a multiple of the vector's, and whether they are aligned."""
+    ANY = auto()
+    """Nothing, so that it serves rows of every length."""
+    ANY_BUT_ALIGNED_IS_FASTER = auto()
+    """Nothing, but an argument tells it if they are aligned."""
+
+
+@dataclass(frozen=True)
 class Accessor:
-    def __init__(
-        self,
+    """Two that are equal print the same source, whatever the extents that they have declared."""
+
+    name: str
+    dtype: DType
+    width: int
+    _stored: DType
+    _index: "_Index"
+    _end: str | None
+    """The length of a row, if that may not be whole vectors."""
+    _whole_until: str | None
+    _repeats: bool
+    _contiguous: bool
+    _aligned: bool
+
+    @staticmethod
+    def declare(
         name: str,
         operand: Operand,
         width: int,
         extent: DeclareExtent,
+        rows: Rows = Rows.FIXED,
         widened: DType | None = None,
-    ) -> None:
-        self.dtype = widened or operand.dtype
-        self._stored = operand.dtype
-        self.width = width
-        self.type = printing.register_type(self.dtype, width)
-        self.element = printing.memory_type(self._stored)
-        self._start = f"{name} + {name}_offset"
-        self._index = _index_printer(name, operand.index_map, extent)
-
+    ) -> "Accessor":
         index_map = operand.index_map
+        index = _Index.declare(name, index_map, extent)
+        length, is_open = index_map.shape[-1], rows != Rows.FIXED and width > 1
+        end = whole_until = extent(f"{name}_end", length) if length % width or is_open else None
+
         *slower, fastest = index_map.axes[-1] or [(1, 1)]
-        ragged = index_map.shape[-1] % width != 0
-        self._end = extent(f"{name}_end", index_map.shape[-1]) if ragged else None
         in_one_run = not slower or fastest[0] % width == 0
-        self._repeats = in_one_run and fastest[1] == 0
-        self._contiguous = in_one_run and fastest[1] == 1 and index_map.base is None
+        repeats = in_one_run and fastest[1] == 0
+        contiguous = in_one_run and fastest[1] == 1 and index_map.base is None
         starts = [index_map.offset, *(digit.stride for digit in index_map.digits[:-1])]
-        self._aligned = self._contiguous and all(start % width == 0 for start in starts)
+        aligned = contiguous and all(start % width == 0 for start in starts)
+        if is_open and contiguous:
+            if is_told := rows == Rows.ANY_BUT_ALIGNED_IS_FASTER:
+                whole_until = extent(f"{name}_aligned_end", length if aligned else 0)
+            aligned = is_told
+        types = widened or operand.dtype, width, operand.dtype
+        return Accessor(name, *types, index, end, whole_until, repeats, contiguous, aligned)
+
+    @property
+    def type(self) -> str:
+        return printing.register_type(self.dtype, self.width)
+
+    @property
+    def element(self) -> str:
+        return printing.memory_type(self._stored)
 
     def pointer(self, *coordinates: str) -> str:
         """The address of an element. To step on from it, the last axis must be contiguous."""
-        return f"{self._start} + ({self._index(coordinates)})"
+        return f"{self.name} + {self.name}_offset + ({self._index.at(coordinates)})"
 
     def read(self, pointer: str) -> str:
         """The whole vector at `pointer`."""
@@ -84,11 +121,11 @@ class Accessor:
             for i, (inside, at) in enumerate(self._lanes(coordinates))
         ]
         if self._contiguous:
-            lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes[:-1], "}"]
+            lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes, "}"]
         return lines + lanes
 
     def _whole(self, coordinates: Sequence[str]) -> str:
-        return f"{coordinates[-1]} + {self.width} <= {self._end}"
+        return f"{coordinates[-1]} + {self.width} <= {self._whole_until}"
 
     def _lanes(self, coordinates: Sequence[str]) -> list[tuple[str | None, str]]:
         """For each lane, the test that it exists if it may not, and its address."""
@@ -126,17 +163,18 @@ class Accessor:
         return printing.vector("a_half" if self._aligned and width > 1 else "_half", width)
 
 
+@dataclass(frozen=True)
 class Output:
     """Finishes a kernel's values: the fused epilogue, then the store."""
 
-    def __init__(
-        self, destination: Accessor, epilogue: Expression, operands: Sequence[Accessor]
-    ) -> None:
-        # Whether to repeat it for each vector of a tile: a long one would take seconds to build.
-        self.is_short = len(epilogue.terms) <= 8
-        self._destination = destination
-        self._epilogue = epilogue
-        self._operands = operands
+    _destination: Accessor
+    _epilogue: Expression
+    _operands: tuple[Accessor, ...]
+
+    @property
+    def is_short(self) -> bool:
+        """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
+        return len(self._epilogue.terms) <= 8
 
     def store(self, value: str | None, *coordinates: str) -> str:
         arguments = [value] if value else []
@@ -147,32 +185,36 @@ class Output:
         return "\n".join(["{", "#pragma OPENCL FP_CONTRACT OFF", *lines, "}"])
 
 
-def _index_printer(
-    name: str, index_map: IndexMap, extent: DeclareExtent
-) -> Callable[[Sequence[str]], str]:
-    """Declare the map's extents, and return the function that spells an index with them."""
-    terms: list[tuple[int | None, str]] = []
-    for axis, digits in enumerate(index_map.axes):
-        for i, (size, stride) in enumerate(digits):
-            if stride == 0:
-                continue
-            label = f"{axis}_{i}" if len(digits) > 1 else f"{axis}"
-            digit = f"{{{axis}}}"
-            if len(digits) > 1:
-                place = math.prod(faster.extent for faster in digits[i + 1 :])
-                divide = f" / {extent(f'{name}_place{label}', place)}" if place > 1 else ""
-                wrap = f" % {extent(f'{name}_radix{label}', size)}" if i else ""
-                digit = f"(int)((uint){digit}{divide}{wrap})"
-            scale = f" * {extent(f'{name}_stride{label}', stride)}" if stride != 1 else ""
-            terms.append((axis, digit + scale))
-    then = index_map.base and _index_printer(f"{name}_base", index_map.base, extent)
-    if then:
+@dataclass(frozen=True)
+class _Index:
+    """An index map as terms to add up, each with the axis whose coordinate it needs."""
+
+    terms: tuple[tuple[int | None, str], ...]
+    base: "_Index | None"
+
+    @staticmethod
+    def declare(name: str, index_map: IndexMap, extent: DeclareExtent) -> "_Index":
+        terms: list[tuple[int | None, str]] = []
+        for axis, digits in enumerate(index_map.axes):
+            for i, (size, stride) in enumerate(digits):
+                if stride == 0:
+                    continue
+                label = f"{axis}_{i}" if len(digits) > 1 else f"{axis}"
+                digit = f"{{{axis}}}"
+                if len(digits) > 1:
+                    place = math.prod(faster.extent for faster in digits[i + 1 :])
+                    divide = f" / {extent(f'{name}_place{label}', place)}" if place > 1 else ""
+                    wrap = f" % {extent(f'{name}_radix{label}', size)}" if i else ""
+                    digit = f"(int)((uint){digit}{divide}{wrap})"
+                scale = f" * {extent(f'{name}_stride{label}', stride)}" if stride != 1 else ""
+                terms.append((axis, digit + scale))
+        if index_map.base is None:
+            return _Index(tuple(terms), None)
         terms.append((None, extent(f"{name}_start", index_map.offset)))
+        return _Index(tuple(terms), _Index.declare(f"{name}_base", index_map.base, extent))
 
-    def index(coordinates: Sequence[str]) -> str:
+    def at(self, coordinates: Sequence[str]) -> str:
         wrapped = (f"({c})" if " " in c else c for c in coordinates)
-        used = [term for axis, term in terms if axis is None or coordinates[axis] != "0"]
+        used = [term for axis, term in self.terms if axis is None or coordinates[axis] != "0"]
         text = " + ".join(used).format(*wrapped) or "0"
-        return then([text]) if then else text
-
-    return index
+        return self.base.at([text]) if self.base else text

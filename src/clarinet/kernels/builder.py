@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +13,13 @@ import jinja2
 from clarinet.ir.node import current_names
 from clarinet.ir.types import DType, ceil_div, round_up
 from clarinet.kernels import printing
-from clarinet.kernels.accessors import Accessor, Output
+from clarinet.kernels.accessors import Accessor, Output, Rows
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.profile import Profile
 
 _NAME_PLACEHOLDER = "KERNEL_NAME"
+# Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
+_LONGEST_SHORT_ROW = 4
 
 
 class Pointer(NamedTuple):
@@ -61,18 +63,25 @@ class Emitter:
         taken, self.launches = self.launches, []
         return taken
 
-    def vector_width(self, extent: int) -> int:
-        """The width of vector in which to go along an axis."""
+    def vector_width(self, extent: int, *, is_fixed: bool = False) -> int:
+        """The width of vector in which to go along an axis, whose extent weights may fix."""
+        if self.variable_extents and not is_fixed and extent > _LONGEST_SHORT_ROW:
+            return self.profile.vector_width
         return min(self.profile.vector_width, 1 << max(extent - 1, 0).bit_length())
 
 
 class KernelBuilder:
-    def __init__(self, emitter: Emitter) -> None:
+    def __init__(self, emitter: Emitter, *, rows_are_fixed: bool = False) -> None:
+        """Rows are fixed if they run over channels, which are the same for every input."""
         self._emitter = emitter
+        self._rows = Rows.FIXED
+        if emitter.variable_extents and not rows_are_fixed:
+            splits = emitter.profile.splits_unaligned_vectors
+            self._rows = Rows.ANY_BUT_ALIGNED_IS_FASTER if splits else Rows.ANY
         self._pointers: list[str] = []
         self._memory: list[Pointer] = []
         self._extents: dict[str, int] = {}
-        self._variables: dict[str, object] = {}
+        self._variables: dict[str, Hashable] = {}
 
     def extent(self, name: str, value: int) -> str:
         """Declare a variable of the kernel that may differ from one input shape to the next."""
@@ -83,19 +92,35 @@ class KernelBuilder:
         return [self.extent(f"{prefix}{axis}", value) for axis, value in enumerate(values)]
 
     def input(
-        self, name: str, operand: Operand, width: int = 1, widened: DType | None = None
+        self,
+        name: str,
+        operand: Operand,
+        width: int = 1,
+        widened: DType | None = None,
+        *,
+        is_padded: bool = False,
     ) -> Accessor:
-        """Make `operand` available to the template; with `widened`, its loads give that type."""
-        return self._accessor(name, operand, width, "const ", widened)
+        """Make `operand` available to the template; with `widened`, its loads give that type.
+
+        If it `is_padded`, its rows are whole vectors for every shape.
+        """
+        rows = Rows.FIXED if is_padded else self._rows
+        return self._add(
+            name,
+            operand,
+            "const ",
+            Accessor.declare(name, operand, width, self.extent, rows, widened),
+        )
 
     def scratch(self, name: str, operand: Operand) -> None:
         """Memory that the kernel both writes and reads."""
-        self._accessor(name, operand, 1, "")
+        self._add(name, operand, "", Accessor.declare(name, operand, 1, self.extent))
 
     def output(self, result: Result, width: int = 1) -> None:
         operands = [self.input(f"in{i}", x, width) for i, x in enumerate(result.operands)]
-        destination = self._accessor("out", result.destination, width, "")
-        self._variables["out"] = Output(destination, result.epilogue, operands)
+        destination = Accessor.declare("out", result.destination, width, self.extent, self._rows)
+        self._add("out", result.destination, "", destination)
+        self._variables["out"] = Output(destination, result.epilogue, tuple(operands))
 
     def grid(self, *axes: tuple[str, int, int]) -> int:
         """Give each work-item a point of a grid, and return their number.
@@ -117,7 +142,7 @@ class KernelBuilder:
         return total
 
     def launch(
-        self, template: str, work_items: int, group_size: int = 0, **variables: object
+        self, template: str, work_items: int, group_size: int = 0, **variables: Hashable
     ) -> None:
         profile = self._emitter.profile
         group_size = min(group_size or profile.group_size, profile.max_group_size)
@@ -125,20 +150,16 @@ class KernelBuilder:
         constants = {} if self._emitter.variable_extents else self._extents
         parameters = ",\n".join(self._pointers + [f"const int {name}" for name in arguments])
         attribute = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))\n"
-        source = _indented(
-            _template(template).render(
-                signature=(attribute if profile.declare_group_size else "")
-                + f"kernel void {_NAME_PLACEHOLDER}(\n{parameters})",
-                constants="\n".join(f"const int {name} = {n};" for name, n in constants.items()),
-                group_size=group_size,
-                **(self._variables | variables),
-            )
-        )
-        digest = hashlib.sha256((prelude(profile) + source).encode()).hexdigest()
-        name = f"{template}_{digest[:16]}"
+        named = {
+            "signature": (attribute if profile.declare_group_size else "")
+            + f"kernel void {_NAME_PLACEHOLDER}(\n{parameters})",
+            "constants": "\n".join(f"const int {name} = {n};" for name, n in constants.items()),
+            "group_size": group_size,
+        }
+        name, source = _rendered(template, profile, **named, **self._variables, **variables)
         launch = Launch(
             name,
-            source.replace(_NAME_PLACEHOLDER, name),
+            source,
             round_up(work_items, group_size),
             group_size,
             tuple(self._memory),
@@ -147,10 +168,8 @@ class KernelBuilder:
         )
         self._emitter.launches.append(launch)
 
-    def _accessor(
-        self, name: str, operand: Operand, width: int, qualifier: str, widened: DType | None = None
-    ) -> Accessor:
-        accessor = self._variables[name] = Accessor(name, operand, width, self.extent, widened)
+    def _add(self, name: str, operand: Operand, qualifier: str, accessor: Accessor) -> Accessor:
+        self._variables[name] = accessor
         self._pointers.append(
             f"global {qualifier}{accessor.element} *restrict {name}, const int {name}_offset"
         )
@@ -159,6 +178,16 @@ class KernelBuilder:
             innermost = innermost.base
         self._memory.append(Pointer(operand.storage, operand.dtype.itemsize, innermost.offset))
         return accessor
+
+
+# A template takes about a millisecond, and with variable extents the result is mostly an old one.
+@functools.lru_cache(maxsize=2048, typed=True)
+def _rendered(template: str, profile: Profile, /, **variables: Hashable) -> tuple[str, str]:
+    """The kernel's name and its source."""
+    source = _indented(_template(template).render(**variables))
+    digest = hashlib.sha256((prelude(profile) + source).encode()).hexdigest()
+    name = f"{template}_{digest[:16]}"
+    return name, source.replace(_NAME_PLACEHOLDER, name)
 
 
 def unravel(

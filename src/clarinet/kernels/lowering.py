@@ -7,6 +7,7 @@ from clarinet.errors import UnsupportedError
 from clarinet.ir import primitives
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Foreign, Fused, Map, View
+from clarinet.ir.tensor import Tensor
 from clarinet.kernels import gemm, movement, reduction, sequential, window
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
@@ -65,7 +66,17 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
     return f"the device has no {' or '.join(lacking)}" if lacking else None
 
 
+def wished_places(emitter: Emitter, node: Node) -> list[tuple[Tensor, Operand]]:
+    """Inputs of `node` whose kernel would be spared a copy if they were computed into these."""
+    if isinstance(matmul := _producer(node), primitives.MatMul) and matmul.sum_type is None:
+        return gemm.wished_places(emitter, *node.inputs[:2])
+    return []
+
+
 def wants_dot_product(node: Node) -> bool:
-    primitive = node.primitive.producer if isinstance(node.primitive, Fused) else node.primitive
-    is_product = isinstance(primitive, primitives.Convolution | primitives.MatMul)
+    is_product = isinstance(_producer(node), primitives.Convolution | primitives.MatMul)
     return is_product and node.inputs[0].dtype.kind in "iu"
+
+
+def _producer(node: Node) -> primitives.Primitive:
+    return node.primitive.producer if isinstance(node.primitive, Fused) else node.primitive

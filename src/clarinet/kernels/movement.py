@@ -48,7 +48,7 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
         "pad",
         _cover(kernel, result, width),
         rank=len(x.shape),
-        padded=[axis for axis, sides in enumerate(pad.padding) if any(sides)],
+        padded=tuple(axis for axis, sides in enumerate(pad.padding) if any(sides)),
         mode=pad.mode,
         value=printing.number(pad.value, x.dtype),
         filled=printing.splat(pad.value, x.dtype, width),
@@ -71,7 +71,9 @@ def emit_gather(
         axis: kernel.input(f"index{axis}", index)
         for axis, index in zip(gather.axes, indices, strict=True)
     }
-    kernel.launch("gather", _cover(kernel, result, width), rank=rank, indices=by_axis)
+    kernel.launch(
+        "gather", _cover(kernel, result, width), rank=rank, by_axis=tuple(by_axis.items())
+    )
 
 
 def emit_resample(
@@ -90,7 +92,9 @@ def emit_resample(
         )
         for axis, positions, weights in zip(resample.axes, tables[::2], tables[1::2], strict=True)
     }
-    kernel.launch("resample", _cover(kernel, result, width), rank=rank, filters=filters)
+    kernel.launch(
+        "resample", _cover(kernel, result, width), rank=rank, by_axis=tuple(filters.items())
+    )
 
 
 def _cover(kernel: KernelBuilder, result: Result, width: int) -> int:

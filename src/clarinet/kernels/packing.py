@@ -1,12 +1,29 @@
 """Packing: laying weights out in the order in which a kernel reads them."""
 
+from dataclasses import replace
+
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Pad
 from clarinet.ir.tensor import apply
-from clarinet.ir.types import ceil_div
+from clarinet.ir.types import ceil_div, round_up
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.movement import emit_pad
 from clarinet.kernels.operands import Operand, Result, Storage
+
+
+def in_whole_blocks(emitter: Emitter, matrices: Operand, block: int) -> Operand:
+    """As `pack_columns`, but matrices that are computed on every run stay in place if they can.
+
+    That needs contiguous rows. The columns that complete the last block then hold anything.
+    """
+    index_map, storage = matrices.index_map, matrices.storage
+    if storage.content is None and index_map.stride(2) == 1 and index_map.stride(1) is not None:
+        row = IndexMap.dense([round_up(index_map.shape[2], block)]).axes
+        wider = replace(index_map, axes=(*index_map.axes[:2], *row))
+        last = wider.offset + sum((extent - 1) * max(stride, 0) for extent, stride in wider.digits)
+        if wider.base is None and wider.size and last * matrices.dtype.itemsize < storage.nbytes:
+            return replace(matrices, index_map=wider)
+    return pack_columns(emitter, matrices, block)
 
 
 def pack_columns(emitter: Emitter, matrices: Operand, block: int) -> Operand:

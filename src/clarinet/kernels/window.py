@@ -27,7 +27,7 @@ def declare_window(kernel: KernelBuilder, window: Window, spatial: Shape) -> Non
 
 def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: Result) -> None:
     (x,) = inputs
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, rows_are_fixed=True)
     items = _slide(emitter, kernel, pool.window, x, result, 1, pool.sum_type)
     kernel.launch(
         "pool",
@@ -54,7 +54,7 @@ def emit_depthwise(
     # With several filters for each channel, the input repeats its channels to match.
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
-    width = emitter.vector_width(filters)
+    width = emitter.vector_width(filters, is_fixed=True)
     by_cell = weights.reshaped(1, filters, math.prod(window.size)).transposed(0, 2, 1)
     packed = pack_columns(emitter, by_cell, width)
 
@@ -65,7 +65,7 @@ def emit_depthwise(
         for cell in range(window.size[-1]):
             feeds[output * window.stride[-1] + cell * window.dilation[-1]].append((output, cell))
 
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, rows_are_fixed=True)
     kernel.input(
         "weights", packed.reshaped(*window.size, packed.shape[-1]), width, convolution.sum_type
     )
@@ -77,7 +77,7 @@ def emit_depthwise(
         window=window,
         fill=convolution.fill,
         tile=tile,
-        feeds=sorted(feeds.items()),
+        feeds=tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
     )
 
 
@@ -92,7 +92,7 @@ def _slide(
 ) -> int:
     """One work-item for a vector of channels of `tile` neighbouring outputs."""
     images, *extents, channels = result.shape
-    width = emitter.vector_width(channels)
+    width = emitter.vector_width(channels, is_fixed=True)
     kernel.input("x", x, width, sum_type)
     kernel.output(result, width)
     declare_window(kernel, window, x.shape[1:-1])

@@ -42,9 +42,11 @@ class Kernel:
         return cast(int, self._kernel.get_work_group_info(query, self._queue.device))
 
     def bind(self, position: int, argument: Buffer | int) -> None:
-        self._kernel.set_arg(
-            position, np.int32(argument) if isinstance(argument, int) else argument
-        )
+        if isinstance(argument, int):
+            # What set_arg comes to after trying every other kind, which takes 20 times as long.
+            self._kernel._set_arg_buf(position, np.int32(argument))  # type: ignore[attr-defined]
+        else:
+            self._kernel.set_arg(position, argument)
 
     def launcher(self, work_items: int, group_size: int) -> Callable[[], object]:
         sizes = (work_items,), (group_size,)

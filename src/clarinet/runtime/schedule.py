@@ -2,6 +2,7 @@
 
 Views cost nothing here: their readers get another index map into the same storage. Concatenations
 and the graph's outputs mostly cost nothing either, since their producers write straight into them.
+In the same way, the operands of a matrix product are computed in the layout that it reads.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from clarinet.ir.primitives import Concatenate, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch
-from clarinet.kernels.lowering import emit_node
+from clarinet.kernels.lowering import emit_node, wished_places
 from clarinet.kernels.movement import emit_copy
 from clarinet.kernels.operands import Operand, Storage
 
@@ -96,6 +97,8 @@ class _Scheduler:
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 parts = _parts(self._place(node.outputs[0]), node.primitive.axis, node.inputs)
                 self._copies[node] = self._claim_all(node.inputs, parts)
+            for tensor, place in wished_places(self._emitter, node):
+                self._claim(tensor, place)
 
         for node in graph.nodes:
             with named(*node.names):

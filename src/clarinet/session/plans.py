@@ -1,9 +1,10 @@
 """The stages for each signature of inputs, of which the recent ones are kept."""
 
 import contextlib
+import gc
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model
@@ -111,7 +112,8 @@ class PlanCache:
             add=add,
             state=self._state,
         )
-        return tracer.trace(self._model, types)
+        with _garbage_left_until_after():
+            return tracer.trace(self._model, types)
 
     def _state(self, variable: Variable) -> Value:
         stored: DeviceArray | None = variable.stored
@@ -119,6 +121,18 @@ class PlanCache:
             return variable.initial
         # An inlined session shares its state with the outer one, which may be on another device.
         return stored if stored.device == self._device else stored.numpy()
+
+
+@contextlib.contextmanager
+def _garbage_left_until_after() -> Iterator[None]:
+    """Searching a graph for garbage while it is still in use would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _finish(last: LastStage, values: Values) -> dict[str, DeviceArray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx import helper
@@ -29,7 +30,6 @@ class Functions:
         latest: tuple[object, Body] | None = node.kept.get("standard body")
         if latest is None or latest[0] != types:
             schema = _schema(node)
-            assert schema is not None
             defaults = [x.default_value for x in schema.attributes.values() if x.default_value.name]
             body = self._bound(_definition(schema, node, inputs), node, defaults)
             latest = node.kept["standard body"] = types, body
@@ -59,7 +59,8 @@ def has_standard_body(node: Instruction) -> bool:
     return schema is not None and (schema.has_function or schema.has_context_dependent_function)
 
 
-def _schema(node: Instruction) -> onnx.defs.OpSchema | None:
+def _schema(node: Instruction) -> Any:
+    """An `OpSchema`, whose type stubs leave out its functions, or None."""
     try:
         return onnx.defs.get_schema(node.proto.op_type, node.opset, node.domain)
     except onnx.defs.SchemaError:
@@ -67,7 +68,7 @@ def _schema(node: Instruction) -> onnx.defs.OpSchema | None:
 
 
 def _definition(
-    schema: onnx.defs.OpSchema, node: Instruction, inputs: Sequence[Tensor | None]
+    schema: Any, node: Instruction, inputs: Sequence[Tensor | None]
 ) -> onnx.FunctionProto:
     def version(offered: Sequence[int]) -> int:  # Each says the same with another opset's means.
         return max((n for n in offered if n <= node.opset), default=min(offered))

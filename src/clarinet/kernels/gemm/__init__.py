@@ -1,12 +1,15 @@
 """Convolution and matmul: one implicit GEMM, with a schedule for each kind of device."""
 
+import math
 from collections.abc import Sequence
 
 from clarinet.ir.primitives import Convolution, MatMul
+from clarinet.ir.tensor import Tensor, unview
+from clarinet.ir.types import round_up
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.gemm import local
 from clarinet.kernels.gemm.problem import Gemm
-from clarinet.kernels.gemm.registers import emit_with_registers
+from clarinet.kernels.gemm.registers import emit_with_registers, panel_shape
 from clarinet.kernels.gemm.words import in_words
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.window import emit_depthwise, is_depthwise
@@ -17,6 +20,20 @@ def emit_matmul(
 ) -> None:
     a, b = inputs
     _emit(emitter, Gemm.of_matmul(matmul, a, b, result))
+
+
+def wished_places(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tensor, Operand]]:
+    """Where a matrix product would like its operands computed, so that it need not copy them."""
+    wishes = []
+    if unview(a)[1].stride(-1) != 1:
+        wishes.append((a, Operand.fresh(a.shape, a.dtype)))
+    if b.size and not b.is_constant:
+        *outer, columns = b.shape
+        is_fixed = not emitter.variable_extents
+        block = math.lcm(4, math.prod(panel_shape(emitter, columns, is_fixed=is_fixed)))
+        padded = Operand.fresh((*outer, round_up(columns, block)), b.dtype)
+        wishes.append((b, padded.sliced([range(extent) for extent in b.shape])))
+    return wishes
 
 
 def emit_convolution(

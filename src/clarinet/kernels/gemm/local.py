@@ -9,7 +9,7 @@ from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.movement import with_contiguous_rows
 from clarinet.kernels.operands import Operand, Result
-from clarinet.kernels.packing import pack_columns
+from clarinet.kernels.packing import in_whole_blocks
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.reduction import emit_reduce
 
@@ -72,9 +72,10 @@ def choose_tiling(profile: Profile, gemm: Gemm) -> tuple[Tile, int] | None:
 
 
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
-    vectorized = gemm.channels % 4 == 0
+    is_fixed = gemm.is_fixed(emitter)
+    vectorized = is_fixed and gemm.channels % 4 == 0
     x = with_contiguous_rows(emitter, gemm.x) if vectorized else gemm.x
-    weights = pack_columns(emitter, gemm.weights, round_up(gemm.columns, 4))
+    weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
     result = gemm.result
     if splits > 1:
         # Each part of the depth has its own sums. Adding them in a second launch, and not with
@@ -82,9 +83,9 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         parts = Operand.fresh((splits, *result.shape), compute_type(gemm.sum_type or x.dtype))
         result = Result.plain(parts).reshaped(splits * gemm.groups, gemm.rows, gemm.columns)
 
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
     kernel.input("x", x, 4 if vectorized else 1, gemm.sum_type)
-    kernel.input("weights", weights, 4, gemm.sum_type)
+    kernel.input("weights", weights, 4, gemm.sum_type, is_padded=True)
     kernel.output(result, 4)
     gemm.declare(kernel)
     down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
@@ -101,7 +102,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         channels=gemm.channels,
         tile=tile,
         fill=printing.number(gemm.fill, x.dtype),
-        multiply_add=gemm.multiply_add,
+        dot_product=gemm.dot_product,
     )
     if splits > 1:
         emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)

@@ -93,6 +93,11 @@ class Gemm:
     def channels(self) -> int:
         return self.x.shape[-1]
 
+    def is_fixed(self, emitter: Emitter) -> bool:
+        """Whether the kernel may count on this depth and these columns. Attention's vary."""
+        has_weights = bool(self.window.size) or self.weights.storage.content is not None
+        return has_weights or not emitter.variable_extents
+
     def with_padded_input(self, emitter: Emitter, dtype: DType, more_channels: int = 0) -> "Gemm":
         """The same product on a copy of `x`, of `dtype`, that has the window's padding in it."""
         pad = Pad(((0, 0), (0, 0), *self.window.padding, (0, more_channels)), value=self.fill)
@@ -112,9 +117,3 @@ class Gemm:
         # Only a window's weights fix the depth; attention's varies with the sequence.
         if not self.window.size:
             kernel.extent("channels", self.channels)
-
-    def multiply_add(self, total: str, x: str, weights: str, width: int) -> str:
-        """The statement that adds the product of a scalar and a vector to `total`."""
-        if self.dot_product is None:
-            return f"{total} += {x} * {weights};"
-        return f"{total} = {self.dot_product.name}_{width}({x}, {weights}, {total});"

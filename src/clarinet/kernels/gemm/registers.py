@@ -3,17 +3,19 @@
 import numpy as np
 
 from clarinet.ir.tensor import as_tensor
-from clarinet.ir.types import ceil_div
+from clarinet.ir.types import ceil_div, with_extent
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.movement import with_contiguous_rows
 from clarinet.kernels.operands import Operand
-from clarinet.kernels.packing import pack_columns
+from clarinet.kernels.packing import in_whole_blocks, pack_columns
 
 # With fewer channels, testing each cell of the window costs more than padding the input once.
 _FEWEST_CHANNELS_TO_TEST_BORDERS = 8
 # Weights up to this size stay in a core's cache while the input streams past them.
 _CACHED_WEIGHT_BYTES = 256 << 10
+# The same for weights that are read where they lie, a part of each cache line at a time.
+_CACHED_STRIDED_BYTES = 1 << 20
 # Independent multiply-adds that hide the latency of one.
 _MULTIPLIES_IN_FLIGHT = 8
 # More rows than this run out of registers for their addresses.
@@ -27,20 +29,27 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     x = with_contiguous_rows(emitter, gemm.x)
 
     # The panel's width depends on the weights alone, so that all plans share one packing.
-    width = emitter.vector_width(gemm.columns)
-    vectors = _vectors_per_tile(ceil_div(gemm.columns, width))
+    is_fixed = gemm.is_fixed(emitter)
+    vectors, width = panel_shape(emitter, gemm.columns, is_fixed=is_fixed)
     tile_rows = min(profile.accumulators // vectors, _MOST_ROWS)
     if not emitter.variable_extents:
         tile_rows = _rows_per_tile(gemm.rows, tile_rows, vectors)
-    weights = pack_columns(emitter, gemm.weights, vectors * width)
+    # Packing pays if the weights are read many times over and would not stay cached otherwise.
+    reach = gemm.depth * abs(gemm.weights.index_map.stride(1) or 0) * gemm.weights.dtype.itemsize
+    is_worth_packing = reach > _CACHED_STRIDED_BYTES and gemm.rows > _MOST_ROWS
+    lay_out = pack_columns if is_worth_packing else in_whole_blocks
+    weights = lay_out(emitter, gemm.weights, vectors * width)
     panels = weights.reshaped(
         gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
     )
 
-    kernel = KernelBuilder(emitter)
-    step = profile.depth_step if gemm.channels % profile.depth_step == 0 else 1
+    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    step = profile.depth_step if is_fixed and gemm.channels % profile.depth_step == 0 else 1
     kernel.input("x", x, step, gemm.sum_type)
-    kernel.input("weights", panels, width, gemm.sum_type)
+    first = panels.sliced([range(n) for n in with_extent(panels.shape, 2, 1)])
+    kernel.input("weights", first, width, gemm.sum_type, is_padded=True)
+    _, pitch, panel_pitch, _ = (panels.index_map.stride(axis) or 0 for axis in range(4))
+    kernel.extent("panel_pitch", panel_pitch)
     if gemm.window.is_padded:
         border = as_tensor(np.full(gemm.channels, gemm.fill, x.dtype))
         kernel.input("border", Operand.constant(border))
@@ -58,12 +67,18 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         channels=gemm.channels if gemm.window.size else "channels",
         tile_rows=tile_rows,
         vectors=vectors,
-        multiply_add=gemm.multiply_add,
+        pitch=pitch if is_fixed else kernel.extent("pitch", pitch),
+        dot_product=gemm.dot_product,
     )
 
 
-def _vectors_per_tile(needed: int) -> int:
-    return 3 if needed in (3, 9) else min(needed, 2)
+def panel_shape(emitter: Emitter, columns: int, *, is_fixed: bool) -> tuple[int, int]:
+    """How many vectors wide a tile is, and how wide those are."""
+    width = emitter.vector_width(columns, is_fixed=is_fixed)
+    needed = ceil_div(columns, width)
+    if not is_fixed and width == emitter.profile.vector_width:
+        return 2, width
+    return 3 if needed in (3, 9) else min(needed, 2), width
 
 
 def _rows_per_tile(rows: int, most: int, vectors: int) -> int:

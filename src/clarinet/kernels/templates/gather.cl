@@ -1,3 +1,4 @@
+% set indices = dict(by_axis)
 // Gathering. A work-item makes one vector; its indices are clamped, whatever the data holds.
 {{ signature }}
 {

@@ -1,4 +1,5 @@
 % from "windows.cl" import locate_row, locate_cell with context
+% from "products.cl" import multiply_add with context
 % set rank = window.size | length
 % set T, T4 = register_type(x.dtype), weights.type
 {# How the work-group's loads of one step are laid over the two slabs. #}

@@ -1,8 +1,9 @@
 % from "windows.cl" import locate_row, locate_cell with context
+% from "products.cl" import multiply_add with context
 % set rank = window.size | length
 % set T = weights.type
 // An implicit GEMM in registers. A work-item makes {{ tile_rows }} rows by {{ vectors }} vectors of columns. At each
-// step it multiplies one input from each row by the next row of a packed panel of weights.
+// step it multiplies one input from each row by the next row of a panel of weights.
 {{ signature }}
 {
     {{ constants }}
@@ -14,7 +15,7 @@
     {{ T }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
     % endfor
 
-    global const {{ weights.element }} *w = {{ weights.pointer("group", "0", "panel", "0") }};
+    global const {{ weights.element }} *w = {{ weights.pointer("group", "0", "0", "0") }} + panel * panel_pitch;
     % for axis in range(rank)
     for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++)
     % endfor
@@ -36,7 +37,7 @@
             %   for v in range(vectors)
             const {{ T }} w{{ channel }}_{{ v }} = {{ weights.read("w + %d" % (v * weights.width)) }};
             %   endfor
-            w += {{ vectors * weights.width }};
+            w += {{ pitch }};
             %   for r in range(tile_rows)
             %     for v in range(vectors)
             {{ multiply_add("sum%d_%d" % (r, v), lane("x%d" % r, channel, x.width), "w%d_%d" % (channel, v), weights.width) }}

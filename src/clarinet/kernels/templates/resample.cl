@@ -1,3 +1,4 @@
+% set filters = dict(by_axis)
 // Resampling. A work-item makes one vector: a weighted sum of the inputs that the tables name.
 {{ signature }}
 {

@@ -1,0 +1,74 @@
+"""Functions whose tracing needs values of the run."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support.arrays import Random, assert_close
+
+import clarinet
+from clarinet import Session, UnsupportedError, nn
+from clarinet.frontends.model import numbers
+from clarinet.session import stages
+
+X = Random()(6, 9)
+
+
+def first_rows(x, count):
+    y = nn.softmax(x)
+    (n,) = numbers(nn.sum(y > 2) + count)
+    return y[:n] if nn.max(x) > 0 else x[:n] + y[0]
+
+
+def expected(x, count):
+    y = np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+    return y[:count] if x.max() > 0 else x[:count] + y[0]
+
+
+def test_each_path_is_traced_once():
+    traces = []
+    session = Session(lambda x, count: traces.append(1) or first_rows(x, count))
+    for x, count in [(X, 2), (-abs(X), 2), (X, 3)] * 2:
+        assert_close(session(x, count), expected(x, count))
+    assert len(traces) == 3
+
+
+def test_a_stage_is_not_computed_again_by_the_next():
+    session = Session(first_rows, device="reference")
+    session(X, 2)
+    kinds = [kind for stage in session._plans.latest for kind in stage.work.nodes.values()]
+    assert kinds.count("NormalizeRows") == 1
+
+
+def test_only_recent_stages_are_kept(monkeypatch):
+    monkeypatch.setattr(stages, "MOST_STAGES", 4)
+    counts = []
+    session = Session(
+        lambda x, n: counts.append(*numbers(n)) or x[: counts[-1]], device="reference"
+    )
+    for count in (1, 2, 3, 4, 1, 5, 1, 2):
+        assert len(session(X, count)) == count
+    assert counts == [1, 2, 3, 4, 5, 2]
+
+
+def test_device_arrays_stay_on_the_device():
+    result = Session(first_rows)(clarinet.to_device(X), clarinet.to_device(np.int64(2)))
+    assert_close(result.numpy(), expected(X, 2))
+
+
+def test_threads_take_different_paths(monkeypatch):
+    monkeypatch.setattr(stages, "MOST_STAGES", 6)
+    session = Session(first_rows, device="reference")
+
+    def work(seed):
+        for count, sign in np.random.default_rng(seed).integers(0, [6, 2], (60, 2)):
+            x = X if sign else -abs(X)
+            assert_close(session(x, count), expected(x, count))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+
+
+def test_a_large_tensor_cannot_decide_a_shape():
+    with pytest.raises(UnsupportedError, match="known only at run time"):
+        Session(lambda x: numbers(x))(np.zeros(1000))

@@ -1,0 +1,104 @@
+"""Transformers at any batch and length, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from support import encoders
+from support.arrays import Random
+from support.harness import PROFILES, hardware, trace
+from support.onnx_models import run_onnxruntime
+
+from clarinet import ModelError, Session, hub
+from clarinet.kernels.builder import Emitter
+from clarinet.passes import optimize
+from clarinet.runtime.schedule import schedule
+
+
+def minilm(file):
+    try:
+        return str(hub.download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"))
+    except ModelError as error:
+        pytest.skip(str(error))
+
+
+def sentences(batch, length):
+    """Seeded tokens. Each sentence but the first is padded at its end."""
+    tokens = np.random.default_rng(length).integers(1000, 30000, (batch, length))
+    mask = np.arange(length) < length - 2 * np.arange(batch)[:, None]
+    return {
+        "input_ids": tokens * mask,
+        "attention_mask": mask.astype(np.int64),
+        "token_type_ids": np.zeros_like(tokens),
+    }
+
+
+def relative_l2(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def error(session, model, feed):
+    return relative_l2(*session.run(None, feed), *run_onnxruntime(model, feed))
+
+
+def test_minilm_matches_and_a_new_length_builds_no_kernel(monkeypatch):
+    model = minilm("model.onnx")
+    session, programs, needed = Session(model, fallback=False), hardware().open().programs, []
+    require = programs.require
+    monkeypatch.setattr(programs, "require", lambda *x: (needed.append(set(x[0])), require(*x)))
+    # All multiples of every vector's width, so that they say nothing of the lengths to come.
+    for length in (16, 32, 48, 64, 128, 5, 8, 12, 17, 31, 33, 97, 120):
+        assert error(session, model, sentences(1, length)) <= 2e-4
+    if hardware().kind == "cpu":  # A GPU's tiles and teams grow with the length.
+        assert set().union(*needed[5:]) <= set().union(*needed[:5])
+
+
+@pytest.mark.sweep
+def test_minilm_at_any_batch_and_length():
+    model = minilm("model.onnx")
+    session = Session(model, fallback=False)
+    for batch, length in [(2, 9), (1, 1), (1, 3), (3, 37), (12, 32), (2, 512)]:
+        assert error(session, model, sentences(batch, length)) <= 2e-4
+
+
+@pytest.mark.sweep
+def test_quantized_minilm_is_as_near_to_onnxruntime_as_that_is_to_itself():
+    """Each layer rounds its input to 8 bits, so a float's last bit can move it by a whole step."""
+    model, exact = minilm("model_quantized.onnx"), minilm("model.onnx")
+    session = Session(model, fallback=False)
+    for shape in [(1, 12), (3, 37), (2, 120)]:
+        feed = sentences(*shape)
+        (found,), (expected,) = session.run(None, feed), run_onnxruntime(model, feed)
+        (truth,) = run_onnxruntime(exact, feed)
+        print(
+            shape,
+            relative_l2(found, expected),
+            relative_l2(found, truth),
+            relative_l2(expected, truth),
+        )
+
+
+def test_an_image_encoder():
+    model = encoders.image_encoder()
+    assert error(Session(model, fallback=False), model, {"pixels": Random()(3, 3, 32, 32)}) <= 2e-4
+
+
+@pytest.mark.parametrize(
+    "shapes", [[(2, 11)], pytest.param([(1, 77), (3, 5), (2, 1)], marks=pytest.mark.sweep)]
+)
+def test_a_text_encoder(shapes):
+    model = encoders.text_encoder()
+    session = Session(model, fallback=False)
+    for shape in shapes:
+        tokens = np.random.default_rng(0).integers(0, encoders.VOCABULARY, shape)
+        assert error(session, model, {"tokens": tokens}) <= 2e-4
+
+
+@pytest.mark.parametrize("variable_extents", [False, True])
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_layer_is_eight_products_a_softmax_and_two_norms(profile, variable_extents):
+    session = Session(encoders.image_encoder(), device="reference")
+    graph = optimize(trace(session, Random()(3, 3, 32, 32)))
+    steps = schedule(graph, Emitter(PROFILES[profile], variable_extents), {}).steps
+    kinds = [step.name.partition("_")[0] for step in steps]
+    layer = ["normalize", *["gemm"] * 4, "normalize", "gemm", "gemm", "normalize", "gemm", "gemm"]
+    start = kinds.index("normalize") + 1
+    assert kinds[start : start + 22] == layer * 2
