@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test conformance models sweep lint benchmark driver
+.PHONY: demo test conformance models sweep lint docs benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -12,8 +12,8 @@ test: .venv/dev-installed driver  ## The quick suite.
 conformance: .venv/dev-installed driver  ## ONNX's own node cases, on the device.
 	PYTHONPATH=tests $(BIN)/python tests/conformance/run.py
 
-models: .venv/dev-installed driver  ## Every model in CLARINET_TEST_MODELS, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/tflite_frontend/test_real_layers.py
+models: .venv/dev-installed driver  ## The trained models, the slow ones too.
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/test_transformers.py tests/tflite_frontend/test_real_layers.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
@@ -24,8 +24,12 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/dev-installed driver  ## ResNet-50 against ONNX Runtime.
+docs: .venv/dev-installed  ## Write the list of operators anew.
+	$(BIN)/python scripts/list_operators.py > docs/operators.md
+
+benchmark: .venv/dev-installed driver  ## Against ONNX Runtime, and at new lengths.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
+	$(BIN)/python benchmarks/new_lengths.py
 
 driver: .venv/installed
 	@sh scripts/ensure-driver.sh $(BIN)/clarinet

@@ -1,12 +1,11 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 from support import tflite_cases
 
 from clarinet import nn
-from clarinet.frontends.onnx.registry import OPERATORS
-from clarinet.frontends.tflite import interpreter as tflite
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
@@ -23,13 +22,12 @@ def test_an_example_runs(example):
 
 
 def test_every_layer_is_listed():
-    assert set(nn.__all__) <= names_in("python.md", "Layers")
+    assert set(nn.__all__) <= names_in("layers.md", "All functions")
 
 
-def test_the_listed_operators_are_those_that_exist():
-    assert names_in("onnx.md", "Operators on the device") == set(OPERATORS)
-    tflite_operators = {*tflite.OPERATORS, *tflite.STATE_OPERATORS, tflite.COMPOSITE}
-    assert names_in("tflite.md", "Operators") == tflite_operators
+def test_the_list_of_operators_is_up_to_date():
+    page = runpy.run_path(DOCS.parent / "scripts" / "list_operators.py")["page"]
+    assert (DOCS / "operators.md").read_text() == page(), "run `make docs`"
 
 
 def test_every_inexact_tflite_operator_is_listed_with_its_bound():

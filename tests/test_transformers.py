@@ -1,13 +1,16 @@
 """Transformers at any batch and length, against ONNX Runtime."""
 
+import math
+
 import numpy as np
+import onnx
 import pytest
 from support import encoders
 from support.arrays import Random
 from support.harness import PROFILES, hardware, trace
 from support.onnx_models import run_onnxruntime
 
-from clarinet import ModelError, Session, hub
+from clarinet import Session, hub
 from clarinet.kernels.builder import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
@@ -16,7 +19,7 @@ from clarinet.runtime.schedule import schedule
 def minilm(file):
     try:
         return str(hub.download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"))
-    except ModelError as error:
+    except hub.OfflineError as error:
         pytest.skip(str(error))
 
 
@@ -60,20 +63,37 @@ def test_minilm_at_any_batch_and_length():
 
 
 @pytest.mark.sweep
-def test_quantized_minilm_is_as_near_to_onnxruntime_as_that_is_to_itself():
-    """Each layer rounds its input to 8 bits, so a float's last bit can move it by a whole step."""
+def test_quantized_minilm_is_as_near_to_the_float_model_as_onnxruntime_is():
+    """Where a float's last bit moves a rounding, the later layers' roundings all fall otherwise."""
     model, exact = minilm("model_quantized.onnx"), minilm("model.onnx")
     session = Session(model, fallback=False)
-    for shape in [(1, 12), (3, 37), (2, 120)]:
-        feed = sentences(*shape)
+    for feed in (sentences(1, 12), sentences(3, 37), sentences(2, 120)):
         (found,), (expected,) = session.run(None, feed), run_onnxruntime(model, feed)
         (truth,) = run_onnxruntime(exact, feed)
-        print(
-            shape,
-            relative_l2(found, expected),
-            relative_l2(found, truth),
-            relative_l2(expected, truth),
-        )
+        cost_of_quantizing = relative_l2(expected, truth)
+        assert relative_l2(found, expected) <= math.sqrt(2) * cost_of_quantizing
+        assert relative_l2(found, truth) <= 1.25 * cost_of_quantizing
+
+
+@pytest.mark.sweep
+def test_quantized_minilm_matches_wherever_it_is_given_the_same_roundings():
+    model, feed = onnx.load(minilm("model_quantized.onnx")), sentences(2, 120)
+    graph = model.graph
+    rounded = [x.output[0] for x in graph.node if x.op_type == "DynamicQuantizeLinear"]
+    graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, rounded))
+    expected, *roundings = run_onnxruntime(model, feed)
+
+    given = {f"given {name}": x for name, x in zip(rounded, roundings, strict=True)}
+    graph.input.extend(map(onnx.helper.make_empty_tensor_value_info, given))
+    for node in graph.node:
+        node.input[:] = [f"given {name}" if name in rounded else name for name in node.input]
+    found, *own = Session(model, fallback=False).run(None, feed | given)
+    assert relative_l2(found, expected) <= 2e-4
+    steps = np.concatenate(
+        [(a.astype(int) - b).ravel() for a, b in zip(own, roundings, strict=True)]
+    )
+    assert np.abs(steps).max() <= 1
+    assert np.mean(steps != 0) <= 1e-4
 
 
 def test_an_image_encoder():
@@ -99,6 +119,6 @@ def test_a_layer_is_eight_products_a_softmax_and_two_norms(profile, variable_ext
     graph = optimize(trace(session, Random()(3, 3, 32, 32)))
     steps = schedule(graph, Emitter(PROFILES[profile], variable_extents), {}).steps
     kinds = [step.name.partition("_")[0] for step in steps]
-    layer = ["normalize", *["gemm"] * 4, "normalize", "gemm", "gemm", "normalize", "gemm", "gemm"]
+    layer = ["normalize", "gemm", "gemm", "gemm"] * 2 + ["normalize", "gemm", "gemm"]
     start = kinds.index("normalize") + 1
     assert kinds[start : start + 22] == layer * 2

@@ -162,10 +162,9 @@ def _number(y: Tensor) -> float | None:
     return float(y.fold().item()) if y.is_constant and y.size == 1 and not y.varies else None
 
 
-def _are_equal(a: Tensor, b: Tensor) -> bool:
+def _are_equal(a: Tensor, b: Tensor, depth: int = 3) -> bool:
     """Some exporters subtract the mean twice over, once for each reader."""
-    if a is b or a.node is None or b.node is None or a.is_constant or len(a.node.outputs) > 1:
+    if a is b or not depth or a.node is None or b.node is None or len(a.node.outputs) > 1:
         return a is b
-    return a.node.primitive == b.node.primitive and all(
-        x is y or unview(x) == unview(y) for x, y in zip(a.node.inputs, b.node.inputs, strict=True)
-    )
+    pairs = zip(a.node.inputs, b.node.inputs, strict=False)
+    return a.node.primitive == b.node.primitive and all(_are_equal(*x, depth - 1) for x in pairs)
