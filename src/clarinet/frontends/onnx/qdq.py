@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from clarinet import nn
-from clarinet.frontends.onnx.operators.products import scale_and_add
+from clarinet.frontends.onnx.operators.products import scale_and_add, transposed_if
 from clarinet.frontends.onnx.operators.quantized import (
     Dequantization,
     conv_integer,
@@ -43,13 +43,19 @@ def on_integers(
         return None if product is None else [product.astype(first.dtype)]
 
     data = sources if name == "Concat" else sources[:1]
-    is_exact = name != "Resize" or attributes.get("mode", "nearest") == "nearest"
-    if name not in _MOVERS or not is_exact or (name == "MaxPool" and outputs > 1):
+    if not _only_moves(name, attributes, outputs):
         return None
     if not all(x and x.has(first.scale, first.zero_point) for x in data) or first.scale.fold() <= 0:
         return None
     integers = [x.integers for x in data if x]
     return [first.of(y) for y in operator([*integers, *inputs[len(data) :]], attributes, outputs)]
+
+
+def _only_moves(name: str, attributes: Mapping[str, Any], outputs: int) -> bool:
+    if name == "Resize":  # A crop may reach outside the input, where it makes values up.
+        crops = attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+        return attributes.get("mode", "nearest") == "nearest" and not crops
+    return name in _MOVERS and not (name == "MaxPool" and outputs > 1)
 
 
 def _product(
@@ -73,7 +79,7 @@ def _product(
         sums = conv_integer(x.integers, weights.integers, x.zero_point, zero, **attributes)
         result = nn.moveaxis(sums, 1, -1) * scales
         return nn.moveaxis(result if bias is None else result + bias, -1, 1)
-    a = nn.moveaxis(x.integers, -1, -2) if attributes.get("transA") else x.integers
-    b = nn.moveaxis(weights.integers, -1, -2) if is_transposed else weights.integers
+    a = transposed_if(attributes.get("transA", 0), x.integers)
+    b = transposed_if(is_transposed, weights.integers)
     product = matmul_integer(a, b, x.zero_point, zero) * scales
     return scale_and_add(product, bias, attributes.get("alpha", 1), attributes.get("beta", 1))

@@ -1,7 +1,7 @@
 """ONNX's types and stored tensors."""
 
-import math
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -9,9 +9,9 @@ import onnx
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import TensorInfo
-from clarinet.ir.primitives import Constant
+from clarinet.ir.primitives import Concatenate, Constant, Gather, Pad, View
 from clarinet.ir.tensor import Tensor, apply
-from clarinet.ir.types import Array, DType, TensorType
+from clarinet.ir.types import INT8, UINT8, Array, DType, TensorType, ceil_div
 
 _NUMERIC_TYPES = {
     getattr(onnx.TensorProto, name): np.dtype({"FLOAT": "float32"}.get(name, name.lower()))
@@ -20,14 +20,34 @@ _NUMERIC_TYPES = {
         *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
     )
 }
+# Integers of less than a byte are widened to one as they are read.
+_NARROW_TYPES = {"INT4": (INT8, 4), "UINT4": (UINT8, 4), "INT2": (INT8, 2), "UINT2": (UINT8, 2)}
+_narrow_bits: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary()
+
+
+def _type_name(element_type: int) -> str:
+    known = element_type in onnx.TensorProto.DataType.values()
+    return onnx.TensorProto.DataType.Name(element_type) if known else str(element_type)
 
 
 def dtype_of(element_type: int) -> DType:
     if element_type not in _NUMERIC_TYPES:
-        known = element_type in onnx.TensorProto.DataType.values()
-        name = onnx.TensorProto.DataType.Name(element_type) if known else element_type
-        raise UnsupportedError(f"tensors of type {name} are not supported")
+        raise UnsupportedError(f"tensors of type {_type_name(element_type)} are not supported")
     return _NUMERIC_TYPES[element_type]
+
+
+def with_bits(x: Tensor, bits: int) -> Tensor:
+    """Note that the model gives each element of `x` only so many bits."""
+    if bits < 8:
+        _narrow_bits[x] = bits
+    return x
+
+
+def bits_of(x: Tensor) -> int:
+    """The width of an element in the model, which is less than its type's if it was widened."""
+    while x.node and isinstance(x.node.primitive, View | Gather | Concatenate | Pad):
+        x = x.node.inputs[0]
+    return _narrow_bits.get(x, 8 * x.dtype.itemsize)
 
 
 def describe(value: onnx.ValueInfoProto) -> TensorInfo:
@@ -49,44 +69,82 @@ def describe(value: onnx.ValueInfoProto) -> TensorInfo:
 
 def stored_tensor(proto: onnx.TensorProto, find_sibling: Callable[[str], Path]) -> Tensor:
     """A constant that is decoded, or read from its external file, whenever it is needed."""
-    type = TensorType(tuple(proto.dims), dtype_of(proto.data_type))
-    if any(extent < 0 for extent in type.shape):
-        raise ModelError(f"tensor {proto.name!r} has the impossible shape {type.shape}")
+    narrow = _NARROW_TYPES.get(_type_name(proto.data_type))
+    dtype, bits = narrow or (dtype_of(proto.data_type), 8 * dtype_of(proto.data_type).itemsize)
+    type = _declared_type(proto.name, proto.dims, dtype)
+    read = None
     if proto.data_location == onnx.TensorProto.EXTERNAL:
-        return apply(Constant(_external_loader(proto, type, find_sibling), type))
+        read = _external_reader(proto, ceil_div(type.size * bits, 8), find_sibling)
 
     def load() -> Array:
+        if read and not narrow:
+            return read().view(dtype.newbyteorder("<")).reshape(type.shape)
+        whole = proto
+        if read:
+            whole = onnx.TensorProto(
+                dims=proto.dims, data_type=proto.data_type, raw_data=read().tobytes()
+            )
         try:
-            return onnx.numpy_helper.to_array(proto)
+            return onnx.numpy_helper.to_array(whole).astype(dtype, copy=False)
         except ValueError:
             raise ModelError(
                 f"the data of tensor {proto.name!r} does not fill {type.shape}"
             ) from None
 
-    return apply(Constant(load, type))
+    return with_bits(apply(Constant(load, type)), bits)
 
 
-def _external_loader(
-    proto: onnx.TensorProto, type: TensorType, find_sibling: Callable[[str], Path]
+def _refuse_external(location: str) -> Path:
+    raise UnsupportedError(f"a sparse attribute cannot keep its data in {location!r}")
+
+
+def sparse_tensor(
+    proto: onnx.SparseTensorProto, find_sibling: Callable[[str], Path] = _refuse_external
+) -> Tensor:
+    """A dense constant, whose zeros are filled in whenever it is needed."""
+    name = proto.values.name
+    values, indices = (stored_tensor(part, find_sibling) for part in (proto.values, proto.indices))
+    type = _declared_type(name, proto.dims, values.dtype)
+
+    def load() -> Array:
+        dense, places = np.zeros(type.shape, type.dtype), indices.fold()
+        try:  # A place is either a flat position or a row of coordinates.
+            (dense.reshape(-1) if places.ndim == 1 else dense)[*np.atleast_2d(places.T)] = (
+                values.fold()
+            )
+        except (IndexError, ValueError):
+            raise ModelError(f"the indices of tensor {name!r} do not fit {type.shape}") from None
+        return dense
+
+    return with_bits(apply(Constant(load, type)), bits_of(values))
+
+
+def _declared_type(name: str, dims: Sequence[int], dtype: DType) -> TensorType:
+    if any(extent < 0 for extent in dims):
+        raise ModelError(f"tensor {name!r} has the impossible shape {tuple(dims)}")
+    return TensorType(tuple(dims), dtype)
+
+
+def _external_reader(
+    proto: onnx.TensorProto, length: int, find_sibling: Callable[[str], Path]
 ) -> Callable[[], Array]:
+    """A function that reads the tensor's `length` bytes."""
     fields = {entry.key: entry.value for entry in proto.external_data}
     location, start = fields.get("location", ""), fields.get("offset", "0")
     relative = PurePosixPath(location.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts or ":" in location or not relative.parts:
         raise ModelError(f"tensor {proto.name!r} is in {location!r}, outside the model's folder")
     path = find_sibling(str(relative)).absolute()
-    count = math.prod(type.shape)
 
     def check() -> None:
         if not path.is_file():
             raise ModelError(f"the model's weights file {path} is missing")
-        if not start.isdecimal() or int(start) + count * type.dtype.itemsize > path.stat().st_size:
+        if not start.isdecimal() or int(start) + length > path.stat().st_size:
             raise ModelError(f"{path} is too short to hold tensor {proto.name!r}")
 
-    def load() -> Array:
+    def read() -> Array:
         check()
-        stored = np.fromfile(path, type.dtype.newbyteorder("<"), count, offset=int(start))
-        return stored.reshape(type.shape)
+        return np.fromfile(path, UINT8, length, offset=int(start))
 
     check()
-    return load
+    return read

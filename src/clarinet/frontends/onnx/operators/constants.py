@@ -1,10 +1,12 @@
 """Operators whose results are known while tracing."""
 
 import numpy as np
+import onnx
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT64
 
@@ -13,6 +15,7 @@ from clarinet.ir.types import FLOAT32, INT64
 def constant(
     *,
     value: Tensor | None = None,
+    sparse_value: onnx.SparseTensorProto | None = None,
     value_float: float | None = None,
     value_floats: list[float] | None = None,
     value_int: int | None = None,
@@ -20,6 +23,7 @@ def constant(
 ) -> Tensor:
     options = (
         (value, None),
+        (None if sparse_value is None else sparse_tensor(sparse_value), None),
         (value_float, FLOAT32),
         (value_floats, FLOAT32),
         (value_int, INT64),
@@ -34,6 +38,12 @@ def constant_of_shape(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
     return nn.broadcast_to(0.0 if value is None else value.reshape(), numbers(shape))
 
 
+@operator("EyeLike")
+def eye_like(x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
+    rows, columns = x.shape
+    return as_tensor(np.eye(rows, columns, k, dtype_of(dtype) if dtype else x.dtype))
+
+
 @operator("Shape")
 def shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
     return as_tensor(x.shape[start:end], INT64)
@@ -45,5 +55,5 @@ def size(x: Tensor) -> Tensor:
 
 
 @operator("Range")
-def range_(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+def range_(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
     return as_tensor(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)

@@ -1,14 +1,16 @@
 """Arithmetic, logic, casts and activations."""
 
+import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.frontends.onnx.tensors import bits_of, dtype_of
 from clarinet.ir.tensor import Tensor, elementwise
+from clarinet.ir.types import DType
 
 _LAYERS: dict[str, Callable[..., Tensor]] = {
     "Abs": nn.abs,
@@ -49,12 +51,28 @@ for _name, _layer in _LAYERS.items():
     operator(_name)(_layer)
 
 
+def _function(name: str, x: Tensor) -> Tensor:
+    return elementwise(name, x)
+
+
+for _name in (
+    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh"),
+    *("Cosh", "Expm1", "Log1p", "Sinh", "Tan"),
+):
+    operator(_name)(partial(_function, _name.lower()))
+
+
 @operator("Identity")
 def identity(x: Tensor) -> Tensor:
     return x
 
 
 @operator("Dropout")
+def dropout_with_numeric_mask(x: Tensor, *, ratio: float = 0.5) -> tuple[Tensor, Tensor]:
+    return x, nn.broadcast_to(True, x.shape).astype(x.dtype)
+
+
+@operator("Dropout", since=10)
 def dropout(
     x: Tensor,
     ratio: Tensor | float | None = None,
@@ -69,12 +87,19 @@ def dropout(
 
 @operator("Cast")
 def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return x.astype(dtype_of(to))  # The options only concern 8-bit floats.
+    return _converted(x, dtype_of(to))  # The options only concern 8-bit floats.
 
 
 @operator("CastLike")
 def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return x.astype(like.dtype)
+    if bits_of(like) < 8:
+        raise UnsupportedError(f"casting to integers of {bits_of(like)} bits is not supported")
+    return _converted(x, like.dtype)
+
+
+def _converted(x: Tensor, dtype: DType) -> Tensor:
+    # Widened integers may have the type already, but the result must not count as narrow.
+    return (x + 0 if bits_of(x) < 8 else x).astype(dtype)
 
 
 @operator("Div")
@@ -84,19 +109,12 @@ def div(a: Tensor, b: Tensor) -> Tensor:
 
 @operator("Mod")
 def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
-    return elementwise("fmod", a, b) if fmod else nn.remainder(a, b)
-
-
-@operator("Pow")
-def pow_(x: Tensor, exponent: Tensor) -> Tensor:
-    if exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim:
-        power: float = numbers(exponent)[0]
-        if x.dtype.kind == "f" or power in (1, 2, 3, 4):
-            return x**power
-    if x.dtype.kind == "f":
-        return x ** exponent.astype(x.dtype)
-    # Through floats, a result could land just below a whole number and be truncated.
-    raise UnsupportedError("integers can only be raised to a constant power from 1 to 4")
+    if fmod:
+        return elementwise("fmod", a, b)
+    rest = nn.remainder(a, b)
+    if rest.dtype.kind != "f":
+        return rest
+    return nn.where(b < 0, -abs(rest), abs(rest))  # A zero has the divisor's sign too.
 
 
 @operator("Reciprocal")
@@ -107,6 +125,12 @@ def reciprocal(x: Tensor) -> Tensor:
 @operator("IsNaN")
 def is_nan(x: Tensor) -> Tensor:
     return nn.not_equal(x, x)
+
+
+@operator("IsInf")
+def is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    is_negative, is_positive = nn.equal(x, -math.inf), nn.equal(x, math.inf)
+    return (is_negative & bool(detect_negative)) | (is_positive & bool(detect_positive))
 
 
 @operator("Sum")

@@ -105,6 +105,9 @@ def pad(
     added = [(max(before, 0), max(after, 0)) for before, after in sides]
     if mode != "constant":
         return nn.pad(x[*kept], added, mode=mode)
+    if isinstance(value, Tensor) and not value.is_constant:
+        is_inside = nn.pad(nn.broadcast_to(True, x.shape), added)
+        return nn.where(is_inside, nn.pad(x, added), value.reshape())[*kept]
     (fill,) = numbers(value) or [0]
     return nn.pad(x, added, value=fill)[*kept]
 

@@ -1,8 +1,10 @@
 """Normalizations and softmax."""
 
+from collections.abc import Sequence
+
 from clarinet import nn
-from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import compute_type
 
@@ -39,6 +41,11 @@ def hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
     return nn.moveaxis(is_first_peak.astype(x.dtype), -1, axis)
 
 
+def _moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
+    mean = nn.mean(x, axes, keepdims=True)
+    return mean, nn.mean((x - mean) ** 2, axes, keepdims=True)
+
+
 @operator("BatchNormalization")
 def batch_normalization(
     x: Tensor,
@@ -51,14 +58,22 @@ def batch_normalization(
     momentum: float = 0.9,
     spatial: int = 1,
     training_mode: int = 0,
-) -> Tensor:
+) -> Tensor | list[Tensor]:
     if training_mode:
-        raise UnsupportedError("batch norm in training mode is not supported")
+        own = _moments(x.astype(compute_type(x.dtype)), [0, *range(2, x.ndim)])
+        own_mean, own_variance = map(nn.flatten, own)
+        running = [
+            (old * momentum + new * (1 - momentum)).astype(old.dtype)
+            for old, new in ((mean, own_mean), (variance, own_variance))
+        ]
+        return [nn.batch_norm(x, own_mean, own_variance, scale, bias, epsilon=epsilon), *running]
     statistics = [mean, variance, scale, bias]
     if spatial and x.ndim > 1:
         return nn.batch_norm(x, *statistics, epsilon=epsilon)
     # Each element of an item has statistics of its own.
-    flat = nn.batch_norm(x.reshape(len(x), -1), *map(nn.flatten, statistics), epsilon=epsilon)
+    flat = nn.batch_norm(
+        x.reshape(len(x), mean.size), *map(nn.flatten, statistics), epsilon=epsilon
+    )
     return flat.reshape(x.shape)
 
 
@@ -95,10 +110,19 @@ def layer_normalization(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    axes, wide = range(x.ndim)[axis:], x.astype("float32")
-    mean = nn.mean(wide, axes, keepdims=True)
-    inverse_deviation = nn.rsqrt(nn.mean((wide - mean) ** 2, axes, keepdims=True) + epsilon)
-    return nn.layer_norm(x, scale, bias, axis=axis, epsilon=epsilon), mean, inverse_deviation
+    mean, variance = _moments(x.astype(dtype_of(stash_type)), range(x.ndim)[axis:])
+    result = nn.layer_norm(x, scale, bias, axis=axis, epsilon=epsilon)
+    return result, mean, nn.rsqrt(variance + epsilon)
+
+
+@operator("SimplifiedLayerNormalization")
+def simplified_layer_normalization(
+    x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> tuple[Tensor, Tensor]:
+    """ONNX Runtime's name for RMS normalization, which it puts in ONNX's own domain."""
+    wide = x.astype(compute_type(x.dtype))
+    factor = nn.rsqrt(nn.mean(wide**2, range(x.ndim)[axis:], keepdims=True) + epsilon)
+    return (wide * factor * scale).astype(scale.dtype), factor.astype(dtype_of(stash_type))
 
 
 @operator("LpNormalization")

@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 
 from clarinet import nn
-from clarinet.frontends.onnx.operators.windows import padding_of
+from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.ir.types import FLOAT32, INT32, UINT8, DType, normalize_axis, with_extent
-from clarinet.nn.arguments import as_window
+from clarinet.ir.types import (
+    FLOAT32,
+    INT32,
+    UINT8,
+    DType,
+    compute_type,
+    normalize_axis,
+    with_extent,
+)
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
 
 
@@ -47,7 +54,8 @@ origins: weakref.WeakKeyDictionary[Tensor, Dequantization] = weakref.WeakKeyDict
 """What each result of DequantizeLinear was made from, for readers that can use the integers."""
 
 
-def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
+def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
+    """A scale or a zero point, shaped to broadcast against `x`."""
     if parameter.size == 1:
         return parameter.reshape()
     axis = normalize_axis(axis, x.ndim)
@@ -56,7 +64,7 @@ def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Ten
     return parameter.reshape(with_extent((1,) * x.ndim, axis, -1))
 
 
-def _stored(steps: Tensor, zero_point: Tensor) -> Tensor:
+def stored(steps: Tensor, zero_point: Tensor) -> Tensor:
     return (nn.round(steps).astype(FLOAT32) + zero_point).astype(zero_point.dtype)
 
 
@@ -69,14 +77,29 @@ def quantize_linear(
     axis: int = 1,
     block_size: int = 0,
     output_dtype: int = 0,
+    precision: int = 0,
     saturate: int = 1,
 ) -> Tensor:
     if zero_point is None:
         zero_point = as_tensor(0, dtype_of(output_dtype) if output_dtype else UINT8)
     if (origin := origins.get(x)) and origin.has(scale, zero_point):
-        return origin.integers
-    scale, zero_point = (_spread(p, x, axis, block_size) for p in (scale, zero_point))
-    return _stored(x / scale, zero_point)
+        return _saturated(origin.integers, bits_of(zero_point))
+    divisor, zero = (spread(p, x, axis, block_size) for p in (scale, zero_point))
+    if precision:
+        dtype = dtype_of(precision)
+        wide = compute_type(dtype)  # Only a cast is sure to round to float16.
+        steps = (x.astype(dtype).astype(wide) / divisor.astype(dtype)).astype(dtype)
+    else:
+        steps = x / divisor
+    return _saturated(stored(steps, zero), bits_of(zero_point))
+
+
+def _saturated(x: Tensor, bits: int) -> Tensor:
+    """`x` within the range of integers that have so many bits."""
+    if bits >= 8:
+        return x
+    low = -(2 ** (bits - 1)) if x.dtype.kind == "i" else 0
+    return with_bits(nn.clip(x, low, low + 2**bits - 1), bits)
 
 
 @operator("DequantizeLinear")
@@ -90,7 +113,7 @@ def dequantize_linear(
     output_dtype: int = 0,
 ) -> Tensor:
     zero = as_tensor(0, x.dtype) if zero_point is None else zero_point
-    parameters = [_spread(p, x, axis, block_size) for p in (scale, zero)]
+    parameters = [spread(p, x, axis, block_size) for p in (scale, zero)]
     dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
     return Dequantization(x, parameters[0], parameters[1], dtype).result()
 
@@ -101,7 +124,7 @@ def dynamic_quantize_linear(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     span = nn.relu(nn.max(x)) - low
     scale = nn.where(span > 0, span / 255, 1)
     zero_point = nn.round(-low / scale).astype(UINT8)
-    return _stored(x / scale, zero_point), scale, zero_point
+    return stored(x / scale, zero_point), scale, zero_point
 
 
 @operator("ConvInteger")
@@ -111,17 +134,12 @@ def conv_integer(
     x_zero_point: Tensor | None = None,
     weight_zero_point: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
-    dilations: list[int] | None = None,
     group: int = 1,
-    kernel_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    **placement: Any,
 ) -> Tensor:
-    padding = padding_of(auto_pad, pads)
-    window = as_window(x.shape[2:], weight.shape[2:], strides or 1, dilations or 1, padding)
+    window = window_of(x.shape[2:], weight.shape[2:], **placement)
     if weight_zero_point is not None:
-        weight = centered(weight, _spread(weight_zero_point, weight, 0))
+        weight = centered(weight, spread(weight_zero_point, weight, 0))
     zero = 0 if x_zero_point is None else x_zero_point.reshape()
     sums = conv_sums(nn.moveaxis(x, 1, -1), zero, nn.moveaxis(weight, 1, -1), window, group)
     return nn.moveaxis(sums, -1, 1)
@@ -156,8 +174,8 @@ def qlinear_conv(
 ) -> Tensor:
     sums = conv_integer(x, weight, x_zero_point, weight_zero_point, **window)
     if bias is not None:
-        sums = sums + _spread(bias, sums, 1)
-    return _stored(sums * _spread(x_scale * weight_scale / scale, sums, 1), zero_point)
+        sums = sums + spread(bias, sums, 1)
+    return stored(sums * spread(x_scale * weight_scale / scale, sums, 1), zero_point)
 
 
 @operator("QLinearMatMul")
@@ -172,4 +190,4 @@ def qlinear_matmul(
     zero_point: Tensor,
 ) -> Tensor:
     factor = _per_row(a_scale).astype(FLOAT32) * b_scale / _per_row(scale)
-    return _stored(matmul_integer(a, b, a_zero_point, b_zero_point) * factor, _per_row(zero_point))
+    return stored(matmul_integer(a, b, a_zero_point, b_zero_point) * factor, _per_row(zero_point))

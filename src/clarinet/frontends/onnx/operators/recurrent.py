@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.onnx.operators.elementwise import softsign, thresholded_relu
+from clarinet.frontends.onnx.operators.elementwise import identity, softsign, thresholded_relu
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.nn.recurrent import Cell, Function, Gate, GRUCell, LSTMCell, RNNCell, bounded, unroll
@@ -35,12 +34,14 @@ class _Direction:
     recurrent_bias: Tensor
     activations: list[Function]
     clip: float
+    before_product: Function
 
     def clipped(self, position: int) -> Function:
         return lambda x: self.activations[position](bounded(x, self.clip))
 
     def product(self, rows: slice = slice(None)) -> Function:
-        return partial(nn.linear, weight=self.recurrent[rows], bias=self.recurrent_bias[rows])
+        weight, bias = self.recurrent[rows], self.recurrent_bias[rows]
+        return lambda x: nn.linear(self.before_product(x), weight, bias)
 
 
 def _activation(name: str, parameters: Sequence[Iterator[float]]) -> Function:
@@ -65,14 +66,16 @@ def _run(
     direction: str = "forward",
     hidden_size: int = 0,
     layout: int = 0,
+    before_product: Function = identity,
 ) -> list[Tensor]:
+    """`before_product` is no attribute: it lets a quantized layer round what meets its weights."""
     if len(weights) != (2 if direction == "bidirectional" else 1):
         raise ModelError(f"a {direction} layer cannot have weights for {len(weights)} directions")
 
     def laid_out(value: Tensor) -> Tensor:  # Between batch first and batch second.
         return value.transpose(1, 0, 2) if layout else value
 
-    x, count = laid_out(x), len(usual_activations)
+    x, count = before_product(laid_out(x)), len(usual_activations)
     names = [name.decode() for name in activations] or usual_activations * len(weights)
     parameters = iter(activation_alpha), iter(activation_beta)
     functions = [_activation(name, parameters) for name in names]
@@ -85,7 +88,8 @@ def _run(
     outputs, ends = [], []
     for i in range(len(weights)):
         input_bias, recurrent_bias = nn.split(biases[i], 2)
-        cell = make_cell(_Direction(i, recurrent[i], recurrent_bias, functions[i * count :], clip))
+        own = functions[i * count :]
+        cell = make_cell(_Direction(i, recurrent[i], recurrent_bias, own, clip, before_product))
         products, state = nn.linear(x, weights[i], input_bias), tuple(start[i] for start in starts)
         reverse = direction == "reverse" or i == 1
         sequence, last = unroll(cell, products, state, reverse=reverse, lengths=lengths)

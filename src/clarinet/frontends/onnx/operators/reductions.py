@@ -79,3 +79,9 @@ def global_average_pool(x: Tensor) -> Tensor:
 @operator("GlobalMaxPool")
 def global_max_pool(x: Tensor) -> Tensor:
     return nn.max(x, range(2, x.ndim), keepdims=True)
+
+
+@operator("GlobalLpPool")
+def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
+    powers = abs(x.astype(compute_type(x.dtype))) ** p
+    return (_sum(powers, range(2, x.ndim)) ** (1 / p)).astype(x.dtype)

@@ -1,21 +1,38 @@
 """Resize, and Upsample which it replaced."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.operators.interpolation import (
+    cubic_taps,
+    interpolate,
+    linear_taps,
+    rounded_to,
+)
 from clarinet.frontends.onnx.registry import operator
-from clarinet.ir.tensor import Tensor
-from clarinet.nn.resizing import Coordinates, Mode, Rounding
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent
+from clarinet.nn.movement import gather
+from clarinet.nn.resizing import Mode, Rounding
 
 _ROUNDINGS: dict[str, Rounding] = {
     "round_prefer_floor": "half_down",
     "round_prefer_ceil": "half_up",
     "floor": "floor",
     "ceil": "ceil",
+}
+_NEAREST: dict[Rounding, Callable[[Tensor], Tensor]] = {
+    "half_down": lambda position: nn.ceil(position - 0.5),
+    "half_up": lambda position: nn.floor(position + 0.5),
+    "floor": nn.floor,
+    "ceil": nn.ceil,
 }
 
 
@@ -25,21 +42,14 @@ def upsample(x: Tensor, scales: Tensor | list[float], *, mode: str = "nearest") 
     factors = numbers(scales)
     sizes = _scaled(x.shape, factors)
     if mode != "nearest":
-        return nn.resize(
-            x, sizes, scale=factors, coordinates="asymmetric", axes=range(x.ndim)
-        ).astype(x.dtype)
+        return _resized(x, range(x.ndim), sizes, factors, coordinates="asymmetric")
     # These versions round down where they enlarge and up where they shrink.
-    for rounding, shrinks in (("ceil", True), ("floor", False)):
-        if axes := [axis for axis, factor in enumerate(factors) if (factor < 1) == shrinks]:
-            x = nn.resize(
-                x,
-                [sizes[axis] for axis in axes],
-                scale=[factors[axis] for axis in axes],
-                axes=axes,
-                mode="nearest",
-                coordinates="asymmetric",
-                rounding=_ROUNDINGS[rounding],
-            )
+    for axes, rounding in (
+        ([axis for axis, factor in enumerate(factors) if factor < 1], "ceil"),
+        ([axis for axis, factor in enumerate(factors) if factor >= 1], "floor"),
+    ):
+        chosen = [sizes[axis] for axis in axes], [factors[axis] for axis in axes]
+        x = _resized(x, axes, *chosen, mode="nearest", coordinates="asymmetric", rounding=rounding)
     return x
 
 
@@ -52,7 +62,7 @@ def resize(
     *,
     antialias: int = 0,
     axes: list[int] | None = None,
-    coordinate_transformation_mode: Coordinates = "half_pixel",
+    coordinate_transformation_mode: str = "half_pixel",
     cubic_coeff_a: float = -0.75,
     exclude_outside: int = 0,
     extrapolation_value: float = 0.0,
@@ -60,11 +70,7 @@ def resize(
     mode: Mode = "nearest",
     nearest_mode: str = "round_prefer_floor",
 ) -> Tensor:
-    if str(coordinate_transformation_mode) == "tf_crop_and_resize":
-        raise UnsupportedError("resizing with tf_crop_and_resize is not supported")
-    if mode != "nearest" and x.dtype.kind != "f":
-        raise UnsupportedError("integers can only be resized to the nearest pixel")
-    axes = axes or list(range(x.ndim))
+    axes = [normalize_axis(axis, x.ndim) for axis in axes or range(x.ndim)]
     extents = tuple(x.shape[axis] for axis in axes)
     wanted, factors = numbers(sizes), numbers(scales)
     if not wanted and not factors:
@@ -73,11 +79,19 @@ def resize(
         pick = min if keep_aspect_ratio_policy == "not_larger" else max
         factor = pick(new / old for new, old in zip(wanted, extents, strict=True))
         wanted, factors = [math.floor(factor * n + 0.5) for n in extents], [factor] * len(axes)
-    return nn.resize(
+    wanted = wanted or _scaled(extents, factors)
+    if coordinate_transformation_mode == "tf_crop_and_resize":
+        if antialias:
+            raise UnsupportedError("tf_crop_and_resize with antialias is not supported")
+        if roi is None or roi.size != 2 * len(axes):
+            raise ModelError(f"its roi needs a start and an end for each of {len(axes)} axes")
+        crop = _Crop(mode, _ROUNDINGS[nearest_mode], cubic_coeff_a, bool(exclude_outside))
+        return crop(x, dict(zip(axes, wanted, strict=True)), roi, extrapolation_value)
+    return _resized(
         x,
-        wanted or _scaled(extents, factors),
-        scale=factors or None,
-        axes=axes,
+        axes,
+        wanted,
+        factors,
         mode=mode,
         coordinates=coordinate_transformation_mode,
         rounding=_ROUNDINGS[nearest_mode],
@@ -85,6 +99,66 @@ def resize(
         cubic_a=cubic_coeff_a,
         exclude_outside=bool(exclude_outside),
     )
+
+
+def _resized(
+    x: Tensor, axes: Sequence[int], sizes: list[int], factors: list[float], **options: Any
+) -> Tensor:
+    """Axes that stay as they are take no part, so they may be empty."""
+    changed = [
+        i
+        for i, (axis, size) in enumerate(zip(axes, sizes, strict=True))
+        if size != x.shape[axis] or (factors and factors[i] != 1)
+    ]
+    if not changed:
+        return x
+    result = nn.resize(
+        x,
+        [sizes[i] for i in changed],
+        scale=[factors[i] for i in changed] if factors else None,
+        axes=[axes[i] for i in changed],
+        **options,
+    )
+    return rounded_to(result, x.dtype)
+
+
+@dataclass(frozen=True)
+class _Crop:
+    """Resizes a box of the input. The box is data, so it cannot fold into `nn.resize`'s tables."""
+
+    mode: Mode
+    rounding: Rounding
+    cubic_a: float
+    exclude_outside: bool
+
+    def __call__(self, x: Tensor, sizes: dict[int, int], box: Tensor, fill: float) -> Tensor:
+        result, is_inside = x, as_tensor(True)
+        corners = box.astype(FLOAT32).reshape(2, -1).transpose()
+        for (axis, size), (start, end) in zip(sizes.items(), corners, strict=True):
+            last = x.shape[axis] - 1
+            if box.is_constant and (*numbers(start), *numbers(end), size) == (0, 1, last + 1):
+                continue
+            if size == 1:
+                positions = (start + end) * last / 2
+            else:
+                positions = start * last + np.arange(size) * (end - start) * last / (size - 1)
+            positions = positions.reshape(with_extent((1,) * x.ndim, axis, size))
+            is_inside = is_inside & (positions >= 0) & (positions <= last)
+            result = self._along(result, axis, positions)
+        return nn.where(is_inside, rounded_to(result, x.dtype), as_tensor(fill, x.dtype))
+
+    def _along(self, x: Tensor, axis: int, positions: Tensor) -> Tensor:
+        shape = with_extent(x.shape, axis, positions.size)
+        if self.mode == "nearest":
+            nearest = nn.relu(_NEAREST[self.rounding](positions)).astype(INT32)
+            return gather(x, {axis: nearest}, shape)
+        taps = (
+            linear_taps(positions) if self.mode == "linear" else cubic_taps(positions, self.cubic_a)
+        )
+        if not self.exclude_outside:
+            return interpolate(x, {axis: taps.clamped(x.shape[axis])}, shape)
+        taps = taps.zero_outside(x.shape[axis])
+        return interpolate(x, {axis: taps}, shape) / nn.sum(taps.weights, 0)
 
 
 def _scaled(extents: tuple[int, ...], factors: list[float]) -> list[int]:

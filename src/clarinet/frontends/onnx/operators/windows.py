@@ -1,16 +1,19 @@
 """Convolution and pooling."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clarinet import nn
+from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.registry import before_and_after, operator
 from clarinet.ir.primitives import Window
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.nn.arguments import NamedPadding, PaddingLike, as_window, split_padding
+from clarinet.ir.types import Shape, ceil_div, compute_type
+from clarinet.nn.arguments import NamedPadding, as_window, split_padding
 
 _AUTO_PADS: dict[str, NamedPadding] = {
     "SAME_UPPER": "same",
@@ -19,29 +22,36 @@ _AUTO_PADS: dict[str, NamedPadding] = {
 }
 
 
-def padding_of(auto_pad: str, pads: list[int] | None) -> PaddingLike | NamedPadding:
-    if auto_pad not in ("NOTSET", ""):
-        return _AUTO_PADS[auto_pad]
-    return before_and_after(pads) if pads else 0
+def window_of(
+    spatial: Shape,
+    size: Sequence[int] = (),
+    /,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Sequence[int] = (),
+    kernel_shape: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+    **unknown: Any,
+) -> Window:
+    """Reads the attributes that place a window. Weights tell its `size`, where there are any."""
+    if unknown:
+        raise UnsupportedError(f"the attribute {next(iter(unknown))!r} is not supported")
+    padding = (before_and_after(pads) or 0) if auto_pad in ("NOTSET", "") else _AUTO_PADS[auto_pad]
+    return as_window(spatial, size or kernel_shape, strides or 1, dilations or 1, padding)
+
+
+def _placement(window: Window) -> dict[str, Any]:
+    """A window as the keywords of a layer."""
+    return {"stride": window.stride, "padding": window.padding, "dilation": window.dilation}
 
 
 @operator("Conv")
 def conv(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    *,
-    auto_pad: str = "NOTSET",
-    dilations: list[int] | None = None,
-    group: int = 1,
-    kernel_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, *, group: int = 1, **placement: Any
 ) -> Tensor:
-    padding = padding_of(auto_pad, pads)
-    return nn.conv(
-        x, weight, bias, stride=strides or 1, padding=padding, dilation=dilations or 1, groups=group
-    )
+    window = window_of(x.shape[2:], weight.shape[2:], **placement)
+    return nn.conv(x, weight, bias, groups=group, **_placement(window))
 
 
 @operator("ConvTranspose")
@@ -51,17 +61,13 @@ def conv_transpose(
     bias: Tensor | None = None,
     *,
     auto_pad: str = "NOTSET",
-    dilations: list[int] | None = None,
     group: int = 1,
-    kernel_shape: list[int] | None = None,
     output_padding: list[int] | None = None,
     output_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    **placement: Any,
 ) -> Tensor:
     spatial = x.shape[2:]
-    explicit = padding_of("NOTSET", pads if auto_pad == "NOTSET" else None)
-    window = as_window(spatial, weight.shape[2:], strides or 1, dilations or 1, explicit)
+    window = window_of(spatial, weight.shape[2:], auto_pad=auto_pad, **placement)
     padding, extra = list(window.padding), list(output_padding or [0] * len(spatial))
     if output_shape or auto_pad.startswith("SAME"):
         for axis, (extent, step) in enumerate(zip(spatial, window.stride, strict=True)):
@@ -69,43 +75,16 @@ def conv_transpose(
             excess = (extent - 1) * step + window.span[axis] + extra[axis] - wanted
             padding[axis] = split_padding(max(excess, 0), more_before=auto_pad != "SAME_UPPER")
             extra[axis] += max(-excess, 0)
-    return nn.conv_transpose(
-        x,
-        weight,
-        bias,
-        stride=window.stride,
-        padding=padding,
-        output_padding=extra,
-        dilation=window.dilation,
-        groups=group,
-    )
+    options = _placement(replace(window, padding=tuple(padding)))
+    return nn.conv_transpose(x, weight, bias, output_padding=extra, groups=group, **options)
 
 
-def _pool(
-    layer: Callable[..., Tensor],
-    x: Tensor,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    dilations: list[int] | None = None,
-    pads: list[int] | None = None,
-    storage_order: int = 0,
-    strides: list[int] | None = None,
-    outputs: int,
+@operator("MaxPool")
+def max_pool(
+    x: Tensor, *, ceil_mode: int = 0, storage_order: int = 0, outputs: int, **placement: Any
 ) -> list[Tensor]:
-    placement = strides or 1, dilations or 1, padding_of(auto_pad, pads)
-    window = as_window(x.shape[2:], kernel_shape, *placement)
-    pooled = layer(
-        x,
-        window.size,
-        stride=window.stride,
-        padding=window.padding,
-        dilation=window.dilation,
-        ceil_mode=bool(ceil_mode),
-        **({"count_padding": True} if count_include_pad else {}),
-    )
+    window = window_of(x.shape[2:], **placement)
+    pooled = nn.max_pool(x, window.size, ceil_mode=bool(ceil_mode), **_placement(window))
     return [pooled, _positions(x, pooled, window, storage_order)] if outputs > 1 else [pooled]
 
 
@@ -126,5 +105,31 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
     return found + planes * in_plane.size
 
 
-operator("MaxPool")(partial(_pool, nn.max_pool))
-operator("AveragePool")(partial(_pool, nn.avg_pool))
+@operator("AveragePool")
+def average_pool(
+    x: Tensor, *, ceil_mode: int = 0, count_include_pad: int = 0, **placement: Any
+) -> Tensor:
+    window = window_of(x.shape[2:], **placement)
+    return nn.avg_pool(
+        x,
+        window.size,
+        ceil_mode=bool(ceil_mode),
+        count_padding=bool(count_include_pad),
+        **_placement(window),
+    )
+
+
+@operator("LpPool")
+def lp_pool(x: Tensor, *, ceil_mode: int = 0, p: int = 2, **placement: Any) -> Tensor:
+    window = window_of(x.shape[2:], **placement)
+    # With zeros under every overhang, each mean is of the same number of cells.
+    padding, kept = [], []
+    for extent, step, (before, after) in zip(
+        x.shape[2:], window.stride, window.padding, strict=True
+    ):
+        padding.append((before, after + step - 1 if ceil_mode else after))
+        kept.append(slice(ceil_div(before + extent, step) if ceil_mode else None))
+    powers = abs(x.astype(compute_type(x.dtype))) ** p
+    options = _placement(replace(window, padding=tuple(padding)))
+    means = nn.avg_pool(powers, window.size, count_padding=True, **options)[..., *kept]
+    return ((means * math.prod(window.size)) ** (1 / p)).astype(x.dtype)

@@ -1,0 +1,322 @@
+"""Attention and rotary embeddings. Heads are laid out (batch, head, position, feature)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
+from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
+from clarinet.frontends.onnx.operators.positions import coordinates, tensor_scatter
+from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import INT32, compute_type
+
+# What a padding mask adds to the scores that it hides, unless the node says otherwise.
+_MASK_FILTER = -10000.0
+
+
+def _refuse(**options: object) -> None:
+    for name, value in options.items():
+        if isinstance(value, Tensor) or value:
+            raise UnsupportedError(f"{name} is not supported")
+
+
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).transpose(0, 2, 1, 3)
+
+
+def _merge_heads(x: Tensor) -> Tensor:
+    return nn.flatten(x.transpose(0, 2, 1, 3), 2)
+
+
+def _grouped_product(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b``, where a run of heads of `a` may share one head of `b`."""
+    batch, heads, rows, depth = a.shape
+    stacked = a.reshape(batch, b.shape[1], heads // b.shape[1] * rows, depth)
+    return nn.matmul(stacked, b).reshape(batch, heads, rows, b.shape[-1])
+
+
+def _scores(query: Tensor, key: Tensor, scale: float) -> Tensor:
+    factor, keys = scale or query.shape[-1] ** -0.5, key.transpose(0, 1, 3, 2)
+    wide = compute_type(query.dtype)
+    if wide == query.dtype:
+        return _grouped_product(query, keys) * factor
+    return _grouped_product(query * factor, keys).astype(wide)  # Unscaled sums could overflow.
+
+
+def _mix(weights: Tensor, value: Tensor) -> Tensor:
+    return _merge_heads(_grouped_product(weights.astype(value.dtype), value))
+
+
+def _unmasked(mask: Tensor, scores: Tensor) -> Tensor:
+    """Where a padding mask, in any of its forms, lets a query see a key."""
+    batch, keys = len(scores), coordinates(scores.shape, -1)
+    if mask.ndim in (2, 3):
+        return nn.expand_dims(mask > 0, range(1, 5 - mask.ndim))
+    if mask.shape not in ((batch,), (2 * batch,)):
+        raise UnsupportedError(f"a mask of shape {mask.shape} is not supported")
+    end, *start = mask.reshape(-1, batch, 1, 1, 1)
+    return (keys < end) & (keys >= start[0]) if start else keys < end
+
+
+def _attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    past: Sequence[Tensor],
+    mask: Tensor | None,
+    bias: Tensor | None,
+    *,
+    mask_filter_value: float = _MASK_FILTER,
+    scale: float = 0,
+    unidirectional: int = 0,
+    **others: object,
+) -> list[Tensor]:
+    """The result, and the keys and the values with those of the `past` before them."""
+    _refuse(**others)
+    earlier = past[0].shape[2] if past else 0
+    if past:
+        key, value = (nn.concatenate(pair, 2) for pair in zip(past, (key, value), strict=True))
+    scores = _scores(query, key, scale)
+    if bias is not None:
+        scores = scores + bias
+    if mask is not None:
+        scores = scores + nn.where(_unmasked(mask, scores), 0, mask_filter_value)
+    if unidirectional and query.shape[2] > 1:
+        is_seen = coordinates(scores.shape, -1) <= coordinates(scores.shape, -2) + earlier
+        scores = nn.where(is_seen, scores, -math.inf)
+    return [_mix(nn.softmax(scores), value), key, value]
+
+
+def _self_attention(
+    projected: Tensor,
+    mask: Tensor | None,
+    past: Tensor | None,
+    bias: Tensor | None,
+    *,
+    num_heads: int,
+    qkv_hidden_sizes: Sequence[int] = (),
+    outputs: int,
+    **options: Any,
+) -> list[Tensor]:
+    parts = nn.split(projected, qkv_hidden_sizes or 3, -1)
+    query, key, value = (_split_heads(x, num_heads) for x in parts)
+    earlier = [] if past is None else list(past)
+    result, *present = _attend(query, key, value, earlier, mask, bias, **options)
+    return [result, nn.stack(present)] if outputs > 1 else [result]
+
+
+@operator("com.microsoft.Attention")
+def attention(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    past: Tensor | None = None,
+    attention_bias: Tensor | None = None,
+    past_sequence_length: Tensor | None = None,
+    *,
+    outputs: int,
+    **options: Any,
+) -> list[Tensor]:
+    _refuse(past_sequence_length=past_sequence_length)
+    projected = nn.linear(x, weights.transpose(), bias)
+    return _self_attention(projected, mask, past, attention_bias, outputs=outputs, **options)
+
+
+@operator("com.microsoft.QAttention")
+def quantized_attention(
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor,
+    x_scale: Tensor,
+    weight_scale: Tensor,
+    mask: Tensor | None = None,
+    x_zero_point: Tensor | None = None,
+    weight_zero_point: Tensor | None = None,
+    past: Tensor | None = None,
+    *,
+    outputs: int,
+    **options: Any,
+) -> list[Tensor]:
+    projected = matmul_integer_to_float(
+        x, weights, x_scale, weight_scale, x_zero_point, weight_zero_point, bias
+    )
+    return _self_attention(projected, mask, past, None, outputs=outputs, **options)
+
+
+@operator("com.microsoft.MultiHeadAttention")
+def multi_head_attention(
+    query: Tensor,
+    key: Tensor | None = None,
+    value: Tensor | None = None,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    attention_bias: Tensor | None = None,
+    past_key: Tensor | None = None,
+    past_value: Tensor | None = None,
+    past_sequence_length: Tensor | None = None,
+    cache_indirection: Tensor | None = None,
+    *,
+    num_heads: int,
+    **options: Any,
+) -> list[Tensor]:
+    _refuse(past_sequence_length=past_sequence_length, cache_indirection=cache_indirection)
+    parts: list[Tensor] = []
+    for x in (query, key, value):
+        if x is not None:  # Five axes hold several parts: (batch, position, head, part, feature).
+            parts += [nn.flatten(part, 2) for part in nn.moveaxis(x, 3, 0)] if x.ndim == 5 else [x]
+    if len(parts) != 3:
+        raise ModelError("it needs a query, a key and a value, apart or packed")
+    if bias is not None:
+        # Keys and values that are split into heads come from a cache, and have had their bias.
+        hidden = parts[0].shape[-1]
+        biases = nn.split(bias, [hidden, hidden, bias.size - 2 * hidden])
+        parts = [x + b if x.ndim == 3 else x for x, b in zip(parts, biases, strict=True)]
+    query, key, value = (_split_heads(x, num_heads) if x.ndim == 3 else x for x in parts)
+    past = [x for x in (past_key, past_value) if x is not None]
+    return _attend(query, key, value, past, mask, attention_bias, **options)
+
+
+def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, interleaved: int) -> Tensor:
+    """Turns pairs of each head's first features by the angles for `positions` (batch, position)."""
+    count = cos.shape[1]
+    turned, rest = x[..., : 2 * count], x[..., 2 * count :]
+    pair_axis = -1 if interleaved else -2
+    pairs = turned.reshape(*x.shape[:-1], *((count, 2) if interleaved else (2, count)))
+    cos, sin = (nn.expand_dims(nn.take(table, positions), (1, pair_axis)) for table in (cos, sin))
+    partners = pairs[..., ::-1] if interleaved else pairs[..., ::-1, :]
+    signs = 2 * coordinates(pairs.shape, pair_axis) - 1
+    turned = (pairs * cos + partners * sin * signs).reshape(turned.shape)
+    return nn.concatenate([turned.astype(x.dtype), rest], -1)
+
+
+@operator("com.microsoft.RotaryEmbedding")
+def rotary_embedding(
+    x: Tensor,
+    positions: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    *,
+    interleaved: int = 0,
+    is_packed_batching: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    scale: float = 1.0,
+) -> Tensor:
+    _refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
+    heads = x
+    if x.ndim == 3:
+        heads = _split_heads(x, num_heads or x.shape[2] // (2 * cos.shape[1]))
+    if positions.ndim < 2:  # Only the first position is given.
+        positions = positions.reshape(1, 1) + np.arange(heads.shape[2])
+    count = (rotary_embedding_dim or heads.shape[3]) // 2
+    result = _rotated(heads, positions, cos[:, :count], sin[:, :count], interleaved)
+    return _merge_heads(result) if x.ndim == 3 else result
+
+
+def _appended(past: Tensor | None, new: Tensor, starts: Tensor, capacity: int) -> Tensor:
+    """A cache that holds each item's past up to its start, then `new`, and then zeros."""
+    past = new[:, :, :0] if past is None else past
+    cache = nn.pad(past, [0, 0, (0, max(capacity - past.shape[2], 0)), 0])
+    is_kept = coordinates(cache.shape, 2) < starts[:, None, None, None]
+    return tensor_scatter(nn.where(is_kept, cache, 0), new, starts)
+
+
+@operator("com.microsoft.GroupQueryAttention")
+def group_query_attention(
+    query: Tensor,
+    key: Tensor | None = None,
+    value: Tensor | None = None,
+    past_key: Tensor | None = None,
+    past_value: Tensor | None = None,
+    last_positions: Tensor | None = None,
+    total_sequence_length: Tensor | None = None,
+    cos: Tensor | None = None,
+    sin: Tensor | None = None,
+    position_ids: Tensor | None = None,
+    attention_bias: Tensor | None = None,
+    head_sink: Tensor | None = None,
+    k_scale: Tensor | None = None,
+    v_scale: Tensor | None = None,
+    q_norm_weight: Tensor | None = None,
+    k_norm_weight: Tensor | None = None,
+    query_seqlens: Tensor | None = None,
+    *,
+    num_heads: int,
+    kv_num_heads: int,
+    causal: int = 1,
+    do_rotary: int = 0,
+    k_norm_epsilon: float = 0,
+    k_quant_type: str = "NONE",
+    local_window_size: int = -1,
+    q_norm_epsilon: float = 0,
+    qk_norm_epsilon: float = 1e-6,
+    rotary_interleaved: int = 0,
+    scale: float = 0,
+    smooth_softmax: int = -1,
+    softcap: float = 0,
+    v_quant_type: str = "NONE",
+    **others: object,
+) -> list[Tensor]:
+    _refuse(k_quant_type=k_quant_type != "NONE", v_quant_type=v_quant_type != "NONE")
+    _refuse(k_scale=k_scale, v_scale=v_scale, query_seqlens=query_seqlens, **others)
+    if last_positions is None or total_sequence_length is None:
+        raise ModelError("it needs seqlens_k and total_sequence_length")
+    counts = num_heads, kv_num_heads, kv_num_heads
+    if key is None or value is None:
+        query, key, value = nn.split(_split_heads(query, sum(counts)), counts, 1)
+    else:
+        query, key, value = map(_split_heads, (query, key, value), counts)
+    length, (total,) = query.shape[2], numbers(total_sequence_length)
+    if key.shape[2] != length:
+        raise UnsupportedError("new keys that are not as many as the queries are not supported")
+
+    # A first prompt is padded at its end. Later, every new token is a real one.
+    ends = last_positions.reshape(len(query)) + 1
+    starts = as_tensor(np.zeros(len(query), INT32)) if length == total else ends - length
+    positions = starts[:, None] + np.arange(length)
+
+    def embedded(x: Tensor, norm_weight: Tensor | None, epsilon: float) -> Tensor:
+        if norm_weight is not None:
+            x, _ = simplified_layer_normalization(
+                x, norm_weight, epsilon=epsilon or qk_norm_epsilon
+            )
+        if not do_rotary:
+            return x
+        if cos is None or sin is None:
+            raise ModelError("do_rotary needs cos_cache and sin_cache")
+        angles = positions if position_ids is None else position_ids
+        return _rotated(x, angles, cos, sin, rotary_interleaved)
+
+    query = embedded(query, q_norm_weight, q_norm_epsilon)
+    key = _appended(past_key, embedded(key, k_norm_weight, k_norm_epsilon), starts, total)
+    value = _appended(past_value, value, starts, total)
+
+    scores = _scores(query, key[:, :, :total], scale)
+    if softcap:
+        scores = softcap * nn.tanh(scores / softcap)
+    if attention_bias is not None:
+        scores = scores + attention_bias[..., :total]
+    keys, last = coordinates(scores.shape, -1), ends[:, None, None, None] - 1
+    newest = nn.minimum(positions[:, None, :, None], last) if causal else last
+    is_seen = keys <= newest
+    if local_window_size >= 0:
+        is_seen = is_seen & (keys > newest - local_window_size)
+    if head_sink is None and smooth_softmax == 1:
+        head_sink = as_tensor([0.0])
+    weights = _softmax_with_sink(nn.where(is_seen, scores, -math.inf), head_sink)
+    return [_mix(weights, value[:, :, :total]), key, value]
+
+
+def _softmax_with_sink(scores: Tensor, sink: Tensor | None) -> Tensor:
+    """A head's sink is one more score, whose share goes to no value."""
+    if sink is None:
+        return nn.softmax(scores)
+    column = nn.broadcast_to(sink[:, None, None], (*scores.shape[:-1], 1))
+    return nn.softmax(nn.concatenate([scores, column], -1))[..., :-1]

@@ -1,0 +1,67 @@
+"""Operators that choose each element by its position."""
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.errors import ModelError
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import INT32, INT64, Shape, normalize_axis, with_extent
+
+
+def along(values: Tensor, axis: int, rank: int) -> Tensor:
+    """A vector, shaped to run along `axis` of a tensor of `rank`."""
+    return values.reshape(with_extent((1,) * rank, normalize_axis(axis, rank), values.size))
+
+
+def coordinates(shape: Shape, axis: int) -> Tensor:
+    """Each element's position along `axis`, shaped to broadcast against `shape`."""
+    return along(as_tensor(np.arange(shape[axis], dtype=INT32)), axis, len(shape))
+
+
+@operator("Trilu")
+def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
+    diagonal = coordinates(x.shape, -1) - coordinates(x.shape, -2)
+    edge = 0 if k is None else nn.clip(k.reshape(), -x.shape[-2], x.shape[-1]).astype(INT32)
+    return nn.where(diagonal >= edge if upper else diagonal <= edge, x, as_tensor(0, x.dtype))
+
+
+@operator("OneHot")
+def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+    count = int(*numbers(depth))
+    hot = nn.expand_dims(indices.astype(INT64), axis)
+    classes = along(as_tensor(np.arange(count)), axis, hot.ndim)
+    off, on = values.reshape(2)
+    return nn.where(nn.equal(nn.where(hot < 0, hot + count, hot), classes), on, off)
+
+
+@operator("ReverseSequence")
+def reverse_sequence(
+    x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0
+) -> Tensor:
+    time, length = coordinates(x.shape, time_axis), along(lengths.astype(INT32), batch_axis, x.ndim)
+    return nn.take_along_axis(x, nn.where(time < length, length - 1 - time, time), time_axis)
+
+
+@operator("TensorScatter")
+def tensor_scatter(
+    cache: Tensor,
+    update: Tensor,
+    starts: Tensor | None = None,
+    *,
+    axis: int = -2,
+    mode: str = "linear",
+) -> Tensor:
+    """Each place of the cache looks up its update, which needs no scattering."""
+    if mode not in ("linear", "circular"):
+        raise ModelError(f"mode must be 'linear' or 'circular', not {mode!r}")
+    if not update.size:
+        return cache
+    source = coordinates(cache.shape, axis)
+    if starts is not None:
+        source = source - along(starts, 0, cache.ndim)
+    if mode == "circular":
+        source = nn.remainder(source, cache.shape[axis])
+    is_written = (source >= 0) & (source < update.shape[axis])
+    return nn.where(is_written, nn.take_along_axis(update, source, axis), cache)

@@ -1,0 +1,210 @@
+"""Operators that sample images where another input says: on a grid, in boxes, or at offsets."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.onnx.operators.interpolation import (
+    Taps,
+    cubic_taps,
+    interpolate,
+    linear_taps,
+    nearest_taps,
+    rounded_to,
+)
+from clarinet.frontends.onnx.operators.windows import window_of
+from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import compute_type
+
+_FILTERS: dict[str, Callable[[Tensor], Taps]] = {
+    "nearest": nearest_taps,
+    "linear": linear_taps,
+    "bilinear": linear_taps,
+    "cubic": cubic_taps,
+    "bicubic": cubic_taps,
+}
+# Boxes are pooled in batches that store at most about this many elements on the way.
+_LARGEST_INTERMEDIATE = 2**25
+# A bin's samples are more than half a pixel apart, so a run of this many covers a pixel's reach.
+_SAMPLES_NEAR_A_PIXEL = 6
+
+
+@operator("GridSample")
+def grid_sample(
+    x: Tensor,
+    grid: Tensor,
+    *,
+    align_corners: int = 0,
+    mode: str = "linear",
+    padding_mode: str = "zeros",
+) -> Tensor:
+    if grid.ndim != x.ndim or (len(grid), grid.shape[-1]) != (len(x), x.ndim - 2):
+        raise ModelError(f"a grid of shape {grid.shape} does not fit an input of {x.shape}")
+    taps = {}
+    for axis, extent in enumerate(x.shape[2:], start=1):
+        # The grid lists the last axis first.
+        unit = grid[..., -axis, None].astype(compute_type(grid.dtype)) + 1
+        found = _FILTERS[mode](
+            unit / 2 * (extent - 1) if align_corners else (unit * extent - 1) / 2
+        )
+        taps[axis] = {
+            "zeros": found.zero_outside(extent),
+            "border": found.clamped(extent),
+            "reflection": found.mirrored(extent, repeat_edge=not align_corners),
+        }[padding_mode]
+    samples = interpolate(nn.moveaxis(x, 1, -1), taps, (*grid.shape[:-1], x.shape[1]))
+    return nn.moveaxis(rounded_to(samples, x.dtype), -1, 1)
+
+
+@operator("DeformConv")
+def deform_conv(
+    x: Tensor,
+    weight: Tensor,
+    offset: Tensor,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    *,
+    group: int = 1,
+    offset_group: int = 1,
+    **placement: Any,
+) -> Tensor:
+    """Samples what each cell of each window sees, and convolves those lists."""
+    batch, channels, *spatial = x.shape
+    window = window_of(tuple(spatial), weight.shape[2:], **placement)
+    extents, rank = window.output_extents(tuple(spatial)), len(spatial)
+    pixels, cells = math.prod(extents), math.prod(window.size)
+    if offset.shape != (batch, offset_group * cells * rank, *extents):
+        raise ModelError(f"offsets of shape {offset.shape} do not fit an output of {extents}")
+    points = batch, pixels * cells, *[1] * (rank - 1), offset_group
+
+    def by_point(values: Tensor) -> Tensor:
+        ordered = values.reshape(batch, offset_group, cells, pixels).transpose(0, 3, 2, 1)
+        return ordered.reshape(*points, 1)
+
+    offsets = offset.reshape(batch, offset_group, cells, rank, pixels).astype(compute_type(x.dtype))
+    taps = {}
+    for i, extent in enumerate(spatial):
+        corner = np.indices(extents)[i].ravel() * window.stride[i] - window.padding[i][0]
+        regular = corner + np.indices(window.size)[i].reshape(cells, 1) * window.dilation[i]
+        taps[i + 1] = linear_taps(by_point(offsets[:, :, :, i] + regular)).zero_outside(extent)
+    shared = channels // offset_group
+    grouped = nn.moveaxis(x, 1, -1).reshape(batch, *spatial, offset_group, shared)
+    samples = interpolate(grouped, taps, (*points, shared))
+    if mask is not None:
+        samples = samples * by_point(mask)
+    lists = samples.astype(x.dtype).reshape(batch, pixels, cells, channels)
+    filters = nn.moveaxis(nn.flatten(weight, 2), 1, -1)[:, None]
+    sums = nn.conv(lists, filters, bias, groups=group, layout="channels_last")
+    return nn.moveaxis(sums.reshape(batch, *extents, len(weight)), -1, 1)
+
+
+@dataclass(frozen=True)
+class _Bins:
+    """How boxes are cut up along one axis of an image, which has `extent` pixels."""
+
+    starts: Tensor
+    """(boxes, bins)."""
+    size: Tensor
+    """(boxes, 1)."""
+    extent: int
+
+    def _onto_image(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """A sample up to a pixel outside the image moves onto its edge; others count as zero."""
+        is_near = (positions >= -1) & (positions <= self.extent)
+        return nn.clip(positions, 0, self.extent - 1), is_near
+
+    def taps(self, count: int, shape: tuple[int, ...]) -> Taps:
+        """The taps of all `count` samples in each bin, with the bins laid out in `shape`."""
+        middles = np.arange(count)[:, None, None] + 0.5
+        positions, is_near = self._onto_image(self.starts + middles * self.size / count)
+        taps = linear_taps(positions)
+        weights = nn.where(is_near, taps.weights, 0)
+        return Taps(*(x.reshape(2 * count, *shape) for x in (taps.indices, weights)))
+
+    def shares(self) -> Tensor:
+        """Each pixel's share in each bin's mean, with about one sample to a pixel.
+
+        The number of samples depends on the data, but the number that can reach one pixel does not.
+        """
+        starts, size = self.starts[..., None], self.size[..., None]
+        count = nn.ceil(size)
+        divisor, pixels = nn.maximum(count, 1), np.arange(self.extent)
+        first = nn.relu(nn.floor((pixels - 1 - starts) * divisor / nn.maximum(size, 1) - 0.5))
+        total = as_tensor(0, size.dtype)
+        for step in range(_SAMPLES_NEAR_A_PIXEL):
+            sample = first + step
+            positions, is_near = self._onto_image(starts + (sample + 0.5) * size / divisor)
+            share = nn.relu(1 - abs(positions - pixels))
+            total = total + nn.where(is_near & (sample < count), share, 0)
+        return total / divisor
+
+
+@operator("RoiAlign", since=16)
+def roi_align(
+    x: Tensor,
+    boxes: Tensor,
+    batch_indices: Tensor,
+    *,
+    coordinate_transformation_mode: str = "half_pixel",
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+) -> Tensor:
+    shift = {"half_pixel": 0.5, "output_half_pixel": 0}[coordinate_transformation_mode]
+    corners = boxes.astype(compute_type(x.dtype)) * spatial_scale - shift
+
+    def bins(first: int, count: int, extent: int) -> _Bins:
+        start, end = corners[:, first, None], corners[:, first + 2, None]
+        size = (end - start if shift else nn.maximum(end - start, 1)) / count
+        return _Bins(start + np.arange(count) * size, size, extent)
+
+    rows, columns = bins(1, output_height, x.shape[2]), bins(0, output_width, x.shape[3])
+    images = nn.moveaxis(x, 1, -1)
+    if sampling_ratio > 0:
+        one = as_tensor([1], corners.dtype)
+        taps = {
+            0: Taps(batch_indices.reshape(1, len(boxes), 1, 1, 1), one),
+            1: rows.taps(sampling_ratio, (len(boxes), output_height, 1, 1)),
+            2: columns.taps(sampling_ratio, (len(boxes), 1, output_width, 1)),
+        }
+        shape = len(boxes), output_height, output_width, x.shape[1]
+        # The maximum is that of the weighted taps, not of the samples: so ONNX's cases have it.
+        pooled = interpolate(images, taps, shape, {"avg": nn.add, "max": nn.maximum}[mode])
+        pooled = pooled / sampling_ratio**2 if mode == "avg" else pooled
+    elif mode == "avg":
+        pooled = _weighted_sums(images, batch_indices, rows.shares(), columns.shares())
+    else:
+        raise UnsupportedError(f"mode {mode!r} is supported only with a sampling_ratio")
+    return nn.moveaxis(pooled.astype(x.dtype), -1, 1)
+
+
+def _weighted_sums(images: Tensor, owners: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """For each box, ``rows @ image @ columns.T``, with all images stacked into one tall one."""
+    batch, height, width, channels = images.shape
+    count, bins, _ = rows.shape
+    is_owner = nn.equal(owners[:, None, None, None], np.arange(batch)[:, None])
+    tall_rows = nn.where(is_owner, rows[:, :, None], 0).reshape(count, bins, batch * height)
+    tall_image = images.reshape(batch * height, width * channels)
+    step = max(_LARGEST_INTERMEDIATE // max(bins * width * channels, 1), 1)
+    parts = []
+    for start in range(0, max(count, 1), step):
+        strips = nn.matmul(tall_rows[start : start + step], tall_image)
+        strips = strips.reshape(len(strips), bins, width, channels)
+        parts.append(nn.matmul(columns[start : start + step, None], strips))
+    return nn.concatenate(parts)
+
+
+@operator("RoiAlign")
+def roi_align_without_shift(
+    x: Tensor, boxes: Tensor, batch_indices: Tensor, **options: Any
+) -> Tensor:
+    options = {"coordinate_transformation_mode": "output_half_pixel", **options}
+    return roi_align(x, boxes, batch_indices, **options)

@@ -1,0 +1,101 @@
+"""Operators that write to places which their inputs name. A place outside the data is skipped."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.errors import ModelError
+from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.operators.positions import coordinates
+from clarinet.frontends.onnx.operators.windows import window_of
+from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import BOOL, INT32, INT64, Shape, compute_type, normalize_axis
+from clarinet.nn.sequential import scatter_rows
+
+_COMBINATIONS: dict[str, Literal["replace", "add", "multiply", "maximum", "minimum"]] = {
+    "none": "replace",
+    "add": "add",
+    "mul": "multiply",
+    "max": "maximum",
+    "min": "minimum",
+}
+
+
+def _zeros(shape: Sequence[int], like: Tensor) -> Tensor:
+    return nn.broadcast_to(as_tensor(0, like.dtype), shape)
+
+
+def _flat_places(indices: Sequence[Tensor], extents: Shape) -> Tensor:
+    """Row-major positions from an index for each axis, and -1 where one lies outside its axis."""
+    place, is_inside = as_tensor(0, INT32), as_tensor(True)
+    for index, extent in zip(indices, extents, strict=True):
+        is_inside = is_inside & (index >= -extent) & (index < extent)
+        place = place * extent + nn.where(index < 0, index + extent, index).astype(INT32)
+    return nn.where(is_inside, place, -1)
+
+
+def _scatter(rows: Tensor, places: Tensor, updates: Tensor, reduction: str) -> Tensor:
+    if rows.dtype == BOOL:
+        return _scatter(rows.astype(INT32), places, updates.astype(INT32), reduction) > 0
+    if reduction != "mean":
+        return scatter_rows(rows, places, updates, _COMBINATIONS[reduction])
+    is_float = rows.dtype.kind == "f"
+    wide = compute_type(rows.dtype) if is_float or rows.dtype.itemsize == 8 else INT64
+    sums = scatter_rows(rows.astype(wide), places, updates.astype(wide), "add")
+    one = as_tensor(1, INT32)
+    ones = nn.broadcast_to(one, (len(rows), *[1] * (rows.ndim - 1)))
+    counts = scatter_rows(ones, places, one, "add").astype(wide)
+    return (sums / counts if is_float else nn.floor_divide(sums, counts)).astype(rows.dtype)
+
+
+@operator("ScatterND")
+def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    *listed, depth = indices.shape
+    indexed, rest = x.shape[:depth], x.shape[depth:]
+    if depth > x.ndim or updates.shape != (*listed, *rest):
+        raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
+    places = nn.broadcast_to(_flat_places([indices[..., i] for i in range(depth)], indexed), listed)
+    rows = x.reshape(math.prod(indexed), *rest)
+    return _scatter(rows, places, updates, reduction).reshape(x.shape)
+
+
+@operator("Scatter")
+@operator("ScatterElements")
+def scatter_elements(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
+    if indices.shape != updates.shape or indices.ndim != x.ndim:
+        raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
+    index = [coordinates(indices.shape, i) for i in range(x.ndim)]
+    index[normalize_axis(axis, x.ndim)] = indices
+    places = _flat_places(index, x.shape)
+    return _scatter(x.reshape(x.size), places, updates, reduction).reshape(x.shape)
+
+
+@operator("MaxUnpool")
+def max_unpool(
+    x: Tensor, indices: Tensor, output_shape: Tensor | None = None, **placement: Any
+) -> Tensor:
+    window = window_of(x.shape[2:], **placement)
+    steps = zip(x.shape[2:], window.stride, window.size, window.padding, strict=True)
+    extents = [(n - 1) * stride + size - sum(sides) for n, stride, size, sides in steps]
+    shape = numbers(output_shape) or [*x.shape[:2], *extents]
+    return scatter_rows(_zeros([math.prod(shape)], x), indices, x, "replace").reshape(shape)
+
+
+@operator("Col2Im")
+def col2im(x: Tensor, image_shape: Tensor, block_shape: Tensor, **placement: Any) -> Tensor:
+    image = tuple(numbers(image_shape))
+    window = window_of(image, numbers(block_shape), **placement)
+    pixels = np.arange(math.prod(image), dtype=INT32).reshape(1, *image, 1)
+    places = np.stack([tap.ravel() for tap in window.taps(pixels, -1)])
+    batch, channels = len(x), x.shape[1] // len(places)
+    if x.shape[1:] != (channels * len(places), places.shape[1]):
+        raise ModelError(f"{x} does not hold {places.shape[1]} blocks of {window.size}")
+    blocks = nn.moveaxis(x.reshape(batch * channels, *places.shape), 0, -1)
+    sums = _scatter(_zeros([pixels.size, batch * channels], x), as_tensor(places), blocks, "add")
+    return sums.transpose().reshape(batch, channels, *image)
