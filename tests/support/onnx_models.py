@@ -22,7 +22,9 @@ def make_model(nodes, inputs, outputs=("y",), constants=None, opset=17):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(np.asarray(x), name) for name, x in (constants or {}).items()],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    opsets = {node.domain: 1 for node in nodes} | {"": opset}
+    imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
 def run_onnxruntime(model, feed):
