@@ -108,6 +108,11 @@ def quantized_lstm(count, scales, **options):
     return ms("DynamicQuantizeLSTM", *inputs, hidden_size=3, outputs=3, **options)
 
 
+def with_zero_points(x, x_scale, _, y_scale):
+    """ONNX Runtime cannot do without them, though its schema calls them optional."""
+    return ms("QLinearSigmoid", x, x_scale, np.int8(0), y_scale, np.int8(0)).expected()
+
+
 def quantized_softmax(version):
     case = ms("QLinearSoftmax", BYTES, *A, np.float32(1 / 256), np.uint8(0))
     return replace(case, attributes={"axis": 2, "opset": version})
@@ -312,7 +317,7 @@ QUANTIZED = [
         for name in ("QLinearAdd", "QLinearMul")
     ),
     ms("QLinearSigmoid", BYTES, *A, *Y),
-    ms("QLinearLeakyRelu", BYTES.view("i1") - 50, A[0], np.int8(3), Y[0]),
+    ms("QLinearSigmoid", BYTES.view("i1") - 50, A[0], None, Y[0], oracle=with_zero_points),
     ms("QLinearLeakyRelu", BYTES, *A, *Y, alpha=0.3),
     *map(quantized_softmax, (11, 13)),
     *(ms("QLinearGlobalAveragePool", BYTES, *A, *Y, channels_last=last) for last in (0, 1)),

@@ -80,5 +80,5 @@ def bit_fields(packed: Tensor, bits: int, run: int = 1) -> Tensor:
     """
     *outer, length = packed.shape
     shifts = as_tensor(np.arange(0, 8, bits), UINT8)[:, None]
-    fields = (packed.reshape(*outer, length // run, 1, run) >> shifts) & (2**bits - 1)
+    fields: Tensor = (packed.reshape(*outer, length // run, 1, run) >> shifts) & (2**bits - 1)
     return fields.reshape(*outer, length * len(shifts))

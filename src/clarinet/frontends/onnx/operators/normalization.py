@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from clarinet import nn
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import compute_type
 
@@ -110,7 +109,7 @@ def layer_normalization(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    mean, variance = _moments(x.astype(dtype_of(stash_type)), range(x.ndim)[axis:])
+    mean, variance = _moments(x.astype("float32"), range(x.ndim)[axis:])
     result = nn.layer_norm(x, scale, bias, axis=axis, epsilon=epsilon)
     return result, mean, nn.rsqrt(variance + epsilon)
 
@@ -122,7 +121,7 @@ def simplified_layer_normalization(
     """ONNX Runtime's name for RMS normalization, which it puts in ONNX's own domain."""
     wide = x.astype(compute_type(x.dtype))
     factor = nn.rsqrt(nn.mean(wide**2, range(x.ndim)[axis:], keepdims=True) + epsilon)
-    return (wide * factor * scale).astype(scale.dtype), factor.astype(dtype_of(stash_type))
+    return (wide * factor * scale).astype(scale.dtype), factor
 
 
 @operator("LpNormalization")
