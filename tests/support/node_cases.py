@@ -23,7 +23,9 @@ def _is_in_scope(case):
     graph = case.model.graph
     return (
         all(x.type.tensor_type.elem_type in NUMERIC for x in (*graph.input, *graph.output))
-        and not any(x.domain in LEFT_OUT_DOMAINS or x.op_type.startswith(RANDOM) for x in graph.node)
+        and not any(
+            x.domain in LEFT_OUT_DOMAINS or x.op_type.startswith(RANDOM) for x in graph.node
+        )
         and "training" not in case.name
     )
 

@@ -276,6 +276,7 @@ CASES = [
     op("SimplifiedLayerNormalization", IMAGE, random(6), epsilon=0.01, outputs=2),
     op("SimplifiedLayerNormalization", IMAGE.astype("f2") * 99, random(7, 6, dtype="f2"), axis=2),
     op("Resize", IMAGE[:0], None, f32(1, 1, 2, 2), mode="linear"),
+    op("Pad", IMAGE[:0], [0, 0, 1, 2] * 2, mode="reflect"),
     op("Upsample", IMAGE[:0], f32(1, 1, 2, 2), opset=9),
     op(
         "QuantizeLinear",

@@ -104,7 +104,10 @@ def pad(
     kept = [slice(max(-before, 0), min(after, 0) or None) for before, after in sides]
     added = [(max(before, 0), max(after, 0)) for before, after in sides]
     if mode != "constant":
-        return nn.pad(x[*kept], added, mode=mode)
+        has_empty_batch = any(
+            not n and not any(pair) for n, pair in zip(x.shape, added, strict=True)
+        )
+        return nn.pad(x[*kept], added, mode="constant" if has_empty_batch else mode)
     if isinstance(value, Tensor) and not value.is_constant:
         is_inside = nn.pad(nn.broadcast_to(True, x.shape), added)
         return nn.where(is_inside, nn.pad(x, added), value.reshape())[*kept]
