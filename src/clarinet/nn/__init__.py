@@ -14,6 +14,8 @@ from clarinet.nn.activations import (
     softplus,
     tanh,
 )
+from clarinet.nn.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
+from clarinet.nn.convolutions import conv, conv_transpose, locally_connected
 from clarinet.nn.elementwise import (
     abs,
     add,
@@ -55,16 +57,17 @@ from clarinet.nn.movement import (
     broadcast_to,
     channel_shuffle,
     concatenate,
-    depth_to_space,
     expand_dims,
     flatten,
+    flip,
+    gather_nd,
     moveaxis,
     pad,
     reshape,
-    space_to_depth,
     split,
     squeeze,
     stack,
+    strided_slice,
     take,
     take_along_axis,
     tile,
@@ -80,11 +83,14 @@ from clarinet.nn.normalization import (
     log_softmax,
     softmax,
 )
-from clarinet.nn.pooling import avg_pool, global_avg_pool, max_pool
-from clarinet.nn.products import conv, conv_transpose, linear, matmul
-from clarinet.nn.quantization import dequantize, quantize
+from clarinet.nn.pooling import avg_pool, global_avg_pool, l2_pool, max_pool
+from clarinet.nn.products import gemm, linear, matmul, matmul_integer
+from clarinet.nn.quantization import dequantize, fixed_point_multiply, quantize, quantized
+from clarinet.nn.recurrent_layers import lstm, quantized_lstm, rnn
 from clarinet.nn.reductions import argmax, argmin, max, mean, min, prod, sum
+from clarinet.nn.regions import roi_pool
 from clarinet.nn.resizing import resize
+from clarinet.nn.scattering import scatter_nd
 
 __all__ = [
     "abs",
@@ -93,6 +99,7 @@ __all__ = [
     "argmin",
     "avg_pool",
     "batch_norm",
+    "batch_to_space",
     "broadcast_to",
     "cast",
     "ceil",
@@ -110,10 +117,14 @@ __all__ = [
     "erf",
     "exp",
     "expand_dims",
+    "fixed_point_multiply",
     "flatten",
+    "flip",
     "floor",
     "floor_divide",
+    "gather_nd",
     "gelu",
+    "gemm",
     "global_avg_pool",
     "greater",
     "greater_equal",
@@ -122,19 +133,23 @@ __all__ = [
     "hard_swish",
     "instance_norm",
     "l2_normalize",
+    "l2_pool",
     "layer_norm",
     "leaky_relu",
     "less",
     "less_equal",
     "linear",
     "local_response_norm",
+    "locally_connected",
     "log",
     "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "lstm",
     "matmul",
+    "matmul_integer",
     "max",
     "max_pool",
     "maximum",
@@ -150,24 +165,31 @@ __all__ = [
     "power",
     "prod",
     "quantize",
+    "quantized",
+    "quantized_lstm",
     "relu",
     "relu6",
     "remainder",
     "reshape",
     "resize",
+    "rnn",
+    "roi_pool",
     "round",
     "rsqrt",
+    "scatter_nd",
     "sigmoid",
     "sign",
     "silu",
     "sin",
     "softmax",
     "softplus",
+    "space_to_batch",
     "space_to_depth",
     "split",
     "sqrt",
     "squeeze",
     "stack",
+    "strided_slice",
     "subtract",
     "sum",
     "take",

@@ -8,8 +8,17 @@ import numpy as np
 
 from clarinet.errors import ModelError
 from clarinet.ir.primitives import Padding, Window
-from clarinet.ir.tensor import Tensor, TensorLike, as_tensor, common_type
-from clarinet.ir.types import Shape, ceil_div, normalize_axis
+from clarinet.ir.shapes import resolve_permutation
+from clarinet.ir.tensor import (
+    Tensor,
+    TensorLike,
+    annotate,
+    as_tensor,
+    common_type,
+    dequantized,
+    raw,
+)
+from clarinet.ir.types import Array, Quantization, Shape, ceil_div, normalize_axis
 
 Layout: TypeAlias = Literal["channels_first", "channels_last"]
 Ints: TypeAlias = int | Sequence[int]
@@ -26,6 +35,11 @@ def check_choice(name: str, value: object, choices: Any) -> None:
 
 def as_float(x: TensorLike) -> Tensor:
     return as_tensor(x, common_type([x], floating=True))
+
+
+def as_real(x: TensorLike) -> Tensor:
+    """A tensor of the numbers that `x` stands for; plain integers stay integers."""
+    return dequantized(as_tensor(x))
 
 
 def as_ints(values: Ints) -> Shape:
@@ -90,13 +104,34 @@ def as_window(
     return Window(*steps, tuple(split_padding(total, more_before=lower) for total in totals))
 
 
+def cell_positions(window: Window, spatial: Shape) -> list[Array]:
+    """For each axis, where in the padded input each output's cells lie: (outputs, cells)."""
+    outputs = window.output_extents(spatial)
+    return [
+        np.arange(count)[:, None] * step + np.arange(size) * gap
+        for count, step, size, gap in zip(
+            outputs, window.stride, window.size, window.dilation, strict=True
+        )
+    ]
+
+
+def permuted(x: Tensor, order: Sequence[int]) -> Tensor:
+    """A transpose that takes a scale for each channel along with its axis."""
+    quantization = x.quantization
+    if quantization is None or quantization.axis is None:
+        return x.transpose(order)
+    axis = resolve_permutation(order, x.ndim).index(normalize_axis(quantization.axis, x.ndim))
+    moved = Quantization(quantization.scale, quantization.zero_point, axis)
+    return annotate(raw(x).transpose(order), moved)
+
+
 def to_channels_last(x: Tensor, layout: Layout) -> Tensor:
     """Primitives are channels-last; the layout pass cancels these transposes again."""
     check_choice("layout", layout, Layout)
     if x.ndim < 2:
         raise ModelError(f"expected batch and channel axes, but the shape is {x.shape}")
-    return x if layout == "channels_last" else x.transpose(0, *range(2, x.ndim), 1)
+    return x if layout == "channels_last" else permuted(x, (0, *range(2, x.ndim), 1))
 
 
 def from_channels_last(x: Tensor, layout: Layout) -> Tensor:
-    return x if layout == "channels_last" else x.transpose(0, -1, *range(1, x.ndim - 1))
+    return x if layout == "channels_last" else permuted(x, (0, -1, *range(1, x.ndim - 1)))

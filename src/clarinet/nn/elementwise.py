@@ -1,9 +1,11 @@
 """Arithmetic, comparisons and logic. Operands are broadcast as in NumPy."""
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from clarinet.ir.tensor import Tensor, TensorLike, as_tensor, common_type, elementwise
-from clarinet.ir.types import BOOL
+from clarinet.ir.types import BOOL, DType
+from clarinet.nn.arguments import as_real
 
 
 def add(a: TensorLike, b: TensorLike) -> Tensor:
@@ -71,9 +73,23 @@ def where(condition: TensorLike, a: TensorLike, b: TensorLike) -> Tensor:
     return elementwise("where", condition, a, b)
 
 
-def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    """`x` as another type. Floats are truncated and saturate; integers wrap."""
-    return as_tensor(x).astype(dtype)
+def cast(x: TensorLike, dtype: DTypeLike, *, saturate: bool = False) -> Tensor:
+    """`x` as another type. Floats become integers by truncation, and saturate.
+
+    Integers that do not fit wrap, and floats become infinite; with `saturate`, both stop at the
+    type's limits.
+    """
+    x, target = as_real(x), np.dtype(dtype)
+    if saturate and BOOL not in (x.dtype, target) and (x.dtype.kind != "f" or target.kind == "f"):
+        (lowest, highest), (low, high) = _limits(x.dtype), _limits(target)
+        bounds = (low, low <= lowest), (high, high >= highest)
+        x = clip(x, *(None if fits else x.dtype.type(limit) for limit, fits in bounds))
+    return x.astype(target)
+
+
+def _limits(dtype: DType) -> tuple[int, int]:
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return int(limits.min), int(limits.max)
 
 
 def negative(x: TensorLike) -> Tensor:
@@ -88,7 +104,7 @@ def abs(x: TensorLike) -> Tensor:
 
 def sign(x: TensorLike) -> Tensor:
     """-1, 0 or 1."""
-    x = as_tensor(x)
+    x = as_real(x)
     return minimum(x, 1) if x.dtype.kind == "u" else where(x > 0, 1, where(x < 0, -1, x))
 
 
@@ -107,8 +123,16 @@ def round(x: TensorLike) -> Tensor:
     return _rounded("round", x)
 
 
+def round_half_away(x: Tensor) -> Tensor:
+    """C's rounding. Adding a half first would carry up the float just below it."""
+    size = abs(x)
+    whole = floor(size)
+    rounded = where(size - whole >= 0.5, whole + 1, whole)
+    return where(x < 0, -rounded, rounded)
+
+
 def _rounded(operation: str, x: TensorLike) -> Tensor:
-    x = as_tensor(x)
+    x = as_real(x)
     return elementwise(operation, x) if x.dtype.kind == "f" else x
 
 

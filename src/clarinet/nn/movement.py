@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from clarinet.errors import ModelError
 from clarinet.ir.primitives import Concatenate, Gather, Pad, PadMode
-from clarinet.ir.shapes import broadcast_shapes, invert_permutation
+from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import (
     Tensor,
     TensorLike,
@@ -21,21 +22,21 @@ from clarinet.ir.tensor import (
     raw,
     shared_quantization,
 )
-from clarinet.ir.types import normalize_axis, with_extent
+from clarinet.ir.types import Quantization, normalize_axis, with_extent
 from clarinet.nn.arguments import (
     Ints,
-    Layout,
     PaddingLike,
     as_axes,
     as_ints,
     as_padding,
     check_choice,
-    from_channels_last,
     per_axis,
-    to_channels_last,
+    permuted,
 )
+from clarinet.nn.quantization import quantize
 
 BlockOrder: TypeAlias = Literal["block_first", "channel_first"]
+"""Which varies more slowly along the channels, the place in a block or the channel."""
 
 
 def reshape(x: TensorLike, shape: Ints) -> Tensor:
@@ -45,7 +46,8 @@ def reshape(x: TensorLike, shape: Ints) -> Tensor:
 
 def transpose(x: TensorLike, axes: Sequence[int] | None = None) -> Tensor:
     """Axis i of the result is axis ``axes[i]`` of `x`; by default the axes are reversed."""
-    return as_tensor(x).transpose(() if axes is None else axes)
+    x = as_tensor(x)
+    return permuted(x, range(x.ndim)[::-1] if axes is None else as_ints(axes))
 
 
 def moveaxis(x: TensorLike, source: int, destination: int) -> Tensor:
@@ -53,7 +55,52 @@ def moveaxis(x: TensorLike, source: int, destination: int) -> Tensor:
     x = as_tensor(x)
     order = list(range(x.ndim))
     order.insert(normalize_axis(destination, x.ndim), order.pop(normalize_axis(source, x.ndim)))
-    return x.transpose(order)
+    return permuted(x, order)
+
+
+def flip(x: TensorLike, axis: Ints | Tensor | None = None) -> Tensor:
+    """Reverse the order of the elements along the given axes, or along all."""
+    x = as_tensor(x)
+    axes = as_axes(axis.fold().tolist() if isinstance(axis, Tensor) else axis, x.ndim)
+    return x[*(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
+
+
+def strided_slice(
+    x: TensorLike,
+    begin: Sequence[int],
+    end: Sequence[int],
+    stride: Sequence[int] | None = None,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Tensor:
+    """Indexing, spelled as TensorFlow does: item i of the index is ``begin[i]:end[i]:stride[i]``.
+
+    Bit i of a mask leaves out that item's begin or end, or makes it ``...``, None or ``begin[i]``.
+    """
+    starts, stops = as_ints(begin), as_ints(end)
+    steps = (1,) * len(starts) if stride is None else as_ints(stride)
+    if not len(starts) == len(stops) == len(steps):
+        raise ModelError(f"begin {starts}, end {stops} and stride {steps} differ in length")
+    index: list[int | slice | EllipsisType | None] = []
+    for i, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
+        bit = 1 << i
+        if ellipsis_mask & bit:
+            index.append(...)
+        elif new_axis_mask & bit:
+            index.append(None)
+        elif shrink_axis_mask & bit:
+            index.append(0 if begin_mask & bit else start)
+        elif step == 0:
+            raise ModelError(f"a stride cannot be zero, as one of {steps} is")
+        else:
+            index.append(
+                slice(None if begin_mask & bit else start, None if end_mask & bit else stop, step)
+            )
+    return as_tensor(x)[*index]
 
 
 def flatten(x: TensorLike, start: int = 0) -> Tensor:
@@ -93,13 +140,24 @@ def tile(x: TensorLike, repeats: Ints) -> Tensor:
     return copies.reshape([count * extent for count, extent in pairs])
 
 
+def alike(tensors: Sequence[TensorLike]) -> tuple[list[Tensor], Quantization | None]:
+    """Tensors of one type, whose elements can be mixed, and what those stand for.
+
+    They are the stored integers if all have one scale and zero point, and else the real values.
+    """
+    first, *others = {x.quantization if isinstance(x, Tensor) else None for x in tensors}
+    quantization = first if first and first.axis is None and not others else None
+    if quantization:
+        tensors = [raw(as_tensor(x)) for x in tensors]
+    dtype = common_type(tensors)
+    return [as_tensor(x, dtype) for x in tensors], quantization
+
+
 def concatenate(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
-    """Join tensors along an axis that they have."""
+    """Join tensors along an axis that they have. If they are quantized differently, as floats."""
     if not tensors:
         raise ModelError("there is nothing to concatenate")
-    dtype = common_type([raw(x) if isinstance(x, Tensor) else x for x in tensors])
-    quantization = shared_quantization(*map(as_tensor, tensors))
-    parts = [x.astype(dtype) if isinstance(x, Tensor) else as_tensor(x, dtype) for x in tensors]
+    parts, quantization = alike(tensors)
     parts = [x for x in parts if x.size] or parts
     joined = apply(Concatenate(normalize_axis(axis, parts[0].ndim)), *parts)
     return annotate(joined if len(parts) > 1 else parts[0], quantization)
@@ -132,10 +190,15 @@ def pad(
     sides, quantization = as_padding(padding, x.ndim), shared_quantization(x)
     if not any(map(any, sides)):
         return x
-    if quantization:
-        value = float(round(value / quantization.scale[0]) + quantization.zero_point[0])
-    fill = as_tensor(value, x.dtype).fold().item()
-    return annotate(apply(Pad(sides, mode, fill), x), quantization)
+    return annotate(apply(Pad(sides, mode, stored_as(value, x)), x), quantization)
+
+
+def stored_as(value: float, like: Tensor) -> float:
+    """The number that stands for `value` among the elements of `like`."""
+    quantization, dtype = shared_quantization(like), like.dtype
+    stored = quantize(value, quantization, dtype) if quantization else as_tensor(value, dtype)
+    number: float = stored.fold().item()
+    return number
 
 
 def gather(x: Tensor, indices: dict[int, Tensor], shape: Sequence[int]) -> Tensor:
@@ -144,10 +207,14 @@ def gather(x: Tensor, indices: dict[int, Tensor], shape: Sequence[int]) -> Tenso
     return annotate(apply(Gather(tuple(indices)), x, *spread), shared_quantization(x))
 
 
-def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
-    """The slices of `x` at the points whose coordinates are in the last axis of `indices`."""
-    *listed, depth = indices.shape
-    if not 0 < depth <= x.ndim - batch_dims:
+def gather_nd(x: TensorLike, indices: TensorLike, *, batch_dims: int = 0) -> Tensor:
+    """The slices of `x` at the points whose coordinates are in the last axis of `indices`.
+
+    Both share their first `batch_dims` axes. A coordinate outside its axis is clamped.
+    """
+    x, indices = as_tensor(x), as_tensor(indices)
+    *listed, depth = indices.shape or (0,)
+    if not 0 < depth <= x.ndim - batch_dims or not 0 <= batch_dims < indices.ndim:
         raise ModelError(f"indices of shape {indices.shape} do not fit data of shape {x.shape}")
     batch, rest = x.shape[:batch_dims], x.shape[batch_dims + depth :]
     points = (*batch, math.prod(listed[batch_dims:]), *[1] * (depth - 1))
@@ -177,52 +244,7 @@ def take_along_axis(x: TensorLike, indices: TensorLike, axis: int = -1) -> Tenso
 def channel_shuffle(x: TensorLike, groups: int, axis: int = 1) -> Tensor:
     """Interleave `groups` equal groups of channels, as ShuffleNet does."""
     last = moveaxis(x, axis, -1)
+    if groups < 1 or last.shape[-1] % groups:
+        raise ModelError(f"{last.shape[-1]} channels cannot be split into {groups} groups")
     mixed = moveaxis(last.reshape(*last.shape[:-1], groups, -1), -1, -2)
     return moveaxis(mixed.reshape(last.shape), -1, axis)
-
-
-def depth_to_space(
-    x: TensorLike,
-    block: Ints,
-    *,
-    order: BlockOrder = "block_first",
-    layout: Layout = "channels_first",
-) -> Tensor:
-    """Spread channels over blocks of pixels.
-
-    "block_first" is TensorFlow's order and ONNX's DCR; "channel_first" is PyTorch's pixel shuffle.
-    """
-    x = to_channels_last(as_tensor(x), layout)
-    batch, *spatial, _ = x.shape
-    blocks = per_axis("block", block, len(spatial))
-    axes = _block_axes(len(spatial), order)
-    cells = (*blocks, -1) if order == "block_first" else (-1, *blocks)
-    spread = x.reshape(batch, *spatial, *cells).transpose(axes)
-    extents = [n * size for n, size in zip(spatial, blocks, strict=True)]
-    return from_channels_last(spread.reshape(batch, *extents, -1), layout)
-
-
-def space_to_depth(
-    x: TensorLike,
-    block: Ints,
-    *,
-    order: BlockOrder = "block_first",
-    layout: Layout = "channels_first",
-) -> Tensor:
-    """Collect blocks of pixels into channels: the inverse of `depth_to_space`."""
-    x = to_channels_last(as_tensor(x), layout)
-    batch, *spatial, channels = x.shape
-    blocks = per_axis("block", block, len(spatial))
-    extents = [n // size for n, size in zip(spatial, blocks, strict=True)]
-    cut = x.reshape(batch, *itertools.chain(*zip(extents, blocks, strict=True)), channels)
-    collected = cut.transpose(invert_permutation(_block_axes(len(spatial), order)))
-    return from_channels_last(collected.reshape(batch, *extents, -1), layout)
-
-
-def _block_axes(rank: int, order: BlockOrder) -> list[int]:
-    """The transpose that puts each axis of a block right after its spatial axis."""
-    check_choice("order", order, BlockOrder)
-    first_block, channel = (
-        (rank + 1, 2 * rank + 1) if order == "block_first" else (rank + 2, rank + 1)
-    )
-    return [0, *(axis for i in range(rank) for axis in (1 + i, first_block + i)), channel]

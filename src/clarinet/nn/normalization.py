@@ -1,10 +1,19 @@
 """Normalization layers and softmax."""
 
 from clarinet.ir.primitives import NormalizeRows
+from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
 from clarinet.ir.types import compute_type, normalize_axis
 from clarinet.nn import reductions
-from clarinet.nn.arguments import Ints, Layout, as_float, from_channels_last, to_channels_last
+from clarinet.nn.arguments import (
+    Ints,
+    Layout,
+    as_axes,
+    as_float,
+    check_choice,
+    from_channels_last,
+    to_channels_last,
+)
 from clarinet.nn.elementwise import maximum, rsqrt
 from clarinet.nn.movement import flatten, moveaxis
 from clarinet.nn.pooling import avg_pool
@@ -109,13 +118,23 @@ def local_response_norm(
     alpha: float = 1e-4,
     beta: float = 0.75,
     bias: float = 1.0,
+    axes: Ints | None = None,
     layout: Layout = "channels_first",
 ) -> Tensor:
-    """``x / (bias + alpha * mean(x ** 2)) ** beta``, the mean over `size` neighbouring channels."""
-    x = to_channels_last(as_float(x), layout)
-    squares = (x.astype(compute_type(x.dtype)) ** 2).reshape(-1, 1, x.shape[-1])
-    means = avg_pool(squares, size, stride=1, padding="same", count_padding=True).reshape(x.shape)
-    return from_channels_last((x / (bias + alpha * means) ** beta).astype(x.dtype), layout)
+    """``x / (bias + alpha * mean(x ** 2)) ** beta``, the mean over `size` neighbouring channels.
+
+    With `axes`, the neighbours lie along each of those instead. Beyond an edge there are zeros.
+    """
+    x = as_float(x)
+    check_choice("layout", layout, Layout)
+    channel = 1 if layout == "channels_first" else -1
+    along = as_axes(channel if axes is None else axes, x.ndim)
+    order = [*(axis for axis in range(x.ndim) if axis not in along), *along]
+    last = x.transpose(order)
+    squares = (last.astype(compute_type(x.dtype)) ** 2).reshape(-1, 1, *(x.shape[i] for i in along))
+    means = avg_pool(squares, size, stride=1, padding="same", count_padding=True)
+    result = last / (bias + alpha * means.reshape(last.shape)) ** beta
+    return result.astype(x.dtype).transpose(invert_permutation(order))
 
 
 def _affine(x: Tensor, scale: TensorLike | None, bias: TensorLike | None) -> Tensor:

@@ -1,10 +1,13 @@
 """Pooling over any number of spatial axes."""
 
 from dataclasses import replace
+from functools import reduce
+
+import numpy as np
 
 from clarinet.ir.primitives import Pool, Window
 from clarinet.ir.tensor import Tensor, TensorLike, annotate, apply, as_tensor, shared_quantization
-from clarinet.ir.types import BOOL, UINT8, Shape, ceil_div
+from clarinet.ir.types import BOOL, UINT8, Array, Shape, ceil_div, compute_type
 from clarinet.nn.arguments import (
     Ints,
     Layout,
@@ -13,9 +16,12 @@ from clarinet.nn.arguments import (
     as_float,
     as_padding,
     as_window,
+    cell_positions,
     from_channels_last,
     to_channels_last,
 )
+from clarinet.nn.elementwise import sqrt, where
+from clarinet.nn.movement import stored_as
 from clarinet.nn.reductions import mean
 
 
@@ -32,13 +38,16 @@ def max_pool(
     """The largest element of each window. The stride defaults to the window's size.
 
     With `ceil_mode`, a last window may hang over the end, as long as it starts inside the input.
+    Padding supplies no value, and a window that sees nothing else gives zero.
     """
     x = to_channels_last(as_tensor(x), layout)
     window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
     whole = _overhanging(window, x.shape[1:-1]) if ceil_mode else window
     numbers = x.astype(UINT8) if x.dtype == BOOL else x
-    pooled = apply(Pool("max", whole, window.padding), numbers).astype(x.dtype)
-    return from_channels_last(annotate(pooled, shared_quantization(x)), layout)
+    pooled = apply(Pool("max", whole, as_padding(0, x.ndim - 2)), numbers)
+    if not (sees_input := _sees_input(whole, x.shape[1:-1])).all():
+        pooled = where(sees_input[..., None], pooled, stored_as(0, x))
+    return from_channels_last(annotate(pooled.astype(x.dtype), shared_quantization(x)), layout)
 
 
 def avg_pool(
@@ -56,8 +65,36 @@ def avg_pool(
     x = to_channels_last(as_float(x), layout)
     window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
     whole = _overhanging(window, x.shape[1:-1]) if ceil_mode else window
-    counted = window.padding if count_padding else as_padding(0, x.ndim - 2)
-    return from_channels_last(apply(Pool("mean", whole, counted), x), layout)
+    counted = np.minimum(window.padding, whole.padding).tolist() if count_padding else 0
+    return from_channels_last(
+        apply(Pool("mean", whole, as_padding(counted, x.ndim - 2)), x), layout
+    )
+
+
+def l2_pool(
+    x: TensorLike,
+    size: Ints,
+    *,
+    stride: Ints | None = None,
+    padding: PaddingLike | NamedPadding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    count_padding: bool = False,
+    layout: Layout = "channels_first",
+) -> Tensor:
+    """The root of each window's mean square, with the options of `avg_pool`."""
+    x = as_float(x)
+    means = avg_pool(
+        x.astype(compute_type(x.dtype)) ** 2,
+        size,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        ceil_mode=ceil_mode,
+        count_padding=count_padding,
+        layout=layout,
+    )
+    return sqrt(means).astype(x.dtype)
 
 
 def global_avg_pool(
@@ -69,13 +106,24 @@ def global_avg_pool(
 
 
 def _overhanging(window: Window, spatial: Shape) -> Window:
-    """`window` with the further padding that rounds the number of outputs up."""
+    """`window` with the padding that rounds the number of outputs up."""
     padding = []
     for extent, span, stride, (before, after) in zip(
         spatial, window.span, window.stride, window.padding, strict=True
     ):
         last_start = ceil_div(before + extent + after - span, stride) * stride
-        if last_start < before + extent:
-            after = last_start + span - before - extent
-        padding.append((before, after))
+        if last_start >= before + extent:
+            last_start -= stride
+        padding.append((before, max(last_start + span - before - extent, 0)))
     return replace(window, padding=tuple(padding))
+
+
+def _sees_input(window: Window, spatial: Shape) -> Array:
+    """For each output, whether any cell of its window lies in the input."""
+    along_axes = [
+        ((cells >= before) & (cells < before + extent)).any(1)
+        for cells, extent, (before, _) in zip(
+            cell_positions(window, spatial), spatial, window.padding, strict=True
+        )
+    ]
+    return np.asarray(reduce(np.logical_and.outer, along_axes))

@@ -1,4 +1,4 @@
-"""Recurrent layers in floating point, unrolled over time.
+"""Recurrent cells in floating point, and unrolling any cell over time.
 
 A cell never sees the input itself. Its product with the weights is taken once for the whole
 sequence, and only the product with the state is left for each step.
@@ -8,16 +8,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from clarinet.ir.tensor import Tensor
+import numpy as np
+
+from clarinet.errors import ModelError
+from clarinet.ir.tensor import Tensor, annotate, dequantized, raw
+from clarinet.ir.types import Quantization
 from clarinet.nn.activations import sigmoid, tanh
 from clarinet.nn.elementwise import clip, where
-from clarinet.nn.movement import split, stack
+from clarinet.nn.movement import concatenate, split, stack
 from clarinet.nn.normalization import layer_norm
 
 Function: TypeAlias = Callable[[Tensor], Tensor]
 State: TypeAlias = tuple[Tensor, ...]
 """The output comes first."""
 Cell: TypeAlias = Callable[[Tensor, State], State]
+
+GATES = ("input", "forget", "cell", "output")
 
 
 def unroll(
@@ -122,3 +128,56 @@ class LSTMCell:
         cell = bounded(keep * cell + admit * opening("cell", cell), self.cell_clip)
         hidden = opening("output", cell) * self.output_activation(cell)
         return self.projection(hidden) if self.projection else hidden, cell
+
+
+@dataclass(frozen=True)
+class LSTMWeights:
+    """Each dict has those of `GATES` that exist, in order."""
+
+    input: dict[str, Tensor]
+    recurrent: dict[str, Tensor]
+    peephole: dict[str, Tensor]
+    bias: dict[str, Tensor]
+    norm: dict[str, Tensor]
+    projection: Tensor | None
+    projection_bias: Tensor | None
+
+
+def stacked(matrices: dict[str, Tensor]) -> Tensor:
+    """All gates' weights as one matrix, with a scale for each row if they are integers."""
+    joined = concatenate([raw(x) for x in matrices.values()])
+    if joined.dtype.kind == "f":
+        return joined
+    scales = [np.resize(x.quantization.scale, len(x)) for x in matrices.values() if x.quantization]
+    if len(scales) < len(matrices):
+        raise ModelError("integer weights need a scale, but have none")
+    return annotate(joined, Quantization(np.concatenate(scales), axis=0))
+
+
+def float_lstm(
+    x: Tensor,
+    weights: LSTMWeights,
+    multiply: Callable[[Tensor, Tensor], Tensor],
+    activation: Function,
+    cell_clip: float,
+    projection_clip: float,
+) -> tuple[LSTMCell, Tensor]:
+    """The cell and the input's products, for `unroll`. `multiply` is ``x @ matrix.T``."""
+
+    def project(hidden: Tensor) -> Tensor:
+        assert weights.projection is not None
+        sums, bias = multiply(hidden, weights.projection), weights.projection_bias
+        return bounded(sums if bias is None else sums + bias, projection_clip)
+
+    peepholes = {name: dequantized(x) for name, x in weights.peephole.items()}
+    recurrent = stacked(weights.recurrent)
+    cell = LSTMCell(
+        [Gate(x, peepholes.get(x), weights.norm.get(x), weights.bias[x]) for x in weights.input],
+        lambda hidden: multiply(hidden, recurrent),
+        None if weights.projection is None else project,
+        cell_activation=activation,
+        output_activation=activation,
+        cell_clip=cell_clip,
+    )
+    products = multiply(x, stacked(weights.input))
+    return cell, products if weights.norm else products + concatenate(list(weights.bias.values()))

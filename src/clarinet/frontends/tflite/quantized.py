@@ -7,8 +7,9 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.tensor import Tensor, annotate, raw
-from clarinet.ir.types import INT32, Array
+from clarinet.ir.tensor import Tensor, annotate, dequantized, raw
+from clarinet.ir.types import INT32, Array, Quantization
+from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.functions import every_value, look_up
 from clarinet.nn.integer.rescaling import Multiplier, round_away
 
@@ -36,11 +37,6 @@ def zero_point(x: Tensor) -> int:
     return x.quantization.zero_point[0] if x.quantization else 0
 
 
-def single(value: float) -> np.float32:
-    """Where TFLite works a multiplier out in float32, the last bit matters."""
-    return np.float32(value)
-
-
 def levels(x: Tensor) -> Tensor:
     """The steps from real zero, in int32."""
     return x.astype(INT32) - zero_point(x) if zero_point(x) else x.astype(INT32)
@@ -57,13 +53,15 @@ def activate(x: Tensor, activation: int) -> Tensor:
 
 def limit(x: Tensor, out: Declared, bounds: tuple[float | None, float | None]) -> Tensor:
     """Stored integers, clipped to real `bounds` and to the output's type, which they then take."""
-    extremes = np.iinfo(out.dtype).min, np.iinfo(out.dtype).max
-    low, high = (
-        extreme
-        if bound is None
-        else int(np.clip(round_away(single(bound) / single(out.scale)) + out.zero_point, *extremes))
-        for bound, extreme in zip(bounds, extremes, strict=True)
-    )
+    limits = np.iinfo(out.dtype)
+
+    def stored(bound: float | None, default: int) -> int:
+        if bound is None:
+            return default
+        steps = round_away(np.float32(bound) / np.float32(out.scale))
+        return int(np.clip(steps + out.zero_point, limits.min, limits.max))
+
+    low, high = map(stored, bounds, (limits.min, limits.max))
     return nn.clip(x, low, high).astype(out.dtype)
 
 
@@ -78,19 +76,9 @@ def rescaled(x: Tensor, factor: float | np.float32) -> Tensor:
     return Multiplier.of(factor).rounding_twice(x)
 
 
-def round_half_away(x: Tensor) -> Tensor:
-    size = abs(x)
-    whole = nn.floor(size)
-    rounded = nn.where(size - whole >= 0.5, whole + 1, whole)
-    return nn.where(x < 0, -rounded, rounded)
-
-
 def quantize(x: Tensor, out: Declared) -> Tensor:
-    return (round_half_away(x / out.scale) + out.zero_point).astype(out.dtype)
-
-
-def real(x: Tensor) -> Tensor:
-    return nn.dequantize(x) if x.quantization else x
+    quantization = out.quantization or Quantization(out.scale, out.zero_point)
+    return raw(nn.quantize(x, quantization, out.dtype, rounding="half_away"))
 
 
 def tabulated(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -105,7 +93,7 @@ def elementwise_real(function: Callable[[Tensor], Tensor], x: Tensor, out: Decla
         return function(x)
 
     def entry(value: Tensor) -> Tensor:
-        steps = function(nn.dequantize(value)) * (1 / single(out.scale))
+        steps = function(nn.dequantize(value)) * (1 / np.float32(out.scale))
         return (round_half_away(steps) + out.zero_point).astype(out.dtype)
 
     return tabulated(entry, x)
@@ -113,5 +101,5 @@ def elementwise_real(function: Callable[[Tensor], Tensor], x: Tensor, out: Decla
 
 def through_floats(function: Callable[..., Tensor], out: Declared, *inputs: Tensor) -> Tensor:
     """For the few operators with no integer form here; docs/tflite.md lists them."""
-    result = function(*map(real, inputs))
+    result = function(*map(dequantized, inputs))
     return quantize(result, out) if out.quantization and result.dtype.kind == "f" else result

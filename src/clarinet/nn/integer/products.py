@@ -6,7 +6,7 @@ from clarinet.errors import ModelError
 from clarinet.ir.primitives import Convolution, MatMul, Reduce, Window
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, raw
 from clarinet.ir.types import INT8, INT16, INT32, UINT8, DType
-from clarinet.nn.products import multiply_matrices
+from clarinet.nn.matrices import multiply_matrices
 
 
 def centered(x: Tensor, zero_point: TensorLike) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.quantized import levels, rescaled, scale, single
+from clarinet.frontends.tflite.quantized import levels, rescaled, scale
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise, raw
@@ -38,7 +38,7 @@ def _piecewise(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared
     """For int16, these are straight lines between 513 samples."""
     if x.dtype != INT16:
         return q.elementwise_real(function, x, out)
-    low, high = single(out.scale * -32768), single(out.scale * 32767)
+    low, high = np.float32(out.scale * -32768), np.float32(out.scale * 32767)
     values = function(as_tensor(knots(scale(x) * -32768, scale(x) * 32767))).fold()
     # Where it is undefined, below zero, it stays at the extreme that it has at zero.
     values = np.where(np.isnan(values), function(as_tensor(0.0)).fold(), values)
@@ -115,9 +115,9 @@ def hard_swish(x: Tensor, *, out: Declared) -> Tensor:
         fraction = min(multiplier.fraction.fold().item() + (1 << 15) >> 16, Q15.one)
         return fraction, multiplier.exponent.fold().item()
 
-    fine_scale = single(scale(x)) / 128
-    to_output, output_exponent = in_16_bits(fine_scale / single(out.scale))
-    to_ramp, ramp_exponent = in_16_bits(fine_scale / single(3 / 32768))
+    fine_scale = np.float32(scale(x)) / 128
+    to_output, output_exponent = in_16_bits(fine_scale / np.float32(out.scale))
+    to_ramp, ramp_exponent = in_16_bits(fine_scale / np.float32(3 / 32768))
 
     def entry(value: Tensor) -> Tensor:
         fine = levels(value) << 7

@@ -9,13 +9,14 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.quantized import levels, rescaled, scale, single
+from clarinet.frontends.tflite.quantized import levels, rescaled, scale
 from clarinet.frontends.tflite.registry import Call, Complex, Value, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.expression import Expression
 from clarinet.ir.primitives import Map
-from clarinet.ir.tensor import Tensor, apply, elementwise, raw
+from clarinet.ir.tensor import Tensor, apply, dequantized, elementwise, raw
 from clarinet.ir.types import FLOAT16, FLOAT32, INT16, DType
+from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -161,30 +162,22 @@ def cast(x: Value, *, out: Declared) -> Value:
 def quantize(x: Tensor, *, out: Declared, call: Call) -> Tensor:
     source = call.inputs[0]
     if x.dtype.kind == "f" or source is None:
-        x = x.astype(FLOAT32)
-        if out.quantization is None or out.quantization.axis is None:
-            return q.quantize(x, out)
-        axis = out.quantization.axis
-        step, zero = (
-            np.reshape(p, (-1, *[1] * (x.ndim - 1 - axis)))
-            for p in (out.quantization.scale, out.quantization.zero_point)
-        )
-        return (q.round_half_away(x / step) + zero).astype(out.dtype)
+        return q.quantize(x, out)
     return q.finish(rescaled(x.astype("int32") - source.zero_point, source.scale / out.scale), out)
 
 
 @operator("DEQUANTIZE")
 def dequantize(x: Tensor) -> Tensor:
-    return q.real(x).astype(FLOAT32)
+    return dequantized(x).astype(FLOAT32)
 
 
 @operator("FAKE_QUANT")
 def fake_quant(x: Tensor, *, min: float, max: float, num_bits: int) -> Tensor:
     top = 2**num_bits - 1
-    step = (single(max) - single(min)) / single(top)
-    zero = single(np.clip(round_away(-single(min) / step), 0, top).item())
+    step = (np.float32(max) - np.float32(min)) / np.float32(top)
+    zero = np.float32(np.clip(round_away(-np.float32(min) / step), 0, top).item())
     low, high = -zero * step, (top - zero) * step
-    return q.round_half_away((nn.clip(x, low, high) - low) * (1 / step)) * step + low
+    return round_half_away((nn.clip(x, low, high) - low) * (1 / step)) * step + low
 
 
 @operator("BITCAST", only_moves=True)

@@ -2,13 +2,14 @@
 
 import math
 
+import numpy as np
+
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.reader import read_flexbuffer
 from clarinet.frontends.tflite.registry import operator
-from clarinet.ir.tensor import Tensor, elementwise
+from clarinet.ir.tensor import Tensor, dequantized, elementwise
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.sequential import suppress_overlaps, top_k
 
@@ -23,8 +24,8 @@ def detection_post_process(
     threshold, overlap = options["nms_score_threshold"], options["nms_iou_threshold"]
     (encodings,), (predictions,) = encodings, predictions
     spreads = [options[f"{part}_scale"] for part in "yxhw"]
-    boxes = _decode(q.real(encodings)[:, :4] / spreads, q.real(anchors))
-    scores = q.real(predictions)[:, -options["num_classes"] :]  # Without the background.
+    boxes = _decode(dequantized(encodings)[:, :4] / spreads, dequantized(anchors))
+    scores = dequantized(predictions)[:, -options["num_classes"] :]  # Without the background.
 
     if options.get("use_regular_nms"):  # Each class by itself, and then the best of them all.
         per_class = min(options.get("detections_per_class", 100), most)
@@ -64,7 +65,7 @@ def non_max_suppression(
     corners = boxes[:, :2], boxes[:, 2:]
     upright = nn.concatenate([nn.minimum(*corners), nn.maximum(*corners)], 1)
     # Here a box that just reaches the limit is dropped too.
-    limit = q.single(numbers(overlap)[0]) * (1 - 2**-24)
+    limit = np.float32(numbers(overlap)[0]) * (1 - 2**-24)
     (picks,) = suppress_overlaps(scores[None], upright, numbers(count)[0], float(limit))
     is_found = (picks >= 0) & (nn.take(scores, picks) > threshold)
     return nn.where(is_found, picks, 0), nn.sum(is_found)

@@ -1,5 +1,6 @@
 """Pooling and resizing."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -20,17 +21,25 @@ from clarinet.nn.integer.rescaling import round_away, rounding_shift
 from clarinet.nn.movement import gather
 
 _POSITION_BITS = 10
+_POOLS: dict[str, Callable[..., Tensor]] = {
+    "max": nn.max_pool,
+    "mean": nn.avg_pool,
+    "l2": nn.l2_pool,
+}
 
 
 def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) -> Tensor:
-    uncounted = as_padding(0, len(window.size))
-    if kind == "max":
-        pooled = apply(Pool("max", window, uncounted), raw(x))
-    elif x.dtype.kind == "f":
-        means = apply(Pool("mean", window, uncounted), x**2 if kind == "l2" else x)
-        pooled = nn.sqrt(means) if kind == "l2" else means
+    if kind == "max" or x.dtype.kind == "f":
+        layer = _POOLS[kind]
+        pooled = layer(
+            raw(x),
+            window.size,
+            stride=window.stride,
+            padding=window.padding,
+            layout="channels_last",
+        )
     else:
-        summing = Pool("sum", window, uncounted, INT32)
+        summing = Pool("sum", window, as_padding(0, len(window.size)), INT32)
         sums = apply(summing, raw(x))
         cells = apply(summing, as_tensor(np.ones((1, *x.shape[1:-1], 1), INT32)))
         pooled = elementwise(

@@ -13,10 +13,10 @@ from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import FLOAT32, INT32, Shape, normalize_axis, with_extent
-from clarinet.nn.movement import gather, gather_nd
+from clarinet.nn.movement import gather
 from clarinet.nn.sequential import scatter_rows
 
-operator("GATHER_ND", only_moves=True)(gather_nd)
+operator("GATHER_ND", only_moves=True)(nn.gather_nd)
 
 
 def _positions(shape: Shape, axis: int) -> Tensor:
@@ -82,35 +82,16 @@ def matrix_diag(diagonal: Tensor) -> Tensor:
     return nn.where(np.eye(diagonal.shape[-1], dtype=bool), diagonal[..., None], False)
 
 
-def _scatter_points(
-    background: Tensor,
-    points: Tensor,
-    updates: Tensor,
-    shape: Shape,
-    combine: Literal["add", "replace"],
-) -> Tensor:
-    """`points` has coordinates along the first axes of `shape` in its last axis."""
-    depth = points.shape[-1]
-    places = [math.prod(shape[axis + 1 : depth]) for axis in range(depth)]
-    is_inside = nn.min((points >= 0) & (points < shape[:depth]), -1)
-    rows = nn.where(is_inside, nn.sum(points * places, -1), -1)
-    base = nn.broadcast_to(background, (math.prod(shape[:depth]), *shape[depth:]))
-    return scatter_rows(base, rows, updates, combine).reshape(shape)
-
-
 @operator("SCATTER_ND", only_moves=True)
 def scatter_nd(points: Tensor, updates: Tensor, shape: Tensor) -> Tensor:
-    summands = updates.astype(INT32) if updates.dtype.kind == "b" else updates
-    sums = _scatter_points(
-        as_tensor(0, summands.dtype), points, summands, tuple(numbers(shape)), "add"
-    )
-    return sums.astype(updates.dtype)
+    zeros = nn.broadcast_to(as_tensor(0, updates.dtype), numbers(shape))
+    return nn.scatter_nd(zeros, points, updates, reduction="add")
 
 
 @operator("SPARSE_TO_DENSE", only_moves=True)
 def sparse_to_dense(points: Tensor, shape: Tensor, values: Tensor, default: Tensor) -> Tensor:
     listed = points if points.ndim == 2 else points.reshape(-1, 1)
-    return _scatter_points(default.reshape(), listed, values, tuple(numbers(shape)), "replace")
+    return nn.scatter_nd(nn.broadcast_to(default.reshape(), numbers(shape)), listed, values)
 
 
 def _segments(

@@ -15,9 +15,10 @@ from clarinet.ir.primitives import Padding, Window
 from clarinet.ir.tensor import Tensor, raw
 from clarinet.ir.types import INT8, INT16, INT32, INT64, Array, DType, Shape
 from clarinet.nn.arguments import NamedPadding, as_window
+from clarinet.nn.convolutions import for_each_phase, transposed_by_phases
+from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
 from clarinet.nn.integer.rescaling import Multiplier
-from clarinet.nn.products import for_each_phase, transposed_by_phases
 
 _PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
 
@@ -55,12 +56,12 @@ def _quantize_on_the_fly(x: Tensor, axes: Shape, asymmetric: bool) -> tuple[Tens
     if not asymmetric:
         reach = nn.max(abs(x), axes, keepdims=True)
         reach = nn.where(reach > 0, reach, 127)
-        return nn.clip(q.round_half_away(x * (127 / reach)), -127, 127).astype(INT8), reach / 127
+        return nn.clip(round_half_away(x * (127 / reach)), -127, 127).astype(INT8), reach / 127
     low = nn.minimum(nn.min(x, axes, keepdims=True), 0)
     span = nn.relu(nn.max(x, axes, keepdims=True)) - low
     step = nn.where(span > 0, span / 255, 1)
-    zero = nn.clip(q.round_half_away(-128 - low / step), -128, 127)
-    return (nn.clip(q.round_half_away(zero + x * (1 / step)), -128, 127) - zero).astype(INT16), step
+    zero = nn.clip(round_half_away(-128 - low / step), -128, 127)
+    return (nn.clip(round_half_away(zero + x * (1 / step)), -128, 127) - zero).astype(INT16), step
 
 
 def _convolve(

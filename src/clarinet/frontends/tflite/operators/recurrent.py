@@ -6,11 +6,11 @@ from functools import partial
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operators.lstm import LSTMOptions, LSTMWeights, basic_lstm, run_lstm
+from clarinet.frontends.tflite.operators.lstm import LSTMOptions, basic_lstm, run_lstm, weights_of
 from clarinet.frontends.tflite.operators.products import float_product
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.tensor import Tensor, raw
+from clarinet.ir.tensor import Tensor, dequantized, raw
 from clarinet.ir.types import INT32
 from clarinet.nn.integer.products import matmul_sums
 from clarinet.nn.integer.rescaling import saturate
@@ -37,7 +37,7 @@ def _lstm(
 ) -> Tensor:
     hidden, cell = state
     assert hidden is not None and cell is not None
-    weights = LSTMWeights.from_inputs(tensors, norms)
+    weights = weights_of(tensors, norms)
     outputs, last = run_lstm(x, weights, (hidden, cell), options, call.intermediates, reverse)
     for position, value in enumerate(last, start=state_position):
         call.update(position, value)
@@ -207,7 +207,7 @@ def svdf(
     if x.quantization is None:
         features, taps = (
             float_product(x, feature_weights, asymmetric_quantize_inputs),
-            q.real(time_weights),
+            dequantized(time_weights),
         )
     else:
         sums = matmul_sums(x, q.zero_point(x), raw(feature_weights).transpose())

@@ -1,8 +1,5 @@
 """Operators that rearrange elements in a way that is known while tracing."""
 
-import itertools
-from typing import Any
-
 import numpy as np
 
 from clarinet import nn
@@ -13,6 +10,7 @@ from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import INT32, normalize_axis
+from clarinet.nn.elementwise import round_half_away
 
 
 def _pairs(paddings: Tensor) -> list[list[int]]:
@@ -91,8 +89,7 @@ def tile(x: Tensor, multiples: Tensor) -> Tensor:
 
 @operator("REVERSE_V2", only_moves=True)
 def reverse(x: Tensor, axes: Tensor) -> Tensor:
-    flipped = {normalize_axis(axis, x.ndim) for axis in numbers(axes)}
-    return x[*(slice(None, None, -1 if axis in flipped else 1) for axis in range(x.ndim))]
+    return nn.flip(x, sorted({normalize_axis(axis, x.ndim) for axis in numbers(axes)}))
 
 
 @operator("SLICE", only_moves=True)
@@ -115,21 +112,22 @@ def strided_slice(
     shrink_axis_mask: int = 0,
     offset: bool = False,
 ) -> Tensor:
-    index: list[Any] = []
-    for i, (start, stop, step) in enumerate(zip(*map(numbers, (begin, end, strides)), strict=True)):
-        bit = 1 << i
-        if ellipsis_mask & bit:
-            index.append(...)
-        elif new_axis_mask & bit:
-            index.append(None)
-        elif shrink_axis_mask & bit:
-            index.append(0 if begin_mask & bit else start)
-        else:
-            stop = (start + stop or None if start < 0 < stop else start + stop) if offset else stop
-            index.append(
-                slice(None if begin_mask & bit else start, None if end_mask & bit else stop, step)
-            )
-    return x[*index]
+    starts, stops = numbers(begin), numbers(end)
+    if offset:  # The ends are lengths, and one that comes up to zero from below means the very end.
+        for i, (start, length) in enumerate(zip(starts, stops, strict=True)):
+            stops[i] = start + length
+            end_mask |= (start < 0 and stops[i] == 0) << i
+    return nn.strided_slice(
+        x,
+        starts,
+        stops,
+        numbers(strides),
+        begin_mask=begin_mask,
+        end_mask=end_mask,
+        ellipsis_mask=ellipsis_mask,
+        new_axis_mask=new_axis_mask,
+        shrink_axis_mask=shrink_axis_mask,
+    )
 
 
 @operator("CONCATENATION")
@@ -143,10 +141,10 @@ def concatenation(
         assert isinstance(x, Tensor)
         if x.quantization is None or x.quantization == out.quantization:
             return raw(x)
-        ratio = q.single(q.scale(x)) * (1 / q.single(out.scale))
+        ratio = np.float32(q.scale(x)) * (1 / np.float32(out.scale))
         shift = -q.zero_point(x) * ratio
         return q.tabulated(
-            lambda value: (q.round_half_away(raw(value) * ratio + shift) + out.zero_point).astype(
+            lambda value: (round_half_away(raw(value) * ratio + shift) + out.zero_point).astype(
                 out.dtype
             ),
             x,
@@ -204,20 +202,9 @@ def space_to_depth(x: Tensor, *, block_size: int) -> Tensor:
 
 @operator("SPACE_TO_BATCH_ND")
 def space_to_batch(x: Tensor, block: Tensor, paddings: Tensor) -> Tensor:
-    blocks = numbers(block)
-    padded = nn.pad(x, [0, *_pairs(paddings), 0])
-    extents = [n // size for n, size in zip(padded.shape[1:-1], blocks, strict=True)]
-    cut = padded.reshape(len(x), *itertools.chain(*zip(extents, blocks, strict=True)), x.shape[-1])
-    inner, outer = range(2, cut.ndim - 1, 2), range(1, cut.ndim - 1, 2)
-    return cut.transpose(*inner, 0, *outer, -1).reshape(-1, *extents, x.shape[-1])
+    return nn.space_to_batch(x, numbers(block), padding=_pairs(paddings), layout="channels_last")
 
 
 @operator("BATCH_TO_SPACE_ND", only_moves=True)
 def batch_to_space(x: Tensor, block: Tensor, crops: Tensor) -> Tensor:
-    blocks = numbers(block)
-    rank = len(blocks)
-    cut = x.reshape(*blocks, -1, *x.shape[1:])
-    woven = cut.transpose(rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1)
-    extents = [n * size for n, size in zip(x.shape[1:-1], blocks, strict=True)]
-    kept = [slice(before, -after or None) for before, after in _pairs(crops)]
-    return woven.reshape(-1, *extents, x.shape[-1])[:, *kept]
+    return nn.batch_to_space(x, numbers(block), crop=_pairs(crops), layout="channels_last")
