@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from clarinet.ir.tensor import Tensor, TensorLike, as_tensor, common_type, elementwise
-from clarinet.ir.types import BOOL, DType
+from clarinet.ir.types import BOOL, UINT8, DType
 from clarinet.nn.arguments import as_real
 
 
@@ -183,12 +183,18 @@ def not_equal(a: TensorLike, b: TensorLike) -> Tensor:
 
 def less(a: TensorLike, b: TensorLike) -> Tensor:
     """``a < b``."""
-    return elementwise("less", a, b)
+    return _ordered("less", a, b)
 
 
 def less_equal(a: TensorLike, b: TensorLike) -> Tensor:
     """``a <= b``."""
-    return elementwise("less_equal", a, b)
+    return _ordered("less_equal", a, b)
+
+
+def _ordered(comparison: str, a: TensorLike, b: TensorLike) -> Tensor:
+    if common_type([a, b]) == BOOL:  # A kernel's booleans are masks, which have no order.
+        a, b = as_tensor(a, UINT8), as_tensor(b, UINT8)
+    return elementwise(comparison, a, b)
 
 
 def greater(a: TensorLike, b: TensorLike) -> Tensor:
