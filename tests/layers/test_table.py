@@ -39,6 +39,8 @@ CLQuantizationLayer CLRNNLayer CLROIPoolingLayer CLReductionOperation CLReshapeL
 CLTranspose CLWidthConcatenateLayer CLWinogradConvolutionLayer CLWinogradInputTransform
 """
 GROUPS = 6
+# The int8 cell takes some thirty kernels, which the TFLite front end's quick tests build already.
+QUICK_ROWS = [row for row in CALLS if row != "QLstm"]
 
 
 def short(row):
@@ -78,7 +80,7 @@ def test_a_row_matches_its_oracle(row):
 
 @pytest.mark.parametrize("group", range(GROUPS))
 def test_one_variant_of_each_row_on_the_device(group):
-    on_the_device(next(variants(row)) for row in list(CALLS)[group::GROUPS])
+    on_the_device(next(variants(row)) for row in QUICK_ROWS[group::GROUPS])
 
 
 @pytest.mark.sweep

@@ -23,6 +23,7 @@ Coordinates: TypeAlias = Literal[
     "asymmetric",
     "tf_half_pixel_for_nn",
 ]
+Arithmetic: TypeAlias = Literal["onnx", "tensorflow"]
 
 _ROUND: dict[str, Callable[[Array], Array]] = {
     "half_up": lambda position: np.floor(position + 0.5),
@@ -41,6 +42,7 @@ def resize(
     mode: Mode = "linear",
     coordinates: Coordinates = "half_pixel",
     rounding: Rounding = "half_up",
+    arithmetic: Arithmetic = "onnx",
     scale: Sequence[float] | None = None,
     antialias: bool = False,
     cubic_a: float = -0.75,
@@ -52,10 +54,14 @@ def resize(
 
     `rounding` picks the nearest pixel. `scale` replaces the ratio of the sizes in the coordinates.
     Edges are repeated, or with `exclude_outside` left out of the filter.
+
+    Positions are float32, and their last bit decides ties between pixels. ONNX's `arithmetic`
+    divides by ``new / old``; TensorFlow's, which is also Arm NN's, multiplies by ``old / new``.
     """
     check_choice("mode", mode, Mode)
     check_choice("coordinates", coordinates, Coordinates)
     check_choice("rounding", rounding, Rounding)
+    check_choice("arithmetic", arithmetic, Arithmetic)
     check_choice("layout", layout, Layout)
     x = as_tensor(x) if mode == "nearest" else as_float(x)
     spatial = range(2, x.ndim) if layout == "channels_first" else range(1, x.ndim - 1)
@@ -73,7 +79,7 @@ def resize(
         if new == old and factor == 1:
             continue
         shape = with_extent(shape, axis, new)
-        positions = _source_positions(old, new, factor, coordinates)
+        positions = _source_positions(old, new, factor, coordinates, arithmetic)
         if mode == "nearest":
             index = np.clip(_ROUND[rounding](positions), 0, old - 1).astype(INT32)
             nearest[axis] = as_tensor(index.reshape(with_extent((1,) * x.ndim, axis, new)))
@@ -94,18 +100,24 @@ def resize(
     return x
 
 
-def _source_positions(old: int, new: int, factor: float, coordinates: Coordinates) -> Array:
-    # In float32, as other engines compute it, so that ties go to the same pixel.
-    index, scale = np.arange(new, dtype=np.float32), np.float32(factor)
+def _source_positions(
+    old: int, new: int, factor: float, coordinates: Coordinates, arithmetic: Arithmetic
+) -> Array:
+    index, divides = np.arange(new, dtype=np.float32), arithmetic == "onnx"
+
+    def in_source(position: Array) -> Array:
+        return position / np.float32(factor) if divides else position * np.float32(1 / factor)
+
     if coordinates == "asymmetric":
-        return index / scale
+        return in_source(index)
     if coordinates == "align_corners":
-        return index * (old - 1) / max(new - 1, 1)
+        gaps = max(new - 1, 1)
+        return index * (old - 1) / gaps if divides else index * np.float32((old - 1) / gaps)
     if coordinates == "pytorch_half_pixel" and new == 1:
         return index
     if coordinates == "tf_half_pixel_for_nn":
-        return (index + 0.5) / scale
-    centered = (index + 0.5) / scale - 0.5
+        return in_source(index + 0.5)
+    centered = in_source(index + 0.5) - 0.5
     if coordinates == "half_pixel_symmetric":
         return centered + old / 2 * (1 - new / (factor * old))
     return centered

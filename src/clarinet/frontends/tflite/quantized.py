@@ -77,6 +77,7 @@ def rescaled(x: Tensor, factor: float | np.float32) -> Tensor:
 
 
 def quantize(x: Tensor, out: Declared) -> Tensor:
+    # Asking for a scale that is missing raises the error that names the tensor.
     quantization = out.quantization or Quantization(out.scale, out.zero_point)
     return raw(nn.quantize(x, quantization, out.dtype, rounding="half_away"))
 
