@@ -1,5 +1,6 @@
 """Each operator against its oracle: on the reference device, after the passes, and as kernels."""
 
+import inspect
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from support.harness import Case, check_cases, trace
 from support.onnx_cases import CASES
 
 import clarinet
+from clarinet.frontends.onnx.operators import containers, control, random
 from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.passes import optimize
 
@@ -41,7 +43,14 @@ def test_operators_on_the_device(start):
 
 
 def test_every_operator_has_a_case():
-    assert {case.name for case in CASES} == set(OPERATORS)
+    # These need a graph around them, or have no oracle's numbers: see test_control_flow.py.
+    elsewhere = {
+        name
+        for name, versions in OPERATORS.items()
+        for operator in versions.values()
+        if inspect.getmodule(operator.function) in (containers, control, random)
+    }
+    assert {case.name for case in CASES} == set(OPERATORS) - elsewhere
 
 
 @pytest.mark.parametrize(

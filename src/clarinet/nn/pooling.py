@@ -42,7 +42,7 @@ def max_pool(
     """
     x = to_channels_last(as_tensor(x), layout)
     window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
-    whole = _overhanging(window, x.shape[1:-1]) if ceil_mode else window
+    whole = overhanging(window, x.shape[1:-1]) if ceil_mode else window
     numbers = x.astype(UINT8) if x.dtype == BOOL else x
     pooled = apply(Pool("max", whole, as_padding(0, x.ndim - 2)), numbers)
     if not (sees_input := _sees_input(whole, x.shape[1:-1])).all():
@@ -64,7 +64,7 @@ def avg_pool(
     """The mean of each window, placed as in `max_pool`. Padding counts as zeros if asked."""
     x = to_channels_last(as_float(x), layout)
     window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
-    whole = _overhanging(window, x.shape[1:-1]) if ceil_mode else window
+    whole = overhanging(window, x.shape[1:-1]) if ceil_mode else window
     counted = np.minimum(window.padding, whole.padding).tolist() if count_padding else 0
     return from_channels_last(
         apply(Pool("mean", whole, as_padding(counted, x.ndim - 2)), x), layout
@@ -105,7 +105,7 @@ def global_avg_pool(
     return from_channels_last(mean(x, range(1, x.ndim - 1), keepdims=keepdims), layout)
 
 
-def _overhanging(window: Window, spatial: Shape) -> Window:
+def overhanging(window: Window, spatial: Shape) -> Window:
     """`window` with the padding that rounds the number of outputs up."""
     padding = []
     for extent, span, stride, (before, after) in zip(

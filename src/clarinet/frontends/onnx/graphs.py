@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 
 from clarinet.errors import ModelError
-from clarinet.frontends.onnx.tensors import stored_tensor
+from clarinet.frontends.onnx.tensors import sparse_tensor, stored_tensor
 from clarinet.ir.tensor import Tensor
 
 
@@ -74,6 +74,8 @@ class Decoder:
 
     def graph(self, graph: onnx.GraphProto) -> Body:
         initializers = {t.name: stored_tensor(t, self.find_sibling) for t in graph.initializer}
+        for sparse in graph.sparse_initializer:
+            initializers[sparse.values.name] = sparse_tensor(sparse, self.find_sibling)
         inputs = [value.name for value in graph.input]
         return self.body(graph.node, inputs, graph.output, initializers)
 

@@ -14,7 +14,6 @@ from clarinet.frontends.model import Model, NodeInfo, tracing_node
 from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
-from clarinet.frontends.onnx.operators import containers, control, random, selection  # noqa: F401
 from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import Subgraph, find_operator
 from clarinet.frontends.onnx.tensors import describe

@@ -7,7 +7,7 @@ from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import FLOAT32, INT64
 
 
@@ -46,14 +46,14 @@ def eye_like(x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
 
 @operator("Shape")
 def shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return as_tensor(x.shape[start:end], INT64)
+    return varying(x.shape[start:end], INT64)
 
 
 @operator("Size")
 def size(x: Tensor) -> Tensor:
-    return as_tensor(x.size, INT64)
+    return varying(x.size, INT64)
 
 
 @operator("Range")
 def range_(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
-    return as_tensor(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)
+    return varying(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)

@@ -14,6 +14,7 @@ from clarinet.ir.primitives import Window
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import Shape, ceil_div, compute_type
 from clarinet.nn.arguments import NamedPadding, as_window, split_padding
+from clarinet.nn.pooling import overhanging
 
 _AUTO_PADS: dict[str, NamedPadding] = {
     "SAME_UPPER": "same",
@@ -110,6 +111,10 @@ def average_pool(
     x: Tensor, *, ceil_mode: int = 0, count_include_pad: int = 0, **placement: Any
 ) -> Tensor:
     window = window_of(x.shape[2:], **placement)
+    if ceil_mode and max(window.dilation) > 1:
+        # ONNX's own cases count a dilated window's overhang as padding. PyTorch, whose pools have
+        # no dilation and which models are exported from, does not count a plain window's.
+        window, ceil_mode = overhanging(window, x.shape[2:]), 0
     return nn.avg_pool(
         x,
         window.size,
@@ -133,3 +138,10 @@ def lp_pool(x: Tensor, *, ceil_mode: int = 0, p: int = 2, **placement: Any) -> T
     options = _placement(replace(window, padding=tuple(padding)))
     means = nn.avg_pool(powers, window.size, count_padding=True, **options)[..., *kept]
     return ((means * math.prod(window.size)) ** (1 / p)).astype(x.dtype)
+
+
+@operator("MaxRoiPool")
+def max_roi_pool(
+    x: Tensor, boxes: Tensor, *, pooled_shape: list[int], spatial_scale: float = 1.0
+) -> Tensor:
+    return nn.roi_pool(x, boxes, pooled_shape, scale=spatial_scale)
