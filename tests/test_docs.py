@@ -8,7 +8,11 @@ from support import tflite_cases
 from clarinet import nn
 
 DOCS = Path(__file__).parents[1] / "docs"
-EXAMPLES = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
+EXAMPLES = [
+    example
+    for page in ("python.md", "shapes.md")
+    for example in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+]
 
 
 def names_in(page, heading):

@@ -14,7 +14,7 @@ from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.passes import optimize
 
 # The inputs of these decide shapes, so they cannot be traced without their values.
-FOLDED = ("ConstantOfShape", "Range")
+FOLDED = ("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique")
 TRACEABLE = [case for case in CASES if case.feed and case.name not in FOLDED]
 CASES_IN_A_PROGRAM = 20
 

@@ -19,6 +19,15 @@ def unchanged(x, *_):
 
 
 CASES = [
+    op("CumSum", DATA, -2, exclusive=1, reverse=1),
+    op("CumProd", DATA, 1, exclusive=1, opset=26),
+    op("TopK", DATA.round(), k=2, axis=1, outputs=2, opset=9),
+    op("TopK", random(2, 700, dtype="int64"), [40], largest=0, outputs=2),
+    op("NonZero", DATA > 0),
+    op("Compress", DATA, [False, True, True], axis=1),
+    op("Unique", DATA.round(), sorted=0, outputs=4),
+    op("NonMaxSuppression", abs(random(2, 9, 4)), random(2, 3, 9), [4], f32(0.1), center_point_box=1),
+    op("MaxRoiPool", random(2, 3, 9, 8), np.float32([[1, 0, 2, 13, 11], [0, 4, 4, 5, 17]]), pooled_shape=[2, 3], spatial_scale=0.5, fed=(0, 1)),
     op("Trilu", DATA),
     *(op("Trilu", DATA > 0, k, upper=0, fed=(0, 1)) for k in (-2, 1, 2**40)),
     op("Trilu", random(0, 3, dtype="int64"), 1),
