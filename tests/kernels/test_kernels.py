@@ -24,7 +24,7 @@ def test_kernels_match_the_reference(family, profile, variable_extents):
 @pytest.mark.parametrize("tile", local.TILES, ids=str)
 def test_each_local_tile_at_its_edges(tile, monkeypatch):
     splits = iter([1, 3])
-    monkeypatch.setattr(local, "choose_tiling", lambda *_: (tile, next(splits)))
+    monkeypatch.setattr(local, "tilings", lambda *_: [local.Tiling(tile, next(splits))])
     schedule = check_cases(
         [
             cases.matmul((tile.rows + 1, tile.depth + 1), (tile.depth + 1, tile.columns - 1)),

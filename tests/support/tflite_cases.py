@@ -375,6 +375,8 @@ for name in ("ArgMax", "ArgMin"):
         ),
     )
 moves("CUMSUM", FLOAT + INTEGER, (3, 7, 2), 1, table="Cumsum", exclusive=True, reverse=True)
+case(["bool", "int32"], lambda m: Op("WHERE", [m(3, 4, 5)], [T("int64")], "Where"))
+case(["int32"], lambda m: Op("UNIQUE", [m(99)], [T("int32"), T("int32")], "Unique"))
 case(ANY, lambda m: Op("TOPK_V2", [x := m(3, 99), const(7)], [x.like(), T("int32")]))
 case(
     [*FLOAT, "int32"],

@@ -207,8 +207,8 @@ def test_a_composite_operator_is_inlined():
 
 def test_one_error_lists_every_missing_operator():
     m = Maker("float32", 0)
-    model, _ = make_model([Op(name, [m(3)], [m.out()]) for name in ("UNIQUE", "ABS", "Unheard")])
-    with pytest.raises(UnsupportedError, match="does not implement UNIQUE, Unheard"):
+    model, _ = make_model([Op(name, [m(3)], [m.out()]) for name in ("HASHTABLE", "ABS", "Unheard")])
+    with pytest.raises(UnsupportedError, match="does not implement HASHTABLE, Unheard"):
         Session(serialize(model))
 
 

@@ -71,7 +71,7 @@ def test_operators_on_the_device(group):
     cases = []
     for recipe in STATELESS[group::GROUPS]:
         model, feed = make_model(recipe.operators())
-        if feed:
+        if feed and recipe.label not in ("UNIQUE", "WHERE"):  # Their data decides their shapes.
             session = clarinet.Session(serialize(model), device="reference")
             cases.append(Case(label(recipe), session, list(feed.values())))
     check_cases(cases)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from clarinet.ir.node import Node, ancestors, named
+from clarinet.ir.node import Node, ancestors, computing_in, named
 from clarinet.ir.primitives import View
 from clarinet.ir.tensor import Tensor, apply_all, view
 from clarinet.ir.types import Array
@@ -62,7 +62,7 @@ class Graph:
         """A new graph in which `rule` may replace each node's outputs, and `inputs` the inputs.
 
         The rule gets a node of this graph and a function that gives a tensor's counterpart in the
-        new one. What it makes takes over the node's names.
+        new one. What it makes takes over the node's names and precision.
         """
         replaced = dict(zip(self.inputs, inputs, strict=False))
 
@@ -70,7 +70,7 @@ class Graph:
             return replaced.get(tensor, tensor)
 
         for node in self.nodes:
-            with named(*node.names):
+            with named(*node.names), computing_in(node.precision):
                 if (result := rule(node, new)) is None:
                     result = _copy(node, tuple(map(new, node.inputs)))
             outputs = [result] if isinstance(result, Tensor) else result

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from clarinet.ir.types import Array
 if TYPE_CHECKING:
     from clarinet.ir.tensor import Tensor
 
+Precision: TypeAlias = Literal["fp32", "tf32", "fp16"]
+
+_precision: ContextVar[Precision] = ContextVar("precision", default="fp32")
 _names: ContextVar[tuple[str, ...]] = ContextVar("names", default=())
 
 
@@ -29,6 +32,16 @@ def named(*names: str) -> Iterator[None]:
         _names.reset(token)
 
 
+@contextmanager
+def computing_in(precision: Precision) -> Iterator[None]:
+    """Nodes made inside the block may round float32 as `precision` allows."""
+    token = _precision.set(precision)
+    try:
+        yield
+    finally:
+        _precision.reset(token)
+
+
 def current_names() -> tuple[str, ...]:
     return _names.get()
 
@@ -38,6 +51,7 @@ class Node:
     primitive: Primitive
     inputs: tuple[Tensor, ...]
     names: tuple[str, ...] = field(default_factory=current_names)
+    precision: Precision = field(default_factory=_precision.get)
     outputs: tuple[Tensor, ...] = ()
 
     @property

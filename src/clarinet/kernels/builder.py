@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jinja2
 
@@ -16,6 +16,8 @@ from clarinet.kernels import printing
 from clarinet.kernels.accessors import Accessor, Output, Rows
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.profile import Profile
+
+T = TypeVar("T")
 
 _NAME_PLACEHOLDER = "KERNEL_NAME"
 # Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
@@ -57,6 +59,19 @@ class Emitter:
     profile: Profile
     variable_extents: bool = False
     launches: list[Launch] = field(default_factory=list)
+    decisions: dict[str, str] = field(default_factory=dict)
+    """For the unit that is being emitted, the candidate that a tuner has picked for a question."""
+    questions: dict[str, list[str]] = field(default_factory=dict)
+    """What `choose` has been asked, with the candidates, for a tuner to read and to clear."""
+
+    def choose(self, question: str, candidates: Sequence[T]) -> T:
+        """One of `candidates`, which all compute the same: the first, unless a tuner knows better.
+
+        The most promising come first. A candidate's `str` names it in tuning files.
+        """
+        by_name = {str(candidate): candidate for candidate in candidates}
+        self.questions[question] = list(by_name)
+        return by_name.get(self.decisions.get(question, ""), candidates[0])
 
     def take(self) -> list[Launch]:
         """The launches since the last call."""
@@ -145,7 +160,7 @@ class KernelBuilder:
         self, template: str, work_items: int, group_size: int = 0, **variables: Hashable
     ) -> None:
         profile = self._emitter.profile
-        group_size = min(group_size or profile.group_size, profile.max_group_size)
+        group_size = min(group_size or self._free_group_size(template), profile.max_group_size)
         arguments = self._extents if self._emitter.variable_extents else {}
         constants = {} if self._emitter.variable_extents else self._extents
         parameters = ",\n".join(self._pointers + [f"const int {name}" for name in arguments])
@@ -167,6 +182,12 @@ class KernelBuilder:
             current_names(),
         )
         self._emitter.launches.append(launch)
+
+    def _free_group_size(self, template: str) -> int:
+        usual = self._emitter.profile.group_size
+        if "coordinates" not in self._variables:  # Only a plain grid runs in groups of any size.
+            return usual
+        return self._emitter.choose(f"{template} group size", [usual, usual // 2, usual // 4])
 
     def _add(self, name: str, operand: Operand, qualifier: str, accessor: Accessor) -> Accessor:
         self._variables[name] = accessor

@@ -12,6 +12,7 @@ from clarinet.kernels import gemm, movement, reduction, sequential, window
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.profile import Profile
+from clarinet.kernels.units import Unit
 
 # Indices are 32-bit, and the margin is for ranges that are rounded up to whole groups or blocks.
 MOST_ELEMENTS = 2**31 - 2**22
@@ -32,8 +33,9 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
 }
 
 
-def emit_node(emitter: Emitter, node: Node, inputs: Sequence[Operand], output: Operand) -> None:
-    """Emit the launches for any node but a view or a concatenation, which placement resolves."""
+def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
+    """Emit the launches for anything but a view or a concatenation, which placement resolves."""
+    (node,) = unit.nodes
     if any(x.size > MOST_ELEMENTS for x in (*node.inputs, *node.outputs)):
         raise UnsupportedError(
             f"node {node.label} has a tensor of more than {MOST_ELEMENTS:,} elements; "

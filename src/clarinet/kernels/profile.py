@@ -42,6 +42,9 @@ class Profile:
     has_int64: bool = True
     dot_product: DotProduct | None = None
     """Found by a probe, once a model needs it."""
+    has_tensor_cores: bool = False
+    """Whether a probe has run NVIDIA's `mma`, `ldmatrix` and `cp.async` in 96 KB of memory."""
+    has_half_arithmetic: bool = False
 
     def supports(self, dtype: DType) -> bool:
         return dtype.itemsize < 8 or (self.has_float64 if dtype.kind == "f" else self.has_int64)

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from clarinet.errors import ModelError
-from clarinet.ir.tensor import Tensor, annotate, dequantized, raw
+from clarinet.ir.tensor import Tensor, annotate, dequantized, raw, varying
 from clarinet.ir.types import Quantization
 from clarinet.nn.activations import sigmoid, tanh
 from clarinet.nn.elementwise import clip, where
@@ -45,10 +45,10 @@ def unroll(
             outputs.append(updated[0])
             state = updated
         else:
-            is_running = lengths[:, None] > time
+            is_running = lengths[:, None] > varying(time, lengths.dtype)
             outputs.append(where(is_running, updated[0], 0))
             state = tuple(where(is_running, *pair) for pair in zip(updated, state, strict=True))
-    return stack(outputs[::direction]), state
+    return stack(outputs[::direction]) if outputs else state[0][None][:0], state
 
 
 def bounded(x: Tensor, limit: float) -> Tensor:

@@ -16,9 +16,10 @@ from clarinet.ir.primitives import Concatenate, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch
-from clarinet.kernels.lowering import emit_node, wished_places
+from clarinet.kernels.lowering import emit_unit, wished_places
 from clarinet.kernels.movement import emit_copy
 from clarinet.kernels.operands import Operand, Storage
+from clarinet.kernels.units import Unit, find_chains
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class _Scheduler:
         self._graph = graph
         self._emitter = emitter
         self._on_host = on_host
+        self._chains = find_chains(graph, emitter.profile, on_host)
         self._steps: list[Step] = []
         self._places = {x: Operand.fresh(x.shape, x.dtype) for x in graph.inputs}
         # For each concatenation, the parts that have to be copied into it after all.
@@ -97,24 +99,28 @@ class _Scheduler:
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 parts = _parts(self._place(node.outputs[0]), node.primitive.axis, node.inputs)
                 self._copies[node] = self._claim_all(node.inputs, parts)
-            for tensor, place in wished_places(self._emitter, node):
-                self._claim(tensor, place)
+            if node not in self._chains:
+                for tensor, place in wished_places(self._emitter, node):
+                    self._claim(tensor, place)
 
         for node in graph.nodes:
-            with named(*node.names):
-                self._emit(node)
+            unit = self._chains.get(node) or Unit((node,))
+            if node is unit.nodes[-1]:
+                with named(*unit.names):
+                    self._emit(unit)
         for tensor, destination in final_copies:
             with named(*(tensor.node.names if tensor.node else ())):
                 self._copy(tensor, destination)
         inputs = [self._places[x].storage for x in graph.inputs]
         return Schedule(self._steps, inputs, [operand.storage for operand in outputs])
 
-    def _emit(self, node: Node) -> None:
-        inputs = [self._place(x) for x in node.inputs]
+    def _emit(self, unit: Unit) -> None:
+        node, inputs = unit.nodes[-1], [self._place(x) for x in unit.inputs]
         if node in self._on_host:
             outputs = tuple(self._place(x).storage for x in node.outputs)
             reason = self._on_host[node]
-            self._steps.append(HostStep(node.evaluate, tuple(inputs), outputs, node.names, reason))
+            names = node.names or (node.label,)
+            self._steps.append(HostStep(node.evaluate, tuple(inputs), outputs, names, reason))
         elif isinstance(node.primitive, Loop):
             self._emit_loop(node, node.primitive)
         elif isinstance(node.primitive, View):
@@ -123,7 +129,7 @@ class _Scheduler:
             for tensor, destination in self._copies[node]:
                 self._copy(tensor, destination)
         else:
-            emit_node(self._emitter, node, inputs, self._place(node.outputs[0]))
+            emit_unit(self._emitter, unit, inputs, self._place(unit.output))
             self._steps += self._emitter.take()
 
     def _emit_loop(self, node: Node, loop: Loop) -> None:

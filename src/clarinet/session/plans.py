@@ -4,7 +4,7 @@ import contextlib
 import gc
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model
@@ -95,9 +95,9 @@ class PlanCache:
     def _trace(
         self, tree: Tree, types: Mapping[str, TensorType], path: list[Stage], values: Values | None
     ) -> LastStage | None:
-        def add(stage: Stage | LastStage) -> None:
+        def add(stage: Stage | LastStage, variables: Iterable[Variable]) -> None:
             self._has_compiled |= stage.work is not None
-            self._variables |= set(tracer.variables)
+            self._variables |= set(variables)
             with self._lock:
                 tree.add(stage, path, values or {})
             self._keep(types, tree, [*path, stage])

@@ -1,6 +1,6 @@
 """Tracing a model for one run, and cutting it into stages wherever the trace needs a value."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Tracer:
         values: Values | None,
         *,
         variable_extents: bool,
-        add: Callable[[Stage | LastStage], None],
+        add: Callable[[Stage | LastStage, Iterable[Variable]], None],
         state: Callable[[Variable], Value],
     ) -> None:
         self._executor, self._path, self._values = executor, path, values
@@ -47,11 +47,6 @@ class Tracer:
         self._tensors: dict[Key, Tensor] = {}
         self._known: dict[Tensor, Array] = {}
         self._accesses: Mapping[Variable, Access] = {}
-
-    @property
-    def variables(self) -> list[Variable]:
-        """Those that the trace has touched so far."""
-        return list(self._accesses)
 
     def trace(self, model: Model, types: Mapping[str, TensorType]) -> LastStage | None:
         symbols = {name: Tensor(type) for name, type in types.items()}
@@ -73,8 +68,8 @@ class Tracer:
         infos = [
             TensorInfo(name, list(x.shape), x.dtype, x.quantization) for name, x in outputs.items()
         ]
-        last = LastStage(work, infos, self.variables)
-        self._add(last)
+        last = LastStage(work, infos, list(self._accesses))
+        self._add(last, self._accesses)
         self._supply(work.inputs)
         return last
 
@@ -107,7 +102,7 @@ class Tracer:
         key = self._keys[tensor]
         if self._depth == len(self._path):
             stage = Stage(self._compile({key: tensor}) if nodes else None, key)
-            self._add(stage)
+            self._add(stage, self._accesses)
             self._path.append(stage)
         if self._values is None:
             raise _InterruptedError

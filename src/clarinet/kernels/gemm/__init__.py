@@ -48,9 +48,9 @@ def emit_convolution(
 
 def _emit(emitter: Emitter, gemm: Gemm) -> None:
     gemm = in_words(emitter, gemm)
-    if emitter.profile.schedule == "local" and (
-        tiling := local.choose_tiling(emitter.profile, gemm)
-    ):
-        local.emit_with_local_memory(emitter, gemm, *tiling)
+    tilings = local.tilings(emitter.profile, gemm) if emitter.profile.schedule == "local" else []
+    schedule = emitter.choose("schedule", [*tilings, "registers"])
+    if isinstance(schedule, local.Tiling):
+        local.emit_with_local_memory(emitter, gemm, *schedule)
     else:
         emit_with_registers(emitter, gemm)

@@ -1,6 +1,7 @@
 """The local-memory schedule, for desktop GPUs."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from clarinet.ir.primitives import Reduce
 from clarinet.ir.types import ceil_div, compute_type, round_up
@@ -43,6 +44,7 @@ TILES = (
     Tile(32, 32, 32, 4, 4, 0.37),
 )
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+_MOST_CANDIDATES = 16
 
 # A rough model of a compute unit, in clock cycles. Like the efficiencies, it is fitted to an H100.
 _MULTIPLIERS = 128
@@ -52,8 +54,18 @@ _LAUNCH_COST = 12000
 _SUMS_ADDED_PER_CYCLE = 4
 
 
-def choose_tiling(profile: Profile, gemm: Gemm) -> tuple[Tile, int] | None:
-    """The tile and the number of parts of the depth that promise to finish first, if any fits."""
+class Tiling(NamedTuple):
+    tile: Tile
+    splits: int
+    """How many parts of the depth are summed apart."""
+
+    def __str__(self) -> str:
+        tile = self.tile
+        return f"local {tile.rows}x{tile.columns}x{tile.depth} in {self.splits}"
+
+
+def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
+    """Those that fit the device, the one that promises to finish first at the front."""
 
     def cycles(tile: Tile, splits: int) -> float:
         tiles = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
@@ -67,8 +79,8 @@ def choose_tiling(profile: Profile, gemm: Gemm) -> tuple[Tile, int] | None:
         return busy + waiting + (adding if splits > 1 else 0)
 
     itemsize = compute_type(gemm.sum_type or gemm.x.dtype).itemsize
-    candidates = [(tile, n) for tile in TILES if tile.fits(profile, itemsize) for n in SPLITS]
-    return min(candidates, key=lambda candidate: cycles(*candidate), default=None)
+    candidates = [Tiling(tile, n) for tile in TILES if tile.fits(profile, itemsize) for n in SPLITS]
+    return sorted(candidates, key=lambda candidate: cycles(*candidate))[:_MOST_CANDIDATES]
 
 
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:

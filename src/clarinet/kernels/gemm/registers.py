@@ -34,6 +34,9 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     tile_rows = min(profile.accumulators // vectors, _MOST_ROWS)
     if not emitter.variable_extents:
         tile_rows = _rows_per_tile(gemm.rows, tile_rows, vectors)
+    tile_rows = emitter.choose(
+        "rows of a tile", [tile_rows, *range(min(gemm.rows, _MOST_ROWS), 0, -1)]
+    )
     # Packing pays if the weights are read many times over and would not stay cached otherwise.
     reach = gemm.depth * abs(gemm.weights.index_map.stride(1) or 0) * gemm.weights.dtype.itemsize
     is_worth_packing = reach > _CACHED_STRIDED_BYTES and gemm.rows > _MOST_ROWS
@@ -62,7 +65,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     kernel.launch(
         "gemm_registers",
         kernel.grid(("group", gemm.groups, 1), *order),
-        profile.tile_group_size,
+        emitter.choose("group size", [profile.tile_group_size * n // 2 for n in (2, 1, 4)]),
         window=gemm.window,
         channels=gemm.channels if gemm.window.size else "channels",
         tile_rows=tile_rows,

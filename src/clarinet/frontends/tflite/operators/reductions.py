@@ -78,6 +78,17 @@ def top_k(x: Tensor, k: Tensor, *, call: Call) -> tuple[Tensor, Tensor]:
     return values, positions.astype(call.outputs[1].dtype)
 
 
+@operator("WHERE", only_moves=True)
+def where(x: Tensor, *, out: Declared) -> Tensor:
+    return sequential.nonzero(x).astype(out.dtype)
+
+
+@operator("UNIQUE", only_moves=True)
+def unique(x: Tensor, *, call: Call) -> tuple[Tensor, Tensor]:
+    firsts, inverse, _ = sequential.unique(x, in_order_found=True)
+    return nn.take(x, firsts), inverse.astype(call.outputs[1].dtype)
+
+
 @operator("BUCKETIZE")
 def bucketize(x: Tensor, *, boundaries: list[float]) -> Tensor:
     return nn.sum(~(x[..., None] < boundaries), -1)

@@ -1,0 +1,130 @@
+"""Seeded random graphs of layers: fused and on the device, against the reference, unfused."""
+
+import numpy as np
+import pytest
+from support.arrays import Random, assert_close
+from support.harness import PROFILES, Case, check_cases, trace
+
+from clarinet import nn
+from clarinet.passes import optimize
+
+EXTENTS = [1, 2, 3, 4, 5, 7, 8, 12, 17]
+LAYERS_IN_A_GRAPH = 8
+
+
+class Grower:
+    """Each method that starts with `add` takes a tensor of four axes and gives another."""
+
+    def __init__(self, seed, x):
+        self.generator, self.random = np.random.default_rng(seed), Random(seed)
+        self.values = [x]
+
+    def pick(self, options):
+        return options[self.generator.integers(len(options))]
+
+    def weights(self, *shape):
+        return self.random(*shape) / np.float32(np.sqrt(np.prod(shape[1:])))
+
+    def earlier(self, shape):
+        """An earlier tensor, repeated and cut to `shape`, so that the graph is no mere chain."""
+        x = self.pick(self.values)
+        repeats = [-(-wanted // n) for wanted, n in zip(shape, x.shape, strict=True)]
+        return nn.tile(x, repeats)[*map(slice, shape)]
+
+    def add_convolution(self, x):
+        groups, size = self.pick([1, 1, x.shape[1]]), (self.pick([1, 3]), self.pick([1, 2, 3]))
+        filters = groups if groups > 1 else self.pick(EXTENTS)
+        weight = self.weights(filters, x.shape[1] // groups, *size)
+        options = {"stride": self.pick([1, 1, 2]), "groups": groups, "padding": "same"}
+        return nn.conv(x, weight, self.weights(filters), **options)
+
+    def add_transposed_convolution(self, x):
+        return nn.conv_transpose(x[..., :5, :5], self.weights(x.shape[1], 3, 3, 2), stride=2)
+
+    def add_linear(self, x):
+        return nn.linear(x, self.weights(self.pick(EXTENTS), x.shape[-1]))
+
+    def add_attention(self, x):
+        scores = nn.matmul(x, self.earlier(x.shape).transpose(0, 1, 3, 2)) / x.shape[-1]
+        return nn.matmul(nn.softmax(scores), x)
+
+    def add_pooling(self, x):
+        pool = self.pick([nn.max_pool, nn.avg_pool])
+        return pool(x, self.pick([2, 3]), stride=self.pick([1, 2]), padding="same")
+
+    def add_resizing(self, x):
+        size = self.pick(EXTENTS), self.pick(EXTENTS)
+        return nn.resize(x, size, mode=self.pick(["nearest", "linear"]))
+
+    def add_batch_norm(self, x):
+        return nn.batch_norm(x, *(abs(self.random(4, x.shape[1])) / 2 + 0.5))
+
+    def add_normalization(self, x):
+        axis = self.pick(range(4))
+        if self.pick([True, False]):
+            return self.pick([nn.softmax, nn.log_softmax])(x, axis)
+        centered = x - nn.mean(x, axis, keepdims=True)
+        return centered / nn.sqrt(nn.mean(centered**2, axis, keepdims=True) + 0.5)
+
+    def add_activation(self, x):
+        return self.pick([nn.relu, nn.tanh, nn.gelu, nn.hard_swish, nn.silu])(x)
+
+    def add_arithmetic(self, x):
+        other = self.earlier([self.pick([n, n, 1]) for n in x.shape])
+        return self.pick([nn.add, nn.subtract, nn.maximum])(x, other) * nn.sigmoid(other)
+
+    def add_selection(self, x):
+        return nn.where(self.random(*x.shape[2:]) > 0, x, self.earlier(x.shape))
+
+    def add_reduction(self, x):
+        axes = self.generator.choice(4, self.pick([1, 2]), replace=False)
+        return self.pick([nn.mean, nn.max])(x, axes, keepdims=True) + x
+
+    def add_transpose(self, x):
+        return x.transpose(self.generator.permutation(4))
+
+    def add_reshape(self, x):
+        return x.reshape(self.generator.permutation(x.shape))
+
+    def add_slice(self, x):
+        return x[*(slice(None, None, self.pick([1, 1, -1, 2])) for _ in x.shape)]
+
+    def add_padding(self, x):
+        sides = self.generator.integers(0, 2, (2, 2))
+        return nn.pad(x, [0, 0, *sides], mode=self.pick(["constant", "constant", "edge"]))
+
+    def add_concatenation(self, x):
+        return nn.concatenate([x, self.earlier(x.shape)], self.pick(range(1, 4)))
+
+    def add_gather(self, x):
+        axis = self.pick(range(4))
+        return nn.take(x, self.generator.integers(0, x.shape[axis], self.pick(EXTENTS[:6])), axis)
+
+
+def case(seed):
+    def network(x):
+        grower = Grower(seed, x)
+        layers = [getattr(grower, name) for name in dir(grower) if name.startswith("add")]
+        for _ in range(LAYERS_IN_A_GRAPH):
+            grower.values.append(grower.pick(layers)(grower.values[-1]))
+        return [grower.values[-1], grower.pick(grower.values)]
+
+    shape = np.random.default_rng(seed).choice(EXTENTS, 3)
+    return Case(f"seed {seed}", network, [Random(seed)(1 + seed % 2, *shape)])
+
+
+def test_the_passes_keep_a_graphs_meaning():
+    for x in map(case, range(300)):
+        graph = trace(x.function, *x.inputs)
+        results = optimize(graph).evaluate(x.inputs), graph.evaluate(x.inputs)
+        for found, wanted in zip(*results, strict=True):
+            assert_close(found, wanted, x.label)
+
+
+@pytest.mark.parametrize(
+    "batch", [0, 1, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(2, 32))]
+)
+def test_the_device_agrees_with_the_reference(batch):
+    profile = list(PROFILES)[batch // 2 % len(PROFILES)] if batch > 1 else None
+    cases = [case(seed) for seed in range(5 * batch, 5 * batch + 5)]
+    check_cases(cases, profile, variable_extents=bool(batch % 2))
