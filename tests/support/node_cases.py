@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.loader import load_model_tests
+from onnx.reference import ReferenceEvaluator
 
 import clarinet
 
@@ -14,6 +15,16 @@ NUMERIC = {getattr(TensorProto, name) for name in TYPES.split()}
 LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 # The expected values of these are one draw from NumPy's generator.
 RANDOM = ("Bernoulli", "Multinomial", "Random")
+
+
+# Their expected values are further from the exact ones than their own tolerances allow: one was
+# computed in half, and one has the rounding noise of NumPy's FFT where the answer is zero.
+DISPUTED = {
+    "test_attention_4d_causal_fp16",
+    "test_attention_4d_causal_fp16_expanded",
+    "test_dft_inverse",
+    "test_dft_inverse_opset19",
+}
 
 
 def _is_in_scope(case):
@@ -35,18 +46,27 @@ def cases():
 
 
 def outcome(case, device):
-    """ "passed", "unsupported: ..." or "wrong: ...", with fallback off and ONNX's tolerances."""
+    """One of "passed", "disputed", "unsupported: ..." and "wrong: ...", with fallback off."""
     try:
         prepared = clarinet.backend.prepare(case.model, device, fallback=False)
-        for inputs, expected in case.data_sets:
-            found = prepared.run([_as_array(x) for x in inputs])
-            for a, b in zip(found, map(_as_array, expected), strict=True):
-                np.testing.assert_allclose(a, b, case.rtol, case.atol, strict=True)
+        ((inputs, expected),) = ([[*map(_as_array, x)] for x in pair] for pair in case.data_sets)
+        found = prepared.run(inputs)
+        if case.name in DISPUTED:
+            expected = _in_float64(cases()[case.name.removesuffix("_expanded")].model, inputs)
+        for a, b in zip(found, expected, strict=True):
+            np.testing.assert_allclose(a, b, case.rtol, case.atol, strict=case.name not in DISPUTED)
     except clarinet.UnsupportedError as error:
         return f"unsupported: {error}"
     except Exception as error:
         return f"wrong: {type(error).__name__}: {error}"
-    return "passed"
+    return "disputed" if case.name in DISPUTED else "passed"
+
+
+def _in_float64(model, inputs):
+    """The results of ONNX's reference implementation, with next to no rounding."""
+    wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in inputs]
+    feed = {value.name: x for value, x in zip(model.graph.input, wide, strict=True)}
+    return ReferenceEvaluator(model).run(None, feed)
 
 
 def _as_array(value):

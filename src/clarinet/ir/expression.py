@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.types import Array, DType, compute_type
+from clarinet.ir.types import FLOAT16, Array, DType, compute_type
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Expression:
     @property
     def dtype(self) -> DType:
         return self.terms[-1].dtype
+
+    def stored_in_half(self) -> Expression:
+        """The same, but as float16, where a value that is too large becomes the largest."""
+        return Expression((*self.terms, Call("saturate_to_half", (len(self.terms) - 1,), FLOAT16)))
 
     def evaluate(self, arguments: Sequence[Array]) -> Array:
         values: list[Array] = []

@@ -57,6 +57,7 @@ def _leading_zeros(x: Array) -> Any:
     return np.where(x < 0, 0, sum(x >> shift == 0 for shift in range(bits)))
 
 
+_LARGEST_HALF = 65504.0
 _DROPPED_BITS = "~(~({T})0 << {1})"
 # A CPU traps on a division by zero, and on the lowest integer divided by -1.
 _MINUS_ONE = "({1} < ({T})0 && {1} == ({T})-1)"
@@ -99,6 +100,10 @@ OPERATIONS = {
     "atanh": Operation(np.arctanh, "atanh({0})"),
     "tanh": Operation(np.tanh, "tanh({0})"),
     "erf": Operation(_erf, "erf({0})"),
+    "saturate_to_half": Operation(
+        lambda x: np.clip(x, -_LARGEST_HALF, _LARGEST_HALF),
+        f"fabs({{0}}) > {_LARGEST_HALF}f ? copysign(({{T}})({_LARGEST_HALF}f), {{0}}) : {{0}}",
+    ),
     "sigmoid": Operation(lambda x: 1 / (1 + np.exp(-x)), "1.0f / (1.0f + exp(-{0}))"),
     "equal": _comparison(np.equal, "=="),
     "not_equal": _comparison(np.not_equal, "!="),

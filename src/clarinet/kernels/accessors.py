@@ -90,6 +90,10 @@ class Accessor:
         """The whole vector at `pointer`."""
         return self._decoded(self._read(pointer, self.width))
 
+    def read_stored(self, pointer: str) -> str:
+        """The same in its stored type, which for half needs a device that computes in half."""
+        return f"vload{self.width}(0, {pointer})" if self.width > 1 else f"*({pointer})"
+
     def load(self, *coordinates: str, fill: str | None = None) -> str:
         """The vector at `coordinates`, with `fill` or anything in the lanes past the end."""
         pointer, width = self.pointer(*coordinates), self.width
@@ -164,25 +168,37 @@ class Accessor:
 
 
 @dataclass(frozen=True)
+class Epilogue:
+    """The maps that were fused into a kernel, and their further operands."""
+
+    expression: Expression
+    operands: tuple[Accessor, ...]
+    width: int
+
+    def apply(self, value: str | None, *coordinates: str, then: str) -> str:
+        """A block that computes `result` from `value`, and ends with the statements `then`."""
+        arguments = [value] if value else []
+        arguments += [operand.load(*coordinates) for operand in self.operands]
+        lines = printing.statements(self.expression, arguments, self.width)
+        # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
+        return "\n".join(["{", "#pragma OPENCL FP_CONTRACT OFF", *lines, then, "}"])
+
+
+@dataclass(frozen=True)
 class Output:
     """Finishes a kernel's values: the fused epilogue, then the store."""
 
     _destination: Accessor
-    _epilogue: Expression
-    _operands: tuple[Accessor, ...]
+    _epilogue: Epilogue
 
     @property
     def is_short(self) -> bool:
         """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
-        return len(self._epilogue.terms) <= 8
+        return len(self._epilogue.expression.terms) <= 10
 
     def store(self, value: str | None, *coordinates: str) -> str:
-        arguments = [value] if value else []
-        arguments += [operand.load(*coordinates) for operand in self._operands]
-        lines = printing.statements(self._epilogue, arguments, self._destination.width)
-        lines += self._destination.store("result", *coordinates)
-        # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
-        return "\n".join(["{", "#pragma OPENCL FP_CONTRACT OFF", *lines, "}"])
+        stores = "\n".join(self._destination.store("result", *coordinates))
+        return self._epilogue.apply(value, *coordinates, then=stores)
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 
 import jinja2
 
-from clarinet.ir.node import current_names
+from clarinet.ir.node import Precision, current_names
 from clarinet.ir.types import DType, ceil_div, round_up
 from clarinet.kernels import printing
-from clarinet.kernels.accessors import Accessor, Output, Rows
+from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.profile import Profile
 
@@ -58,6 +58,8 @@ class Emitter:
 
     profile: Profile
     variable_extents: bool = False
+    precision: Precision = "fp32"
+    """That of the unit which is being emitted."""
     launches: list[Launch] = field(default_factory=list)
     decisions: dict[str, str] = field(default_factory=dict)
     """For the unit that is being emitted, the candidate that a tuner has picked for a question."""
@@ -131,11 +133,17 @@ class KernelBuilder:
         """Memory that the kernel both writes and reads."""
         self._add(name, operand, "", Accessor.declare(name, operand, 1, self.extent))
 
+    def epilogue(self, name: str, result: Result, width: int) -> Epilogue:
+        """That of `result`, for a value that the kernel goes on with and does not store."""
+        operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
+        epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width)
+        return epilogue
+
     def output(self, result: Result, width: int = 1) -> None:
-        operands = [self.input(f"in{i}", x, width) for i, x in enumerate(result.operands)]
+        epilogue = self.epilogue("in", result, width)
         destination = Accessor.declare("out", result.destination, width, self.extent, self._rows)
         self._add("out", result.destination, "", destination)
-        self._variables["out"] = Output(destination, result.epilogue, tuple(operands))
+        self._variables["out"] = Output(destination, epilogue)
 
     def grid(self, *axes: tuple[str, int, int]) -> int:
         """Give each work-item a point of a grid, and return their number.
@@ -229,6 +237,11 @@ def unravel(
 def prelude(profile: Profile) -> str:
     """The source that has to precede the kernels of a program."""
     return _template("prelude").render(profile=profile)
+
+
+def fragment(template: str) -> str:
+    """The source of a template that has no variables."""
+    return _template(template).render()
 
 
 @functools.cache

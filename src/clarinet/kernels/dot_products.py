@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from clarinet.ir.types import INT8, INT16, DType
 
+PTX = "defined(__NV_CL_C_VERSION) || defined(__NVPTX__)"
+"""A preprocessor test that holds where the compiler may take NVIDIA's assembly."""
+
 
 @dataclass(frozen=True)
 class DotProduct:
@@ -54,7 +57,7 @@ CANDIDATES = (
     DotProduct(
         "dot_dp4a",
         INT8,
-        "defined(__NV_CL_C_VERSION) || defined(__NVPTX__)",
+        PTX,
         'asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));\n    return sum;',
     ),
     DotProduct(

@@ -1,14 +1,16 @@
 """Which kernels compute which primitive."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from clarinet.errors import UnsupportedError
 from clarinet.ir import primitives
-from clarinet.ir.node import Node
-from clarinet.ir.primitives import Foreign, Fused, Map, View
+from clarinet.ir.graph import Graph
+from clarinet.ir.node import Node, named
+from clarinet.ir.primitives import Foreign, Fused, Map, View, producer_of
 from clarinet.ir.tensor import Tensor
-from clarinet.kernels import gemm, movement, reduction, sequential, window
+from clarinet.kernels import attention, gemm, movement, reduction, separable, sequential, window
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.profile import Profile
@@ -33,24 +35,59 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
 }
 
 
+class _Chain(NamedTuple):
+    fits: Callable[..., bool]
+    try_to_emit: Callable[..., bool]
+    """False if it judges the nodes faster one by one."""
+
+
+# By their number of nodes.
+_CHAINS = {
+    2: _Chain(separable.fits, separable.try_to_emit),
+    3: _Chain(attention.fits, attention.try_to_emit),
+}
+
+
+def find_chains(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dict[Node, Unit]:
+    """The unit of each node that may share a kernel with others."""
+    units: dict[Node, Unit] = {}
+    for node in graph.nodes:
+        chain = [node]
+        while len(chain) < max(_CHAINS) and (reader := graph.only_reader(chain[-1].outputs[0])):
+            if (
+                reader.inputs[0] is not chain[-1].outputs[0]
+                or reader.inputs[0] in reader.inputs[1:]
+            ):
+                break
+            chain.append(reader)
+        for length, (fits, _) in _CHAINS.items():
+            nodes = tuple(chain[:length])
+            is_free = len(nodes) == length and not any(x in units or x in on_host for x in nodes)
+            if is_free and all(x.outputs[0].size for x in nodes) and fits(profile, *nodes):
+                units.update(dict.fromkeys(nodes, Unit(nodes)))
+    return units
+
+
 def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
     """Emit the launches for anything but a view or a concatenation, which placement resolves."""
-    (node,) = unit.nodes
-    if any(x.size > MOST_ELEMENTS for x in (*node.inputs, *node.outputs)):
-        raise UnsupportedError(
-            f"node {node.label} has a tensor of more than {MOST_ELEMENTS:,} elements; "
-            "use a smaller input or batch"
-        )
+    for node in unit.nodes:
+        if any(x.size > MOST_ELEMENTS for x in (*node.inputs, *node.outputs)):
+            raise UnsupportedError(
+                f"node {node.label} has a tensor of more than {MOST_ELEMENTS:,} elements; "
+                "use a smaller input or batch"
+            )
     if output.index_map.size == 0:
         return
-    primitive, result = node.primitive, Result.plain(output)
-    if isinstance(primitive, Map):
-        movement.emit_map(emitter, Result(output, primitive.expression, tuple(inputs)))
+    parts = unit.parts(inputs, output)
+    if len(parts) > 1 and _CHAINS[len(parts)].try_to_emit(emitter, *parts):
         return
-    if isinstance(primitive, Fused):
-        result = Result(output, primitive.epilogue, tuple(inputs[primitive.arity :]))
-        inputs, primitive = inputs[: primitive.arity], primitive.producer
-    _EMITTERS[type(primitive)](emitter, primitive, inputs, result)
+    for node, (primitive, operands, result) in zip(unit.nodes, parts, strict=True):
+        with named(*node.names):
+            if primitive is None:
+                movement.emit_map(emitter, result)
+            else:
+                for_node = replace(emitter, precision=node.precision)
+                _EMITTERS[type(primitive)](for_node, primitive, operands, result)
 
 
 def why_unsupported(node: Node, profile: Profile) -> str | None:
@@ -70,15 +107,19 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
 
 def wished_places(emitter: Emitter, node: Node) -> list[tuple[Tensor, Operand]]:
     """Inputs of `node` whose kernel would be spared a copy if they were computed into these."""
-    if isinstance(matmul := _producer(node), primitives.MatMul) and matmul.sum_type is None:
-        return gemm.wished_places(emitter, *node.inputs[:2])
+    if (
+        isinstance(matmul := producer_of(node.primitive), primitives.MatMul)
+        and matmul.sum_type is None
+    ):
+        return gemm.wished_places(replace(emitter, precision=node.precision), *node.inputs[:2])
     return []
 
 
 def wants_dot_product(node: Node) -> bool:
-    is_product = isinstance(_producer(node), primitives.Convolution | primitives.MatMul)
+    is_product = isinstance(producer_of(node.primitive), primitives.Convolution | primitives.MatMul)
     return is_product and node.inputs[0].dtype.kind in "iu"
 
 
-def _producer(node: Node) -> primitives.Primitive:
-    return node.primitive.producer if isinstance(node.primitive, Fused) else node.primitive
+def wants_tensor_cores(node: Node) -> bool:
+    is_product = isinstance(producer_of(node.primitive), primitives.Convolution | primitives.MatMul)
+    return is_product and (node.precision != "fp32" or node.inputs[0].dtype.itemsize < 4)

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 
 from clarinet.ir.expression import Expression
-from clarinet.ir.primitives import Gather, Pad, Resample
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.primitives import Gather, Map, Pad, Resample
+from clarinet.ir.tensor import apply
+from clarinet.ir.types import FLOAT16, FLOAT32, DType, TensorType
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
-from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.operands import Operand, Result, Storage
 
 
 def emit_map(emitter: Emitter, result: Result) -> None:
@@ -32,6 +35,20 @@ def with_contiguous_rows(emitter: Emitter, x: Operand) -> Operand:
         return x
     copy = Operand.fresh(x.shape, x.dtype)
     emit_copy(emitter, x, copy)
+    return copy
+
+
+def padded_copy(emitter: Emitter, x: Operand, pad: Pad, dtype: DType) -> Operand:
+    """`x`, padded and converted, in row-major order. A constant's is made once, on loading."""
+    conversion = Expression.conversion(x.dtype, dtype)
+    if (x.dtype, dtype) == (FLOAT32, FLOAT16):
+        conversion = Expression.identity(FLOAT32).stored_in_half()
+    if (constant := x.as_constant()) is not None:
+        content = apply(pad, apply(Map(conversion), constant))
+        return Operand(Storage(content.size, dtype, content), IndexMap.dense(content.shape))
+    (padded,) = pad.infer([TensorType(x.shape, dtype)])
+    copy = Operand.fresh(padded.shape, dtype)
+    emit_pad(emitter, pad, [x], Result(copy, conversion))
     return copy
 
 

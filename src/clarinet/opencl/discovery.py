@@ -68,12 +68,17 @@ class Hardware:
             local_memory=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
             has_float64="cl_khr_fp64" in extensions,
+            has_half_arithmetic=self.kind != "cpu" and "cl_khr_fp16" in extensions,
             has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         )
 
     @functools.cached_property
     def dot_product(self) -> DotProduct:
         return probes.best_dot_product(self.open())
+
+    @functools.cached_property
+    def has_tensor_cores(self) -> bool:
+        return self.kind == "gpu" and probes.has_tensor_cores(self.open())
 
     def open(self) -> Context:
         """The device's context. Raises `DeviceError` if it cannot run a trivial kernel."""

@@ -7,7 +7,8 @@ import pyopencl as cl
 
 from clarinet.ir.types import INT32, Array
 from clarinet.kernels import dot_products
-from clarinet.kernels.dot_products import DotProduct
+from clarinet.kernels.dot_products import PTX, DotProduct
+from clarinet.kernels.gemm.tensor_cores import tensor_core_probe
 from clarinet.opencl.context import Context
 
 
@@ -18,6 +19,19 @@ def runs_kernels(context: Context) -> bool:
 def best_dot_product(context: Context) -> DotProduct:
     working = (dot for dot in dot_products.CANDIDATES if _computes(context, dot))
     return next(working, dot_products.PORTABLE)
+
+
+def has_tensor_cores(context: Context) -> bool:
+    """Whether a warp can fetch, load and multiply two matrices, far up in its local memory."""
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-9, 9, (16, 16)).astype(np.float16) for _ in range(2))
+    words = np.concatenate([a, b]).view(INT32).ravel()
+    helpers, body = (f"\n#if {PTX}\n{source}\n#endif\n" for source in tensor_core_probe())
+    try:
+        found = _run(context, body, words, helpers, work_items=32)
+    except cl.Error:
+        return False
+    return np.array_equal(found[:128].view(np.float32).reshape(16, 8), a @ b[:8].T)
 
 
 def _computes(context: Context, dot: DotProduct) -> bool:
@@ -36,11 +50,11 @@ def _computes(context: Context, dot: DotProduct) -> bool:
         return False
 
 
-def _run(context: Context, body: str, x: Array, helpers: str = "") -> Array:
-    """What one work-item that runs `body` leaves in `x`."""
+def _run(context: Context, body: str, x: Array, helpers: str = "", work_items: int = 1) -> Array:
+    """What one work-group that runs `body` leaves in `x`."""
     name = "probe_" + hashlib.sha256((helpers + body).encode()).hexdigest()[:16]
     context.programs.require({name: f"{helpers}kernel void {name}(global int *x) {{ {body} }}"})
     buffer, kernel = context.upload(x), context.kernel(name)
     kernel.bind(0, buffer)
-    kernel.launcher(1, 1)()
+    kernel.launcher(work_items, work_items)()
     return context.read(buffer, x.size, INT32)

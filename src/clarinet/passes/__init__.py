@@ -7,16 +7,26 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
-from clarinet.passes.folding import fold_affine, fold_padding
+from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
+from clarinet.passes.precision import store_in_half
 
 __all__ = ["optimize"]
 
 
 def optimize(graph: Graph) -> Graph:
-    for rewrite in (_in_loops, find_normalizations, sink_views, fold_padding, fold_affine, fuse):
+    for rewrite in (
+        _in_loops,
+        find_normalizations,
+        sink_views,
+        fold_padding,
+        fold_affine,
+        merge_siblings,
+        fuse,
+        store_in_half,
+    ):
         graph = rewrite(graph)
     return graph
 

@@ -1,16 +1,17 @@
-"""Folding a convolution's neighbours into its window and its weights."""
+"""Folding a product's neighbours into its window and its weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from clarinet import nn
 from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, named
-from clarinet.ir.primitives import Convolution, Map, Pad
-from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
-from clarinet.ir.types import FLOAT32, FLOAT64
+from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, View
+from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview
+from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64
 
 
 def fold_padding(graph: Graph) -> Graph:
@@ -39,9 +40,9 @@ def fold_padding(graph: Graph) -> Graph:
 
 @dataclass(frozen=True)
 class _Affine:
-    """``convolution * scale + shift``, with a constant scale and shift for each filter."""
+    """``product * scale + shift``, with a constant scale and shift for each filter."""
 
-    convolution: Node
+    product: Node
     names: tuple[str, ...]
     scale: Tensor | None = None
     shift: Tensor | None = None
@@ -53,16 +54,16 @@ class _Affine:
         else:
             scale = constant if scale is None else scale * constant
             shift = None if shift is None else shift * constant
-        return _Affine(self.convolution, (*self.names, *names), scale, shift)
+        return _Affine(self.product, (*self.names, *names), scale, shift)
 
 
 def fold_affine(graph: Graph) -> Graph:
-    """Batch norm, and any other per-filter scaling after a convolution, goes into its weights."""
+    """Batch norm, and any other per-filter scaling after a product, goes into its weights."""
     chains: dict[Node, _Affine] = {}
     for start in graph.nodes:
         # Scaled weights might not fit a half, and would not be integers.
         can_scale = start.outputs[0].dtype in (FLOAT32, FLOAT64)
-        if isinstance(start.primitive, Convolution) and can_scale and start.inputs[1].is_constant:
+        if can_scale and _weights(start) is not None:
             last, chain = start, _Affine(start, start.names)
             while (node := graph.only_reader(last.outputs[0])) and (step := _per_filter_step(node)):
                 last, chain = node, chain.then(*step, node.names)
@@ -73,13 +74,62 @@ def fold_affine(graph: Graph) -> Graph:
         chain = chains.get(node)
         if chain is None or chain.scale is None:
             return None
-        x, weights = chain.convolution.inputs
-        scaled = weights * chain.scale.reshape(-1, *[1] * (weights.ndim - 1))
+        (x, operand), weights = chain.product.inputs, _weights(chain.product)
+        assert weights is not None
+        after = 0 if isinstance(chain.product.primitive, MatMul) else weights.ndim - 1
+        scaled = broadcast(weights * chain.scale.reshape(-1, *[1] * after), operand.shape)
         with named(*chain.names):
-            sums = apply(chain.convolution.primitive, new(x), scaled)
+            sums = apply(chain.product.primitive, new(x), scaled)
             return sums if chain.shift is None else sums + chain.shift
 
     return graph.rewrite(rule)
+
+
+def merge_siblings(graph: Graph) -> Graph:
+    """Fully connected layers on one input, such as attention's three, become one wider layer.
+
+    That is for half precision, where they are too short to fill a GPU one by one.
+    """
+    siblings: dict[Tensor, list[tuple[Node, Tensor, Tensor]]] = {}
+    for node in graph.nodes:
+        is_half = node.precision == "fp16" or node.outputs[0].dtype == FLOAT16
+        if node.primitive != MatMul() or not is_half or (weights := _weights(node)) is None:
+            continue
+        if (last := graph.only_reader(node.outputs[0])) and (step := _per_filter_step(last)):
+            # A map of a part of the result could no longer be fused.
+            readers = graph.readers[last.outputs[0]]
+            if step[0] == "add" and all(x and _only_feeds_products(graph, x) for x in readers):
+                bias = broadcast(step[1], weights.shape[1:])
+                siblings.setdefault(node.inputs[0], []).append((last, weights, bias))
+    groups = {last: (x, group) for x, group in siblings.items() for last, *_ in group if group[1:]}
+    parts: dict[Node, Tensor] = {}
+
+    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
+        if node in groups and node not in parts:
+            x, group = groups[node]
+            lasts, weights, biases = zip(*group, strict=True)
+            products = (x.node for last in lasts for x in last.inputs if not x.is_constant)
+            with named(*(name for part in (*products, *lasts) if part for name in part.names)):
+                merged = nn.matmul(new(x), nn.concatenate(weights, 1)) + nn.concatenate(biases)
+            parts.update(zip(lasts, nn.split(merged, list(map(len, biases)), -1), strict=True))
+        return parts.get(node)
+
+    return graph.rewrite(rule) if groups else graph
+
+
+def _only_feeds_products(graph: Graph, node: Node) -> bool:
+    readers = graph.readers[node.outputs[0]]
+    return isinstance(node.primitive, View) and all(x and x.primitive == MatMul() for x in readers)
+
+
+def _weights(node: Node) -> Tensor | None:
+    """Those of a convolution, or the one matrix of a product, if they are constant."""
+    if not isinstance(node.primitive, Convolution | MatMul) or not node.inputs[1].is_constant:
+        return None
+    weights = node.inputs[1]
+    batch = range(weights.ndim - 2 if isinstance(node.primitive, MatMul) else 0)
+    is_shared = weights.size and all(map(unview(weights)[1].is_broadcast, batch))
+    return weights[(0,) * len(batch)] if is_shared else None
 
 
 def _per_filter_step(node: Node) -> tuple[str, Tensor] | None:

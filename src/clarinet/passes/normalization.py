@@ -14,7 +14,7 @@ from clarinet.ir.node import Node, ancestors, named
 from clarinet.ir.primitives import Map, NormalizeRows, Reduce
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
-from clarinet.ir.types import Shape
+from clarinet.ir.types import FLOAT16, Shape
 
 
 class _Found(NamedTuple):
@@ -126,9 +126,19 @@ def _statistic(y: Tensor, kind: str, x: Tensor) -> Shape:
 
 
 def _reduction(y: Tensor, kind: str) -> tuple[Tensor, Shape] | None:
-    if y.node and isinstance(reduce := y.node.primitive, Reduce) and reduce.kind == kind:
-        return y.node.inputs[0], reduce.axes
+    """What `y` is that reduction of, and over which axes. Half may be widened on the way."""
+    wide = _before_cast(y) if y.dtype == FLOAT16 else y
+    if wide.node and isinstance(reduce := wide.node.primitive, Reduce) and reduce.kind == kind:
+        (x,) = wide.node.inputs
+        return x if wide is y else _before_cast(x), reduce.axes
     return None
+
+
+def _before_cast(y: Tensor) -> Tensor:
+    match _operation(y):
+        case ["cast", Tensor() as x] if x.dtype.kind == "f":
+            return x
+    return y
 
 
 def _spread(y: Tensor) -> Tensor:

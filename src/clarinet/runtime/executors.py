@@ -18,7 +18,7 @@ from clarinet.ir.primitives import Foreign
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch, prelude
-from clarinet.kernels.lowering import wants_dot_product, why_unsupported
+from clarinet.kernels.lowering import wants_dot_product, wants_tensor_cores, why_unsupported
 from clarinet.opencl import Buffer, Hardware, driver_errors
 from clarinet.passes import optimize
 from clarinet.runtime.arrays import DeviceArray, buffer_of
@@ -132,6 +132,8 @@ class OpenCLExecutor:
         profile = self.profile
         if profile.dot_product is None and any(map(wants_dot_product, nodes)):
             profile = replace(profile, dot_product=self._hardware.dot_product)
+        if profile.schedule == "local" and any(map(wants_tensor_cores, nodes)):
+            profile = replace(profile, has_tensor_cores=self._hardware.has_tensor_cores)
         while True:
             result = schedule(graph, Emitter(profile, variable_extents), on_host)
             launches = {x.name: x for x in result.all_steps() if isinstance(x, Launch)}

@@ -1,7 +1,7 @@
 """The few operations that every layer lowers to."""
 
 from clarinet.ir.primitives.base import Primitive
-from clarinet.ir.primitives.elementwise import Fused, Map
+from clarinet.ir.primitives.elementwise import Fused, Map, producer_of
 from clarinet.ir.primitives.movement import (
     Concatenate,
     Gather,
@@ -42,4 +42,5 @@ __all__ = [
     "Suppress",
     "View",
     "Window",
+    "producer_of",
 ]

@@ -36,3 +36,8 @@ class Fused(Primitive):
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         produced = self.producer.evaluate(inputs[: self.arity])
         return [self.epilogue.evaluate([*produced, *inputs[self.arity :]])]
+
+
+def producer_of(primitive: Primitive) -> Primitive:
+    """`primitive` without its epilogue."""
+    return primitive.producer if isinstance(primitive, Fused) else primitive

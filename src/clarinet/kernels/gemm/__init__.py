@@ -7,7 +7,7 @@ from clarinet.ir.primitives import Convolution, MatMul
 from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import round_up
 from clarinet.kernels.builder import Emitter
-from clarinet.kernels.gemm import local
+from clarinet.kernels.gemm import local, tensor_cores
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.gemm.registers import emit_with_registers, panel_shape
 from clarinet.kernels.gemm.words import in_words
@@ -27,8 +27,13 @@ def wished_places(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tensor, 
     wishes = []
     if unview(a)[1].stride(-1) != 1:
         wishes.append((a, Operand.fresh(a.shape, a.dtype)))
-    if b.size and not b.is_constant:
-        *outer, columns = b.shape
+    if b.is_constant or not b.size:
+        return wishes
+    *outer, columns = b.shape
+    if tensor_cores.element_type(emitter, a.dtype, b.dtype, None):
+        by_column = Operand.fresh((*outer[:-1], columns, outer[-1]), b.dtype)
+        wishes.append((b, by_column.transposed(*range(b.ndim - 2), b.ndim - 1, b.ndim - 2)))
+    else:
         is_fixed = not emitter.variable_extents
         block = math.lcm(4, math.prod(panel_shape(emitter, columns, is_fixed=is_fixed)))
         padded = Operand.fresh((*outer, round_up(columns, block)), b.dtype)
@@ -47,6 +52,14 @@ def emit_convolution(
 
 
 def _emit(emitter: Emitter, gemm: Gemm) -> None:
+    element = tensor_cores.element_type(emitter, gemm.x.dtype, gemm.weights.dtype, gemm.sum_type)
+    if element and gemm.depth:
+        tile = emitter.choose(
+            "cores", [*tensor_cores.tiles(emitter.profile, gemm, element), "plain"]
+        )
+        if isinstance(tile, tensor_cores.Tile):
+            tensor_cores.emit_with_tensor_cores(emitter, gemm, element, tile)
+            return
     gemm = in_words(emitter, gemm)
     tilings = local.tilings(emitter.profile, gemm) if emitter.profile.schedule == "local" else []
     schedule = emitter.choose("schedule", [*tilings, "registers"])

@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
-from clarinet.ir.expression import Expression
 from clarinet.ir.primitives import Convolution, MatMul, Pad, Window
-from clarinet.ir.types import DType, TensorType
+from clarinet.ir.types import DType
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.dot_products import DotProduct
-from clarinet.kernels.movement import emit_pad
+from clarinet.kernels.movement import padded_copy
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.window import declare_window
 
@@ -101,9 +100,7 @@ class Gemm:
     def with_padded_input(self, emitter: Emitter, dtype: DType, more_channels: int = 0) -> "Gemm":
         """The same product on a copy of `x`, of `dtype`, that has the window's padding in it."""
         pad = Pad(((0, 0), (0, 0), *self.window.padding, (0, more_channels)), value=self.fill)
-        (padded,) = pad.infer([TensorType(self.x.shape, dtype)])
-        copy = Operand.fresh(padded.shape, dtype)
-        emit_pad(emitter, pad, [self.x], Result(copy, Expression.conversion(self.x.dtype, dtype)))
+        copy = padded_copy(emitter, self.x, pad, dtype)
         unpadded = replace(self.window, padding=((0, 0),) * len(self.window.size))
         return replace(self, x=copy, window=unpadded)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clarinet.ir.tensor import as_tensor
-from clarinet.ir.types import ceil_div, with_extent
+from clarinet.ir.types import FLOAT16, ceil_div, with_extent
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.movement import with_contiguous_rows
@@ -70,9 +70,18 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         channels=gemm.channels if gemm.window.size else "channels",
         tile_rows=tile_rows,
         vectors=vectors,
+        half_run=_half_run(emitter, gemm),
         pitch=pitch if is_fixed else kernel.extent("pitch", pitch),
         dot_product=gemm.dot_product,
     )
+
+
+def _half_run(emitter: Emitter, gemm: Gemm) -> int:
+    """How many products to sum in half before adding them to the float sums; 0 for none."""
+    is_allowed = emitter.precision == "fp16" and gemm.x.dtype == gemm.weights.dtype == FLOAT16
+    if not is_allowed or not emitter.profile.has_half_arithmetic:
+        return 0
+    return emitter.choose("products summed in half", [32, 16, 0])
 
 
 def panel_shape(emitter: Emitter, columns: int, *, is_fixed: bool) -> tuple[int, int]:

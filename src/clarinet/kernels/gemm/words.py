@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from clarinet.ir.expression import Expression
 from clarinet.ir.index_map import Digit, IndexMap
 from clarinet.ir.primitives import Pad, Reduce
 from clarinet.ir.tensor import apply
 from clarinet.ir.types import INT32, DType, ceil_div
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.gemm.problem import Gemm
-from clarinet.kernels.movement import emit_pad
-from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.movement import padded_copy
+from clarinet.kernels.operands import Operand
 
 
 def in_words(emitter: Emitter, gemm: Gemm) -> Gemm:
@@ -55,9 +54,7 @@ def _as_words(emitter: Emitter, x: Operand, element: DType) -> Operand:
         return Operand.constant(apply(Reduce("sum", (len(x.shape),)), placed)[..., 0])
 
     if (index_map := _word_map(x, element)) is None:
-        copy = Operand.fresh((*outer, words * per_word), element)
-        emit_pad(emitter, pad, [x], Result(copy, Expression.conversion(x.dtype, element)))
-        x, index_map = copy, IndexMap.dense((*outer, words))
+        x, index_map = padded_copy(emitter, x, pad, element), IndexMap.dense((*outer, words))
     return Operand(x.storage, index_map, INT32)
 
 

@@ -2,6 +2,22 @@
 % from "products.cl" import multiply_add with context
 % set rank = window.size | length
 % set T = weights.type
+% macro step(total, x_type, weights_type, read)
+    % for r in range(tile_rows)
+    const {{ x_type }} x{{ r }} = {{ x[read]("row%d + c" % r) }};
+    % endfor
+    % for channel in range(x.width)
+    %   for v in range(vectors)
+    const {{ weights_type }} w{{ channel }}_{{ v }} = {{ weights[read]("w + %d" % (v * weights.width)) }};
+    %   endfor
+    w += {{ pitch }};
+    %   for r in range(tile_rows)
+    %     for v in range(vectors)
+    {{ multiply_add("%s%d_%d" % (total, r, v), lane("x%d" % r, channel, x.width), "w%d_%d" % (channel, v), weights.width) }}
+    %     endfor
+    %   endfor
+    % endfor
+% endmacro
 // An implicit GEMM in registers. A work-item makes {{ tile_rows }} rows by {{ vectors }} vectors of columns. At each
 // step it multiplies one input from each row by the next row of a panel of weights.
 {{ signature }}
@@ -29,22 +45,27 @@
         }
         % endfor
 
-        for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
+        % if half_run
+        // Half multiplies twice as fast, but a long sum in it would lose too much.
+        %   set H = vector("half", weights.width)
+        for (int start = 0; start < {{ channels }}; start += {{ half_run }}) {
             % for r in range(tile_rows)
-            const {{ x.type }} x{{ r }} = {{ x.read("row%d + c" % r) }};
+            {{ H }} {{ numbered("part%d_" % r, vectors, " = 0") | join(", ") }};
             % endfor
-            % for channel in range(x.width)
+            for (int c = start; c < min(start + {{ half_run }}, {{ channels }}); c += {{ x.width }}) {
+                {{ step("part", vector("half", x.width), H, "read_stored") }}
+            }
+            % for r in range(tile_rows)
             %   for v in range(vectors)
-            const {{ T }} w{{ channel }}_{{ v }} = {{ weights.read("w + %d" % (v * weights.width)) }};
-            %   endfor
-            w += {{ pitch }};
-            %   for r in range(tile_rows)
-            %     for v in range(vectors)
-            {{ multiply_add("sum%d_%d" % (r, v), lane("x%d" % r, channel, x.width), "w%d_%d" % (channel, v), weights.width) }}
-            %     endfor
+            sum{{ r }}_{{ v }} += convert_{{ T }}(part{{ r }}_{{ v }});
             %   endfor
             % endfor
         }
+        % else
+        for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
+            {{ step("sum", x.type, T, "read") }}
+        }
+        % endif
     }
 
     const {{ T }} sums[{{ tile_rows }}][{{ vectors }}] = {

@@ -50,3 +50,11 @@ static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)
 % if profile.dot_product
 {{ profile.dot_product.source() }}
 % endif
+
+% if profile.has_tensor_cores
+%   include "tensor_cores.cl"
+% endif
+
+% if profile.has_half_arithmetic
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+% endif

@@ -1,0 +1,114 @@
+"""Precision "fp16": which float32 tensors are stored in half.
+
+Kernels compute in float32 whatever they load, so after fusion only storage is left to decide. Half
+goes where it pays, which is where products read and convolutions write. Whatever tends to be huge
+stays as it is: masks, variances, attention's scores, and sums that are about to be normalized.
+"""
+
+from collections.abc import Callable, Iterable
+
+from clarinet.ir.expression import Expression
+from clarinet.ir.graph import Graph
+from clarinet.ir.loop import Loop
+from clarinet.ir.node import Node
+from clarinet.ir.primitives import (
+    Concatenate,
+    Convolution,
+    Foreign,
+    Fused,
+    Map,
+    MatMul,
+    NormalizeRows,
+    Pool,
+    Reduce,
+    Sort,
+    Suppress,
+    View,
+    producer_of,
+)
+from clarinet.ir.tensor import Tensor, apply, unview, view
+from clarinet.ir.types import FLOAT32
+
+_ALIASING = View, Concatenate
+_IN_FULL_ONLY = Foreign, Loop, Sort, Suppress
+
+
+def store_in_half(graph: Graph) -> Graph:
+    if all(node.precision != "fp16" for node in graph.nodes):
+        return graph
+    narrowed = {x for family in _families(graph) if _pays(graph, family) for x in family}
+
+    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
+        primitive, output = node.primitive, node.outputs[0]
+        if isinstance(primitive, Concatenate) and output in narrowed:
+            return apply(primitive, *(_halved(new(x)) for x in node.inputs))
+        if isinstance(primitive, _ALIASING) or not _allows_half(node):
+            return None
+        inputs = [_halved(new(x)) if x in _weights(node) else new(x) for x in node.inputs]
+        if output in narrowed:
+            primitive = _with_epilogue(node, Expression.stored_in_half)
+        elif primitive.infer([x.type for x in inputs]) != [output.type]:
+            primitive = _with_epilogue(node, lambda same: same)
+        return apply(primitive, *inputs)
+
+    return graph.rewrite(rule)
+
+
+def _families(graph: Graph) -> Iterable[list[Tensor]]:
+    """The float32 tensors, grouped by the memory that they share."""
+    family_of: dict[Tensor, list[Tensor]] = {x: [x] for x in graph.inputs}
+    for node in graph.nodes:
+        family_of.update((x, [x]) for x in node.outputs)
+        for x in node.inputs if isinstance(node.primitive, _ALIASING) else ():
+            if not x.is_constant and family_of[x] is not (joined := family_of[node.outputs[0]]):
+                family_of[x].extend(joined)
+                family_of.update(dict.fromkeys(joined, family_of[x]))
+    distinct = {id(family): family for family in family_of.values()}
+    return (family for family in distinct.values() if family[0].dtype == FLOAT32)
+
+
+def _pays(graph: Graph, family: list[Tensor]) -> bool:
+    ends = [(x, node) for x in family for node in (x.node, *graph.readers[x])]
+    if not all(node and _allows_half(node) for _, node in ends):
+        return False
+    kernels = [(x, node) for x, node in ends if node and not isinstance(node.primitive, _ALIASING)]
+    if any(x in _operands(node) for x, node in kernels):
+        return True
+    writers = [producer_of(node.primitive) for x, node in kernels if x.node is node]
+    readers = [producer_of(node.primitive) for x, node in kernels if x.node is not node]
+    return all(isinstance(x, Convolution | Pool) for x in writers) and not all(
+        isinstance(x, NormalizeRows | Reduce) for x in readers
+    )
+
+
+def _allows_half(node: Node) -> bool:
+    return node.precision == "fp16" and not isinstance(producer_of(node.primitive), _IN_FULL_ONLY)
+
+
+def _operands(node: Node) -> tuple[Tensor, ...]:
+    return node.inputs[:2] if isinstance(producer_of(node.primitive), Convolution | MatMul) else ()
+
+
+def _weights(node: Node) -> list[Tensor]:
+    """Those of a depthwise convolution are too few to matter."""
+    product = producer_of(node.primitive)
+    is_depthwise = isinstance(product, Convolution) and product.groups == node.inputs[0].shape[-1]
+    return [] if is_depthwise else [x for x in _operands(node) if x.is_constant]
+
+
+def _halved(x: Tensor) -> Tensor:
+    """A constant in half. Its source is converted, so that a broadcast is still stored once."""
+    if x.dtype != FLOAT32:
+        return x
+    source, index_map = unview(x)
+    return view(apply(Map(Expression.identity(FLOAT32).stored_in_half()), source), index_map)
+
+
+def _with_epilogue(node: Node, change: Callable[[Expression], Expression]) -> Map | Fused:
+    match node.primitive:
+        case Map(expression):
+            return Map(change(expression))
+        case Fused(producer, arity, epilogue):
+            return Fused(producer, arity, change(epilogue))
+    identity = Expression.identity(node.outputs[0].dtype)
+    return Fused(node.primitive, len(node.inputs), change(identity))

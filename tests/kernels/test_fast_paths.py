@@ -1,0 +1,167 @@
+"""The kernels that only some devices or shapes get, each forced in turn."""
+
+import numpy as np
+import pytest
+from support import kernel_cases as cases
+from support.arrays import Random
+from support.harness import Case, check_cases, hardware
+
+from clarinet import Quantization, nn
+from clarinet.ir.node import computing_in
+from clarinet.kernels import separable
+from clarinet.kernels.builder import Emitter
+from clarinet.kernels.gemm import tensor_cores
+
+random = Random()
+
+
+@pytest.fixture
+def force(monkeypatch):
+    """Answers a question as a tuner would, for every unit that asks it."""
+    choose, answers = Emitter.choose, {}
+
+    def chosen(emitter, question, candidates):
+        emitter.decisions.update(answers)
+        return choose(emitter, question, candidates)
+
+    monkeypatch.setattr(Emitter, "choose", chosen)
+    return lambda question, candidate: answers.update({question: str(candidate)})
+
+
+@pytest.fixture
+def needs_tensor_cores():
+    if not hardware().has_tensor_cores:
+        pytest.skip("the device has no tensor cores")
+
+
+def count(schedule, kernel):
+    return sum(step.name.startswith(kernel) for step in schedule.steps)
+
+
+def rounded(case, precision):
+    """`case` in `precision`. Its result is in half, whose tolerance fits that of the operands."""
+
+    def function(*inputs):
+        with computing_in(precision):
+            return case.function(*inputs).astype("float16")
+
+    return Case(f"{case.label} in {precision}", function, case.inputs)
+
+
+def integer_conv(shape, filters, size, zero_point, **options):
+    weights = random(filters, *size, shape[-1], dtype="int8")
+
+    def function(x):
+        x, w = nn.quantized(x, Quantization(1, zero_point)), nn.quantized(weights, Quantization(1))
+        return nn.conv(x, w, **options, **cases.LAST).astype("int32")
+
+    return Case(f"int8 conv {shape} {size}", function, [random(*shape, dtype="int8")])
+
+
+@pytest.mark.parametrize("tile", tensor_cores.TILES, ids=str)
+def test_each_tensor_core_tile_at_its_edges(tile, force, needs_tensor_cores):
+    force("cores", tile)
+    rows, columns, depth = tile.rows, tile.columns, tile.depth // 2
+    listed = [
+        cases.matmul((2 * rows, 7 * depth), (7 * depth, columns), constant=True, dtype="float16"),
+        cases.matmul((2, rows + 1, depth + 1), (2, depth + 1, columns - 1), dtype="float16"),
+        cases.conv((1, rows - 1, 2, 24), columns + 1, (3, 3), padding=1, dtype="float16"),
+        rounded(cases.conv((2, 9, 7, 20), 40, (3, 2), stride=2, padding="same"), "tf32"),
+        integer_conv((1, 5, 9, 24), 35, (3, 3), -7, padding=1),
+    ]
+    schedule = check_cases(listed, "desktop", variable_extents=tile.slices == 2)
+    assert count(schedule, "gemm_tensor_cores") == len(listed)
+
+
+@pytest.mark.parametrize("variable_extents", [False, True])
+@pytest.mark.parametrize("precision", ["fp16", "tf32"])
+def test_products_in_less_precision(precision, variable_extents):
+    if not hardware().has_tensor_cores and (variable_extents or precision == "tf32"):
+        pytest.skip("without tensor cores, these kernels are those of the other tests")
+    listed = [x for x in cases.convolutions() + cases.matmuls() if x.inputs[0].dtype == np.float32]
+    chosen = listed if hardware().has_tensor_cores else listed[1::6]
+    check_cases(
+        [rounded(x, precision) for x in chosen], "desktop", variable_extents=variable_extents
+    )
+
+
+def attention(batch, heads, queries, keys, depth, width, *, masks_rows=False):
+    mask = np.where(random(batch, 1, queries, keys) > 1, -np.inf, 0).astype(np.float16)
+    mask[..., -1] = 0
+    if masks_rows:
+        mask[:, :, 1] = -np.inf
+
+    def function(q, k, v, mask):
+        scores = nn.matmul(q.transpose(0, 2, 1, 3), k.transpose(0, 2, 3, 1))
+        shares = nn.softmax(scores / depth + mask)
+        if masks_rows:
+            shares = nn.where(nn.not_equal(shares, shares), 0, shares)
+        return nn.matmul(shares, v.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
+
+    shapes = (queries, heads, depth), (keys, heads, depth), (keys, heads, width)
+    inputs = [random(batch, *shape, dtype="float16") for shape in shapes]
+    return Case(f"attention {batch} {shapes}", function, [*inputs, mask])
+
+
+@pytest.mark.parametrize("warps", [2, 4, 8])
+def test_fused_attention(warps, force, needs_tensor_cores):
+    force("warps of fused attention", warps)
+    listed = [
+        attention(2, 3, 128, 128, 64, 64),
+        attention(1, 2, 77, 197, 32, 48, masks_rows=True),
+        attention(1, 1, 2, 5, 128, 128),
+    ]
+    schedule = check_cases(listed, "desktop", variable_extents=warps == 2)
+    assert count(schedule, "attention") == len(schedule.steps) == len(listed)
+
+
+def separable_block(shape, filters, dtype, **options):
+    channels, is_integer = shape[-1], dtype == "int8"
+    first, second = (
+        random(channels, 3, 3, 1, dtype=dtype),
+        random(filters, 1, 1, channels, dtype=dtype),
+    )
+
+    def conv(x, weights, **options):
+        if is_integer:
+            x, weights = nn.quantized(x, Quantization(1, 5)), nn.quantized(weights, Quantization(1))
+        return nn.conv(x, weights, **options, **cases.LAST)
+
+    def function(x):
+        y = conv(x, first, groups=channels, padding=1, **options)
+        y = (y / 64).astype("int8") if is_integer else nn.relu6(y + 1)
+        return conv(y, second) + 1
+
+    return Case(f"separable {shape} {filters} {dtype}", function, [random(*shape, dtype=dtype)])
+
+
+@pytest.mark.parametrize(
+    "tile",
+    [
+        pytest.param(x, marks=[pytest.mark.sweep] if i % 7 else [])
+        for i, x in enumerate(separable.TILES)
+    ],
+    ids=str,
+)
+def test_a_depthwise_convolution_and_its_pointwise_neighbour(tile, force):
+    force("separable tile", tile)
+    listed = [
+        separable_block((2, 7, 9, 44), tile.columns + 3, "float32"),
+        separable_block((1, 11, 5, 8), 16, "int8", stride=2),
+        separable_block((1, 6, 6, 12), 7, "float16", dilation=2),
+    ]
+    schedule = check_cases(listed, "desktop", variable_extents=tile.columns == 32)
+    assert count(schedule, "separable") == len(listed)
+
+
+@pytest.mark.parametrize("run", [16, 32])
+def test_short_sums_in_half(run, force):
+    if not hardware().profile.has_half_arithmetic:
+        pytest.skip("the device has no half arithmetic")
+    force("products summed in half", run)
+    listed = [
+        cases.matmul((9, 1031), (1031, 7), constant=True, dtype="float16"),
+        cases.conv((1, 5, 4, 72), 9, (3, 3), padding=1, dtype="float16"),
+    ]
+    schedule = check_cases([rounded(x, "fp16") for x in listed], "mobile", has_half_arithmetic=True)
+    assert sum("half4 part" in step.source for step in schedule.steps) == len(listed)
