@@ -76,7 +76,7 @@ def check_cases(cases, profile=None, *, variable_extents=False, **changes):
     poison = [np.full(x.nbytes, POISON_BYTE, np.uint8) for x in expected]
     results = [_guarded(context, x, POISON_BYTE) for x in poison]
     plan = runner.plan(schedule)
-    plan.enqueue(sources, results)
+    plan.enqueue([*sources, *results])
 
     for label, region, wanted in zip(labels, results, expected, strict=True):
         stored = context.read(region.buffer, wanted.nbytes + 2 * GUARD, np.dtype(np.uint8))

@@ -12,7 +12,8 @@ from clarinet.errors import DeviceError
 from clarinet.kernels.dot_products import DotProduct
 from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU, Profile
 from clarinet.opencl import probes
-from clarinet.opencl.context import Context, driver_errors
+from clarinet.opencl.context import Context
+from clarinet.opencl.faults import driver_errors
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"

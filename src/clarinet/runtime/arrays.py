@@ -1,34 +1,43 @@
 """Arrays in a device's memory."""
 
-import math
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clarinet.errors import InputError
-from clarinet.ir.types import Array, DType, Shape, TensorType
-from clarinet.opencl import Buffer, driver_errors
+from clarinet.ir.types import Array, DType, Shape
+from clarinet.opencl import Buffer, Download, Queue, driver_errors
 from clarinet.runtime.device import Device, DeviceLike, choose_device, hardware_of
+
+_READING = driver_errors("compute or read back a result")
 
 
 class DeviceArray:
     """An array on a device, made by `to_device` or by a run. Its contents never change."""
 
-    def __init__(self, device: Device, type: TensorType, data: Buffer | Array) -> None:
+    def __init__(
+        self,
+        device: Device,
+        shape: Shape,
+        dtype: DType,
+        buffer: Buffer | None,
+        on_host: Array | None = None,
+    ) -> None:
         self.device = device
-        self.shape: Shape = type.shape
-        self.dtype: DType = type.dtype
-        self._data = data
+        self.shape = shape
+        self.dtype = dtype
+        self._buffer = buffer
+        self._on_host = on_host
 
     def numpy(self) -> Array:
         """A copy on the host. This waits for the device."""
-        if isinstance(self._data, np.ndarray):
-            return self._data.copy()
+        if self._on_host is not None:
+            return self._on_host.copy()
         hardware = hardware_of(self.device)
         assert hardware is not None
-        with driver_errors("compute or read back a result"):
-            flat = hardware.open().read(self._data, math.prod(self.shape), self.dtype)
-        return flat.reshape(self.shape)
+        return download(hardware.open().queue, [self])[0]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -39,18 +48,31 @@ class DeviceArray:
         return f"DeviceArray({self.dtype}{list(self.shape)} on {self.device.name})"
 
 
+Value: TypeAlias = Array | DeviceArray
+
+
 def buffer_of(array: DeviceArray) -> Buffer:
-    assert not isinstance(array._data, np.ndarray)
-    return array._data
+    assert array._buffer is not None
+    return array._buffer
+
+
+def start_download(queue: Queue, array: DeviceArray) -> Download:
+    return queue.start_read(buffer_of(array), array.shape, array.dtype)
+
+
+def download(queue: Queue, arrays: Sequence[DeviceArray]) -> list[Array]:
+    """All are asked for before any is waited for, which saves a round trip for each."""
+    with _READING:
+        return list(map(Download.finish, [start_download(queue, x) for x in arrays]))
 
 
 def to_device(array: ArrayLike, device: DeviceLike = "auto") -> DeviceArray:
     """A copy of `array` on `device`, for runs that neither upload nor wait."""
     target, host = choose_device(device), as_host_array("the array", array)
-    hardware = hardware_of(target)
+    if (hardware := hardware_of(target)) is None:
+        return DeviceArray(target, host.shape, host.dtype, None, host.copy())
     with driver_errors("upload an array"):
-        data = hardware.open().upload(host) if hardware else host.copy()
-    return DeviceArray(target, TensorType(host.shape, host.dtype), data)
+        return DeviceArray(target, host.shape, host.dtype, hardware.open().upload(host))
 
 
 def as_host_array(label: str, value: object) -> Array:

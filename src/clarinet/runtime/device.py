@@ -38,7 +38,7 @@ class Device:
         """Wait until all work sent to this device is done."""
         if self._hardware:
             with driver_errors("finish its work"):
-                self._hardware.open().finish()
+                self._hardware.open().queue.finish()
 
     def __repr__(self) -> str:
         return f"Device({self.name!r}, kind={self.kind!r})"

@@ -4,9 +4,10 @@ import functools
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,22 +22,30 @@ from clarinet.kernels.builder import Emitter, Launch, prelude
 from clarinet.kernels.lowering import wants_dot_product, why_unsupported
 from clarinet.opencl import Buffer, Hardware, driver_errors
 from clarinet.passes import optimize
-from clarinet.runtime.arrays import DeviceArray, buffer_of
+from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.memory import plan_memory
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.schedule import HostStep, Schedule, schedule
+from clarinet.runtime.streams import Run, Stream
+
+_RUNNING = driver_errors("run the model")
 
 
 @dataclass(frozen=True)
 class Compiled:
-    run: Callable[[Sequence[Array | DeviceArray]], list[DeviceArray]]
+    run: Run
     on_host: Mapping[str, str]
     """Why, for each of the model's nodes that runs on the host."""
 
 
 class Executor(Protocol):
     def compile(self, graph: Graph, *, variable_extents: bool) -> Compiled: ...
+
+    def download(self, arrays: Sequence[DeviceArray]) -> list[Array]: ...
+
+    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+        """Call `run`, and give its results without waiting for the device."""
 
     def close(self) -> None: ...
 
@@ -80,13 +89,22 @@ class ReferenceExecutor:
         on_host = {x: x.primitive.reason for x in nodes if isinstance(x.primitive, Foreign)}
         self.policy.admit(on_host)
 
-        def run(inputs: Sequence[Array | DeviceArray]) -> list[DeviceArray]:
+        def run(inputs: Sequence[Value]) -> list[DeviceArray]:
             values = zip(
                 graph.outputs, graph.evaluate([np.asarray(x) for x in inputs]), strict=True
             )
-            return [DeviceArray(self.device, x.type, value.copy()) for x, value in values]
+            return [DeviceArray(self.device, x.shape, x.dtype, None, y.copy()) for x, y in values]
 
         return Compiled(run, {name: why for node, why in on_host.items() for name in node.names})
+
+    def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
+        return [x.numpy() for x in arrays]
+
+    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+        results = run(inputs)
+        future: Future[list[Any]] = Future()
+        future.set_result(self.download(results) if to_host else results)
+        return future
 
     def close(self) -> None:
         pass
@@ -99,7 +117,8 @@ class OpenCLExecutor:
         self._device = Device(hardware)
         self._context = hardware.open()
         self._policy = policy
-        self._pool = self._context.pool()
+        self._pool = self._context.queue.pool()
+        self._stream: Stream | None = None
         # Plans share weights, which live for as long as any of them does.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         # They share their scratch memory too, since they take turns in the device's queue.
@@ -110,18 +129,34 @@ class OpenCLExecutor:
         with driver_errors("prepare the model"):
             steps = self.schedule(graph, variable_extents=variable_extents)
             plan = self.plan(steps)
-        types = [x.type for x in graph.outputs]
+        types = [(x.shape, x.dtype, x.size * x.dtype.itemsize) for x in graph.outputs]
+        device, allocate, turn = self._device, self._pool.allocate, self._turn
 
-        def run(inputs: Sequence[Array | DeviceArray]) -> list[DeviceArray]:
-            with driver_errors("run the model"):
-                sources = [Region(self._on_device(x)) for x in inputs]
-                results = [self._pool.allocate(t.size * t.dtype.itemsize) for t in types]
-                with self._turn:
-                    plan.enqueue(sources, [Region(buffer) for buffer in results])
-            return [DeviceArray(self._device, *pair) for pair in zip(types, results, strict=True)]
+        def run(inputs: Sequence[Value]) -> list[DeviceArray]:
+            places, results = [], []
+            with _RUNNING:
+                for x in inputs:
+                    buffer = buffer_of(x) if isinstance(x, DeviceArray) else self._upload(x)
+                    places.append((buffer, 0))
+                for shape, dtype, nbytes in types:
+                    buffer = allocate(nbytes)
+                    places.append((buffer, 0))
+                    results.append(DeviceArray(device, shape, dtype, buffer))
+                with turn:
+                    plan.enqueue(places)
+            return results
 
         on_host = [step for step in steps.all_steps() if isinstance(step, HostStep)]
         return Compiled(run, {name: step.reason for step in on_host for name in step.node_names})
+
+    def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
+        return download(self._context.queue, arrays)
+
+    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+        if self._stream is None:
+            with self._turn, driver_errors("make queues for transfers"):
+                self._stream = self._stream or Stream(self._device, self._context)
+        return self._stream.submit(run, inputs, to_host=to_host)
 
     def schedule(self, graph: Graph, *, variable_extents: bool) -> Schedule:
         """The steps for `graph`, with their kernels built."""
@@ -161,9 +196,23 @@ class OpenCLExecutor:
         plan_body = functools.partial(self.plan, is_nested=True)
         return Plan(self._context, schedule, regions, self.profile.flush_interval, plan_body)
 
+    def time(self, schedule: Schedule, repeats: int = 10) -> list[tuple[Launch, float]]:
+        """The median device seconds of each launch outside a loop, on inputs of zeros."""
+        external = [*schedule.inputs, *schedule.outputs]
+        with driver_errors("time the model"):
+            plan = self.plan(schedule)
+            places = [Region(self._context.upload(np.zeros(s.size, s.dtype))) for s in external]
+            with self._turn:
+                plan.enqueue(places)
+                seconds = np.median([self._context.time(plan.launches) for _ in range(repeats)], 0)
+        launches = [step for step in schedule.steps if isinstance(step, Launch)]
+        return list(zip(launches, seconds.tolist(), strict=True))
+
     def close(self) -> None:
         self._arenas.clear()
         self._pool.close()
+        if self._stream:
+            self._stream.close()
 
     def _shared_arena(self, index: int, size: int) -> Buffer:
         """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""
@@ -180,9 +229,7 @@ class OpenCLExecutor:
             buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
         return buffer
 
-    def _on_device(self, x: Array | DeviceArray) -> Buffer:
-        if isinstance(x, DeviceArray):
-            return buffer_of(x)
-        buffer = self._pool.allocate(x.nbytes)
-        self._context.write(buffer, x)
+    def _upload(self, array: Array) -> Buffer:
+        buffer = self._pool.allocate(array.nbytes)
+        self._context.queue.write(buffer, array)
         return buffer

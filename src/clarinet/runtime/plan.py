@@ -1,13 +1,15 @@
 """Plans: a schedule with its memory allocated and its arguments bound, ready to replay."""
 
 import functools
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.types import BOOL
 from clarinet.kernels.builder import Launch, Pointer
 from clarinet.kernels.operands import Storage
-from clarinet.opencl import Buffer, Context, Kernel
+from clarinet.opencl import BoundLaunch, Buffer, Context, Kernel, Queue
 from clarinet.runtime.schedule import HostStep, LoopStep, Schedule
 
 
@@ -18,17 +20,36 @@ class Region(NamedTuple):
     offset: int = 0
 
 
-class _Binding(NamedTuple):
-    """A kernel's pair of arguments for one operand."""
+Place: TypeAlias = tuple[Buffer, int]
+"""A `Region`, or a plain tuple, which is quicker to make."""
 
-    kernel: Kernel
-    position: int
-    pointer: Pointer
 
-    def point_at(self, region: Region) -> None:
-        elements = region.offset // self.pointer.itemsize
-        self.kernel.bind(self.position, region.buffer)
-        self.kernel.bind(self.position + 1, elements + self.pointer.first_element)
+class _Port:
+    """The kernels' arguments for one storage: a buffer and an offset for each of its operands."""
+
+    def __init__(self) -> None:
+        self._operands: list[tuple[Kernel, int, Pointer]] = []
+        self._binders: list[Callable[[Buffer], None]] = []
+        self._serial: int | None = None
+        self._offset: int | None = None
+
+    def add(self, kernel: Kernel, position: int, pointer: Pointer) -> None:
+        self._operands.append((kernel, position + 1, pointer))
+        self._binders.append(kernel.binder(position))
+
+    def point_at(self, place: Place) -> None:
+        buffer, offset = place
+        serial = getattr(buffer, "serial", None)  # What comes from a pool has none.
+        if serial is None or serial != self._serial:
+            self._serial = None  # In case the loop is interrupted.
+            for bind in self._binders:
+                bind(buffer)
+            self._serial = serial
+        if offset != self._offset:
+            self._offset = None
+            for kernel, position, pointer in self._operands:
+                kernel.bind(position, offset // pointer.itemsize + pointer.first_element)
+            self._offset = offset
 
 
 class Plan:
@@ -43,51 +64,67 @@ class Plan:
         plan_body: Callable[[Schedule], "Plan"],
     ) -> None:
         """`regions` places every storage but the inputs and outputs, which each run brings."""
-        self._external = [*schedule.inputs, *schedule.outputs]
         self._buffers = [region.buffer for region in regions.values()]  # Kernels do not own them.
-        # Holding on to every storage would keep the arrays that the weights were made from.
-        unbound = [step for step in schedule.steps if not isinstance(step, Launch)]
-        self._regions = {s: regions[s] for step in unbound for s in step.storages if s in regions}
-        self._rebound: list[_Binding] = []
+        self.launches: list[BoundLaunch] = []
+        """Without those in the bodies of loops."""
         self._actions: list[Callable[[], object]] = []
-        for count, step in enumerate(schedule.steps, start=1):
-            if isinstance(step, HostStep):
-                self._actions.append(functools.partial(_run_on_host, context, step, self._regions))
-            elif isinstance(step, LoopStep):
-                body = plan_body(step.body)
-                self._actions.append(functools.partial(_repeat, context, step, body, self._regions))
-            else:
-                self._actions.append(self._bind(context.kernel(step.name), step, regions))
-            if count == len(schedule.steps) or (flush_interval and count % flush_interval == 0):
-                self._actions.append(context.flush)
+        # Holding on to every storage would keep the arrays that the weights were made from.
+        unbound = {s for x in schedule.steps if not isinstance(x, Launch) for s in x.storages}
+        self._places: dict[Storage, Place] = {s: regions[s] for s in unbound if s in regions}
+        external = [*schedule.inputs, *schedule.outputs]
+        self._unbound = [(i, s) for i, s in enumerate(external) if s in unbound]
 
-    def _bind(
-        self, kernel: Kernel, launch: Launch, regions: Mapping[Storage, Region]
-    ) -> Callable[[], object]:
-        for index, pointer in enumerate(launch.memory):
-            binding = _Binding(kernel, 2 * index, pointer)
-            if pointer.storage in regions:
-                binding.point_at(regions[pointer.storage])
-            else:
-                self._rebound.append(binding)
-        for position, extent in enumerate(launch.extents, start=2 * len(launch.memory)):
-            kernel.bind(position, extent)
-        return kernel.launcher(launch.work_items, launch.group_size)
+        ports: defaultdict[Storage, _Port] = defaultdict(_Port)
+        for _, steps in itertools.groupby(schedule.steps, type):
+            launches = []
+            for step in steps:
+                if isinstance(step, HostStep):
+                    self._add(_run_on_host, context, step, self._places)
+                elif isinstance(step, LoopStep):
+                    self._add(_repeat, context, step, plan_body(step.body), self._places)
+                else:
+                    launches.append(_bound(context.kernel(step.name), step, ports))
+            self._add_launches(context.queue, launches, flush_interval)
+        for storage, region in regions.items():
+            ports[storage].point_at(region)
+        self._ports = [ports[storage] for storage in external]
 
-    def enqueue(self, inputs: Sequence[Region], outputs: Sequence[Region]) -> None:
+    def _add(self, action: Callable[..., None], *arguments: object) -> None:
+        self._actions.append(functools.partial(action, *arguments))
+
+    def _add_launches(self, queue: Queue, launches: list[BoundLaunch], flush_interval: int) -> None:
+        self.launches += launches
+        count = flush_interval or len(launches) or 1
+        for start in range(0, len(launches) or 1, count):
+            self._actions += [queue.batch(launches[start : start + count]).enqueue, queue.flush]
+
+    def bind(self, places: Sequence[Place]) -> None:
+        """Point the launches at the inputs and then the outputs."""
+        for index, port in enumerate(self._ports):
+            port.point_at(places[index])
+
+    def enqueue(self, places: Sequence[Place]) -> None:
         """Start a run. Runs can share the plan's memory because the queue keeps them in order."""
-        self._regions.update(zip(self._external, (*inputs, *outputs), strict=True))
+        self.bind(places)
+        for index, storage in self._unbound:
+            self._places[storage] = places[index]
         try:
-            for binding in self._rebound:
-                binding.point_at(self._regions[binding.pointer.storage])
             for action in self._actions:
                 action()
         finally:
-            for storage in self._external:
-                del self._regions[storage]
+            for _, storage in self._unbound:
+                del self._places[storage]
 
 
-def _run_on_host(context: Context, step: HostStep, regions: Mapping[Storage, Region]) -> None:
+def _bound(kernel: Kernel, launch: Launch, ports: Mapping[Storage, _Port]) -> BoundLaunch:
+    for index, pointer in enumerate(launch.memory):
+        ports[pointer.storage].add(kernel, 2 * index, pointer)
+    for position, extent in enumerate(launch.extents, start=2 * len(launch.memory)):
+        kernel.bind(position, extent)
+    return BoundLaunch(kernel, launch.work_items, launch.group_size)
+
+
+def _run_on_host(context: Context, step: HostStep, regions: Mapping[Storage, Place]) -> None:
     inputs = []
     for operand in step.inputs:
         buffer, offset = regions[operand.storage]
@@ -95,27 +132,25 @@ def _run_on_host(context: Context, step: HostStep, regions: Mapping[Storage, Reg
         inputs.append(operand.index_map.apply(stored))
     for storage, value in zip(step.outputs, step.function(inputs), strict=True):
         buffer, offset = regions[storage]
-        context.write(buffer, value, offset)
+        context.queue.write(buffer, value, offset)
 
 
-def _repeat(
-    context: Context, step: LoopStep, body: Plan, regions: Mapping[Storage, Region]
-) -> None:
+def _repeat(context: Context, step: LoopStep, body: Plan, regions: Mapping[Storage, Place]) -> None:
     state, spare, unchanging, rows = (
         [regions[storage] for storage in storages]
         for storages in (step.state, step.spare, step.unchanging, step.rows)
     )
     current = state
     for index in step.loop.rounds():
-        flag = current[0]
-        if step.loop.is_conditional and not context.read(flag.buffer, 1, BOOL, flag.offset):
+        flag, offset = current[0]
+        if step.loop.is_conditional and not context.read(flag, 1, BOOL, offset):
             break
         following = spare if current is state else state
-        body.enqueue([*current, *unchanging], [*following, *rows])
+        body.enqueue([*current, *unchanging, *following, *rows])
         for row, stack in zip(step.rows, step.stacks, strict=True):
             buffer, start = regions[stack]
-            context.copy(regions[row], (buffer, start + index * row.nbytes), row.nbytes)
+            context.queue.copy(regions[row], (buffer, start + index * row.nbytes), row.nbytes)
         current = following
     if current is not state:
         for storage, source, target in zip(step.state, current, state, strict=True):
-            context.copy(source, target, storage.nbytes)
+            context.queue.copy(source, target, storage.nbytes)

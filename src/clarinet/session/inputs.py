@@ -1,7 +1,7 @@
 """Checking what a run is given against what the model declares."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +9,8 @@ from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, FLOAT64, Array, DType, Shape, TensorType
-from clarinet.runtime.arrays import DeviceArray, as_host_array
+from clarinet.runtime.arrays import DeviceArray, Value, as_host_array
 from clarinet.runtime.device import Device
-
-Value: TypeAlias = Array | DeviceArray
 
 
 def by_name(model: Model, values: Sequence[Any]) -> dict[str, Any]:
@@ -70,6 +68,11 @@ def checked_value(info: TensorInfo, value: Any, device: Device) -> Value:
     array = _converted(info, value)
     _check_shape(info, array.shape)
     return array
+
+
+def all_on_host(values: Mapping[str, Value]) -> bool:
+    """If they are, so are the results."""
+    return not any(isinstance(x, DeviceArray) for x in values.values())
 
 
 def checked_tensor(info: TensorInfo, value: Any) -> Tensor:

@@ -10,10 +10,11 @@ from clarinet.errors import InputError
 from clarinet.frontends.model import Model
 from clarinet.ir.state import Variable
 from clarinet.ir.types import TensorType
-from clarinet.runtime.arrays import DeviceArray
+from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors import Executor
-from clarinet.session.inputs import Value
+from clarinet.session.inputs import all_on_host
+from clarinet.session.shortcuts import Shortcut
 from clarinet.session.stages import LastStage, Stage, Tree, Values
 from clarinet.session.tracing import Tracer
 
@@ -24,6 +25,7 @@ class PlanCache:
     def __init__(self, model: Model, executor: Executor, device: Device) -> None:
         self._model, self._executor, self._device = model, executor, device
         self._recent: OrderedDict[Hashable, Tree] = OrderedDict()
+        self._shortcuts: dict[Hashable, Shortcut] = {}
         self._variables: frozenset[Variable] = frozenset()
         self._has_compiled = self._is_closed = False
         self._lock = threading.Lock()
@@ -40,8 +42,36 @@ class PlanCache:
             assert tree.root is not None
             self._keep(types, tree, [tree.root])
 
+    def shortcut(self, key: Hashable) -> Shortcut | None:
+        """What `add_shortcut` has made for `key`. Using it counts as a run."""
+        shortcut = self._shortcuts.get(key)
+        if shortcut is not None and shortcut.path is not self.latest:
+            with self._lock:
+                if shortcut.signature in self._recent:
+                    self._recent.move_to_end(shortcut.signature)
+                    self.latest = shortcut.path
+        return shortcut
+
+    def add_shortcut(
+        self, key: Hashable, inputs: Mapping[str, Value], order: Sequence[str], names: Sequence[str]
+    ) -> None:
+        """After a run on `inputs`, for calls that give them in `order` and ask for `names`."""
+        signature = tuple(_types(inputs).items())
+        with self._lock:
+            last = tree.root if (tree := self._recent.get(signature)) else None
+            if key is not None and isinstance(last, LastStage) and not last.variables:
+                outputs = [info.name for info in last.outputs]
+                self._shortcuts[key] = Shortcut(
+                    last.work.compiled,
+                    [order.index(name) for name in last.work.inputs],
+                    [outputs.index(name) for name in names or outputs],
+                    all_on_host(inputs),
+                    signature,
+                    [last],
+                )
+
     def run(self, inputs: Mapping[str, Value]) -> dict[str, DeviceArray]:
-        types = {name: TensorType(x.shape, x.dtype) for name, x in inputs.items()}
+        types = _types(inputs)
         while True:
             tree, variables = self._tree(types), self._variables
             with contextlib.ExitStack() as turn:
@@ -71,6 +101,7 @@ class PlanCache:
                 variable.stored = None
             self._is_closed, self.latest = True, ()
             self._recent.clear()
+            self._shortcuts.clear()
             self._executor.close()
 
     def _tree(self, types: Mapping[str, TensorType]) -> Tree:
@@ -89,6 +120,7 @@ class PlanCache:
             self._recent.move_to_end(signature)
             if len(self._recent) > MOST_PLANS:
                 self._recent.popitem(last=False)
+                self._shortcuts.clear()
             tree.touch(path)
             self.latest = path
 
@@ -133,6 +165,10 @@ def _garbage_left_until_after() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _types(inputs: Mapping[str, Value]) -> dict[str, TensorType]:
+    return {name: TensorType(x.shape, x.dtype) for name, x in inputs.items()}
 
 
 def _finish(last: LastStage, values: Values) -> dict[str, DeviceArray]:

@@ -1,21 +1,27 @@
 """The session: a model on a device."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource, load_model
 from clarinet.frontends.model import TensorInfo, static_type
+from clarinet.ir.node import Precision, computing_in
 from clarinet.ir.tensor import Tensor
-from clarinet.runtime.arrays import DeviceArray
+from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.runtime.executors import FallbackPolicy, executor_for
 from clarinet.session import inputs
 from clarinet.session.placement import Placement, placement
 from clarinet.session.plans import PlanCache
+from clarinet.session.shortcuts import Shortcut, call_key
 from clarinet.session.stages import LastStage
 
 T = TypeVar("T")
+
+_MAPPINGS = (dict, Mapping)  # An abstract class is slow to test for.
 
 
 class Session:
@@ -28,7 +34,8 @@ class Session:
             name, a `Device`, or a list of these in order of preference.
         fallback: Whether a node that the device cannot run goes to the host, with a warning.
             Otherwise it is an `UnsupportedError`.
-        precision: "fp32": every value keeps the type that the model gives it.
+        precision: "fp32" is true float32. "tf32" allows tensor cores on float32 data. "fp16"
+            stores in half and sums in float32. Inputs and outputs keep the model's types.
         tuning: "none": kernels are configured by rules on their shapes and the device.
         signature: Which of a TFLite model's signatures to run. The inputs and outputs are then
             named by its keys.
@@ -40,21 +47,20 @@ class Session:
         *,
         device: DeviceLike = "auto",
         fallback: bool = True,
-        precision: Literal["fp32"] = "fp32",
+        precision: Precision = "fp32",
         tuning: Literal["none"] = "none",
         signature: str | None = None,
     ) -> None:
-        for option, value, offered in (
-            ("precision", precision, "fp32"),
-            ("tuning", tuning, "none"),
-        ):
-            if value != offered:
-                raise InputError(f"{option}={value!r} is not available; use {offered!r}")
-        self._model = load_model(model, signature)
+        _check_option("precision", precision, get_args(Precision))
+        _check_option("tuning", tuning, ["none"])
+        loaded = load_model(model, signature)
+        # Around the model itself, so that it holds inside another session's trace too.
+        self._model = replace(loaded, trace=computing_in(precision)(loaded.trace))
+        self._input_names = tuple(info.name for info in loaded.inputs)
         self._device = choose_device(device)
         lacking = [(node.name, node.lacking) for node in self._model.nodes if node.lacking]
-        executor = executor_for(self._device, FallbackPolicy(fallback, lacking))
-        self._plans = PlanCache(self._model, executor, self._device)
+        self._executor = executor_for(self._device, FallbackPolicy(fallback, lacking))
+        self._plans = PlanCache(self._model, self._executor, self._device)
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):
             self.prepare({})
@@ -90,26 +96,41 @@ class Session:
         Results live where the inputs live: if any input is a `DeviceArray`, so are the results,
         and the call does not wait for them. Given tensors, the model joins their trace.
         """
-        if isinstance(output_names, str):
-            raise InputError(f"pass the outputs' names as a list: [{output_names!r}]")
-        names = list(output_names or ()) or [info.name for info in self._model.outputs]
-        given = [(x, input_feed[x.name]) for x in inputs.declarations(self._model, input_feed)]
-        if any(isinstance(value, Tensor) for _, value in given):
-            tensors = {info.name: inputs.checked_tensor(info, value) for info, value in given}
-            return _select(self._model.trace(tensors), names)
-
-        values = {
-            info.name: inputs.checked_value(info, value, self._device) for info, value in given
-        }
-        selected = _select(self._plans.run(values), names)
-        if any(isinstance(value, DeviceArray) for value in values.values()):
-            return selected
-        return [result.numpy() for result in selected]
+        if shortcut := self._shortcut(output_names, input_feed):
+            return self._follow(shortcut, list(input_feed.values()))
+        return self._check_and_run(output_names, input_feed)
 
     def __call__(self, *arguments: Any) -> Any:
         """`run` with the inputs by position. One output comes bare, several as a list."""
-        outputs = self.run(None, inputs.by_name(self._model, arguments))
+        if shortcut := self._plans.shortcut(call_key((), self._input_names, arguments)):
+            outputs = self._follow(shortcut, arguments)
+        else:
+            outputs = self._check_and_run(None, inputs.by_name(self._model, arguments))
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def run_async(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]
+    ) -> Future[list[Any]]:
+        """Start `run`, and return a future of its results. The inputs may change right away.
+
+        One run's transfers overlap another's computing, and futures are done in the order of the
+        calls. Faults in the inputs or the model are raised at once; those of the device that come
+        later, by the future.
+        """
+        if shortcut := self._shortcut(output_names, input_feed):
+            given = list(input_feed.values())
+            return self._executor.submit(shortcut.run, given, to_host=shortcut.to_host)
+        names = self._output_names(output_names)
+        values = self._checked_values(input_feed)
+
+        def run(uploaded: Sequence[Value]) -> list[DeviceArray]:
+            return _select(self._plans.run(dict(zip(values, uploaded, strict=True))), names)
+
+        future = self._executor.submit(
+            run, list(values.values()), to_host=inputs.all_on_host(values)
+        )
+        self._add_shortcut(output_names, input_feed, values)
+        return future
 
     def reset(self) -> None:
         """Clear the state that a recurrent model carries from one run to the next."""
@@ -124,6 +145,50 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _shortcut(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> Shortcut | None:
+        if isinstance(names, str) or not isinstance(feed, _MAPPINGS):
+            return None
+        return self._plans.shortcut(call_key(tuple(names or ()), tuple(feed), feed.values()))
+
+    def _follow(self, shortcut: Shortcut, values: Sequence[Value]) -> list[Any]:
+        results = shortcut.run(values)
+        return self._executor.download(results) if shortcut.to_host else results
+
+    def _check_and_run(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
+        names = self._output_names(wanted)
+        if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
+            given = inputs.declarations(self._model, feed)
+            tensors = {info.name: inputs.checked_tensor(info, feed[info.name]) for info in given}
+            return _select(self._model.trace(tensors), names)
+
+        values = self._checked_values(feed)
+        results = _select(self._plans.run(values), names)
+        self._add_shortcut(wanted, feed, values)
+        return self._executor.download(results) if inputs.all_on_host(values) else results
+
+    def _output_names(self, wanted: Sequence[str] | None) -> list[str]:
+        """None at all stands for all outputs of a function."""
+        if isinstance(wanted, str):
+            raise InputError(f"pass the outputs' names as a list: [{wanted!r}]")
+        return list(wanted or ()) or [info.name for info in self._model.outputs]
+
+    def _checked_values(self, feed: Mapping[str, Any]) -> dict[str, Value]:
+        given = inputs.declarations(self._model, feed)
+        return {x.name: inputs.checked_value(x, feed[x.name], self._device) for x in given}
+
+    def _add_shortcut(
+        self, wanted: Sequence[str] | None, feed: Mapping[str, Any], values: Mapping[str, Value]
+    ) -> None:
+        if all(value is feed[name] for name, value in values.items()):  # None was converted.
+            key = call_key(tuple(wanted or ()), tuple(feed), feed.values())
+            self._plans.add_shortcut(key, values, list(feed), self._output_names(wanted))
+
+
+def _check_option(option: str, value: object, offered: Sequence[str]) -> None:
+    if value not in offered:
+        listed = ", ".join(map(repr, offered))
+        raise InputError(f"{option}={value!r} is not available; use one of {listed}")
 
 
 def _select(outputs: Mapping[str, T], names: Sequence[str]) -> list[T]:

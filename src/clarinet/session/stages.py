@@ -14,8 +14,8 @@ import numpy as np
 
 from clarinet.frontends.model import TensorInfo
 from clarinet.ir.state import Variable
+from clarinet.runtime.arrays import Value
 from clarinet.runtime.executors import Compiled
-from clarinet.session.inputs import Value
 
 MOST_STAGES = 128
 

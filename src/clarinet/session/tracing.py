@@ -12,8 +12,8 @@ from clarinet.ir.node import Node, ancestors
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
 from clarinet.ir.types import Array, TensorType
+from clarinet.runtime.arrays import Value
 from clarinet.runtime.executors import Executor
-from clarinet.session.inputs import Value
 from clarinet.session.stages import Key, LastStage, Position, Stage, Values, Work
 
 # Only a tensor about as small as a shape may decide one: each of its values costs a stage.

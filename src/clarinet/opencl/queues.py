@@ -1,0 +1,104 @@
+"""In-order queues, and the transfers between the host and the device that go on them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pyopencl as cl
+
+# What `enqueue_copy` comes to, after microseconds of telling its arguments apart.
+from pyopencl._cl import _enqueue_read_buffer, _enqueue_write_buffer
+
+from clarinet.ir.types import Array, DType, Shape
+from clarinet.opencl.buffers import Buffer, BufferPool
+from clarinet.opencl.launches import Batch, BoundLaunch, Kernel
+from clarinet.opencl.staging import BLOCK_BYTES, Staging
+
+Event: TypeAlias = cl.Event
+
+_BYTE = np.dtype(np.uint8)
+
+
+class Download(NamedTuple):
+    """An array on its way to the host."""
+
+    array: Array
+    parts: list[tuple[Event, Array, Array | None]]
+    """For each stretch of the array's bytes: its transfer, itself, and the block that it passes."""
+    staging: Staging | None
+
+    def finish(self) -> Array:
+        """Wait for the array. Call this once."""
+        for transfer, part, block in self.parts:
+            transfer.wait()
+            if self.staging and block is not None:
+                part[:] = block[: part.size]
+                self.staging.give_back(block, transfer)
+        return self.array
+
+
+class Queue:
+    def __init__(self, context: cl.Context, staging: Callable[[], Staging | None]) -> None:
+        """`staging` gives the pinned memory for transfers to pass through, if they should."""
+        self._queue = cl.CommandQueue(context)
+        self._staging = staging
+        self.flush = self._queue.flush
+        self.finish = self._queue.finish
+
+    def pool(self) -> BufferPool:
+        return BufferPool(self._queue)
+
+    def kernel(self, program: cl.Program, name: str) -> Kernel:
+        return Kernel(self._queue, program, name)
+
+    def batch(self, launches: Sequence[BoundLaunch]) -> Batch:
+        return Batch(self._queue, launches)
+
+    def mark(self) -> Event:
+        """An event that is over when all that has been queued so far is."""
+        event = cl.enqueue_marker(self._queue)
+        self.flush()  # Or another queue might wait for it for ever.
+        return event
+
+    def wait_for(self, event: Event) -> None:
+        """Hold back what is queued from now on, but not the host."""
+        cl.enqueue_barrier(self._queue, [event])
+
+    def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
+        """`array` may change as soon as this returns, which without staging takes a wait."""
+        rest, staging = array.ravel().view(_BYTE), self._staging()
+        while rest.size:
+            if staging is None or (block := staging.borrow()) is None:
+                _enqueue_write_buffer(self._queue, buffer, rest, offset, None, True)
+                return
+            part = block[: rest.size]
+            part[:] = rest[:BLOCK_BYTES]
+            transfer = _enqueue_write_buffer(self._queue, buffer, part, offset, None, False)
+            staging.give_back(block, transfer)
+            rest, offset = rest[BLOCK_BYTES:], offset + BLOCK_BYTES
+            if rest.size:
+                self.flush()
+
+    def start_read(self, buffer: Buffer, shape: Shape, dtype: DType, offset: int = 0) -> Download:
+        array, staging = np.empty(shape, dtype), self._staging()
+        rest, parts = array.ravel().view(_BYTE), []
+        while rest.size:
+            block = staging.borrow() if staging else None
+            part = rest if block is None else rest[:BLOCK_BYTES]
+            target = part if block is None else block[: part.size]
+            transfer = _enqueue_read_buffer(self._queue, buffer, target, offset, None, False)
+            parts.append((transfer, part, block))
+            rest, offset = rest[part.size :], offset + part.size
+        return Download(array, parts, staging)
+
+    def copy(self, source: tuple[Buffer, int], target: tuple[Buffer, int], nbytes: int) -> None:
+        """Queue a copy between two buffers, each given with an offset in bytes."""
+        if nbytes:
+            cl.enqueue_copy(
+                self._queue,
+                target[0],
+                source[0],
+                src_offset=source[1],
+                dst_offset=target[1],
+                byte_count=nbytes,
+            )

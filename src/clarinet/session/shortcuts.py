@@ -1,0 +1,42 @@
+"""Shortcuts: a call just like an earlier one needs neither its checks nor its search for a plan."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from numpy import ndarray
+
+from clarinet.runtime.arrays import DeviceArray, Value
+from clarinet.runtime.executors import Compiled
+from clarinet.session.stages import LastStage
+
+
+class Shortcut(NamedTuple):
+    """For a model that has one stage and no state."""
+
+    compiled: Compiled
+    inputs: list[int]
+    """Where each input of `compiled` is among the call's values."""
+    outputs: list[int]
+    """Where each of the call's results is among the outputs of `compiled`."""
+    to_host: bool
+    signature: Hashable
+    path: Sequence[LastStage]
+
+    def run(self, values: Sequence[Value]) -> list[DeviceArray]:
+        results = self.compiled.run([values[index] for index in self.inputs])
+        return [results[index] for index in self.outputs]
+
+
+def call_key(
+    output_names: tuple[str, ...], input_names: tuple[str, ...], values: Iterable[Any]
+) -> Hashable | None:
+    """All that the checks of a call look at, or None if a value is not a plain array."""
+    key: list[object] = [output_names, input_names]
+    for x in values:
+        if type(x) is DeviceArray:
+            key += x.shape, x.dtype, x.device._hardware  # Quicker to hash than its device.
+        elif type(x) is ndarray:
+            key += x.shape, x.dtype, ndarray
+        else:
+            return None
+    return tuple(key)
