@@ -54,10 +54,9 @@ def inputs(name, batch):
     return tokens, (torch.arange(TOKENS) < lengths).long()
 
 
-def export(model, example):
-    """The model as ONNX, for a batch of any size."""
+def export(model, example, *, any_batch=True):
     file, names = io.BytesIO(), [f"input{i}" for i in range(len(example))]
-    axes = {name: {0: "batch"} for name in names}
+    axes = {name: {0: "batch"} for name in names if any_batch}
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(

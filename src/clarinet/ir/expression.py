@@ -60,6 +60,11 @@ class Expression:
     def dtype(self) -> DType:
         return self.terms[-1].dtype
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether it is `stored_in_half`, so that the last bits of its steps do not matter."""
+        return isinstance(last := self.terms[-1], Call) and last.operation == "saturate_to_half"
+
     def stored_in_half(self) -> Expression:
         """The same, but as float16, where a value that is too large becomes the largest."""
         return Expression((*self.terms, Call("saturate_to_half", (len(self.terms) - 1,), FLOAT16)))

@@ -21,6 +21,8 @@ class Operation:
     integer: str | None = None
     boolean: str | None = None
     is_predicate: bool = False
+    rough: str | None = None
+    """A faster spelling for floats, good enough for a result that is stored in half."""
 
     def spelling(self, kind: str) -> str | None:
         """The OpenCL C for operands of this NumPy kind, or None if it is not defined for them."""
@@ -71,6 +73,7 @@ OPERATIONS = {
         _divide,
         "{0} / {1}",
         f"{{1}} == ({{T}})0 ? ({{T}})0 : {_MINUS_ONE} ? -{{0}} : {{0}} / {_SAFE_DIVISOR}",
+        rough="native_divide({0}, {1})",
     ),
     "fmod": Operation(np.fmod, "fmod({0}, {1})", f"{{0}} % {_SAFE_DIVISOR}"),
     "power": Operation(np.power, "pow({0}, {1})"),
@@ -83,7 +86,7 @@ OPERATIONS = {
     "ceil": Operation(np.ceil, "ceil({0})"),
     "round": Operation(np.rint, "rint({0})"),
     "sqrt": Operation(np.sqrt, "sqrt({0})"),
-    "exp": Operation(np.exp, "exp({0})"),
+    "exp": Operation(np.exp, "exp({0})", rough="native_exp({0})"),
     "expm1": Operation(np.expm1, "expm1({0})"),
     "log": Operation(np.log, "log({0})"),
     "log1p": Operation(np.log1p, "log1p({0})"),
@@ -98,13 +101,19 @@ OPERATIONS = {
     "asinh": Operation(np.arcsinh, "asinh({0})"),
     "acosh": Operation(np.arccosh, "acosh({0})"),
     "atanh": Operation(np.arctanh, "atanh({0})"),
-    "tanh": Operation(np.tanh, "tanh({0})"),
-    "erf": Operation(_erf, "erf({0})"),
+    "tanh": Operation(
+        np.tanh, "tanh({0})", rough="1.0f - 2.0f * native_recip(1.0f + native_exp(2.0f * {0}))"
+    ),
+    "erf": Operation(_erf, "erf({0})", rough="rough_erf({0})"),
     "saturate_to_half": Operation(
         lambda x: np.clip(x, -_LARGEST_HALF, _LARGEST_HALF),
         f"fabs({{0}}) > {_LARGEST_HALF}f ? copysign(({{T}})({_LARGEST_HALF}f), {{0}}) : {{0}}",
     ),
-    "sigmoid": Operation(lambda x: 1 / (1 + np.exp(-x)), "1.0f / (1.0f + exp(-{0}))"),
+    "sigmoid": Operation(
+        lambda x: 1 / (1 + np.exp(-x)),
+        "1.0f / (1.0f + exp(-{0}))",
+        rough="native_recip(1.0f + native_exp(-{0}))",
+    ),
     "equal": _comparison(np.equal, "=="),
     "not_equal": _comparison(np.not_equal, "!="),
     "less": _comparison(np.less, "<"),

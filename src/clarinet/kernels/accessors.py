@@ -181,7 +181,8 @@ class Epilogue:
         arguments += [operand.load(*coordinates) for operand in self.operands]
         lines = printing.statements(self.expression, arguments, self.width)
         # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
-        return "\n".join(["{", "#pragma OPENCL FP_CONTRACT OFF", *lines, then, "}"])
+        exact = [] if self.expression.is_rough else ["#pragma OPENCL FP_CONTRACT OFF"]
+        return "\n".join(["{", *exact, *lines, then, "}"])
 
 
 @dataclass(frozen=True)

@@ -48,10 +48,14 @@ def splat(value: float, dtype: DType, width: int) -> str:
     return f"({register_type(dtype, width)})({number(value, INT32 if dtype == BOOL else dtype)})"
 
 
-def operation(name: str, operands: Sequence[str], dtype: DType, width: int) -> str:
+def operation(
+    name: str, operands: Sequence[str], dtype: DType, width: int, is_rough: bool = False
+) -> str:
     """An entry of `OPERATIONS` on variables of `dtype`."""
     definition = OPERATIONS[name]
-    spelling = definition.spelling(dtype.kind)
+    spelling = (is_rough and dtype == FLOAT32 and definition.rough) or definition.spelling(
+        dtype.kind
+    )
     assert spelling is not None
     if name == "where":
         operands = [_as_mask(operands[0], dtype, width), *operands[1:]]
@@ -76,7 +80,9 @@ def statements(expression: Expression, arguments: Sequence[str], width: int) -> 
                 text = f"as_{register_type(term.dtype, width)}(t{source})"
             case Call(name, operands):
                 dtype = expression.terms[operands[-1]].dtype
-                text = operation(name, [f"t{i}" for i in operands], dtype, width)
+                text = operation(
+                    name, [f"t{i}" for i in operands], dtype, width, expression.is_rough
+                )
         variable = "result" if index == len(expression.terms) - 1 else f"t{index}"
         lines.append(f"const {register_type(term.dtype, width)} {variable} = {text};")
     return lines

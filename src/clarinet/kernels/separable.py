@@ -21,6 +21,9 @@ _GROUP_SIZE = 256
 _PIXELS_IN_AN_ITEM = 4
 # What a compute unit multiplies in this kernel while it would otherwise wait for a second launch.
 _PRODUCTS_IN_A_LAUNCH = 250_000
+# In products: one depthwise output, loading one weight, and a work-group's start and end.
+_DEPTHWISE_COST, _WEIGHT_COST, _GROUP_COST = 64, 8, 40_000
+_GROUPS_AT_ONCE = 3
 
 
 class Tile(NamedTuple):
@@ -34,7 +37,7 @@ class Tile(NamedTuple):
         return 4 * (self.pixels * channels + _GROUP_SIZE * _PIXELS_IN_AN_ITEM * 4)
 
 
-TILES = tuple(Tile(pixels, columns) for pixels in (4, 8, 16, 32, 64) for columns in (16, 32, 64))
+TILES = tuple(Tile(pixels, columns) for pixels in (4, 8, 16, 32, 64) for columns in (16, 32))
 
 
 def fits(profile: Profile, first: Node, second: Node) -> bool:
@@ -97,8 +100,9 @@ def _candidates(profile: Profile, gemm: Gemm) -> list[Tile | None]:
 
     def cost(tile: Tile) -> float:
         count = ceil_div(gemm.rows, tile.pixels) * ceil_div(gemm.columns, tile.columns)
-        work = gemm.channels * (tile.pixels * (tile.columns + 64) + 8 * tile.columns) + 40_000
-        return ceil_div(count, profile.compute_units) * work
+        for_a_channel = tile.pixels * (tile.columns + _DEPTHWISE_COST) + _WEIGHT_COST * tile.columns
+        waves = max(count / (_GROUPS_AT_ONCE * profile.compute_units), 1)
+        return waves * (gemm.channels * for_a_channel + _GROUP_COST)
 
     fitting = (x for x in TILES if x.local_bytes(gemm.channels) <= profile.local_memory)
     tiles: list[Tile | None] = [*sorted(fitting, key=cost)]

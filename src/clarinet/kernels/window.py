@@ -16,7 +16,7 @@ from clarinet.kernels.packing import pack_columns
 
 # The depthwise kernel unrolls the window's last axis.
 _WIDEST_DEPTHWISE_WINDOW = 32
-_DEPTHWISE_TILE = 4
+_DEPTHWISE_TILES = (4, 2, 7, 1)
 
 
 def declare_window(kernel: KernelBuilder, window: Window, spatial: Shape) -> None:
@@ -59,7 +59,7 @@ def emit_depthwise(
     packed = pack_columns(emitter, by_cell, width)
 
     # Which outputs of a tile each input along the last axis feeds, and through which cells.
-    tile = min(_DEPTHWISE_TILE, result.shape[-2])
+    tile = min(emitter.choose("pixels in an item", _DEPTHWISE_TILES), result.shape[-2])
     feeds = defaultdict(list)
     for output in range(tile):
         for cell in range(window.size[-1]):

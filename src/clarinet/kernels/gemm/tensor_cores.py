@@ -50,26 +50,26 @@ class Tile:
 
 TILES = (
     Tile(128, 128, 128, 2, 2, 1, 3),
-    Tile(128, 128, 64, 2, 2, 1, 4),
-    Tile(128, 128, 128, 2, 4, 1, 3),
-    Tile(128, 128, 64, 2, 4, 1, 4),
-    Tile(128, 256, 64, 2, 4, 1, 4),
+    Tile(128, 96, 64, 4, 1, 1, 4),
     Tile(128, 64, 128, 2, 2, 1, 3),
     Tile(128, 64, 64, 2, 2, 1, 4),
-    Tile(128, 96, 128, 4, 1, 1, 3),
+    Tile(128, 32, 64, 4, 1, 1, 3),
+    Tile(96, 64, 128, 2, 2, 1, 4),
     Tile(64, 128, 128, 2, 2, 1, 3),
+    Tile(64, 64, 256, 2, 2, 2, 3),
     Tile(64, 64, 128, 2, 2, 1, 4),
     Tile(64, 64, 64, 2, 2, 1, 3),
-    Tile(128, 32, 64, 4, 1, 1, 3),
-    Tile(64, 64, 256, 2, 2, 2, 3),
-    Tile(64, 32, 128, 4, 1, 1, 4),
     Tile(64, 32, 256, 4, 1, 2, 4),
-    Tile(32, 64, 256, 2, 2, 2, 4),
-    Tile(32, 32, 128, 2, 1, 2, 4),
+    Tile(64, 32, 128, 4, 1, 1, 4),
     Tile(32, 32, 512, 2, 1, 4, 3),
-    Tile(16, 32, 256, 1, 1, 4, 4),
+    Tile(32, 32, 128, 2, 1, 2, 4),
     Tile(16, 32, 512, 1, 1, 8, 4),
 )
+
+# A rough model of a compute unit, in clock cycles, fitted to an H100.
+_LOCAL_BYTES, _REGISTERS, _REGISTERS_BESIDES_SUMS = 227 << 10, 65536, 64
+_MULTIPLIED_BYTES_PER_CYCLE, _FETCHED_BYTES_PER_CYCLE, _SUMS_STORED_PER_CYCLE = 4096, 200, 5
+_WARP_START, _STEP_LATENCY = 80, 380
 
 
 class _Ragged(NamedTuple):
@@ -106,10 +106,15 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
     def cycles(tile: Tile) -> float:
         count = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
         per_unit, steps = ceil_div(count, profile.compute_units), ceil_div(depth, tile.depth)
-        fetching = (tile.rows + tile.columns) * tile.depth / 48
-        multiplying = tile.rows * tile.columns * tile.depth / 2048
-        storing = tile.rows * tile.columns / 8
-        return per_unit * (steps * max(fetching, multiplying) + storing) + steps * 150
+        multiplying = tile.rows * tile.columns * tile.depth / _MULTIPLIED_BYTES_PER_CYCLE
+        fetching = (tile.rows + tile.columns) * tile.depth / _FETCHED_BYTES_PER_CYCLE
+        sums = tile.rows * tile.columns * tile.slices
+        ends = sums / _SUMS_STORED_PER_CYCLE + tile.group_size // _WARP * _WARP_START
+        # Work-groups that fit a unit together hide each other's waiting.
+        registers = sums + tile.group_size * _REGISTERS_BESIDES_SUMS
+        together = min(_LOCAL_BYTES // tile.local_bytes(steps), _REGISTERS // registers)
+        waiting = ceil_div(per_unit, together) * steps * _STEP_LATENCY
+        return per_unit * (steps * (multiplying + fetching) + ends) + waiting
 
     return sorted((x for x in TILES if x.group_size <= profile.max_group_size), key=cycles)
 

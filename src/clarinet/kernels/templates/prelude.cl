@@ -47,6 +47,11 @@ static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)
 }
 % endfor
 
+// The error function to within 4e-5, as the tanh of a polynomial that is fitted from -4 to 4.
+#define rough_erf(x) rough_erf_with_square(x, fmin((x) * (x), 16.0f))
+#define rough_erf_with_square(x, square) \
+    (1.0f - 2.0f * native_recip(1.0f + native_exp((x) * (2.256284f + square * (0.208162f - 0.003573f * square)))))
+
 % if profile.dot_product
 {{ profile.dot_product.source() }}
 % endif

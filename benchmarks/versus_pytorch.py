@@ -1,0 +1,180 @@
+"""Clarinet against PyTorch on one NVIDIA GPU: data on the device, one synchronization a run.
+
+    python benchmarks/versus_pytorch.py [--int8 MODEL_FOLDER] [--no-compile] [ROW ...]
+
+A row is such as resnet50:fp16:32. Each has a process, so that all compile at the same time; they
+are timed one after another, once all is quiet. The folder of an int8 MobileNetV2 holds
+model.tflite, inputs.npz and expected.npz.
+"""
+
+import argparse
+import copy
+import multiprocessing
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import opencl_peers
+import torch
+import torch._inductor.config
+import torch_networks
+
+import clarinet
+
+ROWS = [
+    *(
+        f"{name}:{precision}:{batch}"
+        for name in ("resnet50", "mobilenet_v2")
+        for precision in ("fp32", "fp16")
+        for batch in (1, 32)
+    ),
+    *(f"{name}:fp16:{batch}" for name in ("efficientnet_b0", "bert") for batch in (1, 32)),
+]
+TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2}
+
+
+def median_milliseconds(runs, turns=5, seconds_per_turn=0.1):
+    samples = [[] for _ in runs]
+    for _ in range(turns):
+        for run, times in zip(runs, samples, strict=True):
+            run()
+            end = time.perf_counter() + seconds_per_turn
+            while (start := time.perf_counter()) < end:
+                run()
+                times.append(time.perf_counter() - start)
+    return [1e3 * statistics.median(times) for times in samples]
+
+
+def checked(label, found, expected, precision):
+    error = np.linalg.norm(np.asarray(found, np.float32) - expected) / np.linalg.norm(expected)
+    if not error <= TOLERANCES[precision]:
+        raise AssertionError(f"{label} is off by a relative L2 error of {error:.1e}")
+    return error
+
+
+def on_device(session, arrays):
+    """The first output, and a function that makes one whole run."""
+    inputs, wait = (
+        [clarinet.to_device(x, session.device) for x in arrays],
+        session.device.synchronize,
+    )
+    return session(*inputs).numpy(), lambda: (session(*inputs), wait())
+
+
+def as_graph(model, inputs):
+    """The same for a model that is replayed as a CUDA graph."""
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            model(*inputs)
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        output = model(*inputs)
+    graph.replay()
+    return output.cpu().numpy(), lambda alive=(model, inputs): (
+        graph.replay(),
+        torch.cuda.synchronize(),
+    )
+
+
+def for_gpu(model, inputs, precision):
+    model, inputs = copy.deepcopy(model).cuda(), [x.cuda() for x in inputs]
+    if precision != "fp16":
+        return model, inputs
+    options = {"dtype": torch.float16, "memory_format": torch.channels_last}
+    return model.to(**options), [x.to(**options) if x.ndim == 4 else x for x in inputs]
+
+
+@torch.no_grad()
+def measure(row, arguments, gpu, all_ready):
+    """The row's line of the table, and any further ones."""
+    name, precision, batch = row.split(":")
+    try:
+        torch.set_num_threads(2)
+        torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = (
+            precision == "tf32"
+        )
+        model, inputs = torch_networks.network(name), torch_networks.inputs(name, int(batch))
+        expected, arrays = model(*inputs).numpy(), [x.numpy() for x in inputs]
+        exported = torch_networks.export(model, torch_networks.inputs(name, 2))
+        session = clarinet.Session(exported, device="gpu", fallback=False, precision=precision)
+        session.prepare(arrays)
+        all_ready.wait()
+        with gpu:  # cuDNN picks its kernels by timing them.
+            peer, peer_inputs = for_gpu(model, inputs, precision)
+            contestants = [on_device(session, arrays), as_graph(peer, peer_inputs)]
+        all_ready.wait()
+        if arguments.compile:
+            contestants.append(as_graph(torch.compile(peer), peer_inputs))
+        outputs, runs = zip(*contestants, strict=True)
+        error, *_ = [
+            checked(f"{row}, column {i}", x, expected, precision) for i, x in enumerate(outputs)
+        ]
+        all_ready.wait()
+    except Exception:
+        all_ready.abort()
+        raise
+
+    with gpu:
+        ours, *theirs = median_milliseconds(runs)
+        peers = " | ".join(f"{time:.3f} | {time / ours:.2f}" for time in theirs)
+        lines = [f"| {name} | {precision} | {batch} | {ours:.3f} | {peers} | {error:.0e} |"]
+        if row == "mobilenet_v2:fp32:1" and arguments.int8:
+            lines.append(against_int8(arguments.int8, runs[0]))
+        if row == "resnet50:fp32:1":
+            lines += against_opencl_engines(session, model, inputs, expected)
+    all_ready.wait()  # A process that ends would disturb the one that is being timed.
+    return lines
+
+
+def against_int8(folder, float_run):
+    session = clarinet.Session(folder / "model.tflite", device="gpu", fallback=False)
+    found, run = on_device(session, np.load(folder / "inputs.npz").values())
+    np.testing.assert_array_equal(found, *np.load(folder / "expected.npz").values())
+    integer, real = median_milliseconds([run, float_run])
+    return f"int8 MobileNetV2, bit-exact: {integer:.3f} ms; fp32 {real:.3f} ms; ratio {real / integer:.2f}"
+
+
+def against_opencl_engines(session, model, inputs, expected):
+    exported, image = torch_networks.export(model, inputs, any_batch=False), inputs[0].numpy()
+
+    def stream(frames=20):
+        for future in [session.run_async(None, {"input0": image}) for _ in range(frames)]:
+            future.result()
+
+    ours, streamed = median_milliseconds([lambda: session(image), stream])
+    lines = [f"ResNet-50 fp32, host arrays: {ours:.3f} ms; with run_async {streamed / 20:.3f} ms"]
+    for engine in opencl_peers.ENGINES:
+        device, output, milliseconds = opencl_peers.measure(engine, exported, image)
+        checked(engine, output, expected, "fp32")
+        lines.append(
+            f"{engine} on {device}: {milliseconds:.1f} ms; ratio {milliseconds / ours:.1f}"
+        )
+    return lines
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", nargs="*", default=ROWS)
+    parser.add_argument("--int8", type=Path)
+    parser.add_argument("--no-compile", dest="compile", action="store_false")
+    arguments = parser.parse_args()
+
+    count, context = len(arguments.rows), multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
+        shared = arguments, manager.Lock(), manager.Barrier(count)
+        futures = [pool.submit(measure, row, *shared) for row in arguments.rows]
+        if errors := [x.exception() for x in futures if x.exception()]:
+            raise ExceptionGroup("some rows failed", errors)
+    print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}\n")
+    columns = ["model", "precision", "batch", "Clarinet, ms", "PyTorch, ms", "ratio"]
+    columns += ["torch.compile, ms", "ratio"] * arguments.compile + ["relative L2"]
+    print(f"| {' | '.join(columns)} |\n|---|---|{'--:|' * (len(columns) - 2)}")
+    print(*(x.result()[0] for x in futures), "", sep="\n")
+    print(*(line for x in futures for line in x.result()[1:]), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
