@@ -62,7 +62,6 @@ for _name in (
     operator(_name)(partial(_function, _name.lower()))
 
 
-@operator("Identity")
 def identity(x: Tensor) -> Tensor:
     return x
 

@@ -1,0 +1,41 @@
+"""What exporters write, cut down to a few nodes each, against ONNX Runtime."""
+
+import numpy as np
+import onnx
+from support.arrays import Random, assert_close
+from support.onnx_models import run_onnxruntime
+
+from clarinet import Session
+
+random = Random()
+
+
+def parse(text):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 17]>\n{text}')
+
+
+def check(text, *feeds):
+    model = parse(text)
+    session = Session(model, device="reference", fallback=False)
+    for inputs in feeds:
+        feed = {x.name: np.asarray(y) for x, y in zip(model.graph.input, inputs, strict=True)}
+        for found, wanted in zip(
+            session.run(None, feed), run_onnxruntime(model, feed), strict=True
+        ):
+            assert_close(found, wanted)
+
+
+def test_a_branch_passes_a_sequence_on_as_it_is():
+    text = """g (float[n] x, int64 count) => (float[m] y) <float zero = {0}> {
+        none = SequenceEmpty()
+        kept = Loop(count, "", none) <
+            body = b (int64 i, bool c, seq(float) v) => (bool d, seq(float) w) {
+            d = Identity(c)
+            item = Gather(x, i)
+            positive = Greater(item, zero)
+            w = If(positive) <then_branch = p () => (seq(float) s) { s = SequenceInsert(v, item) },
+                              else_branch = q () => (seq(float) t) { t = Identity(v) }>
+        }>
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(kept)
+    }"""
+    check(text, [np.float32([1, -2, 3]), 3])
