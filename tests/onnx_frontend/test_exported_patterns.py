@@ -39,3 +39,26 @@ def test_a_branch_passes_a_sequence_on_as_it_is():
         y = ConcatFromSequence<axis = 0, new_axis = 1>(kept)
     }"""
     check(text, [np.float32([1, -2, 3]), 3])
+
+
+def test_the_first_round_replaces_a_placeholder():
+    text = """g (float[2, 3] x, int64 count) => (float[] y) <float[0] none = {}, int64 zero = {0}> {
+        y = Loop(count, "", none) <body = b (int64 i, bool c, float[] v) => (bool d, float[] w) {
+            d = Identity(c)
+            first = Equal(i, zero)
+            w = If(first) <then_branch = p () => (float[] s) { s = Identity(x) },
+                           else_branch = q () => (float[] t) { t = Add(v, x) }>
+        }>
+    }"""
+    check(text, [random(2, 3), 3])
+
+
+def test_a_loop_over_no_detections_does_not_index_them():
+    text = """g (float[n, 4] x, float[4] start, int64 count) => (float[4] y) {
+        y = Loop(count, "", start) <body = b (int64 i, bool c, float[4] v) => (bool d, float[4] w) {
+            d = Identity(c)
+            box = Gather(x, i)
+            w = Max(v, box)
+        }>
+    }"""
+    check(text, [random(0, 4), random(4), 0], [random(2, 4), random(4), 2])

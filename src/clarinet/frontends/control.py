@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
+from clarinet.errors import Error
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import ancestors
-from clarinet.ir.state import StateError, stateless
+from clarinet.ir.state import stateless
 from clarinet.ir.tensor import NotConstantError, Tensor, apply_all, as_tensor, is_view, varying
 from clarinet.ir.types import BOOL, INT64, TensorType
 
@@ -59,7 +60,8 @@ def loop(
     if any(x is not None and x.is_constant and x.fold() <= 0 for x in (most, starts)):
         return state, []
     if all(isinstance(x, Tensor) for x in state):
-        with contextlib.suppress(NotConstantError, StateError):
+        # This traces what may never run. A fault that does matter comes back on unrolling.
+        with contextlib.suppress(Error):
             if results := _as_node(body, state, most, starts):
                 return results
     return _unrolled(body, state, most, starts)
