@@ -62,3 +62,15 @@ def test_a_loop_over_no_detections_does_not_index_them():
         }>
     }"""
     check(text, [random(0, 4), random(4), 0], [random(2, 4), random(4), 2])
+
+
+def test_a_loop_takes_its_number_and_its_condition_as_vectors():
+    text = """g (float[3] x, int64[1] count, bool[1] go) => (float[n, 1] y, bool[n, 1] z) {
+        y, z = Loop(count, go) <
+            body = b (int64[1] i, bool[1] c) => (bool[1] d, float[1] item, bool[1] e) {
+            d = Identity(c)
+            item = Gather(x, i)
+            e = Not(c)
+        }>
+    }"""
+    check(text, [random(3), [2], [True]])

@@ -47,9 +47,8 @@ class Functions:
         _substitute(copy.node, {x.name: x for x in (*defaults, *node.proto.attribute)})
         wanted = [inner for inner, outer in zip(copy.output, node.outputs, strict=False) if outer]
         opsets = {**node.opsets, **opsets_of(copy.opset_import)}
-        body = Decoder(opsets, self._find_sibling, node.name).body(
-            copy.node, list(copy.input), [onnx.ValueInfoProto(name=name) for name in wanted], {}
-        )
+        inputs, outputs = ([onnx.ValueInfoProto(name=x) for x in xs] for xs in (copy.input, wanted))
+        body = Decoder(opsets, self._find_sibling, node.name).body(copy.node, inputs, outputs, {})
         check_is_closed(body)
         return body
 

@@ -49,7 +49,7 @@ class Instruction:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    inputs: list[str]
+    inputs: Sequence[onnx.ValueInfoProto]
     outputs: Sequence[onnx.ValueInfoProto]
     initializers: dict[str, Tensor]
     instructions: list[Instruction]
@@ -76,19 +76,19 @@ class Decoder:
         initializers = {t.name: stored_tensor(t, self.find_sibling) for t in graph.initializer}
         for sparse in graph.sparse_initializer:
             initializers[sparse.values.name] = sparse_tensor(sparse, self.find_sibling)
-        inputs = [value.name for value in graph.input]
-        return self.body(graph.node, inputs, graph.output, initializers)
+        return self.body(graph.node, graph.input, graph.output, initializers)
 
     def body(
         self,
         nodes: Iterable[onnx.NodeProto],
-        inputs: list[str],
+        inputs: Sequence[onnx.ValueInfoProto],
         outputs: Sequence[onnx.ValueInfoProto],
         initializers: dict[str, Tensor],
     ) -> Body:
         decoded, results = [self._node(node) for node in nodes], [value.name for value in outputs]
         needed = _in_order(decoded, results)
-        defined = {"", *inputs, *initializers, *(name for x in needed for name in x.outputs)}
+        given = [value.name for value in inputs]
+        defined = {"", *given, *initializers, *(name for x in needed for name in x.outputs)}
         read = dict.fromkeys([*(name for x in needed for name in x.reads), *results])
         captured = [name for name in read if name not in defined]
         kept = set(needed)

@@ -93,10 +93,9 @@ class _Interpreter:
     def _enter(self, body: Body, around: Mapping[str, Any], *inputs: Any) -> list[Any]:
         if len(inputs) > len(body.inputs):
             raise ModelError(f"its body takes {len(body.inputs)} inputs, but gets {len(inputs)}")
-        values = dict.fromkeys(body.inputs) | {name: around[name] for name in body.captured}
-        return self.run(
-            body, values | body.initializers | dict(zip(body.inputs, inputs, strict=False))
-        )
+        names = [value.name for value in body.inputs]
+        values = dict.fromkeys(names) | {name: around[name] for name in body.captured}
+        return self.run(body, values | body.initializers | dict(zip(names, inputs, strict=False)))
 
     def _call(self, node: Instruction, values: Mapping[str, Any]) -> Sequence[Any]:
         inputs = [values[name] if name else None for name in node.inputs]
@@ -107,7 +106,7 @@ class _Interpreter:
         try:
             if operator := find_operator(node.operator, node.opset):
                 attributes = {
-                    name: Subgraph(partial(self._enter, x, values), x.outputs)
+                    name: Subgraph(partial(self._enter, x, values), x.inputs, x.outputs)
                     if isinstance(x, Body)
                     else x
                     for name, x in node.attributes.items()

@@ -29,6 +29,7 @@ class Subgraph:
     """An attribute that is a graph."""
 
     trace: Callable[..., list[Any]]
+    inputs: Sequence[onnx.ValueInfoProto]
     outputs: Sequence[onnx.ValueInfoProto]
 
 

@@ -23,8 +23,12 @@ def if_(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> S
 def loop(
     most: Tensor | None = None, starts: Tensor | None = None, *state: Any, body: Subgraph
 ) -> list[Any]:
+    # Some exporters declare the round's number and the condition as vectors of one element.
+    number_shape, flag_shape = ([1] * len(describe(x).shape or ()) for x in body.inputs[:2])
+    flag = as_tensor(True).reshape(flag_shape)
+
     def round_(number: Tensor, current: Sequence[Any]) -> control.Round:
-        goes_on, *results = body.trace(number, as_tensor(True), *current)
+        goes_on, *results = body.trace(number.reshape(number_shape), flag, *current)
         return control.Round(goes_on, results[: len(state)], results[len(state) :])
 
     last, stacks = control.loop(round_, state, most, starts)
