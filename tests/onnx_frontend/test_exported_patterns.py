@@ -2,10 +2,12 @@
 
 import numpy as np
 import onnx
+import pytest
 from support.arrays import Random, assert_close
 from support.onnx_models import run_onnxruntime
 
 from clarinet import Session
+from clarinet.ir.loop import Loop
 
 random = Random()
 
@@ -74,3 +76,27 @@ def test_a_loop_takes_its_number_and_its_condition_as_vectors():
         }>
     }"""
     check(text, [random(3), [2], [True]])
+
+
+def test_a_loop_does_not_start_in_a_branch_that_is_not_taken(monkeypatch):
+    def rounds(loop):
+        yield from range(100)
+        pytest.fail("the loop does not end")
+
+    monkeypatch.setattr(Loop, "rounds", rounds)
+    text = """g (float[n] steps, int64 count) => (float y) <float zero = {0}, float ten = {10}> {
+        y = Loop(count, "", zero) <body = b (int64 i, bool c, float v) => (bool d, float w) {
+            d = Identity(c)
+            step = Gather(steps, i)
+            advances = Greater(step, zero)
+            w = If(advances) <
+                then_branch = p () => (float s) {
+                    s = Loop("", c, v) <body = e (int64 j, bool f, float m) => (bool h, float n) {
+                        n = Add(m, step)
+                        h = Less(n, ten)
+                    }>
+                },
+                else_branch = q () => (float t) { t = Identity(v) }>
+        }>
+    }"""
+    check(text, [np.float32([0, 3, 2]), 3])

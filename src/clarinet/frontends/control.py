@@ -5,7 +5,9 @@ whose rounds are all alike becomes one node, and any other is unrolled.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
@@ -19,6 +21,8 @@ from clarinet.ir.types import BOOL, INT64, TensorType
 
 # A loop that may go on for ever gets room for this many rows, and then each time for twice as many.
 _FIRST_ROWS = 32
+# The conditions under which what is being traced counts, where both sides of a branch run.
+_guards: ContextVar[tuple[Tensor, ...]] = ContextVar("guards", default=())
 
 
 class Round(NamedTuple):
@@ -40,12 +44,21 @@ def branch(
         holds = bool(condition)
     except NotConstantError:
         # It may differ from one round of a loop to the next. Running both keeps the rounds alike.
+        condition = condition.reshape().astype(BOOL)
         with stateless():
-            first, second = then(), otherwise()
+            first, second = _guarded(then, condition), _guarded(otherwise, ~condition)
         if not _are_alike(first, second):
             raise
-        return [nn.where(condition.reshape(), *pair) for pair in zip(first, second, strict=True)]
+        return [nn.where(condition, *pair) for pair in zip(first, second, strict=True)]
     return then() if holds else otherwise()
+
+
+def _guarded(side: Callable[[], Sequence[Any]], condition: Tensor) -> Sequence[Any]:
+    token = _guards.set((*_guards.get(), condition))
+    try:
+        return side()
+    finally:
+        _guards.reset(token)
 
 
 def loop(
@@ -97,6 +110,8 @@ def _as_node(
         limit = max(int(most.fold()), 0)
     elif most is not None:
         starts, goes_on = starts & (most > 0), goes_on & (number + 1 < most)
+    if limit is None:  # On the side of a branch that is not taken, it might never end.
+        starts = functools.reduce(Tensor.__and__, _guards.get(), starts)
     graph, constants = _cut([flag, number, *symbols], [goes_on, number + 1, *following, *rows])
 
     def run(carried: Sequence[Tensor], rounds: int | None) -> list[Sequence[Tensor]]:
