@@ -6,14 +6,15 @@ import pytest
 from support.arrays import Random, assert_close
 from support.onnx_models import run_onnxruntime
 
-from clarinet import Session
+from clarinet import FallbackWarning, Session, UnsupportedError
 from clarinet.ir.loop import Loop
 
 random = Random()
 
 
 def parse(text):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 17]>\n{text}')
+    header = '<ir_version: 10, opset_import: ["": 17, "ai.onnx.ml": 3]>'
+    return onnx.parser.parse_model(header + text)
 
 
 def check(text, *feeds):
@@ -100,3 +101,16 @@ def test_a_loop_does_not_start_in_a_branch_that_is_not_taken(monkeypatch):
         }>
     }"""
     check(text, [np.float32([0, 3, 2]), 3])
+
+
+def test_the_host_runs_operators_whose_outputs_onnx_cannot_infer():
+    model = parse("""g (float[n, 2] x) => (float[n, 1] y) {
+        scaled = ai.onnx.ml.Scaler<offset = [1.0, 2.0], scale = [2.0, 3.0]>(x)
+        y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, -2.0], intercepts = [0.5]>(scaled)
+    }""")
+    session = Session(model, device="reference")
+    with pytest.warns(FallbackWarning):
+        for x in (random(3, 2), random(5, 2)):
+            assert_close(session(x), run_onnxruntime(model, {"x": x})[0])
+    with pytest.raises(UnsupportedError, match=r"(?s)Scaler.*LinearRegressor"):
+        Session(model, device="reference", fallback=False)(x)

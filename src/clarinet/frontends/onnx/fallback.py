@@ -9,17 +9,18 @@ import onnx
 from onnx import helper
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import TensorInfo, numbers, static_type
+from clarinet.frontends.model import numbers, static_type
 from clarinet.frontends.onnx.graphs import Instruction
 from clarinet.frontends.onnx.tensors import describe, dtype_of
 from clarinet.ir.primitives import Foreign
-from clarinet.ir.tensor import Tensor, apply, apply_all
+from clarinet.ir.tensor import Tensor, apply_all
 from clarinet.ir.types import INT64, Array, TensorType
 
 # Shape inference may need the values of constants up to this size.
 _LARGEST_SHAPE_CONSTANT = 64
 # The reference implementation knows what most operators mean in recent opsets only.
 _RECENT_OPSET = 21
+_HIGHEST_RANK = 32
 _ONNX_ERRORS = onnx.shape_inference.InferenceError, onnx.version_converter.ConvertError
 
 
@@ -44,18 +45,16 @@ def on_host(node: Instruction, inputs: Sequence[Any], reason: str) -> list[Tenso
         return [np.asarray(result) for result in results]
 
     if given and all(x.is_constant for x in given.values()):
-        types = [TensorType(a.shape, a.dtype) for a in evaluate([x.fold() for x in given.values()])]
-        for type in types:
-            dtype_of(helper.np_dtype_to_tensor_dtype(type.dtype))  # Refuses what is no number.
+        values = evaluate([x.fold() for x in given.values()])
+        types = [TensorType(x.shape, dtype_of(_element_type(x))) for x in values]
     else:
         try:
             inferred = onnx.shape_inference.infer_shapes(model).graph.output
         except _ONNX_ERRORS as error:
             raise ModelError(str(error)) from None
-        types = [
-            _output_type(describe(value), position, evaluate, list(given.values()), reason)
-            for position, value in enumerate(inferred)
-        ]
+        types = [type for value in inferred if (type := static_type(describe(value)))]
+        if len(types) < len(inferred):
+            types = _measured_types(evaluate, list(given.values()), len(inferred), reason)
 
     def checked(arrays: Sequence[Array]) -> list[Array]:
         results = evaluate(arrays)
@@ -70,24 +69,31 @@ def on_host(node: Instruction, inputs: Sequence[Any], reason: str) -> list[Tenso
     return [by_name.get(name, outputs[0]) for name in node.outputs]  # A nameless one is never read.
 
 
-def _output_type(
-    info: TensorInfo,
-    position: int,
+def _measured_types(
     evaluate: Callable[[Sequence[Array]], list[Array]],
     inputs: Sequence[Tensor],
+    count: int,
     reason: str,
-) -> TensorType:
-    """Where the data decides a shape, the operator runs once more, only to tell it."""
-    if type := static_type(info):
-        return type
-    if info.shape is None or info.dtype is None:
-        raise UnsupportedError(f"{reason}, and the rank of its output cannot be told in advance")
+) -> list[TensorType]:
+    """Where ONNX cannot infer the outputs' types, the operator runs once more to tell them."""
 
     def measure(arrays: Sequence[Array]) -> list[Array]:
-        return [np.array(evaluate(arrays)[position].shape)]
+        return [
+            np.array([_element_type(x), x.ndim, *x.shape, *[0] * (_HIGHEST_RANK - x.ndim)])
+            for x in evaluate(arrays)
+        ]
 
-    shape = apply(Foreign(measure, (TensorType((len(info.shape),), INT64),), reason), *inputs)
-    return TensorType(tuple(numbers(shape)), info.dtype)
+    descriptions = (TensorType((2 + _HIGHEST_RANK,), INT64),) * count
+    return [
+        TensorType(tuple(extents[:rank]), dtype_of(element_type))
+        for element_type, rank, *extents in map(
+            numbers, apply_all(Foreign(measure, descriptions, reason), *inputs)
+        )
+    ]
+
+
+def _element_type(x: Array) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(x.dtype))
 
 
 def _evaluator(
