@@ -30,7 +30,7 @@ class _Prepared(BackendRep):
         if isinstance(inputs, Mapping):
             outputs = self.session.run(None, inputs)
         else:
-            outputs = self.session(*(inputs if isinstance(inputs, list | tuple) else [inputs]))
+            outputs = self.session(*_listed(inputs))
         names = [info.name for info in self.session.get_outputs()]
         return namedtupledict("Outputs", names)(
             *(outputs if isinstance(outputs, list) else [outputs])
@@ -68,10 +68,11 @@ class _Backend(Backend):
         **kwargs: Any,
     ) -> tuple[Any, ...]:
         names = [name for name in node.input if name]
-        if not isinstance(inputs, Mapping) and len(inputs) != len(names):
-            raise InputError(f"the node takes {len(names)} inputs, but got {len(inputs)}")
-        given = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs, strict=True))
-        feed = {name: np.asarray(value) for name, value in given.items()}
+        if not isinstance(inputs, Mapping):
+            if len(values := _listed(inputs)) != len(names):
+                raise InputError(f"the node takes {len(names)} inputs, but got {len(values)}")
+            inputs = dict(zip(names, values, strict=True))
+        feed = {name: np.asarray(value) for name, value in inputs.items()}
         declared = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in feed.items()
@@ -91,6 +92,10 @@ class _Backend(Backend):
         except DeviceError:
             return False
         return True
+
+
+def _listed(inputs: Any) -> Sequence[Any]:
+    return inputs if isinstance(inputs, list | tuple) else [inputs]
 
 
 def _device(name: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 from support.arrays import Random, assert_close
 from support.onnx_models import run_onnxruntime
 
-from clarinet import FallbackWarning, Session, UnsupportedError
+from clarinet import FallbackWarning, Session, UnsupportedError, backend
 from clarinet.ir.loop import Loop
 
 random = Random()
@@ -114,3 +114,9 @@ def test_the_host_runs_operators_whose_outputs_onnx_cannot_infer():
             assert_close(session(x), run_onnxruntime(model, {"x": x})[0])
     with pytest.raises(UnsupportedError, match=r"(?s)Scaler.*LinearRegressor"):
         Session(model, device="reference", fallback=False)(x)
+
+
+def test_a_node_takes_a_lone_array_whole():
+    x = random(1, 3)
+    (y,) = backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), x, "reference")
+    assert_close(y, -x)
