@@ -81,11 +81,6 @@ def concatenate(sequence: TensorList, *, axis: int, new_axis: int = 0) -> Tensor
     return (nn.stack if new_axis else nn.concatenate)(sequence.items, axis)
 
 
-@operator("Identity")
-def identity(value: Any = None) -> list[Any]:
-    return [value]
-
-
 @operator("Optional")
 def optional(value: Any = None, *, type: object = None) -> list[Any]:
     return [value]

@@ -66,6 +66,12 @@ def identity(x: Tensor) -> Tensor:
     return x
 
 
+@operator("Identity")
+def pass_on(value: object = None) -> list[object]:
+    """It takes sequences and optionals too."""
+    return [value]
+
+
 @operator("Dropout")
 def dropout_with_numeric_mask(x: Tensor, *, ratio: float = 0.5) -> tuple[Tensor, Tensor]:
     return x, nn.broadcast_to(True, x.shape).astype(x.dtype)
