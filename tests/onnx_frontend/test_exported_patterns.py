@@ -4,10 +4,14 @@ import numpy as np
 import onnx
 import pytest
 from support.arrays import Random, assert_close
-from support.onnx_models import run_onnxruntime
+from support.harness import hardware, trace
+from support.onnx_models import make_model, node, run_onnxruntime
 
 from clarinet import FallbackWarning, Session, UnsupportedError, backend
 from clarinet.ir.loop import Loop
+from clarinet.kernels.builder import Emitter
+from clarinet.passes import optimize
+from clarinet.runtime.schedule import schedule
 
 random = Random()
 
@@ -118,5 +122,32 @@ def test_the_host_runs_operators_whose_outputs_onnx_cannot_infer():
 
 def test_a_node_takes_a_lone_array_whole():
     x = random(1, 3)
-    (y,) = backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), x, "reference")
+    (y,) = backend.run_node(node("Neg", ["x"], ["y"]), x, "reference")
     assert_close(y, -x)
+
+
+def places(*shape):
+    return np.zeros(shape, np.int64)
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes", "inputs"),
+    [
+        ("ArgMax", {"select_last_index": 1}, lambda n: [random(n, n)]),
+        ("DeformConv", {}, lambda n: [random(2, 8, n, n), random(8, 8, 1, 1), random(2, 2, n, n)]),
+        ("GridSample", {}, lambda n: [random(2, 8, n, n), random(2, n, n, 2)]),
+        ("RoiAlign", {}, lambda n: [random(2, 8, n, n), random(n, 4), places(n)]),
+        ("ScatterND", {}, lambda n: [random(n, n), places(n, 2), random(n)]),
+        ("TensorScatter", {}, lambda n: [random(2, 99, 8), random(2, n, 8), places(2)]),
+        ("Trilu", {}, lambda n: [random(n, n), places()]),
+    ],
+)
+def test_another_size_needs_no_other_kernels(operator, attributes, inputs):
+    def kernels(size):
+        feed = {f"x{i}": x for i, x in enumerate(inputs(size))}
+        model = make_model([node(operator, feed, ["y"], **attributes)], feed, opset=24)
+        graph = optimize(trace(Session(model, device="reference"), *feed.values()))
+        emitter = Emitter(hardware().profile, variable_extents=True)
+        return {launch.name for launch in schedule(graph, emitter, {}).steps}
+
+    assert kernels(37) == kernels(41)

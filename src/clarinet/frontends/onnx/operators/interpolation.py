@@ -23,15 +23,15 @@ class Taps:
     indices: Tensor
     weights: Tensor
 
-    def clamped(self, extent: int) -> "Taps":
+    def clamped(self, extent: Tensor) -> "Taps":
         return Taps(nn.clip(self.indices, 0, extent - 1), self.weights)
 
-    def zero_outside(self, extent: int) -> "Taps":
+    def zero_outside(self, extent: Tensor) -> "Taps":
         is_inside = (self.indices >= 0) & (self.indices < extent)
         return Taps(self.indices, nn.where(is_inside, self.weights, 0))
 
-    def mirrored(self, extent: int, *, repeat_edge: bool) -> "Taps":
-        period = max(2 * (extent - 1 + repeat_edge), 1)
+    def mirrored(self, extent: Tensor, *, repeat_edge: bool) -> "Taps":
+        period = nn.maximum(2 * (extent - 1 + repeat_edge), 1)
         folded = nn.remainder(self.indices, period)
         return Taps(nn.minimum(folded, period - repeat_edge - folded), self.weights)
 

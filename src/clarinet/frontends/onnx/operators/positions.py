@@ -6,7 +6,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import INT32, INT64, Shape, normalize_axis, with_extent
 
 
@@ -20,10 +20,16 @@ def coordinates(shape: Shape, axis: int) -> Tensor:
     return along(as_tensor(np.arange(shape[axis], dtype=INT32)), axis, len(shape))
 
 
+def extent_of(x: Tensor, axis: int) -> Tensor:
+    """To compute with. As a plain number, it would need a kernel of its own for each shape."""
+    return varying(x.shape[axis], INT32)
+
+
 @operator("Trilu")
 def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
     diagonal = coordinates(x.shape, -1) - coordinates(x.shape, -2)
-    edge = 0 if k is None else nn.clip(k.reshape(), -x.shape[-2], x.shape[-1]).astype(INT32)
+    lowest, highest = -extent_of(x, -2), extent_of(x, -1)
+    edge = 0 if k is None else nn.clip(k.reshape(), lowest, highest).astype(INT32)
     return nn.where(diagonal >= edge if upper else diagonal <= edge, x, as_tensor(0, x.dtype))
 
 
@@ -33,7 +39,8 @@ def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -
     hot = nn.expand_dims(indices.astype(INT64), axis)
     classes = along(as_tensor(np.arange(count)), axis, hot.ndim)
     off, on = values.reshape(2)
-    return nn.where(nn.equal(nn.where(hot < 0, hot + count, hot), classes), on, off)
+    wrapped = nn.where(hot < 0, hot + extent_of(classes, axis), hot)
+    return nn.where(nn.equal(wrapped, classes), on, off)
 
 
 @operator("ReverseSequence")
@@ -62,6 +69,6 @@ def tensor_scatter(
     if starts is not None:
         source = source - along(starts, 0, cache.ndim)
     if mode == "circular":
-        source = nn.remainder(source, cache.shape[axis])
-    is_written = (source >= 0) & (source < update.shape[axis])
+        source = nn.remainder(source, extent_of(cache, axis))
+    is_written = (source >= 0) & (source < extent_of(update, axis))
     return nn.where(is_written, nn.take_along_axis(update, source, axis), cache)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.registry import IntList, operator
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, compute_type, normalize_axis
@@ -62,7 +63,7 @@ def _position(
     if not select_last_index:
         return find(x, axis, keepdims=keepdims)
     from_end = find(x[*[slice(None)] * axis, ::-1], axis, keepdims=keepdims)
-    return (x.shape[axis] - 1 - from_end).astype(INT64)
+    return (extent_of(x, axis) - 1 - from_end).astype(INT64)
 
 
 for _name, _reduction in _REDUCTIONS.items():

@@ -17,6 +17,7 @@ from clarinet.frontends.onnx.operators.interpolation import (
     nearest_taps,
     rounded_to,
 )
+from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
@@ -47,7 +48,8 @@ def grid_sample(
     if grid.ndim != x.ndim or (len(grid), grid.shape[-1]) != (len(x), x.ndim - 2):
         raise ModelError(f"a grid of shape {grid.shape} does not fit an input of {x.shape}")
     taps = {}
-    for axis, extent in enumerate(x.shape[2:], start=1):
+    for axis in range(1, x.ndim - 1):
+        extent = extent_of(x, axis + 1)
         # The grid lists the last axis first.
         unit = grid[..., -axis, None].astype(compute_type(grid.dtype)) + 1
         found = _FILTERS[mode](
@@ -89,7 +91,8 @@ def deform_conv(
 
     offsets = offset.reshape(batch, offset_group, cells, rank, pixels).astype(compute_type(x.dtype))
     taps = {}
-    for i, extent in enumerate(spatial):
+    for i in range(rank):
+        extent = extent_of(x, i + 2)
         corner = np.indices(extents)[i].ravel() * window.stride[i] - window.padding[i][0]
         regular = corner + np.indices(window.size)[i].reshape(cells, 1) * window.dilation[i]
         taps[i + 1] = linear_taps(by_point(offsets[:, :, :, i] + regular)).zero_outside(extent)
@@ -112,7 +115,7 @@ class _Bins:
     """(boxes, bins)."""
     size: Tensor
     """(boxes, 1)."""
-    extent: int
+    extent: Tensor
 
     def _onto_image(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """A sample up to a pixel outside the image moves onto its edge; others count as zero."""
@@ -134,7 +137,7 @@ class _Bins:
         """
         starts, size = self.starts[..., None], self.size[..., None]
         count = nn.ceil(size)
-        divisor, pixels = nn.maximum(count, 1), np.arange(self.extent)
+        divisor, pixels = nn.maximum(count, 1), np.arange(self.extent.fold())
         first = nn.relu(nn.floor((pixels - 1 - starts) * divisor / nn.maximum(size, 1) - 0.5))
         total = as_tensor(0, size.dtype)
         for step in range(_SAMPLES_NEAR_A_PIXEL):
@@ -161,12 +164,12 @@ def roi_align(
     shift = {"half_pixel": 0.5, "output_half_pixel": 0}[coordinate_transformation_mode]
     corners = boxes.astype(compute_type(x.dtype)) * spatial_scale - shift
 
-    def bins(first: int, count: int, extent: int) -> _Bins:
+    def bins(first: int, count: int, axis: int) -> _Bins:
         start, end = corners[:, first, None], corners[:, first + 2, None]
         size = (end - start if shift else nn.maximum(end - start, 1)) / count
-        return _Bins(start + np.arange(count) * size, size, extent)
+        return _Bins(start + np.arange(count) * size, size, extent_of(x, axis))
 
-    rows, columns = bins(1, output_height, x.shape[2]), bins(0, output_width, x.shape[3])
+    rows, columns = bins(1, output_height, 2), bins(0, output_width, 3)
     images = nn.moveaxis(x, 1, -1)
     if sampling_ratio > 0:
         one = as_tensor([1], corners.dtype)

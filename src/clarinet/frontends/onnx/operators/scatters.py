@@ -9,11 +9,11 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.operators.positions import coordinates
+from clarinet.frontends.onnx.operators.positions import coordinates, extent_of
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.ir.types import BOOL, INT32, INT64, Shape, compute_type, normalize_axis
+from clarinet.ir.types import BOOL, INT32, INT64, compute_type, normalize_axis
 from clarinet.nn.sequential import scatter_rows
 
 _COMBINATIONS: dict[str, Literal["replace", "add", "multiply", "maximum", "minimum"]] = {
@@ -29,10 +29,11 @@ def _zeros(shape: Sequence[int], like: Tensor) -> Tensor:
     return nn.broadcast_to(as_tensor(0, like.dtype), shape)
 
 
-def _flat_places(indices: Sequence[Tensor], extents: Shape) -> Tensor:
-    """Row-major positions from an index for each axis, and -1 where one lies outside its axis."""
+def _flat_places(indices: Sequence[Tensor], x: Tensor) -> Tensor:
+    """Row-major positions among the first axes of `x`, and -1 where an index is outside its own."""
     place, is_inside = as_tensor(0, INT32), as_tensor(True)
-    for index, extent in zip(indices, extents, strict=True):
+    for axis, index in enumerate(indices):
+        extent = extent_of(x, axis)
         is_inside = is_inside & (index >= -extent) & (index < extent)
         place = place * extent + nn.where(index < 0, index + extent, index).astype(INT32)
     return nn.where(is_inside, place, -1)
@@ -58,7 +59,7 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
     indexed, rest = x.shape[:depth], x.shape[depth:]
     if depth > x.ndim or updates.shape != (*listed, *rest):
         raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
-    places = nn.broadcast_to(_flat_places([indices[..., i] for i in range(depth)], indexed), listed)
+    places = nn.broadcast_to(_flat_places([indices[..., i] for i in range(depth)], x), listed)
     rows = x.reshape(math.prod(indexed), *rest)
     return _scatter(rows, places, updates, reduction).reshape(x.shape)
 
@@ -72,7 +73,7 @@ def scatter_elements(
         raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
     index = [coordinates(indices.shape, i) for i in range(x.ndim)]
     index[normalize_axis(axis, x.ndim)] = indices
-    places = _flat_places(index, x.shape)
+    places = _flat_places(index, x)
     return _scatter(x.reshape(x.size), places, updates, reduction).reshape(x.shape)
 
 

@@ -11,7 +11,7 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
-from clarinet.frontends.onnx.operators.positions import coordinates, tensor_scatter
+from clarinet.frontends.onnx.operators.positions import coordinates, extent_of, tensor_scatter
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, compute_type
@@ -79,7 +79,7 @@ def _attend(
 ) -> list[Tensor]:
     """The result, and the keys and the values with those of the `past` before them."""
     _refuse(**others)
-    earlier = past[0].shape[2] if past else 0
+    earlier = extent_of(past[0], 2) if past else 0
     if past:
         key, value = (nn.concatenate(pair, 2) for pair in zip(past, (key, value), strict=True))
     scores = _scores(query, key, scale)
@@ -279,7 +279,9 @@ def group_query_attention(
 
     # A first prompt is padded at its end. Later, every new token is a real one.
     ends = last_positions.reshape(len(query)) + 1
-    starts = as_tensor(np.zeros(len(query), INT32)) if length == total else ends - length
+    starts = (
+        as_tensor(np.zeros(len(query), INT32)) if length == total else ends - extent_of(query, 2)
+    )
     positions = starts[:, None] + np.arange(length)
 
     def embedded(x: Tensor, norm_weight: Tensor | None, epsilon: float) -> Tensor:
