@@ -16,6 +16,7 @@ from clarinet.frontends.onnx.operators.interpolation import (
     linear_taps,
     rounded_to,
 )
+from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent
@@ -156,8 +157,8 @@ class _Crop:
             linear_taps(positions) if self.mode == "linear" else cubic_taps(positions, self.cubic_a)
         )
         if not self.exclude_outside:
-            return interpolate(x, {axis: taps.clamped(x.shape[axis])}, shape)
-        taps = taps.zero_outside(x.shape[axis])
+            return interpolate(x, {axis: taps.clamped(extent_of(x, axis))}, shape)
+        taps = taps.zero_outside(extent_of(x, axis))
         return interpolate(x, {axis: taps}, shape) / nn.sum(taps.weights, 0)
 
 

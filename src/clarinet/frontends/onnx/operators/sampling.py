@@ -137,7 +137,7 @@ class _Bins:
         """
         starts, size = self.starts[..., None], self.size[..., None]
         count = nn.ceil(size)
-        divisor, pixels = nn.maximum(count, 1), np.arange(self.extent.fold())
+        divisor, pixels = nn.maximum(count, 1), np.arange(int(self.extent.fold()))
         first = nn.relu(nn.floor((pixels - 1 - starts) * divisor / nn.maximum(size, 1) - 0.5))
         total = as_tensor(0, size.dtype)
         for step in range(_SAMPLES_NEAR_A_PIXEL):
