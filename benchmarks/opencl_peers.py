@@ -28,11 +28,13 @@ def with_tinygrad(path):
 def with_opencv(path):
     import cv2
 
-    # Only its older engine has an OpenCL target.
-    net = cv2.dnn.readNetFromONNX(str(path), engine=cv2.dnn.ENGINE_CLASSIC)
+    # Where it has two engines, only the older one has an OpenCL target.
+    options = {"engine": cv2.dnn.ENGINE_CLASSIC} if hasattr(cv2.dnn, "ENGINE_CLASSIC") else {}
+    net = cv2.dnn.readNetFromONNX(str(path), **options)
     net.setPreferableBackend(cv2.dnn.DNN_BACKEND_OPENCV)
     net.setPreferableTarget(cv2.dnn.DNN_TARGET_OPENCL)
-    return cv2.ocl.Device.getDefault().name(), lambda image: (net.setInput(image), net.forward())[1]
+    device = f"{cv2.ocl.Device.getDefault().name()} (version {cv2.__version__})"
+    return device, lambda image: (net.setInput(image), net.forward())[1]
 
 
 ENGINES = {"tinygrad": with_tinygrad, "OpenCV": with_opencv}

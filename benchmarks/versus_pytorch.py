@@ -134,7 +134,7 @@ def against_int8(folder, float_run):
     found, run = on_device(session, np.load(folder / "inputs.npz").values())
     np.testing.assert_array_equal(found, *np.load(folder / "expected.npz").values())
     integer, real = median_milliseconds([run, float_run])
-    return f"int8 MobileNetV2, bit-exact: {integer:.3f} ms; fp32 {real:.3f} ms; ratio {real / integer:.2f}"
+    return f"int8 MobileNetV2: {integer:.3f} ms; fp32 {real:.3f} ms; ratio {real / integer:.2f}"
 
 
 def against_opencl_engines(session, model, inputs, expected):
