@@ -18,7 +18,7 @@ from clarinet.session import Session
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
-_SESSION_OPTIONS = ("fallback", "precision", "tuning")
+_SESSION_OPTIONS = ("fallback", "precision", "tuning", "tuning_file")
 
 
 class _Prepared(BackendRep):

@@ -12,9 +12,10 @@ from clarinet.cli.classify import classify
 from clarinet.cli.devices import devices
 from clarinet.cli.run import run
 from clarinet.cli.terminal import report
+from clarinet.cli.tune import tune
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (classify, devices, run, bench):
+for _command in (classify, devices, run, bench, tune):
     app.command()(_command)
 
 

@@ -10,6 +10,8 @@ from clarinet.cli.terminal import (
     FallbackOption,
     InputOption,
     ModelArgument,
+    PrecisionOption,
+    TuningFileOption,
     out,
     progress,
     table,
@@ -32,6 +34,8 @@ def run(
     bgr: Annotated[bool, typer.Option("--bgr", help="The model's images are BGR.")] = False,
     device: DeviceOption = "auto",
     fallback: FallbackOption = True,
+    precision: PrecisionOption = "fp32",
+    tuning_file: TuningFileOption = None,
 ) -> None:
     """Run a model on files, print a summary of its outputs, and save them."""
     from clarinet.cli import files
@@ -42,7 +46,9 @@ def run(
     if output:
         files.check_output_path(output)
     with progress():
-        session = Session(model, device=device, fallback=fallback)
+        session = Session(
+            model, device=device, fallback=fallback, precision=precision, tuning_file=tuning_file
+        )
         arrays = session.run(None, files.read_inputs(inputs or [], session.get_inputs(), pixels))
     results = {info.name: x for info, x in zip(session.get_outputs(), arrays, strict=True)}
 

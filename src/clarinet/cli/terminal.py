@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -32,6 +34,18 @@ InputOption = Annotated[
         help="An .npz, an .npy or an image. Repeat it for several inputs.",
     ),
 ]
+ShapeOption = Annotated[
+    list[str] | None,
+    typer.Option("--shape", metavar="[NAME=]1,3,224,224", help="The shape of a seeded input."),
+]
+RunsOption = Annotated[int, typer.Option(min=1, help="How many runs to time.")]
+PrecisionOption = Annotated[
+    Literal["fp32", "tf32", "fp16"],
+    typer.Option(help="tf32 allows tensor cores on float32; fp16 stores in half."),
+]
+TuningFileOption = Annotated[
+    Path | None, typer.Option(help="Results of `clarinet tune` to use, instead of the cache's.")
+]
 
 
 def report(kind: str, message: object) -> None:
@@ -48,14 +62,28 @@ def table(*headers: str) -> Table:
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Show what the engine logs while it downloads and builds, with a spinner on a terminal."""
+    """Show what the engine logs while it downloads, builds and tunes, live on a terminal."""
     status = errors.status("Loading")
+    columns = TextColumn("Tuning"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, console=errors, transient=True)
+    task = bar.add_task("")
+
+    def advance(done: int, total: int) -> None:
+        status.stop()
+        bar.update(task, completed=done, total=total)
+        if done == 0:
+            bar.reset(task)
+            bar.start()
+        elif done == total:
+            bar.stop()
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             message = record.getMessage()
             if record.levelno >= logging.WARNING:
                 report("warning", message)
+            elif errors.is_terminal and hasattr(record, "progress"):
+                advance(*record.progress)
             elif errors.is_terminal and not record.name.endswith(".hub"):
                 status.update(Text(message))
                 status.start()
@@ -70,4 +98,5 @@ def progress() -> Iterator[None]:
         yield
     finally:
         status.stop()
+        bar.live.stop()
         logger.removeHandler(handler)

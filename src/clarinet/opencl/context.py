@@ -1,5 +1,6 @@
 """An open device: its buffers, its kernels and the queues that run them."""
 
+import copy
 import functools
 from collections.abc import Sequence
 
@@ -23,6 +24,12 @@ class Context:
         self.queue = self.new_queue()
         """Where all computing is done, in order."""
         self._staging = Staging(self._context)
+
+    def for_trials(self) -> "Context":
+        """The same queue and memory, but kernels that are neither cached nor kept beyond it."""
+        context = copy.copy(self)
+        context.programs = Programs(self._context, is_cached=False)
+        return context
 
     def new_queue(self) -> Queue:
         return Queue(self._context, lambda: None if self.shares_host_memory else self._staging)

@@ -18,8 +18,8 @@ _BUILD_OPTIONS = "-cl-std=CL1.2 -w"
 class Programs:
     """Finds kernels by name: in memory, then on disk, and failing that by building them."""
 
-    def __init__(self, context: cl.Context) -> None:
-        self._context = context
+    def __init__(self, context: cl.Context, *, is_cached: bool = True) -> None:
+        self._context, self._is_cached = context, is_cached
         (self._device,) = context.devices
         self._options = _BUILD_OPTIONS
         # Quantizing divides, and the last bit of a quotient can decide an integer.
@@ -33,19 +33,21 @@ class Programs:
 
     def require(self, sources: Mapping[str, str], prelude: str = "") -> None:
         """Make these kernels available. A name must stand for one source only."""
-        cache = BinaryCache(self._driver_identity())
+        cache = BinaryCache(self._driver_identity()) if self._is_cached else None
         with self._lock:
             for name in sources:
-                if name not in self._by_kernel and (binary := cache.load(name)):
+                if cache and name not in self._by_kernel and (binary := cache.load(name)):
                     self._load(binary)
             missing = [name for name in sources if name not in self._by_kernel]
             if missing:
                 # One program for all, since each build has a high fixed cost.
-                logger.info("Building %d kernels for %s", len(missing), self._device.name.strip())
+                level, device = logging.INFO if cache else logging.DEBUG, self._device.name.strip()
+                logger.log(level, "Building %d kernels for %s", len(missing), device)
                 source = "\n".join([prelude, *(sources[name] for name in missing)])
                 program = cl.Program(self._context, source)
                 self._build(program)
-                cache.store(missing, program.binaries[0])
+                if cache:
+                    cache.store(missing, program.binaries[0])
 
     def _load(self, binary: bytes) -> None:
         try:

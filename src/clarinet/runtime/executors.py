@@ -3,10 +3,10 @@
 import functools
 import threading
 import warnings
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,18 +16,18 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Foreign
-from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
-from clarinet.kernels.builder import Emitter, Launch, prelude
+from clarinet.kernels.builder import Emitter, Launch
 from clarinet.kernels.lowering import wants_dot_product, why_unsupported
 from clarinet.opencl import Buffer, Hardware, driver_errors
 from clarinet.passes import optimize
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
 from clarinet.runtime.device import Device, hardware_of
-from clarinet.runtime.memory import plan_memory
 from clarinet.runtime.plan import Plan, Region
+from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import HostStep, Schedule, schedule
 from clarinet.runtime.streams import Run, Stream
+from clarinet.runtime.tuning import Level, Task, Tuner
 
 _RUNNING = driver_errors("run the model")
 
@@ -50,9 +50,12 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-def executor_for(device: Device, policy: "FallbackPolicy") -> Executor:
-    hardware = hardware_of(device)
-    return OpenCLExecutor(hardware, policy) if hardware else ReferenceExecutor(device, policy)
+def executor_for(
+    device: Device, policy: "FallbackPolicy", tuning: Level, tuning_file: Path | None
+) -> Executor:
+    if hardware := hardware_of(device):
+        return OpenCLExecutor(hardware, policy, tuning, tuning_file)
+    return ReferenceExecutor(device, policy)
 
 
 class FallbackPolicy:
@@ -111,7 +114,13 @@ class ReferenceExecutor:
 
 
 class OpenCLExecutor:
-    def __init__(self, hardware: Hardware, policy: FallbackPolicy) -> None:
+    def __init__(
+        self,
+        hardware: Hardware,
+        policy: FallbackPolicy,
+        tuning: Level = "none",
+        tuning_file: Path | None = None,
+    ) -> None:
         self.profile = hardware.profile
         self._hardware = hardware
         self._device = Device(hardware)
@@ -119,10 +128,8 @@ class OpenCLExecutor:
         self._policy = policy
         self._pool = self._context.queue.pool()
         self._stream: Stream | None = None
-        # Plans share weights, which live for as long as any of them does.
-        self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
-        # They share their scratch memory too, since they take turns in the device's queue.
-        self._arenas: dict[int, tuple[Buffer, int]] = {}
+        self._planner = Planner(self._context)
+        self._tuner = Tuner(hardware, tuning, tuning_file)
         self._turn = threading.Lock()
 
     def compile(self, graph: Graph, *, variable_extents: bool) -> Compiled:
@@ -168,33 +175,19 @@ class OpenCLExecutor:
         if profile.dot_product is None and any(map(wants_dot_product, nodes)):
             profile = replace(profile, dot_product=self._hardware.dot_product)
         while True:
-            result = schedule(graph, Emitter(profile, variable_extents), on_host)
-            launches = {x.name: x for x in result.all_steps() if isinstance(x, Launch)}
-            sources = {name: launch.source for name, launch in launches.items()}
-            self._context.programs.require(sources, prelude(profile))
-            refused = [
-                launch.group_size
-                for name, launch in launches.items()
-                if launch.group_size > self._context.kernel(name).max_group_size
-            ]
-            if not refused:
+            untuned: dict[str, Task] = {}
+            emit = functools.partial(self._tuner.emit, untuned)
+            result = schedule(graph, Emitter(profile, variable_extents), on_host, emit)
+            launches = (step for step in result.all_steps() if isinstance(step, Launch))
+            if refused := self._planner.build(launches, profile):
+                profile = replace(profile, max_group_size=min(x.group_size for x in refused) // 2)
+            elif untuned:
+                self._tuner.tune(list(untuned.values()))
+            else:
                 return result
-            profile = replace(profile, max_group_size=min(refused) // 2)
 
-    def plan(self, schedule: Schedule, *, is_nested: bool = False) -> Plan:
-        external = {*schedule.inputs, *schedule.outputs}
-        memory = plan_memory(schedule.steps, external, self.profile.max_allocation)
-        arenas = [
-            self._context.allocate(size) if is_nested else self._shared_arena(index, size)
-            for index, size in enumerate(memory.arena_sizes)
-        ]
-        regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
-        for step in schedule.steps:
-            for storage in step.storages:
-                if storage.content is not None:
-                    regions[storage] = Region(self._uploaded(storage.content))
-        plan_body = functools.partial(self.plan, is_nested=True)
-        return Plan(self._context, schedule, regions, self.profile.flush_interval, plan_body)
+    def plan(self, schedule: Schedule) -> Plan:
+        return self._planner.plan(schedule, self.profile)
 
     def time(self, schedule: Schedule, repeats: int = 10) -> list[tuple[Launch, float]]:
         """The median device seconds of each launch outside a loop, on inputs of zeros."""
@@ -209,25 +202,10 @@ class OpenCLExecutor:
         return list(zip(launches, seconds.tolist(), strict=True))
 
     def close(self) -> None:
-        self._arenas.clear()
+        self._planner.close()
         self._pool.close()
         if self._stream:
             self._stream.close()
-
-    def _shared_arena(self, index: int, size: int) -> Buffer:
-        """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""
-        buffer, capacity = self._arenas.get(index, (None, 0))
-        if buffer is None or capacity < size:
-            capacity = max(size, min(capacity * 3 // 2, self.profile.max_allocation))
-            buffer = self._context.allocate(capacity)
-            self._arenas[index] = buffer, capacity
-        return buffer
-
-    def _uploaded(self, constant: Tensor) -> Buffer:
-        buffer = self._weights.get(constant.fingerprint())
-        if buffer is None:
-            buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
-        return buffer
 
     def _upload(self, array: Array) -> Buffer:
         buffer = self._pool.allocate(array.nbytes)

@@ -74,15 +74,22 @@ class Schedule:
                 yield from step.body.all_steps()
 
 
-def schedule(graph: Graph, emitter: Emitter, on_host: Mapping[Node, str]) -> Schedule:
+EmitUnit: TypeAlias = Callable[[Emitter, Unit, Sequence[Operand], Operand], None]
+
+
+def schedule(
+    graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit = emit_unit
+) -> Schedule:
     """`on_host` has the nodes that the device cannot run, and why."""
-    return _Scheduler(graph, emitter, on_host).run()
+    return _Scheduler(graph, emitter, on_host, emit).run()
 
 
 class _Scheduler:
-    def __init__(self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str]) -> None:
+    def __init__(
+        self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit
+    ) -> None:
         self._graph = graph
-        self._emitter = emitter
+        self._emitter, self._emit_unit = emitter, emit
         self._on_host = on_host
         self._chains = find_chains(graph, emitter.profile, on_host)
         self._steps: list[Step] = []
@@ -129,7 +136,7 @@ class _Scheduler:
             for tensor, destination in self._copies[node]:
                 self._copy(tensor, destination)
         else:
-            emit_unit(self._emitter, unit, inputs, self._place(unit.output))
+            self._emit_unit(self._emitter, unit, inputs, self._place(unit.output))
             self._steps += self._emitter.take()
 
     def _emit_loop(self, node: Node, loop: Loop) -> None:
@@ -139,7 +146,7 @@ class _Scheduler:
         scratch = [Storage(x.size, x.dtype) for x in loop.body.outputs]
         step = LoopStep(
             loop,
-            schedule(loop.body, self._emitter, self._on_host),
+            schedule(loop.body, self._emitter, self._on_host, self._emit_unit),
             state=[x.storage for x in outputs[:count]],
             spare=scratch[:count],
             unchanging=[self._whole_storage(x) for x in node.inputs[count:]],

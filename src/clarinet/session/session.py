@@ -1,9 +1,11 @@
 """The session: a model on a device."""
 
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any, Literal, Self, TypeVar, get_args
+from pathlib import Path
+from typing import Any, Self, TypeVar, get_args
 
 from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource, load_model
@@ -13,6 +15,7 @@ from clarinet.ir.tensor import Tensor
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.runtime.executors import FallbackPolicy, executor_for
+from clarinet.runtime.tuning import Level
 from clarinet.session import inputs
 from clarinet.session.placement import Placement, placement
 from clarinet.session.plans import PlanCache
@@ -36,7 +39,10 @@ class Session:
             Otherwise it is an `UnsupportedError`.
         precision: "fp32" is true float32. "tf32" allows tensor cores on float32 data. "fp16"
             stores in half and sums in float32. Inputs and outputs keep the model's types.
-        tuning: "none": kernels are configured by rules on their shapes and the device.
+        tuning: "none": kernels are configured by stored results, or else by rules on their
+            shapes and the device. "rapid", "normal" and "exhaustive" time ever more candidates for
+            those that have no result yet, and store the fastest.
+        tuning_file: Where those results are read and stored, instead of in the cache.
         signature: Which of a TFLite model's signatures to run. The inputs and outputs are then
             named by its keys.
     """
@@ -48,18 +54,23 @@ class Session:
         device: DeviceLike = "auto",
         fallback: bool = True,
         precision: Precision = "fp32",
-        tuning: Literal["none"] = "none",
+        tuning: Level = "none",
+        tuning_file: str | os.PathLike[str] | None = None,
         signature: str | None = None,
     ) -> None:
         _check_option("precision", precision, get_args(Precision))
-        _check_option("tuning", tuning, ["none"])
+        _check_option("tuning", tuning, get_args(Level))
+        if not isinstance(tuning_file, str | os.PathLike | None):
+            raise InputError(f"tuning_file has to be a path, not {type(tuning_file).__name__}")
+        # Absolute, because a later shape may be tuned after the working folder has changed.
+        path = None if tuning_file is None else Path(tuning_file).absolute()
         loaded = load_model(model, signature)
         # Around the model itself, so that it holds inside another session's trace too.
         self._model = replace(loaded, trace=computing_in(precision)(loaded.trace))
         self._input_names = tuple(info.name for info in loaded.inputs)
         self._device = choose_device(device)
         lacking = [(node.name, node.lacking) for node in self._model.nodes if node.lacking]
-        self._executor = executor_for(self._device, FallbackPolicy(fallback, lacking))
+        self._executor = executor_for(self._device, FallbackPolicy(fallback, lacking), tuning, path)
         self._plans = PlanCache(self._model, self._executor, self._device)
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):

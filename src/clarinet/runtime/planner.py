@@ -1,0 +1,65 @@
+"""From a schedule to a plan: building its kernels, and finding memory for its tensors."""
+
+import functools
+import weakref
+from collections.abc import Iterable
+
+from clarinet.ir.tensor import Tensor
+from clarinet.kernels.builder import Launch, prelude
+from clarinet.kernels.profile import Profile
+from clarinet.opencl import Buffer, Context
+from clarinet.runtime.memory import plan_memory
+from clarinet.runtime.plan import Plan, Region
+from clarinet.runtime.schedule import Schedule
+
+
+class Planner:
+    """Its plans share weights and scratch memory, so they have to take turns."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # A weight lives for as long as any plan that reads it.
+        self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
+        self._arenas: dict[int, tuple[Buffer, int]] = {}
+
+    def build(self, launches: Iterable[Launch], profile: Profile) -> list[Launch]:
+        """Build the kernels as one program, and return the launches whose group is too large."""
+        by_name = {launch.name: launch for launch in launches}
+        sources = {name: launch.source for name, launch in by_name.items()}
+        self._context.programs.require(sources, prelude(profile))
+        kernel = self._context.kernel
+        return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
+
+    def plan(self, schedule: Schedule, profile: Profile, *, is_nested: bool = False) -> Plan:
+        external = {*schedule.inputs, *schedule.outputs}
+        limit = profile.max_allocation
+        memory = plan_memory(schedule.steps, external, limit)
+        arenas = [
+            self._context.allocate(size) if is_nested else self._shared_arena(index, size, limit)
+            for index, size in enumerate(memory.arena_sizes)
+        ]
+        regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
+        for step in schedule.steps:
+            for storage in step.storages:
+                if storage.content is not None:
+                    regions[storage] = Region(self._uploaded(storage.content))
+        plan_body = functools.partial(self.plan, profile=profile, is_nested=True)
+        return Plan(self._context, schedule, regions, profile.flush_interval, plan_body)
+
+    def close(self) -> None:
+        self._arenas.clear()
+
+    def _shared_arena(self, index: int, size: int, limit: int) -> Buffer:
+        """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""
+        buffer, capacity = self._arenas.get(index, (None, 0))
+        if buffer is None or capacity < size:
+            capacity = max(size, min(capacity * 3 // 2, limit))
+            buffer = self._context.allocate(capacity)
+            self._arenas[index] = buffer, capacity
+        return buffer
+
+    def _uploaded(self, constant: Tensor) -> Buffer:
+        buffer = self._weights.get(constant.fingerprint())
+        if buffer is None:
+            buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
+        return buffer

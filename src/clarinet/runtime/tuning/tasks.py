@@ -1,0 +1,110 @@
+"""Tasks: a unit with the places of its operands, which is all that decides its kernels."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from clarinet.ir.expression import Literal
+from clarinet.ir.primitives import Fused, Primitive
+from clarinet.kernels.builder import Emitter, Launch
+from clarinet.kernels.lowering import emit_unit
+from clarinet.kernels.operands import Operand, Storage
+from clarinet.kernels.profile import Profile
+from clarinet.kernels.units import Unit
+
+Decisions: TypeAlias = Mapping[str, str]
+"""The candidate for each question that is not left to the rules."""
+
+
+class Variant(NamedTuple):
+    """One way to compute a task."""
+
+    decisions: Decisions
+    launches: list[Launch]
+    questions: dict[str, list[str]]
+    """Those that came up on the way, with their candidates."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    unit: Unit
+    inputs: Sequence[Operand]
+    output: Operand
+    profile: Profile
+    variable_extents: bool
+
+    def variant(self, decisions: Decisions) -> Variant:
+        """Decisions that name no question or no candidate are dropped."""
+        emitter = Emitter(self.profile, self.variable_extents, decisions=dict(decisions))
+        emit_unit(emitter, self.unit, self.inputs, self.output)
+        asked = emitter.questions
+        heeded = {q: answer for q, answer in decisions.items() if answer in asked.get(q, ())}
+        # Without the others, which could have swayed an earlier question of the same name.
+        if heeded != decisions:
+            return self.variant(heeded)
+        return Variant(heeded, emitter.take(), asked)
+
+    @property
+    def storages(self) -> list[Storage]:
+        """The output's comes first. An input may lie in it too."""
+        return list(dict.fromkeys(x.storage for x in (self.output, *self.inputs)))
+
+    @property
+    def primitives(self) -> list[Primitive]:
+        """Without their epilogues."""
+        whole = (node.primitive for node in self.unit.nodes)
+        return [x.producer if isinstance(x, Fused) else x for x in whole]
+
+    @property
+    def label(self) -> str:
+        """For people, in the log and in the file."""
+        kinds = "+".join(type(primitive).__name__ for primitive in self.primitives)
+        operands = ", ".join(f"{x.dtype}{list(x.shape)}" for x in self.inputs[:2])
+        return f"{kinds} of {operands}"
+
+    @cached_property
+    def key(self) -> str:
+        """Names the task in tuning files, whatever its nodes are called and its weights hold.
+
+        Changing what goes into it orphans the results that users have stored.
+        """
+        nodes = self.unit.nodes
+        tensors = [*self.unit.inputs, *(node.outputs[0] for node in nodes)]
+        computing = [
+            (x.primitive, x.precision, [tensors.index(tensor) for tensor in x.inputs])
+            for x in nodes
+        ]
+        memory = [
+            (x.index_map, x.dtype, x.storage.size, x.storage.content is not None)
+            for x in (*self.inputs, self.output)
+        ]
+        text = json.dumps(_plain((computing, memory, self.variable_extents)))
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _plain(value: object) -> object:
+    """`value` as JSON that depends on no `repr`, and on no field that has its default."""
+    if isinstance(value, int | float | str | None):
+        return value
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Literal):  # A scale or a zero point is a weight like any other.
+        return value.dtype.name
+    if dataclasses.is_dataclass(value):
+        fields = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        given = {field.name: _plain(x) for field, x in fields if not _is_default(x, field.default)}
+        return [type(value).__name__, sorted(given.items())]
+    return str(value)
+
+
+def _is_default(value: object, default: object) -> bool:
+    # Not `==` alone, by which NumPy's float64 equals None.
+    return value is default or (not isinstance(value, np.dtype) and value == default)

@@ -1,0 +1,96 @@
+"""Trials: building a task's variants, checking their output, and timing them."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from clarinet.errors import DeviceError
+from clarinet.ir.types import Array
+from clarinet.opencl import BoundLaunch, Context, driver_errors
+from clarinet.runtime.plan import Plan, Region
+from clarinet.runtime.planner import Planner
+from clarinet.runtime.schedule import Schedule
+from clarinet.runtime.tuning import samples
+from clarinet.runtime.tuning.tasks import Task, Variant
+
+logger = logging.getLogger(__name__)
+
+_LAUNCHES_TO_TIME = 100
+
+
+class Trial(NamedTuple):
+    """A variant that has given the right output, and is bound to memory."""
+
+    variant: Variant
+    plan: Plan
+
+
+class Bench:
+    """Runs the variants of one task, all on the same data and in the same memory."""
+
+    def __init__(self, context: Context, task: Task, launch_seconds: float) -> None:
+        self._context, self._task, self._launch_seconds = context, task, launch_seconds
+        self._planner = Planner(context)
+        data = samples.seeded(task)
+        self._storages = list(data)
+        self._places = [Region(context.upload(values)) for values in data.values()]
+        self._blank = data[task.output.storage]
+        self._expected: Array | None = None
+
+    def admit(self, variants: Sequence[Variant]) -> list[Trial]:
+        """Those that work. The very first has to: it says what the output should be."""
+        trials = []
+        try:
+            with driver_errors("build a round of variants"):
+                self._planner.build((x for v in variants for x in v.launches), self._task.profile)
+        except DeviceError:
+            logger.debug("A round of variants does not build; trying them one by one")
+        for variant in variants:
+            try:
+                with driver_errors("run a variant"):
+                    trials.append(self._checked(variant))
+            except DeviceError as error:
+                if self._expected is None:
+                    raise
+                logger.debug("Discarding %s for %s: %s", variant.decisions, self._task.label, error)
+        return trials
+
+    def time(self, trials: Sequence[Trial], repeats: int) -> Array:
+        """Seconds by repeat and by trial. They take turns, so that a drift touches all alike."""
+        launches = [launch for trial in trials for launch in trial.plan.launches]
+        seconds = np.reshape(self._context.time(launches * repeats), (repeats, -1))
+        starts = np.cumsum([0, *(len(trial.plan.launches) for trial in trials[:-1])])
+        return np.add.reduceat(seconds + self._launch_seconds, starts, axis=1)
+
+    def _checked(self, variant: Variant) -> Trial:
+        profile, output = self._task.profile, self._places[0].buffer
+        if refused := self._planner.build(variant.launches, profile):
+            raise DeviceError(f"a kernel refuses groups of {refused[0].group_size}")
+        plan = self._planner.plan(Schedule([*variant.launches], self._storages, []), profile)
+        self._context.queue.write(output, self._blank)  # What an earlier variant wrote is no proof.
+        plan.enqueue(self._places)
+        found = self._context.read(output, self._blank.size, self._blank.dtype)
+        if self._expected is None:
+            self._expected = found
+        elif not samples.agree(self._task, found, self._expected):
+            raise DeviceError("its output differs from the default's")
+        return Trial(variant, plan)
+
+
+def launch_seconds(context: Context) -> float:
+    """What a launch costs a run besides its kernel's time, which is all that the device reports."""
+    context.programs.require({"idle": "kernel void idle(int unused) {}"})
+    kernel = context.kernel("idle")
+    kernel.bind(0, 0)
+    batch = context.queue.batch([BoundLaunch(kernel, 1, 1)] * _LAUNCHES_TO_TIME)
+
+    def seconds() -> float:
+        start = time.perf_counter()
+        batch.enqueue()
+        context.queue.finish()
+        return time.perf_counter() - start
+
+    return min(seconds() for _ in range(5)) / _LAUNCHES_TO_TIME

@@ -1,0 +1,93 @@
+"""What a session knows about tuning: the stored results, and how to get those that it lacks."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from clarinet.errors import InputError
+from clarinet.kernels.builder import Emitter
+from clarinet.kernels.lowering import emit_unit
+from clarinet.kernels.operands import Operand
+from clarinet.kernels.units import Unit
+from clarinet.opencl import Hardware
+from clarinet.runtime.tuning.file import Level, Result, TuningFile, cached_file, thoroughness
+from clarinet.runtime.tuning.search import search
+from clarinet.runtime.tuning.tasks import Task
+from clarinet.runtime.tuning.trials import Bench, launch_seconds
+
+logger = logging.getLogger(__name__)
+
+
+class Tuner:
+    def __init__(self, hardware: Hardware, level: Level = "none", path: Path | None = None) -> None:
+        """Faults of the file at `path` are errors. Those of the cache's only cost a warning."""
+        self._hardware, self._level, self._is_named = hardware, level, path is not None
+        file = TuningFile(path or cached_file(), hardware.name, hardware.driver)
+        self._file: TuningFile | None = file
+        self._results: dict[str, Result] = {}
+        if path and not file.exists():
+            if level == "none":
+                raise InputError(f"there is no tuning file {path}; `clarinet tune` writes one")
+            file.add({})  # If it cannot be written, say so before the work and not after.
+        try:
+            self._results, others = file.read()
+        except InputError as fault:
+            self._give_up_file(fault)
+        else:
+            if path and level == "none" and others and not self._results:
+                message = "%s has no results for %s with %s, only for %s"
+                logger.warning(message, path, hardware.name, hardware.driver, "; ".join(others))
+
+    def emit(
+        self,
+        untuned: dict[str, Task],
+        emitter: Emitter,
+        unit: Unit,
+        inputs: Sequence[Operand],
+        output: Operand,
+    ) -> None:
+        """`emit_unit` with the stored decisions. A task that wants tuning goes into `untuned`."""
+        if self._level == "none" and not self._results:
+            emit_unit(emitter, unit, inputs, output)
+            return
+        task = Task(unit, inputs, output, emitter.profile, emitter.variable_extents)
+        result = self._results.get(task.key)
+        variant = task.variant(result["decisions"] if result else {})
+        emitter.launches += variant.launches
+        has_choices = any(len(candidates) > 1 for candidates in variant.questions.values())
+        reached = result["level"] if result else "none"
+        if has_choices and thoroughness(reached) < thoroughness(self._level):
+            untuned.setdefault(task.key, task)
+
+    def tune(self, tasks: Sequence[Task]) -> None:
+        """Each result is saved as soon as it is found, so that an interruption loses little."""
+        context = self._hardware.open().for_trials()
+        overhead = launch_seconds(context)
+        for done, task in enumerate(tasks):
+            _report(done, len(tasks), f"Tuning {done + 1} of {len(tasks)}: {task.label}")
+            decisions, before, after = search(task, Bench(context, task, overhead), self._level)
+            times = {"default": round(before * 1e6, 1), "tuned": round(after * 1e6, 1)}
+            result = Result(
+                unit=task.label, level=self._level, decisions=dict(decisions), microseconds=times
+            )
+            self._keep(task.key, result)
+        changed = sum(bool(self._results[task.key]["decisions"]) for task in tasks)
+        _report(len(tasks), len(tasks), f"Found faster kernels for {changed} of {len(tasks)}")
+
+    def _keep(self, key: str, result: Result) -> None:
+        self._results[key] = result
+        try:
+            if self._file:
+                self._file.add({key: result})
+        except InputError as fault:
+            self._give_up_file(fault)
+
+    def _give_up_file(self, fault: InputError) -> None:
+        if self._is_named:
+            raise fault
+        logger.warning("Going on without stored tuning results, because %s", fault)
+        self._file = None
+
+
+def _report(done: int, total: int, message: str) -> None:
+    logger.info("%s", message, extra={"progress": (done, total)})
