@@ -1,17 +1,23 @@
+import io
+import json
+import logging
 import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from PIL import Image
+from rich.console import Console
 from support.arrays import Random, assert_close
 from support.checkpoints import write_tiny_resnet
 from support.onnx_models import make_model, node, run_onnxruntime, small_cnn
 
 import clarinet
+from clarinet.cli import terminal
 
 X = Random()(1, 3, 8, 8)
 PIXELS = Random()(8, 8, 3, dtype="uint8")
@@ -78,6 +84,32 @@ def test_bench_needs_only_a_model(command):
     assert "[4, 3, 8, 8]" in command("bench", "cnn.onnx", "--shape", "x=4,3,8,8")
 
 
+def test_tune_writes_a_file_that_run_and_bench_take(command):
+    options = ["--level", "rapid", "--precision", "tf32", "--shape", "1,3,4,4", "--runs", "2"]
+    report = command("tune", "same.onnx", *options, "-o", "none.json")
+    assert [line.split()[0] for line in report.splitlines()][2:] == ["before", "after", "stored"]
+    assert "[1, 3, 4, 4]" in report
+    command("bench", "same.onnx", *options[2:], "--tuning-file", "none.json")
+
+    command("tune", "two.onnx", "--level", "rapid", "-o", "two.json")
+    (entry,) = json.loads(Path("two.json").read_text())["devices"]
+    assert [result["level"] for result in entry["results"].values()] == ["rapid", "rapid"]
+    np.savez("both.npz", a=[5.0, 7.0], b=[1.0, 2.0])
+    command("run", "two.onnx", "-i", "both.npz", "--tuning-file", "two.json", "-o", "out.npz")
+    with np.load("out.npz") as saved:
+        assert saved["file"].tolist() == [4, 5]
+
+
+def test_tuning_draws_a_bar_on_a_terminal(monkeypatch):
+    screen = Console(file=io.StringIO(), force_terminal=True, force_interactive=True, width=80)
+    monkeypatch.setattr(terminal, "errors", screen)
+    with terminal.progress():
+        for done in range(4):
+            logging.getLogger("clarinet").info("a line", extra={"progress": (done, 3)})
+    assert "3/3" in screen.file.getvalue()
+    assert "a line" not in screen.file.getvalue()
+
+
 def test_classify_with_a_folder(command, tmp_path):
     write_tiny_resnet(tmp_path)
     report = command("classify", "my photo.PNG", "--model", ".")
@@ -108,6 +140,9 @@ def test_classify_without_a_network_names_the_folder_option(command, tmp_path):
         ("run cnn.onnx -i x.npy -o nowhere/y.npy", "does not exist"),
         ("run cnn.onnx -i x.npy --device abacus", "no device matches 'abacus'"),
         ("bench cnn.onnx --shape big", "a shape is written as"),
+        ("bench cnn.onnx --tuning-file missing.json", "there is no tuning file"),
+        ("run cnn.onnx -i x.npy --tuning-file x.npy", "x.npy is not valid JSON"),
+        ("tune cnn.onnx --device reference", "no kernels to tune"),
         ("classify missing.jpg", "cannot read missing.jpg"),
     ],
 )

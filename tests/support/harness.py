@@ -39,9 +39,9 @@ def hardware():
     return hardware_of(choose_device("auto"))
 
 
-def executor(profile=None, **changes):
+def executor(profile=None, tuning="none", tuning_file=None, **changes):
     """An executor for the default device, with one of `PROFILES` forced on it."""
-    result = OpenCLExecutor(hardware(), FallbackPolicy(allowed=False))
+    result = OpenCLExecutor(hardware(), FallbackPolicy(allowed=False), tuning, tuning_file)
     real = result.profile
     forced = PROFILES[profile] if profile else real
     result.profile = replace(

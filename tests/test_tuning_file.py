@@ -1,0 +1,131 @@
+"""Tuning files, which users keep and ship."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.harness import executor, hardware, trace
+
+from clarinet import InputError, Session
+from clarinet.runtime.tuning import TuningFile, tuner
+from clarinet.runtime.tuning.search import Outcome
+
+SAMPLE = (Path(__file__).with_name("samples") / "tuning-v1.json").read_text()
+X = np.ones((5, 8), np.float32)
+DAMAGED = {
+    "is not valid JSON": SAMPLE[:-40],
+    "was not written by Clarinet": '{"name": "my settings"}',
+    "has version 2 of the format": SAMPLE.replace('"version": 1', '"version": 2'),
+    'needs an array as "devices"': SAMPLE.replace('"devices"', '"gadgets"'),
+    'needs a string as "map group size"': SAMPLE.replace('"64"', "64"),
+}
+
+
+def subtract(a, b):
+    return a - b
+
+
+def result(level="normal", **decisions):
+    return {"unit": "", "level": level, "decisions": decisions, "microseconds": {}}
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    """The cache's file. Searches are skipped."""
+    monkeypatch.setenv("CLARINET_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(tuner, "search", lambda *_: Outcome({"map group size": "128"}, 2, 1))
+    monkeypatch.setattr(tuner, "launch_seconds", lambda _: 0)
+    return tmp_path / "tuning.json"
+
+
+def for_this_device(text):
+    return text.replace("Some CPU", hardware().name).replace("Some Driver 1.0", hardware().driver)
+
+
+def group_size(path=None, level="none"):
+    runner = executor("cpu", level, path)
+    (launch,) = runner.schedule(trace(subtract, X, X), variable_extents=False).steps
+    return launch.group_size
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_of_version_1_still_decides(path, encoding):
+    path.write_text(for_this_device(SAMPLE), encoding, newline="\r\n")
+    assert group_size(path) == group_size() == 64
+
+
+@pytest.mark.parametrize("change", [('"64"', '"banana"'), ("map group size", "flavour")])
+def test_an_unknown_candidate_or_question_is_ignored(path, change):
+    path.write_text(for_this_device(SAMPLE).replace(*change))
+    assert group_size(path) == 256
+
+
+def test_results_for_another_driver_are_not_used_and_that_is_said(path, caplog):
+    path.write_text(SAMPLE.replace("Some CPU", hardware().name))
+    assert group_size(path) == 256
+    assert "has no results for" in caplog.text
+    assert "Some Driver 1.0" in caplog.text
+
+
+def test_tuning_keeps_other_devices_unknown_fields_links_and_permissions(path):
+    original = json.loads(SAMPLE) | {"comment": "for the kiosk"}
+    target = path.with_name("shared.json")
+    target.write_text(json.dumps(original))
+    target.chmod(0o640)
+    path.symlink_to(target)
+    assert group_size(path, "rapid") == 128
+    written = json.loads(target.read_text())
+    assert written["devices"].pop()["device"] == hardware().name
+    assert written == original
+    assert target.stat().st_mode & 0o777 == 0o640
+
+
+def test_writers_merge_and_the_more_thorough_result_stays(path):
+    def write(number):
+        TuningFile(path, f"device {number % 2}", "driver").add({f"key {number}": result()})
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(40)))
+    file = TuningFile(path, "device 0", "driver")
+    file.add({"key 0": result("rapid", tile="worse"), "key 2": result("normal", tile="newer")})
+    results, others = file.read()
+    assert (len(results), others) == (20, ["device 1 with driver"])
+    assert [results[key]["decisions"] for key in ("key 0", "key 2")] == [{}, {"tile": "newer"}]
+
+
+def test_a_write_that_fails_leaves_the_file_whole(path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    path.write_text(SAMPLE)
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(InputError, match="cannot be written: No space left"):
+        TuningFile(path, "device", "driver").add({"key": result()})
+    assert path.read_text() == SAMPLE
+    assert not list(path.parent.glob("*.tmp"))
+
+
+@pytest.mark.parametrize("message", DAMAGED)
+def test_a_bad_file_is_an_error_if_named_and_a_warning_if_the_caches(path, message, caplog):
+    path.write_text(DAMAGED[message])
+    for level in ("none", "rapid"):
+        with pytest.raises(InputError, match=message):
+            Session(subtract, tuning=level, tuning_file=path)
+    assert group_size(level="rapid") == 128
+    assert caplog.text.count(message) == 1
+    assert path.read_text() == DAMAGED[message]
+
+
+def test_a_named_file_that_cannot_be_used_is_refused_before_any_work(path):
+    path.touch()
+    for level, file, message in [
+        ("none", path.with_name("missing.json"), "there is no tuning file"),
+        ("none", path.parent, "cannot be read: Is a directory"),
+        ("rapid", path / "inside.json", "cannot be written"),
+        ("none", 3, "has to be a path, not int"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Session(subtract, tuning=level, tuning_file=file)
