@@ -205,6 +205,11 @@ def test_a_key_heeds_what_decides_the_kernels_and_nothing_else():
     assert len({key, *(task.key for task in others)}) == len(others) + 1
 
 
+def test_a_key_heeds_only_the_alignment_of_an_offset():
+    keys = [task_of(lambda x, i=i: -x[i : i + 8], random(64)).key for i in (0, 32, 4, 20, 1)]
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 2, 4]
+
+
 @pytest.mark.parametrize(
     ("dtype", "precision", "passes", "fails"),
     [("f4", "fp32", 5e-5, 5e-4), ("f4", "tf32", 5e-3, 5e-2), ("f2", "fp32", 5e-3, 5e-2)],

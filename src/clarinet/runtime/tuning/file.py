@@ -121,7 +121,7 @@ def _flaws(document: dict[str, Any]) -> Iterator[str]:
 
 
 def _lacking(item: object, where: str, /, **fields: type) -> Iterator[str]:
-    kinds = {int: "a number", str: "a string", list: "an array", dict: "an object"}
+    kinds = {int: "an integer", str: "a string", list: "an array", dict: "an object"}
     for name, kind in fields.items():
         if not isinstance(item, dict) or not isinstance(item.get(name), kind):
             yield f'{where} needs {kinds[kind]} as "{name}"'

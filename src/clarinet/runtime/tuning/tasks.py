@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from clarinet.ir.expression import Literal
+from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Fused, Primitive
 from clarinet.kernels.builder import Emitter, Launch
 from clarinet.kernels.lowering import emit_unit
@@ -20,6 +22,8 @@ from clarinet.kernels.units import Unit
 
 Decisions: TypeAlias = Mapping[str, str]
 """The candidate for each question that is not left to the rules."""
+
+_WIDEST_VECTOR = 16
 
 
 class Variant(NamedTuple):
@@ -81,11 +85,19 @@ class Task:
             for x in nodes
         ]
         memory = [
-            (x.index_map, x.dtype, x.storage.size, x.storage.content is not None)
+            (_layout(x.index_map), x.dtype, x.storage.size, x.storage.content is not None)
             for x in (*self.inputs, self.output)
         ]
         text = json.dumps(_plain((computing, memory, self.variable_extents)))
         return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _layout(index_map: IndexMap) -> IndexMap:
+    """An offset reaches a kernel as an argument, so only its alignment tells two apart."""
+    if index_map.base is not None:
+        return dataclasses.replace(index_map, base=_layout(index_map.base))
+    alignment = math.gcd(index_map.offset, _WIDEST_VECTOR)
+    return dataclasses.replace(index_map, offset=alignment % _WIDEST_VECTOR)
 
 
 def _plain(value: object) -> object:
