@@ -5,19 +5,24 @@ whose rounds are all alike becomes one node, and any other is unrolled.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
+from clarinet.errors import Error
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import ancestors
-from clarinet.ir.state import StateError, stateless
+from clarinet.ir.state import stateless
 from clarinet.ir.tensor import NotConstantError, Tensor, apply_all, as_tensor, is_view, varying
 from clarinet.ir.types import BOOL, INT64, TensorType
 
 # A loop that may go on for ever gets room for this many rows, and then each time for twice as many.
 _FIRST_ROWS = 32
+# The conditions under which what is being traced counts, where both sides of a branch run.
+_guards: ContextVar[tuple[Tensor, ...]] = ContextVar("guards", default=())
 
 
 class Round(NamedTuple):
@@ -39,12 +44,21 @@ def branch(
         holds = bool(condition)
     except NotConstantError:
         # It may differ from one round of a loop to the next. Running both keeps the rounds alike.
+        condition = condition.reshape().astype(BOOL)
         with stateless():
-            first, second = then(), otherwise()
+            first, second = _guarded(then, condition), _guarded(otherwise, ~condition)
         if not _are_alike(first, second):
             raise
-        return [nn.where(condition.reshape(), *pair) for pair in zip(first, second, strict=True)]
+        return [nn.where(condition, *pair) for pair in zip(first, second, strict=True)]
     return then() if holds else otherwise()
+
+
+def _guarded(side: Callable[[], Sequence[Any]], condition: Tensor) -> Sequence[Any]:
+    token = _guards.set((*_guards.get(), condition))
+    try:
+        return side()
+    finally:
+        _guards.reset(token)
 
 
 def loop(
@@ -59,7 +73,8 @@ def loop(
     if any(x is not None and x.is_constant and x.fold() <= 0 for x in (most, starts)):
         return state, []
     if all(isinstance(x, Tensor) for x in state):
-        with contextlib.suppress(NotConstantError, StateError):
+        # This traces what may never run. A fault that does matter comes back on unrolling.
+        with contextlib.suppress(Error):
             if results := _as_node(body, state, most, starts):
                 return results
     return _unrolled(body, state, most, starts)
@@ -95,6 +110,8 @@ def _as_node(
         limit = max(int(most.fold()), 0)
     elif most is not None:
         starts, goes_on = starts & (most > 0), goes_on & (number + 1 < most)
+    if limit is None:  # On the side of a branch that is not taken, it might never end.
+        starts = functools.reduce(Tensor.__and__, _guards.get(), starts)
     graph, constants = _cut([flag, number, *symbols], [goes_on, number + 1, *following, *rows])
 
     def run(carried: Sequence[Tensor], rounds: int | None) -> list[Sequence[Tensor]]:

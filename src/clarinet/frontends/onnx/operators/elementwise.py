@@ -62,9 +62,14 @@ for _name in (
     operator(_name)(partial(_function, _name.lower()))
 
 
-@operator("Identity")
 def identity(x: Tensor) -> Tensor:
     return x
+
+
+@operator("Identity")
+def pass_on(value: object = None) -> list[object]:
+    """It takes sequences and optionals too."""
+    return [value]
 
 
 @operator("Dropout")
