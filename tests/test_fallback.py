@@ -73,7 +73,7 @@ def test_placement_says_where_each_node_runs_and_why(device):
     session = Session(with_ml(nodes, {"x": ("n", 3, 3)}, ["y", "shape"]), device=device)
     assert [x.node for x in session.placement if x.where == "host"] == ["binarizer", "scaler"]
     with pytest.warns(FallbackWarning):
-        session.prepare([X.shape])
+        session(X)
     assert [(x.operator, x.where) for x in session.placement] == [
         ("Transpose", "device"),
         ("Relu", "device"),

@@ -9,6 +9,8 @@ from support.arrays import Random, assert_close
 import clarinet
 from clarinet import Session, UnsupportedError, nn
 from clarinet.frontends.model import numbers
+from clarinet.nn.sequential import flat_nonzero
+from clarinet.runtime.executors import ReferenceExecutor
 from clarinet.session import stages
 
 X = Random()(6, 9)
@@ -49,6 +51,31 @@ def test_only_recent_stages_are_kept(monkeypatch):
     for count in (1, 2, 3, 4, 1, 5, 1, 2):
         assert len(session(X, count)) == count
     assert counts == [1, 2, 3, 4, 5, 2]
+
+
+def test_a_condition_counts_and_not_what_it_is_made_from():
+    traces = []
+    session = Session(lambda x, n: traces.append(1) or (x if n > 0 else -x), device="reference")
+    for n in (0, 1, 2, 3):
+        assert_close(session(X, n), X if n else -X)
+    assert len(traces) == 2
+
+
+def test_a_stage_is_compiled_once_for_all_the_paths_that_lead_to_it(monkeypatch):
+    def counted(a, b):
+        _, second = (flat_nonzero(nn.sin(x) > 0) for x in (a, b))
+        return nn.take(b, second)
+
+    session, compile = Session(counted, device="reference"), ReferenceExecutor.compile
+    graphs = []
+    monkeypatch.setattr(
+        ReferenceExecutor, "compile", lambda *x, **y: graphs.append(x) or compile(*x, **y)
+    )
+    session(X[0], X[1])
+    graphs.clear()
+    assert_close(session(abs(X[0]), X[1]), X[1][np.sin(X[1]) > 0])
+    assert len(session._plans.latest) == 3
+    assert not graphs
 
 
 def test_device_arrays_stay_on_the_device():

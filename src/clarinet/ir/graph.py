@@ -1,5 +1,6 @@
 """Graphs: everything between some inputs and some outputs."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,6 +54,18 @@ class Graph:
         for tensor in self.outputs:
             readers[tensor].append(None)
         return readers
+
+    def fingerprint(self) -> str:
+        """Two graphs share it only if they compute the same, whatever their nodes are called."""
+        tensors = [*self.inputs, *(x for node in self.nodes for x in node.outputs)]
+        numbers = {x: number for number, x in enumerate(tensors)}
+
+        def spelled(tensors: Sequence[Tensor]) -> list[int | str]:
+            return [x.fingerprint() if x.is_constant else numbers[x] for x in tensors]
+
+        steps = [(x.primitive.fingerprint(), x.precision, spelled(x.inputs)) for x in self.nodes]
+        text = repr(([(x.shape, x.dtype.char) for x in self.inputs], steps, spelled(self.outputs)))
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def only_reader(self, tensor: Tensor) -> Node | None:
         readers = self.readers[tensor]

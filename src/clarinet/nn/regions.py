@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from clarinet.errors import ModelError
-from clarinet.ir.tensor import Tensor, TensorLike, annotate, as_tensor, elementwise, raw
+from clarinet.ir.tensor import Tensor, TensorLike, annotate, as_tensor, elementwise, raw, varying
 from clarinet.ir.types import FLOAT32, INT32, with_extent
 from clarinet.nn.arguments import (
     Ints,
@@ -52,18 +52,21 @@ def roi_pool(
 
     # A bin's length is not known while tracing. But two runs of the largest power of two that
     # fits, one from each end, cover it, and the maxima of all such runs are soon tabulated.
-    table, layer = raw(x), clip(boxes[:, 0].astype(INT32), 0, len(x) - 1).reshape(-1, 1, 1, 1)
+    table, layer = (
+        raw(x),
+        clip(boxes[:, 0].astype(INT32), 0, varying(len(x) - 1, INT32)).reshape(-1, 1, 1, 1),
+    )
     runs, is_empty = [], as_tensor(False)
     for axis, column in (1, 1), (2, 0):
         count, extent = bins[axis - 1], x.shape[axis]
         start, end = (
-            clip(edge + origins[:, column, None], 0, extent)
+            clip(edge + origins[:, column, None], 0, varying(extent, FLOAT32))
             .astype(INT32)
             .reshape(with_extent((len(boxes), 1, 1, 1), axis, count))
             for edge in _bin_edges(lengths[:, column, None], count, ceil_mode)
         )
         level = 31 - elementwise("leading_zeros", maximum(end - start, 1))
-        layer, is_empty = layer + level * len(table), is_empty | (end <= start)
+        layer, is_empty = layer + level * varying(len(table), INT32), is_empty | (end <= start)
         runs.append((start, end - (as_tensor(1, INT32) << level)))
         table = _maxima_of_runs(table, axis)
 

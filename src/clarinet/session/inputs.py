@@ -37,6 +37,8 @@ def declarations(model: Model, feed: Mapping[str, Any]) -> list[TensorInfo]:
 
 def types_of(model: Model, shapes: Mapping[str, Any] | Sequence[Any]) -> dict[str, TensorType]:
     """The signature of a run whose inputs have these shapes, or are like these arrays."""
+    if not isinstance(shapes, Mapping | Sequence):
+        raise InputError(f"pass the shapes as a dict with the keys {_names(model.inputs)}")
     fixed = {x.name: type.shape for x in model.inputs if (type := static_type(x))}
     given = fixed | dict(shapes if isinstance(shapes, Mapping) else by_name(model, shapes))
     return {info.name: _type_of(info, given[info.name]) for info in declarations(model, given)}

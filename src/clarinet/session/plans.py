@@ -13,6 +13,7 @@ from clarinet.ir.types import TensorType
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors import Executor
+from clarinet.session.compiler import Compiler
 from clarinet.session.inputs import all_on_host
 from clarinet.session.shortcuts import Shortcut
 from clarinet.session.stages import LastStage, Stage, Tree, Values
@@ -23,11 +24,11 @@ MOST_PLANS = 16
 
 class PlanCache:
     def __init__(self, model: Model, executor: Executor, device: Device) -> None:
-        self._model, self._executor, self._device = model, executor, device
+        self._model, self._compiler, self._device = model, Compiler(executor), device
         self._recent: OrderedDict[Hashable, Tree] = OrderedDict()
         self._shortcuts: dict[Hashable, Shortcut] = {}
         self._variables: frozenset[Variable] = frozenset()
-        self._has_compiled = self._is_closed = False
+        self._is_closed = False
         self._lock = threading.Lock()
         self._tracing = threading.RLock()  # Apart, so that runs go on while a new shape compiles.
         self.latest: Sequence[Stage | LastStage] = ()
@@ -102,7 +103,7 @@ class PlanCache:
             self._is_closed, self.latest = True, ()
             self._recent.clear()
             self._shortcuts.clear()
-            self._executor.close()
+            self._compiler.close()
 
     def _tree(self, types: Mapping[str, TensorType]) -> Tree:
         with self._lock:
@@ -128,22 +129,12 @@ class PlanCache:
         self, tree: Tree, types: Mapping[str, TensorType], path: list[Stage], values: Values | None
     ) -> LastStage | None:
         def add(stage: Stage | LastStage, variables: Iterable[Variable]) -> None:
-            self._has_compiled |= stage.work is not None
             self._variables |= set(variables)
             with self._lock:
                 tree.add(stage, path, values or {})
             self._keep(types, tree, [*path, stage])
 
-        # Most models only ever see one shape, and get kernels made for it. A second one is a sign
-        # that more will follow.
-        tracer = Tracer(
-            self._executor,
-            path,
-            values,
-            variable_extents=self._has_compiled,
-            add=add,
-            state=self._state,
-        )
+        tracer = Tracer(self._compiler, path, values, add=add, state=self._state)
         with _garbage_left_until_after():
             return tracer.trace(self._model, types)
 

@@ -1,6 +1,7 @@
 """Tracing a model for one run, and cutting it into stages wherever the trace needs a value."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
 from clarinet.ir.types import Array, TensorType
 from clarinet.runtime.arrays import Value
-from clarinet.runtime.executors import Executor
+from clarinet.runtime.executors import Compiled
+from clarinet.session.compiler import Compiler
 from clarinet.session.stages import Key, LastStage, Position, Stage, Values, Work
 
-# Only a tensor about as small as a shape may decide one: each of its values costs a stage.
-_LARGEST_READ = 64
+# Only a small tensor may decide a shape: its value is a key in the tree of stages.
+_LARGEST_READ = 512
 
 
 class _InterruptedError(BaseException):
@@ -32,16 +34,16 @@ class Tracer:
 
     def __init__(
         self,
-        executor: Executor,
+        compiler: Compiler,
         path: list[Stage],
         values: Values | None,
         *,
-        variable_extents: bool,
         add: Callable[[Stage | LastStage, Iterable[Variable]], None],
         state: Callable[[Variable], Value],
     ) -> None:
-        self._executor, self._path, self._values = executor, path, values
-        self._variable_extents, self._add, self._state = variable_extents, add, state
+        self._compiler, self._path, self._values = compiler, path, values
+        self._add, self._state = add, state
+        self._kinds: list[Hashable] = []
         self._depth = 0
         self._keys: dict[Tensor, Key] = {}
         self._tensors: dict[Key, Tensor] = {}
@@ -85,23 +87,25 @@ class Tracer:
         ):
             raise NotConstantError(tensor)
 
-        if nodes and all(x.size <= _LARGEST_READ and x.dtype.kind != "f" for x in involved):
-            # Mere arithmetic on shapes, which is folded once its sources are known.
-            graph, sources = Graph.cut([tensor], self._is_computed)
-            (self._known[tensor],) = graph.evaluate([self._read(x) for x in sources])
-        else:
-            try:
-                self._known[tensor] = self._end_stage(tensor, nodes)
-            except Error as error:
-                raise _InterruptedError(error) from error
+        is_arithmetic = all(x.size <= _LARGEST_READ and x.dtype.kind != "f" for x in involved)
+        try:
+            self._known[tensor] = self._end_stage(tensor, nodes, is_arithmetic=is_arithmetic)
+        except Error as error:
+            raise _InterruptedError(error) from error
         return self._known[tensor]
 
-    def _end_stage(self, tensor: Tensor, nodes: Sequence[Node]) -> Array:
-        computed = (x for node in nodes for x in node.outputs)
+    def _end_stage(self, tensor: Tensor, nodes: Sequence[Node], *, is_arithmetic: bool) -> Array:
+        """Mere arithmetic on shapes is folded on the host, and hands over only its result."""
+        computed = [x for node in nodes for x in node.outputs if x is tensor or not is_arithmetic]
         self._name({Position(self._depth, i): x for i, x in enumerate(computed)})
         key = self._keys[tensor]
+        self._kinds.append(kind := (self._depth, len(computed), is_arithmetic))
         if self._depth == len(self._path):
-            stage = Stage(self._compile({key: tensor}) if nodes else None, key)
+            prepare = self._fold if is_arithmetic else self._compile
+            outputs = {
+                x: self._tensors[x] for x in (key, *self._compiler.handed_over.get(kind, ()))
+            }
+            stage = Stage(prepare(outputs) if nodes else None, key)
             self._add(stage, self._accesses)
             self._path.append(stage)
         if self._values is None:
@@ -129,16 +133,29 @@ class Tracer:
             if not set(missing) <= set(work.outputs):
                 outputs = {key: self._tensors[key] for key in (*work.outputs, *missing)}
                 work = stage.work = self._compile(outputs, depth, work)
+                self._compiler.handed_over[self._kinds[depth]] = work.outputs
             self._supply(work.inputs)
             work.run(values)
+
+    def _fold(self, outputs: Mapping[Key, Tensor]) -> Work:
+        graph, sources = Graph.cut(list(outputs.values()), self._is_computed)
+
+        def run(inputs: Sequence[Value]) -> list[Any]:
+            return graph.evaluate([np.asarray(x) for x in inputs])
+
+        return Work(Compiled(run, {}), [self._keys[x] for x in sources], list(outputs), True, {})
 
     def _compile(
         self, outputs: Mapping[Key, Tensor], depth: int | None = None, earlier: Work | None = None
     ) -> Work:
         graph, sources = Graph.cut(list(outputs.values()), lambda x: self._is_computed(x, depth))
-        variable_extents = earlier.variable_extents if earlier else self._variable_extents
-        compiled = self._executor.compile(graph, variable_extents=variable_extents)
-        self._variable_extents = True  # What follows a read is likely to see other shapes.
+        # Most models only ever see one shape, and get kernels made for it. A second graph is a sign
+        # that more will follow.
+        variable_extents = earlier.variable_extents if earlier else self._compiler.has_compiled
+        may_repeat = (self._depth if depth is None else depth) > 0
+        compiled = self._compiler.compile(
+            graph, variable_extents=variable_extents, may_repeat=may_repeat
+        )
         nodes = {
             name: type(node.primitive).__name__
             for node in all_nodes(graph)
