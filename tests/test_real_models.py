@@ -9,13 +9,8 @@ from support.real_models import models
 import clarinet
 
 
-def marks(path):
-    """Large quantized models take up to a minute each to build, so `make models` runs them."""
-    is_slow = "int" in path.parent.name and path.stat().st_size > 500_000
-    return [pytest.mark.sweep] if is_slow else []
-
-
-@pytest.mark.parametrize("path", models("*/model.*", marks))
+@pytest.mark.sweep  # Too slow to build for the quick suite. `make models` runs them.
+@pytest.mark.parametrize("path", models("*/model.*"))
 def test_model_gives_its_expected_outputs(path):
     folder = path.parent
     expected = dict(np.load(folder / "expected.npz"))

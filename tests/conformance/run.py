@@ -4,23 +4,47 @@ It fails if a case is wrong, or if the cases that pass are not those in passing.
 """
 
 import argparse
+import contextlib
 import multiprocessing
 import os
 import sys
-from collections import Counter
+from collections import ChainMap, Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from support.node_cases import cases, outcome
 
+from clarinet.opencl.programs import Programs
+
 PASSING = Path(__file__).with_name("passing.txt")
-# Neighbouring cases share kernels, so a worker takes a run of them.
-CASES_IN_A_TASK = 16
+CASES_IN_A_TASK = 48
 
 
-def run(task):
-    name, device = task
-    return name, outcome(cases()[name], device)
+def run(names, device):
+    chosen = [cases()[name] for name in names]
+    build_together(chosen, device)
+    return {case.name: outcome(case, device) for case in chosen}
+
+
+def build_together(chosen, device):
+    """Builds the cases' first kernels as one program, since PoCL takes 0.3 s to start on each."""
+    wanted = {}
+
+    def note(programs, sources, prelude=""):
+        if not prelude:  # A probe.
+            return require(programs, sources)
+        wanted.setdefault((programs, prelude), {}).update(sources)
+        raise InterruptedError
+
+    require = Programs.require
+    with mock.patch.object(Programs, "require", note):
+        for case in chosen:
+            outcome(case, device)
+    for (programs, prelude), sources in wanted.items():
+        with contextlib.suppress(Exception):  # The case that is at fault will say so.
+            programs.require(sources, prelude)
 
 
 def main():
@@ -30,10 +54,11 @@ def main():
     arguments = parser.parse_args()
     os.environ.setdefault("CLARINET_CACHE_DIR", str(Path(__file__).parents[2] / "build/test-cache"))
 
-    tasks = [(name, arguments.device) for name in cases()]
+    names = list(cases())
+    tasks = [names[i : i + CASES_IN_A_TASK] for i in range(0, len(names), CASES_IN_A_TASK)]
     # Unlike a Pool, the executor notices a worker that crashes.
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as workers:
-        outcomes = dict(workers.map(run, tasks, chunksize=CASES_IN_A_TASK))
+        outcomes = dict(ChainMap(*workers.map(partial(run, device=arguments.device), tasks)))
     passed = {name for name, text in outcomes.items() if text == "passed"}
     for name in sorted(outcomes.keys() - passed):
         print(f"{name}: {' '.join(outcomes[name].split())[:300]}")

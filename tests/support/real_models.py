@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 
-def models(pattern, marks=lambda path: ()):
+def models(pattern):
     root = os.environ.get("CLARINET_TEST_MODELS")
     if not root:
         return [
@@ -19,7 +19,4 @@ def models(pattern, marks=lambda path: ()):
     assert any(Path(root).glob("*/model.*")), (
         f"CLARINET_TEST_MODELS names {root}, which has no models"
     )
-    return [
-        pytest.param(path, id=path.parent.name, marks=marks(path))
-        for path in sorted(Path(root).glob(pattern))
-    ]
+    return [pytest.param(path, id=path.parent.name) for path in sorted(Path(root).glob(pattern))]
