@@ -11,6 +11,7 @@ from clarinet.ir.node import computing_in
 from clarinet.kernels import separable
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.gemm import tensor_cores
+from clarinet.nn.integer.softmax import softmax
 
 random = Random()
 
@@ -165,3 +166,42 @@ def test_short_sums_in_half(run, force):
     ]
     schedule = check_cases([rounded(x, "fp16") for x in listed], "mobile", has_half_arithmetic=True)
     assert sum("half4 part" in step.source for step in schedule.steps) == len(listed)
+
+
+def test_small_steps_share_a_launch():
+    table = random(300, 3, dtype="float16")
+
+    def looked_up(x):
+        rows = nn.take(table, x - nn.min(x, -1, keepdims=True) * 3)
+        return rows.astype("float32") - nn.mean(abs(rows).astype("float32"), (1, 2), keepdims=True)
+
+    listed = [
+        Case("int8 softmax", lambda x: softmax(x, 0.05, x.dtype), [random(1, 1001, dtype="int8")]),
+        Case("argmax", lambda x: nn.argmax(x, 0), [random(300, 3)]),
+        Case("gather", looked_up, [random(2, 19, dtype="int64")]),
+    ]
+    schedule = check_cases(listed, "desktop")
+    assert count(schedule, "small") == len(schedule.steps) == len(listed)
+
+
+def test_small_constants_share_a_buffer():
+    a, b, c = random(9), random(5, 1, dtype="int8"), random(9, dtype="float16")
+    case = Case("constants", lambda x: nn.where(a > 0, x * a + b, c), [random(5, 9)])
+    (step,) = check_cases([case], "desktop").steps
+    assert len(step.storages) == 3
+
+
+def test_the_first_layers_copy_is_the_map_before_it(needs_tensor_cores):
+    integers, weights = integer_conv((2, 9, 8, 3), 8, (3, 3), 4, padding=1), random(5, 3, 3, 3)
+    mean = random(3, 1, 1)
+    normalized = Case(
+        "pixels",
+        lambda x: nn.conv(x / 64 - mean, weights, padding=1),
+        [random(1, 3, 7, 6, dtype="uint8")],
+    )
+    listed = [
+        Case("int8", lambda x: integers.function(x ^ 5), integers.inputs),
+        rounded(normalized, "fp16"),
+    ]
+    schedule = check_cases(listed, "desktop")
+    assert count(schedule, "padded_map") == count(schedule, "gemm") == len(schedule.steps) / 2

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import jinja2
 
@@ -15,6 +15,7 @@ from clarinet.ir.types import DType, ceil_div, round_up
 from clarinet.kernels import printing
 from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
 from clarinet.kernels.operands import Operand, Result, Storage
+from clarinet.kernels.parameters import Parameters, Pointer
 from clarinet.kernels.profile import Profile
 
 T = TypeVar("T")
@@ -22,12 +23,6 @@ T = TypeVar("T")
 _NAME_PLACEHOLDER = "KERNEL_NAME"
 # Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
 _LONGEST_SHORT_ROW = 4
-
-
-class Pointer(NamedTuple):
-    storage: Storage
-    itemsize: int
-    first_element: int
 
 
 @dataclass(frozen=True)
@@ -95,8 +90,7 @@ class KernelBuilder:
         if emitter.variable_extents and not rows_are_fixed:
             splits = emitter.profile.splits_unaligned_vectors
             self._rows = Rows.ANY_BUT_ALIGNED_IS_FASTER if splits else Rows.ANY
-        self._pointers: list[str] = []
-        self._memory: list[Pointer] = []
+        self.parameters = Parameters()
         self._extents: dict[str, int] = {}
         self._variables: dict[str, Hashable] = {}
 
@@ -139,11 +133,12 @@ class KernelBuilder:
         epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width)
         return epilogue
 
-    def output(self, result: Result, width: int = 1) -> None:
-        epilogue = self.epilogue("in", result, width)
-        destination = Accessor.declare("out", result.destination, width, self.extent, self._rows)
-        self._add("out", result.destination, "", destination)
-        self._variables["out"] = Output(destination, epilogue)
+    def output(self, result: Result, width: int = 1, name: str = "out") -> Output:
+        epilogue = self.epilogue(f"{name}_in", result, width)
+        destination = Accessor.declare(name, result.destination, width, self.extent, self._rows)
+        self._add(name, result.destination, "", destination)
+        output = self._variables[name] = Output(destination, epilogue)
+        return output
 
     def grid(self, *axes: tuple[str, int, int]) -> int:
         """Give each work-item a point of a grid, and return their number.
@@ -171,12 +166,16 @@ class KernelBuilder:
         group_size = min(group_size or self._free_group_size(template), profile.max_group_size)
         arguments = self._extents if self._emitter.variable_extents else {}
         constants = {} if self._emitter.variable_extents else self._extents
-        parameters = ",\n".join(self._pointers + [f"const int {name}" for name in arguments])
+        # The places in a bundle are part of the source, and would differ from shape to shape.
+        cheap_buffers = math.inf if self._emitter.variable_extents else profile.cheap_buffers
+        pointers, memory, aliases = self.parameters.declare(cheap_buffers)
+        declarations = [f"const int {name} = {n};" for name, n in constants.items()]
+        parameters = ",\n".join(pointers + [f"const int {name}" for name in arguments])
         attribute = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))\n"
         named = {
             "signature": (attribute if profile.declare_group_size else "")
             + f"kernel void {_NAME_PLACEHOLDER}(\n{parameters})",
-            "constants": "\n".join(f"const int {name} = {n};" for name, n in constants.items()),
+            "constants": "\n".join(declarations + aliases),
             "group_size": group_size,
         }
         name, source = _rendered(template, profile, **named, **self._variables, **variables)
@@ -185,7 +184,7 @@ class KernelBuilder:
             source,
             round_up(work_items, group_size),
             group_size,
-            tuple(self._memory),
+            tuple(memory),
             tuple(arguments.values()),
             current_names(),
         )
@@ -199,13 +198,7 @@ class KernelBuilder:
 
     def _add(self, name: str, operand: Operand, qualifier: str, accessor: Accessor) -> Accessor:
         self._variables[name] = accessor
-        self._pointers.append(
-            f"global {qualifier}{accessor.element} *restrict {name}, const int {name}_offset"
-        )
-        innermost = operand.index_map
-        while innermost.base is not None:
-            innermost = innermost.base
-        self._memory.append(Pointer(operand.storage, operand.dtype.itemsize, innermost.offset))
+        self.parameters.add(name, qualifier + accessor.element, operand)
         return accessor
 
 

@@ -1,16 +1,15 @@
 """Which kernels compute which primitive."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from clarinet.errors import UnsupportedError
 from clarinet.ir import primitives
-from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, named
 from clarinet.ir.primitives import Foreign, Fused, Map, View, producer_of
 from clarinet.ir.tensor import Tensor
-from clarinet.kernels import attention, gemm, movement, reduction, separable, sequential, window
+from clarinet.kernels import gemm, movement, reduction, sequential, window
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.profile import Profile
@@ -35,39 +34,6 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
 }
 
 
-class _Chain(NamedTuple):
-    fits: Callable[..., bool]
-    try_to_emit: Callable[..., bool]
-    """False if it judges the nodes faster one by one."""
-
-
-# By their number of nodes.
-_CHAINS = {
-    2: _Chain(separable.fits, separable.try_to_emit),
-    3: _Chain(attention.fits, attention.try_to_emit),
-}
-
-
-def find_chains(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dict[Node, Unit]:
-    """The unit of each node that may share a kernel with others."""
-    units: dict[Node, Unit] = {}
-    for node in graph.nodes:
-        chain = [node]
-        while len(chain) < max(_CHAINS) and (reader := graph.only_reader(chain[-1].outputs[0])):
-            if (
-                reader.inputs[0] is not chain[-1].outputs[0]
-                or reader.inputs[0] in reader.inputs[1:]
-            ):
-                break
-            chain.append(reader)
-        for length, (fits, _) in _CHAINS.items():
-            nodes = tuple(chain[:length])
-            is_free = len(nodes) == length and not any(x in units or x in on_host for x in nodes)
-            if is_free and all(x.outputs[0].size for x in nodes) and fits(profile, *nodes):
-                units.update(dict.fromkeys(nodes, Unit(nodes)))
-    return units
-
-
 def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
     """Emit the launches for anything but a view or a concatenation, which placement resolves."""
     for node in unit.nodes:
@@ -79,9 +45,10 @@ def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: O
     if output.index_map.size == 0:
         return
     parts = unit.parts(inputs, output)
-    if len(parts) > 1 and _CHAINS[len(parts)].try_to_emit(emitter, *parts):
+    for_last = replace(emitter, precision=unit.nodes[-1].precision)
+    if unit.try_to_emit and unit.try_to_emit(for_last, *parts.values()):
         return
-    for node, (primitive, operands, result) in zip(unit.nodes, parts, strict=True):
+    for node, (primitive, operands, result) in parts.items():
         with named(*node.names):
             if primitive is None:
                 movement.emit_map(emitter, result)

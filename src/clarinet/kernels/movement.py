@@ -72,6 +72,18 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
     )
 
 
+def emit_padded_map(emitter: Emitter, pad: Pad, source: Result, destination: Operand) -> None:
+    """The map `source`, written with a constant padding into `destination` and not its own."""
+    kernel = KernelBuilder(emitter)
+    kernel.epilogue("source", source, 1)
+    kernel.extents("extent", source.shape)
+    kernel.extents("before", [before for before, _ in pad.padding])
+    items = _cover(kernel, Result.plain(destination), 1)
+    filled = printing.splat(pad.value, destination.dtype, 1)
+    type = printing.register_type(destination.dtype)
+    kernel.launch("padded_map", items, rank=len(source.shape), type=type, filled=filled)
+
+
 def emit_gather(
     emitter: Emitter, gather: Gather, inputs: Sequence[Operand], result: Result
 ) -> None:

@@ -29,6 +29,8 @@ class Profile:
     """Launches between flushes, for drivers that otherwise start late; 0 for none."""
     declare_group_size: bool = True
     """Whether `reqd_work_group_size` helps the compiler."""
+    cheap_buffers: int = 64
+    """How many buffers a kernel can take before each further one makes its launch slower."""
     splits_unaligned_vectors: bool = False
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     inline_builtins: bool = False
@@ -67,6 +69,7 @@ DESKTOP_GPU = Profile(
     group_size=256,
     tile_group_size=64,
     team_size=256,
+    cheap_buffers=4,
     splits_unaligned_vectors=True,
 )
 # Mali's local memory is ordinary memory, and a declared group size slows Adreno down.

@@ -1,21 +1,23 @@
 """Units: the nodes whose kernels are chosen together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from clarinet.ir.node import Node
-from clarinet.ir.primitives import Fused, Map, Primitive
+from clarinet.ir.primitives import Fused, Map, Primitive, View
 from clarinet.ir.tensor import Tensor
 from clarinet.kernels.operands import Operand, Result
 
 
 @dataclass(frozen=True)
 class Unit:
-    """One node, or a chain that a single kernel may compute, each read only by the next."""
+    """One node, or several that may share kernels. Only the last is read from outside."""
 
     nodes: tuple[Node, ...]
+    try_to_emit: Callable[..., bool] | None = None
+    """Takes an emitter and the parts. Returns False if they are better off one by one."""
 
     @cached_property
     def inputs(self) -> list[Tensor]:
@@ -30,15 +32,18 @@ class Unit:
     def names(self) -> tuple[str, ...]:
         return tuple(name for node in self.nodes for name in node.names)
 
-    def parts(self, inputs: Sequence[Operand], output: Operand) -> list["Part"]:
-        """Its nodes as kernels see them. What passes from one to the next gets fresh storage."""
+    def parts(self, inputs: Sequence[Operand], output: Operand) -> dict[Node, "Part"]:
+        """Its nodes but the views, as kernels see them. What lies between gets fresh storage."""
         places = dict(zip(self.inputs, inputs, strict=True)) | {self.output: output}
-        for node in self.nodes[:-1]:
-            places[node.outputs[0]] = Operand.fresh(node.outputs[0].shape, node.outputs[0].dtype)
-        return [
-            _part(node.primitive, [places[x] for x in node.inputs], places[node.outputs[0]])
-            for node in self.nodes
-        ]
+        parts = {}
+        for node in self.nodes:
+            (y,), operands = node.outputs, [places[x] for x in node.inputs]
+            if isinstance(node.primitive, View):
+                places[y] = operands[0].through(node.primitive.index_map)
+            else:
+                place = places.setdefault(y, Operand.fresh(y.shape, y.dtype))
+                parts[node] = _part(node.primitive, operands, place)
+        return parts
 
 
 class Part(NamedTuple):

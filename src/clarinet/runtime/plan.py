@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.types import BOOL
-from clarinet.kernels.builder import Launch, Pointer
+from clarinet.kernels.builder import Launch
 from clarinet.kernels.operands import Storage
+from clarinet.kernels.parameters import Pointer
 from clarinet.opencl import BoundLaunch, Buffer, Context, Kernel, Queue
 from clarinet.runtime.schedule import HostStep, LoopStep, Schedule
 

@@ -16,7 +16,8 @@ from clarinet.ir.primitives import Concatenate, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch
-from clarinet.kernels.lowering import emit_unit, find_chains, wished_places
+from clarinet.kernels.chains import find_chains
+from clarinet.kernels.lowering import emit_unit, wished_places
 from clarinet.kernels.movement import emit_copy
 from clarinet.kernels.operands import Operand, Storage
 from clarinet.kernels.units import Unit
