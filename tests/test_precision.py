@@ -51,13 +51,14 @@ def test_a_transformer_with_a_mask_beyond_half():
     "function",
     [
         lambda x: nn.layer_norm(nn.matmul(x, W) * 1e6),
+        lambda x: nn.matmul(x, W * 1e-8),
         lambda x: nn.matmul(x * nn.rsqrt(nn.sum((x * 1e3) ** 2, -1, keepdims=True)) * 1e3, W),
         lambda x: nn.matmul(nn.softmax(nn.matmul(x, W) + np.float32([-1e30] * 8 + [0] * 8)), W),
         lambda x: nn.matmul(nn.softmax(nn.matmul(x, W) - 1e30), W),
     ],
-    ids=["residual", "variance", "mask", "all masked"],
+    ids=["huge weights", "tiny weights", "variance", "mask", "all masked"],
 )
-def test_what_is_too_large_for_half_is_not_stored_in_it(function):
+def test_what_is_beyond_half_is_not_stored_in_it(function):
     assert relative_l2(in_half(function, X)[1], Session(function, device="reference")(X)) <= 2e-3
 
 

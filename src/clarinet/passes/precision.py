@@ -7,10 +7,12 @@ stays as it is: masks, variances, attention's scores, and sums that are about to
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from clarinet.ir.expression import Expression
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
-from clarinet.ir.node import Node
+from clarinet.ir.node import Node, computing_in
 from clarinet.ir.primitives import (
     Concatenate,
     Convolution,
@@ -27,10 +29,15 @@ from clarinet.ir.primitives import (
     producer_of,
 )
 from clarinet.ir.tensor import Tensor, apply, unview, view
-from clarinet.ir.types import FLOAT32
+from clarinet.ir.types import FLOAT16, FLOAT32
 
 _ALIASING = View, Concatenate
 _IN_FULL_ONLY = Foreign, Loop, Sort, Suppress
+_LOWEST_PEAK = 2**-12
+
+# By fingerprint, so that a plan for a new shape need not load the weights again.
+_fitting: dict[str, bool] = {}
+_MOST_REMEMBERED = 1 << 14
 
 
 def store_in_half(graph: Graph) -> Graph:
@@ -44,12 +51,15 @@ def store_in_half(graph: Graph) -> Graph:
             return apply(primitive, *(_halved(new(x)) for x in node.inputs))
         if isinstance(primitive, _ALIASING) or not _allows_half(node):
             return None
-        inputs = [_halved(new(x)) if x in _weights(node) else new(x) for x in node.inputs]
+        weights = _weights(node)
+        fits = all(map(_fits_half, weights))
+        inputs = [_halved(new(x)) if x in weights and fits else new(x) for x in node.inputs]
         if output in narrowed:
             primitive = _with_epilogue(node, Expression.stored_in_half)
         elif primitive.infer([x.type for x in inputs]) != [output.type]:
             primitive = _with_epilogue(node, lambda same: same)
-        return apply(primitive, *inputs)
+        with computing_in("fp16" if fits else "tf32"):  # The same digits, with float32's range.
+            return apply(primitive, *inputs)
 
     return graph.rewrite(rule)
 
@@ -94,6 +104,18 @@ def _weights(node: Node) -> list[Tensor]:
     product = producer_of(node.primitive)
     is_depthwise = isinstance(product, Convolution) and product.groups == node.inputs[0].shape[-1]
     return [] if is_depthwise else [x for x in _operands(node) if x.is_constant]
+
+
+def _fits_half(weights: Tensor) -> bool:
+    """A scale that has been folded in can make them huge, or leave them few digits."""
+    source, _ = unview(weights)
+    if (fits := _fitting.get(source.fingerprint())) is None:
+        peak = np.abs(source.fold()).max(initial=0)
+        fits = bool(peak == 0 or _LOWEST_PEAK <= peak <= np.finfo(FLOAT16).max)
+        if len(_fitting) >= _MOST_REMEMBERED:
+            _fitting.clear()
+        _fitting[source.fingerprint()] = fits
+    return fits
 
 
 def _halved(x: Tensor) -> Tensor:
