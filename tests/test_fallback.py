@@ -95,6 +95,12 @@ def test_the_data_may_decide_a_shape_on_the_host(monkeypatch):
     assert [y.tolist() for y in results] == [np.argwhere(x).T.tolist() for x in (X, X > 0)]
 
 
+def test_a_count_is_no_way_round_the_refusal(monkeypatch):
+    monkeypatch.delitem(OPERATORS, "NonZero")
+    with pytest.raises(UnsupportedError, match="fallback to the host is off"):
+        Session(make_model([node("NonZero", ["x"], ["y"])], {"x": X > 0}), fallback=False)
+
+
 def test_a_type_that_the_device_lacks(monkeypatch):
     monkeypatch.setattr(hardware(), "profile", replace(hardware().profile, has_float64=False))
 

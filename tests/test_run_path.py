@@ -45,6 +45,8 @@ staged = pytest.mark.parametrize("context", [False], indirect=True)
 @pytest.fixture
 def gate(context):
     """`close()` holds back all further computing until `open()`."""
+    if "NVIDIA" in hardware().driver:
+        pytest.skip("NVIDIA's driver crashes when frames are queued behind a user event")
     event = cl.UserEvent(context._context)
 
     def release():
@@ -206,6 +208,16 @@ def test_futures_of_a_model_with_state_come_in_order(context, device, monkeypatc
     futures, expected = [session.run_async(["y"], {"x": x}) for x in frames], 0
     for x, future in zip(frames, futures, strict=True):
         assert_close(future.result()[0], expected := expected * 0.5 + x)
+
+
+def test_many_frames_in_flight_each_get_their_own_result(context):
+    session, x, futures = Session(nn.relu), np.zeros(LONG, np.float32), []
+    for value in range(5 * MOST_FRAMES_IN_FLIGHT):
+        x[:] = value
+        futures.append(session.run_async(None, {"x": x}))
+    session.close()
+    for value, future in enumerate(futures):
+        assert (future.result()[0] == value).all()
 
 
 def test_a_future_gives_device_arrays_for_device_arrays():

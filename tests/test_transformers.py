@@ -1,4 +1,4 @@
-"""Transformers at any batch and length, against ONNX Runtime."""
+"""Transformers at any batch and length, against ONNX Runtime. `make models` runs them all."""
 
 import math
 
@@ -42,6 +42,7 @@ def error(session, model, feed):
     return relative_l2(*session.run(None, feed), *run_onnxruntime(model, feed))
 
 
+@pytest.mark.sweep
 def test_minilm_matches_and_a_new_length_builds_no_kernel(monkeypatch):
     model = minilm("model.onnx")
     session, programs, needed = Session(model, fallback=False), hardware().open().programs, []
@@ -96,6 +97,7 @@ def test_quantized_minilm_matches_wherever_it_is_given_the_same_roundings():
     assert np.mean(steps != 0) <= 1e-4
 
 
+@pytest.mark.sweep
 def test_an_image_encoder():
     model = encoders.image_encoder()
     assert error(Session(model, fallback=False), model, {"pixels": Random()(3, 3, 32, 32)}) <= 2e-4

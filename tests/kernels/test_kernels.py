@@ -60,7 +60,8 @@ def test_tensors_spread_over_several_arenas():
 
 
 @pytest.mark.parametrize("profile", ["cpu", "desktop"])
-def test_the_portable_dot_product(profile):
+def test_the_portable_dot_product(profile, monkeypatch):
+    monkeypatch.setattr(hardware(), "has_tensor_cores", False)
     schedule = check_cases(cases.integer_products()[:4], profile, dot_product=dot_products.PORTABLE)
     assert sum("dot_portable" in step.source for step in schedule.steps) == 4
 

@@ -13,6 +13,7 @@ _PATTERNS = (
     (3, attention.fits, attention.try_to_emit),
     (2, separable.fits, separable.try_to_emit),
     (2, first_layer.fits, first_layer.try_to_emit),
+    (3, first_layer.fits, first_layer.try_to_emit),
 )
 
 

@@ -6,7 +6,7 @@ Tensor cores need such an input copied, to fill its channels up. That copy may a
 from dataclasses import replace
 
 from clarinet.ir.node import Node
-from clarinet.ir.primitives import Convolution, Map, Pad, producer_of
+from clarinet.ir.primitives import Convolution, Map, Pad, View, producer_of
 from clarinet.ir.types import TensorType
 from clarinet.kernels import gemm
 from clarinet.kernels.builder import Emitter
@@ -18,11 +18,13 @@ from clarinet.kernels.units import Part
 _CHANNELS = 4
 
 
-def fits(profile: Profile, first: Node, second: Node) -> bool:
-    convolution, x = producer_of(second.primitive), first.outputs[0]
+def fits(profile: Profile, *nodes: Node) -> bool:
+    first, *between, last = nodes
+    convolution, x = producer_of(last.primitive), last.inputs[0]
     return (
         profile.has_tensor_cores
         and isinstance(first.primitive, Map)
+        and all(isinstance(node.primitive, View) for node in between)
         and isinstance(convolution, Convolution)
         and convolution.groups == 1
         and x.shape[-1] < _CHANNELS
@@ -36,7 +38,7 @@ def try_to_emit(emitter: Emitter, first: Part, second: Part) -> bool:
     pad = Pad(((0, 0), *window.padding, gained), value=convolution.fill)
     (padded,) = pad.infer([TensorType(x.shape, x.dtype)])
     copy = Operand.fresh(padded.shape, x.dtype)
-    emit_padded_map(emitter, pad, first.result, copy)
+    emit_padded_map(emitter, pad, first.result.rearranged(lambda y: y.through(x.index_map)), copy)
 
     filled = Pad((*[(0, 0)] * (len(weights.shape) - 1), gained))
     unpadded = replace(convolution, window=replace(window, padding=((0, 0),) * len(window.size)))

@@ -8,8 +8,9 @@ import numpy as np
 from clarinet.errors import Error
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.graph import Graph
-from clarinet.ir.loop import all_nodes
+from clarinet.ir.loop import Loop, all_nodes
 from clarinet.ir.node import Node, ancestors
+from clarinet.ir.primitives import Foreign
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
 from clarinet.ir.types import Array, TensorType
@@ -87,7 +88,10 @@ class Tracer:
         ):
             raise NotConstantError(tensor)
 
-        is_arithmetic = all(x.size <= _LARGEST_READ and x.dtype.kind != "f" for x in involved)
+        is_plain = not any(isinstance(node.primitive, Foreign | Loop) for node in nodes)
+        is_arithmetic = is_plain and all(
+            x.size <= _LARGEST_READ and x.dtype.kind != "f" for x in involved
+        )
         try:
             self._known[tensor] = self._end_stage(tensor, nodes, is_arithmetic=is_arithmetic)
         except Error as error:
