@@ -29,6 +29,8 @@ class Profile:
     """Launches between flushes, for drivers that otherwise start late; 0 for none."""
     declare_group_size: bool = True
     """Whether `reqd_work_group_size` helps the compiler."""
+    half_is_faster: bool = False
+    """Whether, if the device has half arithmetic, that multiplies faster than float does."""
     cheap_buffers: int = 64
     """How many buffers a kernel can take before each further one makes its launch slower."""
     splits_unaligned_vectors: bool = False
@@ -82,5 +84,6 @@ MOBILE_GPU = Profile(
     tile_group_size=64,
     team_size=32,
     flush_interval=24,
+    half_is_faster=True,
     declare_group_size=False,
 )

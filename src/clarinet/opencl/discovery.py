@@ -69,7 +69,7 @@ class Hardware:
             local_memory=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
             has_float64="cl_khr_fp64" in extensions,
-            has_half_arithmetic=self.kind != "cpu" and "cl_khr_fp16" in extensions,
+            has_half_arithmetic="cl_khr_fp16" in extensions,
             has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         )
 
