@@ -88,7 +88,9 @@ class Graph:
                     result = _copy(node, tuple(map(new, node.inputs)))
             outputs = [result] if isinstance(result, Tensor) else result
             replaced.update(zip(node.outputs, outputs, strict=True))
-        return Graph(tuple(map(new, self.inputs)), tuple(map(new, self.outputs)))
+        ends = tuple(map(new, self.inputs)), tuple(map(new, self.outputs))
+        # An unchanged graph keeps what it has worked out about itself.
+        return self if ends == (self.inputs, self.outputs) else Graph(*ends)
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         """Run the graph with NumPy."""

@@ -87,7 +87,7 @@ class IndexMap:
     def broadcast(self, shape: Sequence[int]) -> IndexMap:
         padded = ((),) * (len(shape) - len(self.axes)) + self.axes
         axes = (axis or _coalesce([Digit(n, 0)]) for axis, n in zip(padded, shape, strict=True))
-        return replace(self, axes=tuple(axes))
+        return IndexMap(tuple(axes), self.offset, self.base)
 
     def sliced(self, ranges: Sequence[range]) -> IndexMap:
         places = list(zip(ranges, _place_values(self.shape), strict=True))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,29 +17,33 @@ if TYPE_CHECKING:
     from clarinet.ir.tensor import Tensor
 
 Precision: TypeAlias = Literal["fp32", "tf32", "fp16"]
+T = TypeVar("T")
 
 _precision: ContextVar[Precision] = ContextVar("precision", default="fp32")
 _names: ContextVar[tuple[str, ...]] = ContextVar("names", default=())
 
 
-@contextmanager
-def named(*names: str) -> Iterator[None]:
+class _Setting(Generic[T]):
+    """A variable's value within a block. Every node enters some, and `contextmanager` is slow."""
+
+    def __init__(self, variable: ContextVar[T], value: T) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *_: object) -> None:
+        self._variable.reset(self._token)
+
+
+def named(*names: str) -> AbstractContextManager[None]:
     """Nodes made inside the block stand for the model's nodes of these names."""
-    token = _names.set(tuple(dict.fromkeys(names)))
-    try:
-        yield
-    finally:
-        _names.reset(token)
+    return _Setting(_names, tuple(dict.fromkeys(names)) if len(names) > 1 else names)
 
 
-@contextmanager
-def computing_in(precision: Precision) -> Iterator[None]:
+def computing_in(precision: Precision) -> AbstractContextManager[None]:
     """Nodes made inside the block may round float32 as `precision` allows."""
-    token = _precision.set(precision)
-    try:
-        yield
-    finally:
-        _precision.reset(token)
+    return _Setting(_precision, precision)
 
 
 def current_names() -> tuple[str, ...]:

@@ -74,6 +74,8 @@ class Tensor:
             if (read := run_time_reader.get(None)) is None:
                 raise NotConstantError(self)
             return read(self)
+        if self._value is not None:
+            return self._value
         values: dict[Tensor, Array] = {}
         for node in ancestors([self], lambda x: x._value is not None):
             inputs = [values[x] if x._value is None else x._value for x in node.inputs]

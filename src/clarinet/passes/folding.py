@@ -82,7 +82,7 @@ def fold_affine(graph: Graph) -> Graph:
             sums = apply(chain.product.primitive, new(x), scaled)
             return sums if chain.shift is None else sums + chain.shift
 
-    return graph.rewrite(rule)
+    return graph.rewrite(rule) if chains else graph
 
 
 def merge_siblings(graph: Graph) -> Graph:

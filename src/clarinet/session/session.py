@@ -66,7 +66,12 @@ class Session:
         path = None if tuning_file is None else Path(tuning_file).absolute()
         loaded = load_model(model, signature)
         # Around the model itself, so that it holds inside another session's trace too.
-        self._model = replace(loaded, trace=computing_in(precision)(loaded.trace))
+
+        def trace(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+            with computing_in(precision):
+                return loaded.trace(inputs)
+
+        self._model = replace(loaded, trace=trace)
         self._input_names = tuple(info.name for info in loaded.inputs)
         self._device = choose_device(device)
         lacking = [(node.name, node.lacking) for node in self._model.nodes if node.lacking]

@@ -6,6 +6,7 @@ can be passed either way. A parameter named `outputs` gets the number of outputs
 and one named `kept` a dict that lasts as long as the node.
 """
 
+import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -33,7 +34,7 @@ class Subgraph:
     outputs: Sequence[onnx.ValueInfoProto]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operator:
     function: Function
     signature: inspect.Signature
@@ -41,23 +42,30 @@ class Operator:
     def __call__(
         self, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any], outputs: int
     ) -> Sequence[Tensor]:
-        parameters = self.signature.parameters
-        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-        if unknown := [name for name in attributes if name not in parameters and not takes_any]:
-            raise UnsupportedError(f"the attribute {unknown[0]!r} is not supported")
-        keywords = {**attributes, "outputs": outputs} if "outputs" in parameters else attributes
-        try:
-            bound = self.signature.bind(*inputs, **keywords)
-        except TypeError as error:
-            raise ModelError(f"its inputs and attributes do not fit: {error}") from None
-        for name, value in bound.arguments.items():
-            if value is None and parameters[name].default is not None:
-                raise ModelError(f"its input {name!r} is missing")
+        wants_count = "outputs" in self.signature.parameters
+        keywords = {**attributes, "outputs": outputs} if wants_count else attributes
+        _check_call(self, tuple([x is not None for x in inputs]), tuple(keywords))
         result = self.function(*inputs, **keywords)
         results = [result] if isinstance(result, Tensor) else result
         if len(results) < outputs:
             raise UnsupportedError(f"its output {len(results) + 1} is not supported")
         return results
+
+
+@functools.lru_cache(maxsize=1024)
+def _check_call(operator: Operator, is_given: tuple[bool, ...], keywords: tuple[str, ...]) -> None:
+    """That the operator takes such inputs and attributes. Each new shape asks the same again."""
+    parameters = operator.signature.parameters
+    takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+    if unknown := [name for name in keywords if name not in parameters and not takes_any]:
+        raise UnsupportedError(f"the attribute {unknown[0]!r} is not supported")
+    try:
+        bound = operator.signature.bind(*is_given, **dict.fromkeys(keywords, True))
+    except TypeError as error:
+        raise ModelError(f"its inputs and attributes do not fit: {error}") from None
+    for name, value in bound.arguments.items():
+        if value is False and parameters[name].default is not None:
+            raise ModelError(f"its input {name!r} is missing")
 
 
 OPERATORS: defaultdict[str, dict[int, Operator]] = defaultdict(dict)
