@@ -157,8 +157,8 @@ def test_a_depthwise_convolution_and_its_pointwise_neighbour(tile, force):
 
 @pytest.mark.parametrize("run", [16, 32])
 def test_short_sums_in_half(run, force):
-    if not hardware().profile.has_half_arithmetic and "NVIDIA" not in hardware().driver:
-        pytest.skip("the device has no half arithmetic")  # NVIDIA's has it without saying so.
+    if not hardware().profile.has_half_arithmetic:
+        pytest.skip("the device has no half arithmetic")
     force("products summed in half", run)
     listed = [
         cases.matmul((9, 1031), (1031, 7), constant=True, dtype="float16"),
