@@ -65,8 +65,8 @@ class Session:
         # Absolute, because a later shape may be tuned after the working folder has changed.
         path = None if tuning_file is None else Path(tuning_file).absolute()
         loaded = load_model(model, signature)
-        # Around the model itself, so that it holds inside another session's trace too.
 
+        # Around the model itself, so that the precision holds inside another session's trace too.
         def trace(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
             with computing_in(precision):
                 return loaded.trace(inputs)
