@@ -17,14 +17,8 @@ LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
-# Their expected values are further from the exact ones than their own tolerances allow: one was
-# computed in half, and one has the rounding noise of NumPy's FFT where the answer is zero.
-DISPUTED = {
-    "test_attention_4d_causal_fp16",
-    "test_attention_4d_causal_fp16_expanded",
-    "test_dft_inverse",
-    "test_dft_inverse_opset19",
-}
+# The exact answer fails these: where it is 0, they expect the rounding noise of NumPy's float32 FFT.
+DISPUTED = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 def _is_in_scope(case):
@@ -52,7 +46,9 @@ def outcome(case, device):
         ((inputs, expected),) = ([[*map(_as_array, x)] for x in pair] for pair in case.data_sets)
         found = prepared.run(inputs)
         if case.name in DISPUTED:
-            expected = _in_float64(cases()[case.name.removesuffix("_expanded")].model, inputs)
+            exact = _in_float64(case.model, inputs)
+            assert not np.allclose(exact[0], expected[0], case.rtol, case.atol), "no dispute"
+            expected = exact
         for a, b in zip(found, expected, strict=True):
             np.testing.assert_allclose(a, b, case.rtol, case.atol, strict=case.name not in DISPUTED)
     except clarinet.UnsupportedError as error:

@@ -1,7 +1,9 @@
 """Rewrites from a graph to a cheaper one that computes the same."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
@@ -12,14 +14,21 @@ from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.precision import store_in_half
+from clarinet.passes.shares import keep_shares_in_float
 
 __all__ = ["optimize"]
 
+# Tensor cores take this many products at once, so a shallower product gains little from half.
+_DEPTH_OF_A_STEP = 16
 
-def optimize(graph: Graph) -> Graph:
+
+def optimize(graph: Graph, *, half_is_faster: bool = False) -> Graph:
+    """`half_is_faster` tells whether the device may multiply halves faster than floats."""
+    longest_float_row = _DEPTH_OF_A_STEP - 1 if half_is_faster else math.inf
     for rewrite in (
-        _in_loops,
+        partial(_in_loops, half_is_faster=half_is_faster),
         find_normalizations,
+        partial(keep_shares_in_float, longest_row=longest_float_row),
         sink_views,
         fold_padding,
         fold_affine,
@@ -31,10 +40,11 @@ def optimize(graph: Graph) -> Graph:
     return graph
 
 
-def _in_loops(graph: Graph) -> Graph:
+def _in_loops(graph: Graph, half_is_faster: bool) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Sequence[Tensor] | None:
         if not isinstance(loop := node.primitive, Loop):
             return None
-        return apply_all(replace(loop, body=optimize(loop.body)), *map(new, node.inputs))
+        body = optimize(loop.body, half_is_faster=half_is_faster)
+        return apply_all(replace(loop, body=body), *map(new, node.inputs))
 
     return graph.rewrite(rule)
