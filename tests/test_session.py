@@ -33,7 +33,8 @@ def uploads(monkeypatch):
 
     def record(context, array):
         buffer = upload(context, array)
-        references.append(weakref.ref(buffer))
+        if array.dtype.kind == "f":  # The others are the tables of a relay.
+            references.append(weakref.ref(buffer))
         return buffer
 
     monkeypatch.setattr(Context, "upload", record)

@@ -17,7 +17,7 @@ LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
-# The exact answer fails these: where it is 0, they expect the rounding noise of NumPy's float32 FFT.
+# The exact answer fails these: where it is 0, they expect the noise of NumPy's float32 FFT.
 DISPUTED = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 

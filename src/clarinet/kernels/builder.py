@@ -1,26 +1,21 @@
 """From a template and its operands to a launch."""
 
 import functools
-import hashlib
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
-
-import jinja2
 
 from clarinet.ir.node import Precision, current_names
 from clarinet.ir.types import DType, ceil_div, round_up
-from clarinet.kernels import printing
 from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.parameters import Parameters, Pointer
 from clarinet.kernels.profile import Profile
+from clarinet.kernels.sources import NAME, rendered, unravel
 
 T = TypeVar("T")
 
-_NAME_PLACEHOLDER = "KERNEL_NAME"
 # Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
 _LONGEST_SHORT_ROW = 4
 
@@ -37,6 +32,8 @@ class Launch:
     memory: tuple[Pointer, ...]
     extents: tuple[int, ...]
     node_names: tuple[str, ...]
+    routine: str | None = None
+    """The same as a function of a work-item's number, for a relay, if it is to run in one."""
 
     @property
     def storages(self) -> list[Storage]:
@@ -172,13 +169,13 @@ class KernelBuilder:
         declarations = [f"const int {name} = {n};" for name, n in constants.items()]
         parameters = ",\n".join(pointers + [f"const int {name}" for name in arguments])
         attribute = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))\n"
+        start = (attribute if profile.declare_group_size else "") + f"kernel void {NAME}("
         named = {
-            "signature": (attribute if profile.declare_group_size else "")
-            + f"kernel void {_NAME_PLACEHOLDER}(\n{parameters})",
+            "signature": f"{start}\n{parameters})",
             "constants": "\n".join(declarations + aliases),
             "group_size": group_size,
         }
-        name, source = _rendered(template, profile, **named, **self._variables, **variables)
+        name, source = rendered(template, profile, **named, **self._variables, **variables)
         launch = Launch(
             name,
             source,
@@ -187,6 +184,7 @@ class KernelBuilder:
             tuple(memory),
             tuple(arguments.values()),
             current_names(),
+            _as_routine(name, source, start) if profile.has_relay else None,
         )
         self._emitter.launches.append(launch)
 
@@ -202,71 +200,14 @@ class KernelBuilder:
         return accessor
 
 
-# A template takes about a millisecond, and with variable extents the result is mostly an old one.
-@functools.lru_cache(maxsize=2048, typed=True)
-def _rendered(template: str, profile: Profile, /, **variables: Hashable) -> tuple[str, str]:
-    """The kernel's name and its source."""
-    source = _indented(_template(template).render(**variables))
-    digest = hashlib.sha256((prelude(profile) + source).encode()).hexdigest()
-    name = f"{template}_{digest[:16]}"
-    return name, source.replace(_NAME_PLACEHOLDER, name)
-
-
-def unravel(
-    index: str, names: Sequence[str], radices: Sequence[object], steps: Sequence[int] = ()
-) -> str:
-    """Declare `names` as the digits of `index`; `radices` has the extents of all but the first."""
-    lines = []
-    for i, name in enumerate(names):
-        digit = "".join(f" / {radix}" for radix in reversed(radices[i:]))
-        digit += f" % {radices[i - 1]}" if i else ""
-        scale = f" * {steps[i]}" if steps and steps[i] > 1 else ""
-        # Unsigned, because a signed division has to allow for negative numbers.
-        lines.append(f"const int {name} = {'(uint)' if digit else ''}{index}{digit}{scale};")
-    return "\n".join(lines)
-
-
-@functools.cache
-def prelude(profile: Profile) -> str:
-    """The source that has to precede the kernels of a program."""
-    return _template("prelude").render(profile=profile)
-
-
-def fragment(template: str) -> str:
-    """The source of a template that has no variables."""
-    return _template(template).render()
-
-
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        undefined=jinja2.StrictUndefined,
-        line_statement_prefix="%",
-        finalize=lambda value: value.strip() if isinstance(value, str) else value,
-        auto_reload=False,
+@functools.lru_cache(maxsize=2048)
+def _as_routine(name: str, source: str, start: str) -> str | None:
+    """Work-items that work together have none."""
+    if "get_local_id" in source:
+        return None
+    function = (
+        f"static inline __attribute__((always_inline)) void routine_{name}(const int work_item,"
     )
-    environment.globals.update(
-        lane=printing.lane,
-        numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
-        operation=printing.operation,
-        register_type=printing.register_type,
-        unravel=unravel,
-        vector=printing.vector,
+    return source.replace(start.replace(NAME, name), function).replace(
+        "get_global_id(0)", "work_item"
     )
-    return environment
-
-
-def _template(name: str) -> jinja2.Template:
-    return _environment().get_template(f"{name}.cl")
-
-
-def _indented(source: str) -> str:
-    """Lay generated code out by its brackets, for whoever has to read it."""
-    lines: list[str] = []
-    depth = 0
-    for line in map(str.strip, source.splitlines()):
-        if line or (lines and lines[-1] and not lines[-1].endswith("{")):
-            lines.append(line and "    " * (depth - line.startswith("}")) + line)
-        depth += sum(map(line.count, "({")) - sum(map(line.count, ")}"))
-    return "\n".join(lines) + "\n"

@@ -37,6 +37,8 @@ class Profile:
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
+    has_relay: bool = False
+    """Whether work-groups are threads that can share memory through Clang's atomics."""
 
     compute_units: int = 1
     max_group_size: int = 256

@@ -53,6 +53,7 @@ class Hardware:
                 CPU,
                 vector_width=width if width in (4, 8, 16) else 4,
                 inline_builtins="PoCL" in device.platform.version,
+                has_relay="PoCL" in device.platform.version,
             )
         elif device.local_mem_type != cl.device_local_mem_type.LOCAL or any(
             word in self.name.lower() for word in _MOBILE_GPUS

@@ -19,6 +19,7 @@ from clarinet.ir.primitives import Foreign
 from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch
 from clarinet.kernels.lowering import wants_dot_product, wants_tensor_cores, why_unsupported
+from clarinet.kernels.relay import Relays
 from clarinet.opencl import Buffer, Hardware, driver_errors
 from clarinet.passes import optimize
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
@@ -129,6 +130,7 @@ class OpenCLExecutor:
         self._pool = self._context.queue.pool()
         self._stream: Stream | None = None
         self._planner = Planner(self._context)
+        self._relays = Relays()
         self._tuner = Tuner(hardware, tuning, tuning_file)
         self._turn = threading.Lock()
 
@@ -180,8 +182,9 @@ class OpenCLExecutor:
             untuned: dict[str, Task] = {}
             emit = functools.partial(self._tuner.emit, untuned)
             result = schedule(graph, Emitter(profile, variable_extents), on_host, emit)
-            launches = (step for step in result.all_steps() if isinstance(step, Launch))
-            if refused := self._planner.build(launches, profile):
+            launches = [step for step in result.all_steps() if isinstance(step, Launch)]
+            result = replace(result, relay=self._relays.find(launches, profile))
+            if refused := self._planner.build(launches, profile, result.relay):
                 profile = replace(profile, max_group_size=min(x.group_size for x in refused) // 2)
             elif untuned:
                 self._tuner.tune(list(untuned.values()))
@@ -195,7 +198,7 @@ class OpenCLExecutor:
         """The median device seconds of each launch outside a loop, on inputs of zeros."""
         external = [*schedule.inputs, *schedule.outputs]
         with driver_errors("time the model"):
-            plan = self.plan(schedule)
+            plan = self._planner.plan(schedule, self.profile, step_by_step=True)
             places = [Region(self._context.upload(np.zeros(s.size, s.dtype))) for s in external]
             with self._turn:
                 plan.enqueue(places)

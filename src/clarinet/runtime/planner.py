@@ -1,16 +1,19 @@
 """From a schedule to a plan: building its kernels, and finding memory for its tensors."""
 
-import functools
+import itertools
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from clarinet.ir.tensor import Tensor
-from clarinet.kernels.builder import Launch, prelude
+from clarinet.kernels.builder import Launch
 from clarinet.kernels.profile import Profile
+from clarinet.kernels.relay import Relay
+from clarinet.kernels.sources import prelude
 from clarinet.opencl import Buffer, Context
 from clarinet.runtime.memory import plan_memory
 from clarinet.runtime.plan import Plan, Region
-from clarinet.runtime.schedule import Schedule
+from clarinet.runtime.schedule import Schedule, Step
 
 
 class Planner:
@@ -22,15 +25,25 @@ class Planner:
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._arenas: dict[int, tuple[Buffer, int]] = {}
 
-    def build(self, launches: Iterable[Launch], profile: Profile) -> list[Launch]:
+    def build(
+        self, launches: Iterable[Launch], profile: Profile, relay: Relay | None = None
+    ) -> list[Launch]:
         """Build the kernels as one program, and return the launches whose group is too large."""
-        by_name = {launch.name: launch for launch in launches}
-        sources = {name: launch.source for name, launch in by_name.items()}
+        by_name = {x.name: x for x in launches if not (relay and x.routine)}
+        sources = {x.name: x.source for x in (*by_name.values(), relay) if x}
         self._context.programs.require(sources, prelude(profile))
         kernel = self._context.kernel
         return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
 
-    def plan(self, schedule: Schedule, profile: Profile, *, is_nested: bool = False) -> Plan:
+    def plan(
+        self,
+        schedule: Schedule,
+        profile: Profile,
+        *,
+        is_nested: bool = False,
+        step_by_step: bool = False,
+    ) -> Plan:
+        """With `step_by_step`, a relay is launched for each step, so that they can be timed."""
         external = {*schedule.inputs, *schedule.outputs}
         limit = profile.max_allocation
         memory = plan_memory(schedule.steps, external, limit)
@@ -39,11 +52,15 @@ class Planner:
             for index, size in enumerate(memory.arena_sizes)
         ]
         regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
+        schedule = replace(schedule, steps=list(_relayed(schedule, step_by_step)))
         for step in schedule.steps:
             for storage in step.storages:
                 if storage.content is not None:
                     regions[storage] = Region(self._uploaded(storage.content))
-        plan_body = functools.partial(self.plan, profile=profile, is_nested=True)
+
+        def plan_body(body: Schedule) -> Plan:
+            return self.plan(replace(body, relay=schedule.relay), profile, is_nested=True)
+
         return Plan(self._context, schedule, regions, profile.flush_interval, plan_body)
 
     def close(self) -> None:
@@ -63,3 +80,15 @@ class Planner:
         if buffer is None:
             buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
         return buffer
+
+
+def _relayed(schedule: Schedule, step_by_step: bool) -> Iterator[Step]:
+    def has_routine(step: Step) -> bool:
+        return isinstance(step, Launch) and step.routine is not None
+
+    for can_relay, steps in itertools.groupby(schedule.steps, has_routine):
+        if schedule.relay and can_relay:
+            launches = [step for step in steps if isinstance(step, Launch)]
+            yield from schedule.relay.merge(launches, step_by_step=step_by_step)
+        else:
+            yield from steps

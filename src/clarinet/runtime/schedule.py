@@ -20,6 +20,7 @@ from clarinet.kernels.chains import find_chains
 from clarinet.kernels.lowering import emit_unit, wished_places
 from clarinet.kernels.movement import emit_copy
 from clarinet.kernels.operands import Operand, Storage
+from clarinet.kernels.relay import Relay
 from clarinet.kernels.units import Unit
 
 
@@ -66,6 +67,8 @@ class Schedule:
     steps: list[Step]
     inputs: list[Storage]
     outputs: list[Storage]
+    relay: Relay | None = None
+    """Runs the launches that have a routine, those in the bodies of loops too."""
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""

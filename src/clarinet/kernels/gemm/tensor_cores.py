@@ -9,11 +9,12 @@ import numpy as np
 from clarinet.ir.primitives import Pad
 from clarinet.ir.tensor import as_tensor
 from clarinet.ir.types import FLOAT16, FLOAT32, INT8, INT32, DType, ceil_div
-from clarinet.kernels.builder import Emitter, KernelBuilder, fragment
+from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.movement import padded_copy
 from clarinet.kernels.operands import Operand
 from clarinet.kernels.profile import Profile
+from clarinet.kernels.sources import fragment
 
 CHUNK = 16
 """The bytes of a row of the matrices that a warp loads, and of the widest fetch."""

@@ -34,6 +34,22 @@
 % endfor
 % endif
 
+% if profile.has_relay
+// Whether another core brings `counter` to `goal` within so many looks, each some 30 ns apart.
+static inline bool reaches(global int *counter, int goal, int looks)
+{
+    while (__atomic_load_n(counter, __ATOMIC_ACQUIRE) != goal) {
+        if (--looks == 0) return false;
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#else
+        for (volatile int i = 0; i < 16; i++) {}
+#endif
+    }
+    return true;
+}
+% endif
+
 // The nearest float that a half can hold, for devices that have no half arithmetic.
 % for width in (1, 2, 4, 8, 16)
 %   set T = vector("float", width)

@@ -4,6 +4,11 @@
    neighbouring work-items should be the one that varies fastest in memory. #}
 % macro join_team(type, members_adjacent)
     % set teams = group_size // team_size
+    % if team_size == 1
+    const int task = get_global_id(0), member = 0;
+    const bool is_active = task < tasks;
+    if (!is_active) return;
+    % else
     const int item = get_local_id(0);
     % if members_adjacent
     const int member = item % {{ team_size }}, team = item / {{ team_size }}, member_gap = 1;
@@ -11,13 +16,10 @@
     const int member = item / {{ teams }}, team = item % {{ teams }}, member_gap = {{ teams }};
     % endif
     const bool is_active = get_group_id(0) * {{ teams }} + team < tasks;
-    % if team_size > 1
     local {{ type }} shares[{{ group_size }}];
     // Spare teams have to reach the barriers, so they repeat the last task.
-    % else
-    if (!is_active) return;
-    % endif
     const int task = min((int)get_group_id(0) * {{ teams }} + team, tasks - 1);
+    % endif
 % endmacro
 
 {# Combines each member's `variable`, and leaves the result in all of them. #}
