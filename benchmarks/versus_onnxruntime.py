@@ -1,54 +1,85 @@
-"""Clarinet against ONNX Runtime's CPU provider: arrays in to arrays out, taken in turns.
+"""Clarinet against the CPU engines: arrays in to arrays out, on as many threads, taken in turns.
 
     python benchmarks/versus_onnxruntime.py [--device cpu] [MODEL_FOLDER ...]
 
-ResNet-50 always runs. A model folder holds `model.onnx` and `inputs.npz`.
+The peer is ONNX Runtime, or for a TFLite model LiteRT with XNNPACK. OpenVINO runs too if it is
+installed. ResNet-50, MobileNetV2 and MiniLM always run. A model folder holds `inputs.npz`, and
+`model.onnx` or `model.tflite`.
 """
 
 import argparse
 import os
-import statistics
 import sys
-import time
 from pathlib import Path
 
 import networks
 import numpy as np
 import onnxruntime
+import turns
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import clarinet
+from clarinet import hub
 
 TOLERANCE = 2e-4
-# ONNX Runtime's threads spin for a while after a run, and would slow down the next turn.
-PAUSE_BETWEEN_TURNS = 0.3
 
 
-def median_times(runs, turns, seconds_per_turn=0.5):
-    samples = [[] for _ in runs]
-    for _ in range(turns):
-        for run, times in zip(runs, samples, strict=True):
-            time.sleep(PAUSE_BETWEEN_TURNS)
-            run()
-            end = time.perf_counter() + seconds_per_turn
-            while (start := time.perf_counter()) < end:
-                run()
-                times.append(time.perf_counter() - start)
-    return [statistics.median(times) for times in samples]
+def onnxruntime_run(model, inputs, threads):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    peer = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda: peer.run(None, inputs)
+
+
+def litert_run(model, inputs, threads, kernels=OpResolverType.AUTO):
+    peer = Interpreter(model, num_threads=threads, experimental_op_resolver_type=kernels)
+    peer.allocate_tensors()
+    given = [(x["index"], inputs[x["name"]]) for x in peer.get_input_details()]
+    outputs = [x["index"] for x in peer.get_output_details()]
+
+    def run():
+        for index, value in given:
+            peer.set_tensor(index, value)
+        peer.invoke()
+        return [peer.get_tensor(index) for index in outputs]
+
+    return run
+
+
+def openvino_run(model, inputs, threads):
+    """None if it is not installed, or cannot run the model."""
+    sys.modules["openvino_telemetry"] = None  # Or importing it would report to its makers.
+    try:
+        import openvino
+    except ImportError:
+        return None
+    options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    try:
+        core = openvino.Core()
+        request = core.compile_model(core.read_model(model), "CPU", options).create_infer_request()
+        request.infer(inputs)
+    except RuntimeError:
+        return None
+    return lambda: request.infer(inputs)
 
 
 def compare(name, model, inputs, arguments):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = arguments.threads
-    options.log_severity_level = 3
-    peer = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    setting = model, inputs, arguments.threads
+    is_tflite = isinstance(model, str) and model.endswith(".tflite")
+    peer = litert_run(*setting) if is_tflite else onnxruntime_run(*setting)
+    # XNNPACK rounds integers in its own way.
+    oracle = litert_run(*setting, OpResolverType.BUILTIN_REF) if is_tflite else peer
     with clarinet.Session(model, device=arguments.device, fallback=False) as session:
-        runs = [lambda: session.run(None, inputs), lambda: peer.run(None, inputs)]
-        found, expected = (np.concatenate([x.ravel() for x in run()]) for run in runs)
-        error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
+        error = turns.relative_l2(session.run(None, inputs), oracle())
         if not error <= TOLERANCE:
             sys.exit(f"{name}: the outputs disagree, with a relative L2 error of {error:.1e}")
-        ours, theirs = median_times(runs, arguments.turns)
-    print(f"| {name} | {ours * 1e3:.2f} | {theirs * 1e3:.2f} | {theirs / ours:.2f} | {error:.0e} |")
+        runs = [lambda: session.run(None, inputs), peer, openvino_run(*setting)]
+        ours, *others = turns.median_times([run for run in runs if run], arguments.turns)
+    cells = [name, f"{ours * 1e3:.2f}", "LiteRT" if is_tflite else "ONNX Runtime"]
+    cells += [cell for x in others for cell in (f"{x * 1e3:.2f}", f"{x / ours:.2f}")]
+    cells += ["", ""] * (2 - len(others))
+    print("|", " | ".join(cells), f"| {error:.0e} |" if error else "| 0 |", flush=True)
 
 
 def main():
@@ -58,19 +89,23 @@ def main():
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--turns", type=int, default=8)
     arguments = parser.parse_args()
-    # PoCL reads the first from version 4 on, and the second before.
-    for variable in ("POCL_CPU_MAX_CU_COUNT", "POCL_MAX_PTHREAD_COUNT"):
-        os.environ[variable] = str(arguments.threads)
+    turns.limit_pocl(arguments.threads)
 
     device = clarinet.to_device([0], arguments.device).device
     print(f"{device.name}; ONNX Runtime {onnxruntime.__version__}; {arguments.threads} threads\n")
-    print("| model | Clarinet, ms | ONNX Runtime, ms | speed ratio | relative L2 |")
-    print("|---|--:|--:|--:|--:|")
-    image = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
-    compare("ResNet-50", networks.resnet50(), {"image": image}, arguments)
+    print("| model | Clarinet, ms | peer | ms | ratio | OpenVINO, ms | ratio | relative L2 |")
+    print("|---|--:|---|--:|--:|--:|--:|--:|")
+    random = np.random.default_rng(1)
+    image = {"image": random.standard_normal((1, 3, 224, 224), np.float32)}
+    compare("ResNet-50", networks.resnet50(), image, arguments)
+    compare("MobileNetV2", networks.mobilenet_v2(), image, arguments)
+    ids = random.integers(1000, 30000, (1, 128))
+    text = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": ids * 0}
+    encoder = hub.download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    compare("MiniLM, 128 tokens", str(encoder), text, arguments)
     for folder in arguments.folders:
-        inputs = dict(np.load(folder / "inputs.npz"))
-        compare(folder.name, str(folder / "model.onnx"), inputs, arguments)
+        (model,) = folder.glob("model.*")
+        compare(folder.name, str(model), dict(np.load(folder / "inputs.npz")), arguments)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from support.onnx_models import small_cnn
+
 PROGRAM = """
 import logging, sys
 import clarinet
@@ -29,7 +31,7 @@ def test_a_second_process_builds_nothing_unless_the_cache_is_damaged(tmp_path):
     assert "Building" in cold
     assert cold.endswith("[2.0, 2.0]\n")
     assert run(PROGRAM, tmp_path) == "[2.0, 2.0]\n"
-    for binary in tmp_path.rglob("*.bin"):
+    for binary in [*tmp_path.rglob("*.bin"), *tmp_path.glob("templates-*/*")]:
         binary.write_bytes(binary.read_bytes()[:-100])
     assert run(PROGRAM, tmp_path) == cold
     assert run(PROGRAM, tmp_path) == "[2.0, 2.0]\n"
@@ -47,6 +49,18 @@ def test_heavy_imports_are_lazy(tmp_path):
     assert run(f"import sys, clarinet.cli; print({heavy})", tmp_path) == "set()\n"
     loaded = run(f"import sys, clarinet; clarinet.Session; print(sorted({heavy}))", tmp_path)
     assert loaded == "['numpy', 'pyopencl']\n"
+
+
+def test_a_usual_model_needs_only_the_messages_of_onnx(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(small_cnn().SerializeToString())
+    program = f"""
+import sys, clarinet
+session = clarinet.Session({str(tmp_path / "model.onnx")!r}, device="reference")
+print("onnx" in sys.modules)
+import onnx
+print(onnx.ModelProto is clarinet.frontends.onnx.messages.messages.ModelProto)
+"""
+    assert run(program, tmp_path) == "False\nTrue\n"
 
 
 def test_futures_are_delivered_before_the_process_exits(tmp_path):

@@ -33,7 +33,7 @@ def uploads(monkeypatch):
 
     def record(context, array):
         buffer = upload(context, array)
-        if array.dtype.kind == "f":  # The others are the tables of a relay.
+        if array.dtype.kind == "f" and array.any():  # Not a relay's tables, nor a padding.
             references.append(weakref.ref(buffer))
         return buffer
 

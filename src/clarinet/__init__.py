@@ -11,6 +11,7 @@ from clarinet.errors import (
     ModelError,
     UnsupportedError,
 )
+from clarinet.garbage import garbage_left_until_after
 
 if TYPE_CHECKING:
     from clarinet import backend, models, nn
@@ -62,7 +63,8 @@ if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'clarinet' has no attribute {name!r}")
-        module = importlib.import_module(f"clarinet.{_LAZY_NAMES.get(name, name)}")
+        with garbage_left_until_after():
+            module = importlib.import_module(f"clarinet.{_LAZY_NAMES.get(name, name)}")
         globals()[name] = getattr(module, name) if name in _LAZY_NAMES else module
         return globals()[name]
 

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, hardware
+from support.harness import Case, check_cases, count, hardware
 
 from clarinet import Quantization, nn
 from clarinet.ir.node import computing_in
 from clarinet.kernels import separable
-from clarinet.kernels.builder import Emitter
 from clarinet.kernels.gemm import tensor_cores
 from clarinet.nn.integer.softmax import softmax
 
@@ -17,26 +16,9 @@ random = Random()
 
 
 @pytest.fixture
-def force(monkeypatch):
-    """Answers a question as a tuner would, for every unit that asks it."""
-    choose, answers = Emitter.choose, {}
-
-    def chosen(emitter, question, candidates):
-        emitter.decisions.update(answers)
-        return choose(emitter, question, candidates)
-
-    monkeypatch.setattr(Emitter, "choose", chosen)
-    return lambda question, candidate: answers.update({question: str(candidate)})
-
-
-@pytest.fixture
 def needs_tensor_cores():
     if not hardware().has_tensor_cores:
         pytest.skip("the device has no tensor cores")
-
-
-def count(schedule, kernel):
-    return sum(step.name.startswith(kernel) for step in schedule.steps)
 
 
 def rounded(case, precision):

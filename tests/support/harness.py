@@ -12,7 +12,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import TensorType
 from clarinet.kernels.operands import ALIGNMENT
-from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU
+from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_family
 from clarinet.runtime.device import choose_device, hardware_of
 from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.plan import Region
@@ -22,7 +22,9 @@ GUARD = 16 * ALIGNMENT
 NAN_BYTE, POISON_BYTE = 0xFF, 0xFB
 PROFILES = {
     "cpu": CPU,
-    "cpu16": replace(CPU, vector_width=16),
+    "avx512": cpu_family(16, "x86_64"),
+    "sse": cpu_family(4, "x86_64"),
+    "neon": cpu_family(4, "aarch64"),
     "mobile": replace(MOBILE_GPU, compute_units=4, max_group_size=64),
     "desktop": replace(DESKTOP_GPU, compute_units=8),
 }
@@ -50,6 +52,7 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
             "has_float64": real.has_float64,
             "inline_builtins": real.inline_builtins and profile != "mobile",
             "has_relay": real.has_relay and forced.team_size == 1,
+            "reads_in_place": real.reads_in_place and forced.team_size == 1,
             "max_group_size": min(forced.max_group_size, real.max_group_size),
             **changes,
         },
@@ -91,3 +94,7 @@ def check_cases(cases, profile=None, *, variable_extents=False, **changes):
 
 def _guarded(context, content, fill):
     return Region(context.upload(np.pad(content, GUARD, constant_values=fill)), GUARD)
+
+
+def count(schedule, kernel):
+    return sum(step.name.startswith(kernel) for step in schedule.steps)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from clarinet import hub
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.function import from_function
+from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Model
 
 if TYPE_CHECKING:
@@ -17,28 +18,40 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto | Callable[..., Any]"
 
 _HUB_PREFIX = "hf://"
+LARGEST_KEPT_FILE = 32 << 20
 
 
 class _File(NamedTuple):
-    content: bytes
+    content: bytes | LargeFile
     label: str = "the model"
     find_sibling: Callable[[str], Path] | None = None
+
+    @property
+    def start(self) -> bytes:
+        content = self.content
+        return content[:256] if isinstance(content, bytes) else content.read(0, 256).tobytes()
+
+    def whole(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content
+        with self.content.mapped() as mapped:
+            return mapped[:]
 
 
 def load_model(source: ModelSource, signature: str | None = None) -> Model:
     file = None if callable(source) else _open(source)
-    if file is not None and file.content[4:8] == b"TFL3":
+    if file is not None and file.start[4:8] == b"TFL3":
         from clarinet.frontends.tflite import from_tflite  # Slow to import.
 
-        return from_tflite(file.content, file.label, signature)
+        return from_tflite(file.whole(), file.label, signature)
     if signature is not None:
         raise InputError("only a TFLite model has signatures")
     if file is None:
         assert callable(source)
         return from_function(source)
-    if file.content.startswith(b"version https://git-lfs"):
+    if file.start.startswith(b"version https://git-lfs"):
         raise ModelError(f"{file.label} is a Git LFS pointer; fetch the model with `git lfs pull`")
-    if file.content[:256].lstrip().lower().startswith((b"<!doctype", b"<html")):
+    if file.start.lstrip().lower().startswith((b"<!doctype", b"<html")):
         raise ModelError(f"{file.label} is a web page; download the raw file instead")
 
     from clarinet.frontends.onnx import from_onnx  # Slow to import.
@@ -71,9 +84,9 @@ def _download(address: str) -> _File:
     return _File(content, address, lambda name: hub.download(repository, str(file.parent / name)))
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path) -> bytes | LargeFile:
     try:
-        return path.read_bytes()
+        return LargeFile(path) if path.stat().st_size > LARGEST_KEPT_FILE else path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
 

@@ -55,6 +55,7 @@ class Accessor:
         extent: DeclareExtent,
         rows: Rows = Rows.FIXED,
         widened: DType | None = None,
+        may_align: bool = True,
     ) -> "Accessor":
         index_map = operand.index_map
         index = _Index.declare(name, index_map, extent)
@@ -66,7 +67,7 @@ class Accessor:
         repeats = in_one_run and fastest[1] == 0
         contiguous = in_one_run and fastest[1] == 1 and index_map.base is None
         starts = [index_map.offset, *(digit.stride for digit in index_map.digits[:-1])]
-        aligned = contiguous and all(start % width == 0 for start in starts)
+        aligned = may_align and contiguous and all(start % width == 0 for start in starts)
         if is_open and contiguous:
             if is_told := rows == Rows.ANY_BUT_ALIGNED_IS_FASTER:
                 whole_until = extent(f"{name}_aligned_end", length if aligned else 0)
@@ -175,6 +176,11 @@ class Epilogue:
     operands: tuple[Accessor, ...]
     width: int
 
+    @property
+    def is_short(self) -> bool:
+        """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
+        return len(self.expression.terms) <= 10
+
     def apply(self, value: str | None, *coordinates: str, then: str) -> str:
         """A block that computes `result` from `value`, and ends with the statements `then`."""
         arguments = [value] if value else []
@@ -193,9 +199,12 @@ class Output:
     _epilogue: Epilogue
 
     @property
+    def width(self) -> int:
+        return self._destination.width
+
+    @property
     def is_short(self) -> bool:
-        """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
-        return len(self._epilogue.expression.terms) <= 10
+        return self._epilogue.is_short
 
     def store(self, value: str | None, *coordinates: str) -> str:
         stores = "\n".join(self._destination.store("result", *coordinates))

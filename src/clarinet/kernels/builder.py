@@ -9,6 +9,7 @@ from typing import TypeVar
 from clarinet.ir.node import Precision, current_names
 from clarinet.ir.types import DType, ceil_div, round_up
 from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
+from clarinet.kernels.cheaper import cheapened
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.parameters import Parameters, Pointer
 from clarinet.kernels.profile import Profile
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 # Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
 _LONGEST_SHORT_ROW = 4
+_FLOATS_IN_A_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Emitter:
             return self.profile.vector_width
         return min(self.profile.vector_width, 1 << max(extent - 1, 0).bit_length())
 
+    def line_width(self, channels: int) -> int:
+        """The same for channels whose pixels lie far apart, where a CPU wants whole cache lines."""
+        is_whole = self.profile.runs_items_in_turn and channels % _FLOATS_IN_A_LINE == 0
+        return _FLOATS_IN_A_LINE if is_whole else self.vector_width(channels, is_fixed=True)
+
 
 class KernelBuilder:
     def __init__(self, emitter: Emitter, *, rows_are_fixed: bool = False) -> None:
@@ -113,12 +120,9 @@ class KernelBuilder:
         If it `is_padded`, its rows are whole vectors for every shape.
         """
         rows = Rows.FIXED if is_padded else self._rows
-        return self._add(
-            name,
-            operand,
-            "const ",
-            Accessor.declare(name, operand, width, self.extent, rows, widened),
-        )
+        may_align = not self._emitter.profile.reads_in_place
+        accessor = Accessor.declare(name, operand, width, self.extent, rows, widened, may_align)
+        return self._add(name, operand, "const ", accessor)
 
     def scratch(self, name: str, operand: Operand) -> None:
         """Memory that the kernel both writes and reads."""
@@ -126,6 +130,7 @@ class KernelBuilder:
 
     def epilogue(self, name: str, result: Result, width: int) -> Epilogue:
         """That of `result`, for a value that the kernel goes on with and does not store."""
+        result = cheapened(result)
         operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
         epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width)
         return epilogue

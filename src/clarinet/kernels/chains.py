@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
-from clarinet.kernels import attention, first_layer, separable, small
+from clarinet.kernels import attention, first_layer, separable, separable_registers, small
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.units import Unit
 
@@ -12,6 +12,7 @@ from clarinet.kernels.units import Unit
 _PATTERNS = (
     (3, attention.fits, attention.try_to_emit),
     (2, separable.fits, separable.try_to_emit),
+    (2, separable_registers.fits, separable_registers.try_to_emit),
     (2, first_layer.fits, first_layer.try_to_emit),
     (3, first_layer.fits, first_layer.try_to_emit),
 )

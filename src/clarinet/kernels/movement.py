@@ -1,7 +1,7 @@
 """Kernels in which a work-item makes one vector of the output: maps, copies and their kin."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from clarinet.ir.expression import Expression
 from clarinet.ir.index_map import IndexMap
@@ -12,13 +12,23 @@ from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.operands import Operand, Result, Storage
 
+_SHORTEST_USEFUL_ROW = 4
+
 
 def emit_map(emitter: Emitter, result: Result) -> None:
     size = math.prod(result.shape)
-    # The longest row along which every operand has a constant stride.
     flat = result.reshaped(size)
-    runs = [x.index_map.digits[-1].extent for x in (flat.destination, *flat.operands) if size > 1]
-    row = math.gcd(size, *runs)
+
+    def longest_row(operands: Iterable[Operand]) -> int:
+        """That along which each has a constant stride."""
+        return math.gcd(size, *(x.index_map.digits[-1].extent for x in operands if size > 1))
+
+    row = longest_row([flat.destination, *flat.operands])
+    if row < _SHORTEST_USEFUL_ROW and emitter.profile.runs_items_in_turn:
+        # As with a mean for each colour: better to gather those than to lose the vectors.
+        row = longest_row(
+            x for x in (flat.destination, *flat.operands) if x.storage.content is None
+        )
     kernel = KernelBuilder(emitter)
     items = _cover(kernel, result.reshaped(size // row, row), emitter.vector_width(row))
     kernel.launch("map", items)

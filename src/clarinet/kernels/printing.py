@@ -11,6 +11,12 @@ from clarinet.ir.types import BOOL, FLOAT16, FLOAT32, INT32, DType, compute_type
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 _FLOATS = {2: "half", 4: "float", 8: "double"}
+PRELUDE_FUNCTIONS = {
+    "at_least": "at_least({0}, {1})",
+    "at_most": "at_most({0}, {1})",
+    "high_multiply": "high_multiply{width}({0}, {1})",
+}
+"""Operations that only `cheapened` expressions have."""
 
 
 def vector(scalar: str, width: int) -> str:
@@ -19,6 +25,16 @@ def vector(scalar: str, width: int) -> str:
 
 def lane(name: str, index: int, width: int) -> str:
     return name if width == 1 else f"{name}.s{index:x}"
+
+
+def combination(factors: Sequence[float], prefix: str) -> str:
+    """The sum of the variables `prefix`0, `prefix`1 and so on, each times its factor."""
+    terms = (
+        f"{prefix}{i}" if factor == 1 else f"{number(factor, FLOAT32)} * {prefix}{i}"
+        for i, factor in enumerate(factors)
+        if factor
+    )
+    return " + ".join(terms)
 
 
 def memory_type(dtype: DType) -> str:
@@ -52,6 +68,8 @@ def operation(
     name: str, operands: Sequence[str], dtype: DType, width: int, is_rough: bool = False
 ) -> str:
     """An entry of `OPERATIONS` on variables of `dtype`."""
+    if name in PRELUDE_FUNCTIONS:
+        return PRELUDE_FUNCTIONS[name].format(*operands, width=width)
     definition = OPERATIONS[name]
     spelling = (is_rough and dtype == FLOAT32 and definition.rough) or definition.spelling(
         dtype.kind

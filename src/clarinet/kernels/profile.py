@@ -1,6 +1,6 @@
 """Device profiles: everything that makes kernels differ from one device to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from clarinet.ir.types import DType
@@ -37,6 +37,8 @@ class Profile:
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
+    reads_in_place: bool = False
+    """Whether kernels can read the host's own arrays, as fast wherever a vector starts."""
     has_relay: bool = False
     """Whether work-groups are threads that can share memory through Clang's atomics."""
 
@@ -51,6 +53,11 @@ class Profile:
     has_tensor_cores: bool = False
     """Whether a probe has run NVIDIA's `mma`, `ldmatrix` and `cp.async` in 96 KB of memory."""
     has_half_arithmetic: bool = False
+
+    @property
+    def runs_items_in_turn(self) -> bool:
+        """Whether work-items are rounds of a loop, as on a CPU, so that few and long are best."""
+        return self.team_size == 1
 
     def supports(self, dtype: DType) -> bool:
         return dtype.itemsize < 8 or (self.has_float64 if dtype.kind == "f" else self.has_int64)
@@ -89,3 +96,12 @@ MOBILE_GPU = Profile(
     half_is_faster=True,
     declare_group_size=False,
 )
+
+
+def cpu_family(vector_width: int, machine: str) -> Profile:
+    """For a CPU whose driver reports this width, and whose architecture has this name."""
+    if machine.lower() in ("aarch64", "arm64"):  # NEON has 32 registers, and multiplies by a lane.
+        return replace(CPU, vector_width=4, accumulators=20, depth_step=4)
+    if vector_width == 16:  # AVX-512 has 32 too.
+        return replace(CPU, vector_width=16, accumulators=24)
+    return CPU if vector_width == 8 else replace(CPU, vector_width=4)

@@ -1,12 +1,16 @@
 """OpenCL C from the templates."""
 
+import contextlib
 import functools
 import hashlib
+import sys
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import jinja2
+from jinja2.bccache import Bucket
 
+from clarinet.cache import cache_directory, read_checked, with_digest, write_whole
 from clarinet.kernels import printing
 from clarinet.kernels.profile import Profile
 
@@ -49,6 +53,21 @@ def fragment(template: str) -> str:
     return _template(template).render()
 
 
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling them would be a fifth of a warm start. Jinja tells if one is out of date."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        if content := read_checked(self._path(bucket)):
+            bucket.bytecode_from_string(content)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            write_whole(self._path(bucket), with_digest(bucket.bytecode_to_string()))
+
+    def _path(self, bucket: Bucket) -> Path:
+        return cache_directory() / "templates-v1" / f"{bucket.key}-{sys.implementation.cache_tag}"
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -56,9 +75,11 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         line_statement_prefix="%",
         finalize=lambda value: value.strip() if isinstance(value, str) else value,
+        bytecode_cache=_CompiledTemplates(),
         auto_reload=False,
     )
     environment.globals.update(
+        combination=printing.combination,
         lane=printing.lane,
         numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
         operation=printing.operation,
@@ -74,11 +95,13 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _indented(source: str) -> str:
-    """Lay generated code out by its brackets, for whoever has to read it."""
-    lines: list[str] = []
-    depth = 0
+    """Lay generated code out by its braces, for whoever has to read it."""
+    lines, depth = [""], 0
     for line in map(str.strip, source.splitlines()):
-        if line or (lines and lines[-1] and not lines[-1].endswith("{")):
-            lines.append(line and "    " * (depth - line.startswith("}")) + line)
-        depth += sum(map(line.count, "({")) - sum(map(line.count, ")}"))
-    return "\n".join(lines) + "\n"
+        if line:
+            depth -= line[0] == "}"
+            lines.append("    " * (depth + lines[-1].endswith((",", "("))) + line)
+            depth += line[-1] == "{"
+        elif lines[-1] and lines[-1][-1] != "{":
+            lines.append("")
+    return "\n".join(lines[1:]) + "\n"

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Convolution, Pool, Window
 from clarinet.ir.primitives.reduction import neutral_element
-from clarinet.ir.types import DType, Shape
+from clarinet.ir.types import Shape, ceil_div
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.movement import with_contiguous_rows
@@ -17,6 +17,7 @@ from clarinet.kernels.packing import pack_columns
 # The depthwise kernel unrolls the window's last axis.
 _WIDEST_DEPTHWISE_WINDOW = 32
 _DEPTHWISE_TILES = (4, 2, 7, 1)
+_MOST_PIXELS = 8
 
 
 def declare_window(kernel: KernelBuilder, window: Window, spatial: Shape) -> None:
@@ -28,10 +29,13 @@ def declare_window(kernel: KernelBuilder, window: Window, spatial: Shape) -> Non
 def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: Result) -> None:
     (x,) = inputs
     kernel = KernelBuilder(emitter, rows_are_fixed=True)
-    items = _slide(emitter, kernel, pool.window, x, result, 1, pool.sum_type)
+    width = emitter.line_width(x.shape[-1])
+    kernel.input("x", x, width, pool.sum_type)
+    kernel.output(result, width)
+    declare_window(kernel, pool.window, x.shape[1:-1])
     kernel.launch(
         "pool",
-        items,
+        kernel.grid(*_pixels(result.shape), ("channel", x.shape[-1], width)),
         window=pool.window,
         kind=pool.kind,
         counted=pool.counted_padding,
@@ -49,8 +53,25 @@ def is_depthwise(convolution: Convolution, channels: int) -> bool:
 def emit_depthwise(
     emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
+    tile = min(emitter.choose("pixels in an item", _tiles(emitter, result)), result.shape[-2])
+    kernel = KernelBuilder(emitter, rows_are_fixed=True)
+    kernel.output(result, emitter.vector_width(result.shape[-1], is_fixed=True))
+    launch_depthwise(emitter, kernel, "depthwise", convolution, inputs, result.shape, tile)
+
+
+def launch_depthwise(
+    emitter: Emitter,
+    kernel: KernelBuilder,
+    template: str,
+    convolution: Convolution,
+    inputs: Sequence[Operand],
+    shape: Shape,
+    tile: int,
+    **variables: Hashable,
+) -> None:
+    """A template that calls the macro in depthwise_sums.cl, for an output of `shape`."""
     x, weights = with_contiguous_rows(emitter, inputs[0]), inputs[1]
-    window, filters = convolution.window, result.shape[-1]
+    window, filters = convolution.window, shape[-1]
     # With several filters for each channel, the input repeats its channels to match.
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
@@ -59,43 +80,45 @@ def emit_depthwise(
     packed = pack_columns(emitter, by_cell, width)
 
     # Which outputs of a tile each input along the last axis feeds, and through which cells.
-    tile = min(emitter.choose("pixels in an item", _DEPTHWISE_TILES), result.shape[-2])
     feeds = defaultdict(list)
     for output in range(tile):
         for cell in range(window.size[-1]):
             feeds[output * window.stride[-1] + cell * window.dilation[-1]].append((output, cell))
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=True)
     kernel.input(
         "weights", packed.reshaped(*window.size, packed.shape[-1]), width, convolution.sum_type
     )
-    kernel.extent("row_length", result.shape[-2])
-    items = _slide(emitter, kernel, window, x, result, tile, convolution.sum_type)
+    kernel.input("x", x, width, convolution.sum_type)
+    kernel.extent("row_length", shape[-2])
+    declare_window(kernel, window, x.shape[1:-1])
+    sweeps = emitter.profile.runs_items_in_turn
     kernel.launch(
-        "depthwise",
-        items,
+        template,
+        kernel.grid(*_pixels(shape, tile), *[("channel", filters, width)] * (not sweeps)),
+        emitter.profile.tile_group_size if sweeps else 0,
+        sweeps_channels=sweeps,
+        channels=filters,
         window=window,
         fill=convolution.fill,
         tile=tile,
         feeds=tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
+        **variables,
     )
 
 
-def _slide(
-    emitter: Emitter,
-    kernel: KernelBuilder,
-    window: Window,
-    x: Operand,
-    result: Result,
-    tile: int,
-    sum_type: DType | None,
-) -> int:
-    """One work-item for a vector of channels of `tile` neighbouring outputs."""
-    images, *extents, channels = result.shape
-    width = emitter.vector_width(channels, is_fixed=True)
-    kernel.input("x", x, width, sum_type)
-    kernel.output(result, width)
-    declare_window(kernel, window, x.shape[1:-1])
+def equal_tile(row: int, most: int) -> int:
+    """The length of the fewest equal tiles of at most so many pixels that cover a row."""
+    return ceil_div(row, ceil_div(row, most))
+
+
+def _tiles(emitter: Emitter, result: Result) -> list[int]:
+    if not emitter.profile.runs_items_in_turn or emitter.variable_extents:
+        return [*_DEPTHWISE_TILES]
+    return [equal_tile(result.shape[-2], _MOST_PIXELS), *_DEPTHWISE_TILES]
+
+
+def _pixels(shape: Shape, tile: int = 1) -> list[tuple[str, int, int]]:
+    """The axes of a grid with a point for `tile` neighbouring outputs."""
+    images, *extents, _ = shape
     steps = [*[1] * (len(extents) - 1), tile]
-    pixels = [(f"o{axis}", extent, steps[axis]) for axis, extent in enumerate(extents)]
-    return kernel.grid(("image", images, 1), *pixels, ("channel", channels, width))
+    return [("image", images, 1), *((f"o{i}", n, steps[i]) for i, n in enumerate(extents))]

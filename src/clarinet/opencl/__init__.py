@@ -1,7 +1,6 @@
 """The OpenCL driver: discovery, programs, buffers and launches. Nothing else imports pyopencl."""
 
 from clarinet.opencl.buffers import Buffer, BufferPool
-from clarinet.opencl.cache import cache_directory
 from clarinet.opencl.context import Context
 from clarinet.opencl.discovery import Hardware, discover
 from clarinet.opencl.faults import driver_errors
@@ -18,7 +17,6 @@ __all__ = [
     "Hardware",
     "Kernel",
     "Queue",
-    "cache_directory",
     "discover",
     "driver_errors",
 ]

@@ -1,23 +1,14 @@
 """Kernel binaries on disk. Any fault here costs a rebuild and nothing more."""
 
-import contextlib
 import hashlib
 import logging
-import os
-import uuid
 from collections.abc import Iterable
-from pathlib import Path
 
-import platformdirs
+from clarinet.cache import cache_directory, read_checked, with_digest, write_whole
 
 logger = logging.getLogger(__name__)
 
 _FORMAT_VERSION = 1
-_DIGEST_SIZE = hashlib.sha256().digest_size
-
-
-def cache_directory() -> Path:
-    return Path(os.environ.get("CLARINET_CACHE_DIR") or platformdirs.user_cache_dir("clarinet"))
 
 
 class BinaryCache:
@@ -34,30 +25,16 @@ class BinaryCache:
     def load(self, kernel: str) -> bytes | None:
         try:
             program = (self._folder / f"{kernel}.ref").read_text("ascii")
-            stored = (self._folder / f"{program}.bin").read_bytes()
         except (OSError, ValueError):
             return None
-        digest, binary = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
         # A driver may crash on a damaged binary instead of refusing it.
-        return binary if hashlib.sha256(binary).digest() == digest else None
+        return read_checked(self._folder / f"{program}.bin")
 
     def store(self, kernels: Iterable[str], binary: bytes) -> None:
-        digest = hashlib.sha256(binary).digest()
-        program = digest.hex()[:32]
+        program = hashlib.sha256(binary).hexdigest()[:32]
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._write(f"{program}.bin", digest + binary)
+            write_whole(self._folder / f"{program}.bin", with_digest(binary))
             for kernel in kernels:
-                self._write(f"{kernel}.ref", program.encode())
+                write_whole(self._folder / f"{kernel}.ref", program.encode())
         except OSError as error:
             logger.warning("Cannot cache kernels in %s: %s", self._folder, error.strerror)
-
-    def _write(self, name: str, content: bytes) -> None:
-        """Write whole, then rename, so that no reader ever sees half a file."""
-        temporary = self._folder / f"{uuid.uuid4().hex}.tmp"
-        try:
-            temporary.write_bytes(content)
-            temporary.replace(self._folder / name)
-        finally:
-            with contextlib.suppress(OSError):
-                temporary.unlink()

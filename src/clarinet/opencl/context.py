@@ -38,14 +38,21 @@ class Context:
         """A new instance of a kernel that `programs` has."""
         return self.queue.kernel(self.programs[name], name)
 
-    def allocate(self, nbytes: int) -> Buffer:
+    def allocate(self, nbytes: int, content: Array | None = None) -> Buffer:
         with driver_errors(f"allocate {nbytes:,} bytes"):
-            return OwnedBuffer(self._context, nbytes)
+            return OwnedBuffer(self._context, nbytes, content)
 
     def upload(self, array: Array) -> Buffer:
+        if self.shares_host_memory and array.size:  # A write would wait for the queue.
+            return self.allocate(array.nbytes, array.ravel())
         buffer = self.allocate(array.nbytes)
         self.queue.write(buffer, array)
         return buffer
+
+    def wrap(self, array: Array) -> Buffer:
+        """The contiguous `array` itself, which must not change while a kernel may read it."""
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR
+        return cl.Buffer(self._context, flags, hostbuf=array)
 
     def read(self, buffer: Buffer, size: int, dtype: DType, offset: int = 0) -> Array:
         """`size` elements from `offset` bytes into `buffer`, once all queued work is done."""

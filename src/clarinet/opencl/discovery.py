@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import shutil
 import threading
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pyopencl as cl
 
 from clarinet.errors import DeviceError
 from clarinet.kernels.dot_products import DotProduct
-from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU, Profile
+from clarinet.kernels.profile import DESKTOP_GPU, MOBILE_GPU, Profile, cpu_family
 from clarinet.opencl import probes
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
@@ -48,12 +49,12 @@ class Hardware:
     def profile(self) -> Profile:
         device = self._device
         if self.kind == "cpu":
-            width = device.native_vector_width_float
+            width, is_pocl = device.native_vector_width_float, "PoCL" in device.platform.version
             family = replace(
-                CPU,
-                vector_width=width if width in (4, 8, 16) else 4,
-                inline_builtins="PoCL" in device.platform.version,
-                has_relay="PoCL" in device.platform.version,
+                cpu_family(width, platform.machine()),
+                inline_builtins=is_pocl,
+                reads_in_place=is_pocl,
+                has_relay=is_pocl,
             )
         elif device.local_mem_type != cl.device_local_mem_type.LOCAL or any(
             word in self.name.lower() for word in _MOBILE_GPUS
@@ -116,9 +117,9 @@ def _discover() -> list[Hardware]:
     except cl.Error:  # That is how the loader says that there is no driver.
         return []
     found = []
-    for platform in platforms:
+    for driver in platforms:
         try:
-            found += [Hardware(device) for device in platform.get_devices()]
+            found += [Hardware(device) for device in driver.get_devices()]
         except cl.Error:  # A driver whose hardware is absent.
             continue
     return sorted(found, key=Hardware.rank)

@@ -42,7 +42,8 @@ class Programs:
             if missing:
                 # One program for all, since each build has a high fixed cost.
                 level, device = logging.INFO if cache else logging.DEBUG, self._device.name.strip()
-                logger.log(level, "Building %d kernels for %s", len(missing), device)
+                count = f"{len(missing)} " if len(missing) > 1 else ""  # A relay holds many.
+                logger.log(level, "Building %skernels for %s", count, device)
                 source = "\n".join([prelude, *(sources[name] for name in missing)])
                 program = cl.Program(self._context, source)
                 self._build(program)

@@ -1,7 +1,7 @@
 """In-order queues, and the transfers between the host and the device that go on them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pyopencl as cl
@@ -35,6 +35,17 @@ class Download(NamedTuple):
                 part[:] = block[: part.size]
                 self.staging.give_back(block, transfer)
         return self.array
+
+
+class _Mapping:
+    """The base of a mapped array. The buffer must be unmapped before its pool gets it back."""
+
+    def __init__(self, mapped: Array, buffer: Buffer) -> None:
+        self.__array_interface__ = mapped.__array_interface__
+        self._mapped, self._buffer = mapped, buffer
+
+    def __del__(self) -> None:
+        del self._mapped
 
 
 class Queue:
@@ -90,6 +101,15 @@ class Queue:
             parts.append((transfer, part, block))
             rest, offset = rest[part.size :], offset + part.size
         return Download(array, parts, staging)
+
+    def start_map(self, buffer: Buffer, shape: Shape, dtype: DType) -> Download:
+        """As `start_read`, but the array is the buffer's own memory, and keeps it alive."""
+        access = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE)
+        mapped, event = cl.enqueue_map_buffer(
+            self._queue, buffer, access, 0, shape, dtype, is_blocking=False
+        )
+        array = np.asarray(_Mapping(mapped, buffer))
+        return Download(array, [(event, array, None)], None)
 
     def copy(self, source: tuple[Buffer, int], target: tuple[Buffer, int], nbytes: int) -> None:
         """Queue a copy between two buffers, each given with an offset in bytes."""

@@ -12,6 +12,8 @@ from clarinet.opencl import Buffer, Download, Queue, driver_errors
 from clarinet.runtime.device import Device, DeviceLike, choose_device, hardware_of
 
 _READING = driver_errors("compute or read back a result")
+# Fewer bytes are copied sooner than they are unmapped.
+_SMALLEST_MAPPED = 256 << 10
 
 
 class DeviceArray:
@@ -60,10 +62,19 @@ def start_download(queue: Queue, array: DeviceArray) -> Download:
     return queue.start_read(buffer_of(array), array.shape, array.dtype)
 
 
-def download(queue: Queue, arrays: Sequence[DeviceArray]) -> list[Array]:
-    """All are asked for before any is waited for, which saves a round trip for each."""
+def download(queue: Queue, arrays: Sequence[DeviceArray], *, may_map: bool = False) -> list[Array]:
+    """All are asked for before any is waited for, which saves a round trip for each.
+
+    With `may_map`, a large one hands over its own memory, and must not be used again.
+    """
+
+    def start(x: DeviceArray) -> Download:
+        if may_map and buffer_of(x).size >= _SMALLEST_MAPPED and arrays.count(x) == 1:
+            return queue.start_map(buffer_of(x), x.shape, x.dtype)
+        return start_download(queue, x)
+
     with _READING:
-        return list(map(Download.finish, [start_download(queue, x) for x in arrays]))
+        return list(map(Download.finish, list(map(start, arrays))))
 
 
 def to_device(array: ArrayLike, device: DeviceLike = "auto") -> DeviceArray:

@@ -31,6 +31,8 @@ from clarinet.runtime.streams import Run, Stream
 from clarinet.runtime.tuning import Level, Task, Tuner
 
 _RUNNING = driver_errors("run the model")
+# Kernels may read bytes as words.
+_LEAST_ALIGNMENT = 8
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ class Compiled:
 class Executor(Protocol):
     def compile(self, graph: Graph, *, variable_extents: bool) -> Compiled: ...
 
-    def download(self, arrays: Sequence[DeviceArray]) -> list[Array]: ...
+    def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
+        """The values of results that nobody else holds."""
+
+    def run_and_download(self, run: Run, inputs: Sequence[Array]) -> list[Array]: ...
 
     def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
         """Call `run`, and give its results without waiting for the device."""
@@ -104,6 +109,9 @@ class ReferenceExecutor:
     def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
         return [x.numpy() for x in arrays]
 
+    def run_and_download(self, run: Run, inputs: Sequence[Array]) -> list[Array]:
+        return self.download(run(inputs))
+
     def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
         results = run(inputs)
         future: Future[list[Any]] = Future()
@@ -159,7 +167,20 @@ class OpenCLExecutor:
         return Compiled(run, {name: step.reason for step in on_host for name in step.node_names})
 
     def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
-        return download(self._context.queue, arrays)
+        return download(self._context.queue, arrays, may_map=self._context.shares_host_memory)
+
+    def run_and_download(self, run: Run, inputs: Sequence[Array]) -> list[Array]:
+        if not self.profile.reads_in_place:
+            return self.download(run(inputs))
+        with _RUNNING:
+            wrapped = [self._wrapped(x) for x in inputs]
+        outputs: list[Array] = []
+        try:
+            outputs = self.download(run(wrapped))
+        finally:
+            if not any(x.size for x in outputs):  # Nothing has waited for the inputs to be read.
+                self._device.synchronize()
+        return outputs
 
     def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
         if self._stream is None:
@@ -211,6 +232,11 @@ class OpenCLExecutor:
         self._pool.close()
         if self._stream:
             self._stream.close()
+
+    def _wrapped(self, x: Array) -> Value:
+        if not x.size or not x.flags.c_contiguous or x.ctypes.data % _LEAST_ALIGNMENT:
+            return x
+        return DeviceArray(self._device, x.shape, x.dtype, self._context.wrap(x))
 
     def _upload(self, array: Array) -> Buffer:
         buffer = self._pool.allocate(array.nbytes)

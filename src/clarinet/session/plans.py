@@ -1,13 +1,13 @@
 """The stages for each signature of inputs, of which the recent ones are kept."""
 
 import contextlib
-import gc
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model
+from clarinet.garbage import garbage_left_until_after
 from clarinet.ir.state import Variable
 from clarinet.ir.types import TensorType
 from clarinet.runtime.arrays import DeviceArray, Value
@@ -135,7 +135,7 @@ class PlanCache:
             self._keep(types, tree, [*path, stage])
 
         tracer = Tracer(self._compiler, path, values, add=add, state=self._state)
-        with _garbage_left_until_after():
+        with garbage_left_until_after():
             return tracer.trace(self._model, types)
 
     def _state(self, variable: Variable) -> Value:
@@ -144,18 +144,6 @@ class PlanCache:
             return variable.initial
         # An inlined session shares its state with the outer one, which may be on another device.
         return stored if stored.device == self._device else stored.numpy()
-
-
-@contextlib.contextmanager
-def _garbage_left_until_after() -> Iterator[None]:
-    """Searching a graph for garbage while it is still in use would take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _types(inputs: Mapping[str, Value]) -> dict[str, TensorType]:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar, get_args
 from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource, load_model
 from clarinet.frontends.model import TensorInfo, static_type
+from clarinet.garbage import garbage_left_until_after
 from clarinet.ir.node import Precision, computing_in
 from clarinet.ir.tensor import Tensor
 from clarinet.runtime.arrays import DeviceArray, Value
@@ -47,6 +48,7 @@ class Session:
             named by its keys.
     """
 
+    @garbage_left_until_after()
     def __init__(
         self,
         model: ModelSource,
@@ -167,9 +169,10 @@ class Session:
             return None
         return self._plans.shortcut(call_key(tuple(names or ()), tuple(feed), feed.values()))
 
-    def _follow(self, shortcut: Shortcut, values: Sequence[Value]) -> list[Any]:
-        results = shortcut.run(values)
-        return self._executor.download(results) if shortcut.to_host else results
+    def _follow(self, shortcut: Shortcut, values: Sequence[Any]) -> list[Any]:
+        if shortcut.to_host:
+            return self._executor.run_and_download(shortcut.run, values)
+        return shortcut.run(values)
 
     def _check_and_run(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         names = self._output_names(wanted)

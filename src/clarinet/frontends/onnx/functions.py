@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import onnx
-from onnx import helper
-
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
+from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.tensor import Tensor
 
 
 class Functions:
-    def __init__(self, model: onnx.ModelProto, find_sibling: Callable[[str], Path]) -> None:
+    def __init__(self, model: messages.ModelProto, find_sibling: Callable[[str], Path]) -> None:
         self._local = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._find_sibling = find_sibling
 
@@ -37,17 +35,19 @@ class Functions:
 
     def _bound(
         self,
-        function: onnx.FunctionProto,
+        function: messages.FunctionProto,
         node: Instruction,
-        defaults: Iterable[onnx.AttributeProto],
+        defaults: Iterable[messages.AttributeProto],
     ) -> Body:
         """The function's body with the node's attributes, and only the outputs that it takes."""
-        copy = onnx.FunctionProto()
+        copy = messages.FunctionProto()
         copy.CopyFrom(function)
         _substitute(copy.node, {x.name: x for x in (*defaults, *node.proto.attribute)})
         wanted = [inner for inner, outer in zip(copy.output, node.outputs, strict=False) if outer]
         opsets = {**node.opsets, **opsets_of(copy.opset_import)}
-        inputs, outputs = ([onnx.ValueInfoProto(name=x) for x in xs] for xs in (copy.input, wanted))
+        inputs, outputs = (
+            [messages.ValueInfoProto(name=x) for x in xs] for xs in (copy.input, wanted)
+        )
         body = Decoder(opsets, self._find_sibling, node.name).body(copy.node, inputs, outputs, {})
         check_is_closed(body)
         return body
@@ -60,6 +60,8 @@ def has_standard_body(node: Instruction) -> bool:
 
 def _schema(node: Instruction) -> Any:
     """An `OpSchema`, whose type stubs leave out its functions, or None."""
+    import onnx  # Slow to import.
+
     try:
         return onnx.defs.get_schema(node.proto.op_type, node.opset, node.domain)
     except onnx.defs.SchemaError:
@@ -68,15 +70,17 @@ def _schema(node: Instruction) -> Any:
 
 def _definition(
     schema: Any, node: Instruction, inputs: Sequence[Tensor | None]
-) -> onnx.FunctionProto:
+) -> messages.FunctionProto:
+    from onnx import helper  # Slow to import.
+
     def version(offered: Sequence[int]) -> int:  # Each says the same with another opset's means.
         return max((n for n in offered if n <= node.opset), default=min(offered))
 
     if not schema.has_context_dependent_function:
         content = schema.get_function_with_opset_version(version(schema.function_opset_versions))
-        return onnx.FunctionProto.FromString(content)
+        return messages.FunctionProto.FromString(content)
     types = [
-        onnx.TypeProto()
+        messages.TypeProto()
         if x is None
         else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for x in inputs
@@ -88,10 +92,12 @@ def _definition(
     )
     if not content:
         raise UnsupportedError(f"ONNX does not define {node.operator} for these inputs and options")
-    return onnx.FunctionProto.FromString(content)
+    return messages.FunctionProto.FromString(content)
 
 
-def _substitute(nodes: Iterable[onnx.NodeProto], given: Mapping[str, onnx.AttributeProto]) -> None:
+def _substitute(
+    nodes: Iterable[messages.NodeProto], given: Mapping[str, messages.AttributeProto]
+) -> None:
     """Fill in the attributes that refer to the caller's, and drop those that it leaves out."""
     for node in nodes:
         for position, attribute in reversed(list(enumerate(node.attribute))):

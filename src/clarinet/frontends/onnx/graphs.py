@@ -1,23 +1,37 @@
 """ONNX's graphs and functions, decoded once for all traces."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import onnx
-
 from clarinet.errors import ModelError
-from clarinet.frontends.onnx.tensors import sparse_tensor, stored_tensor
+from clarinet.frontends.onnx.messages import messages
+from clarinet.frontends.onnx.tensors import Reader, sparse_tensor, stored_tensor
 from clarinet.ir.tensor import Tensor
+
+_SHORT_FIELDS = {
+    "FLOAT": "f",
+    "INT": "i",
+    "STRING": "s",
+    "TENSOR": "t",
+    "GRAPH": "g",
+    "TYPE_PROTO": "tp",
+}
+# The field that has the value of each type of attribute.
+_FIELDS = {
+    number: _SHORT_FIELDS.get(name, name.lower())
+    for name, number in messages.AttributeProto.AttributeType.items()
+    if number
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Instruction:
     """A node. An attribute that is a graph has become a `Body`."""
 
-    proto: onnx.NodeProto
+    proto: messages.NodeProto
     name: str
     inputs: list[str]
     outputs: list[str]
@@ -49,8 +63,8 @@ class Instruction:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    inputs: Sequence[onnx.ValueInfoProto]
-    outputs: Sequence[onnx.ValueInfoProto]
+    inputs: Sequence[messages.ValueInfoProto]
+    outputs: Sequence[messages.ValueInfoProto]
     initializers: dict[str, Tensor]
     instructions: list[Instruction]
     """Those that the outputs need, producers first."""
@@ -72,17 +86,21 @@ class Decoder:
     caller: str = ""
     """Within a function, the node that calls it, whose name all of its nodes go by."""
 
-    def graph(self, graph: onnx.GraphProto) -> Body:
-        initializers = {t.name: stored_tensor(t, self.find_sibling) for t in graph.initializer}
+    def graph(self, graph: messages.GraphProto, left_out: Mapping[int, Reader] = {}) -> Body:
+        """`left_out` reads the bytes of the initializers, by position, that `graph` lacks."""
+        initializers = {
+            tensor.name: stored_tensor(tensor, self.find_sibling, left_out.get(position))
+            for position, tensor in enumerate(graph.initializer)
+        }
         for sparse in graph.sparse_initializer:
             initializers[sparse.values.name] = sparse_tensor(sparse, self.find_sibling)
         return self.body(graph.node, graph.input, graph.output, initializers)
 
     def body(
         self,
-        nodes: Iterable[onnx.NodeProto],
-        inputs: Sequence[onnx.ValueInfoProto],
-        outputs: Sequence[onnx.ValueInfoProto],
+        nodes: Iterable[messages.NodeProto],
+        inputs: Sequence[messages.ValueInfoProto],
+        outputs: Sequence[messages.ValueInfoProto],
         initializers: dict[str, Tensor],
     ) -> Body:
         decoded, results = [self._node(node) for node in nodes], [value.name for value in outputs]
@@ -95,26 +113,30 @@ class Decoder:
         unused = [x for x in decoded if x not in kept]
         return Body(inputs, outputs, initializers, needed, captured, unused)
 
-    def _node(self, node: onnx.NodeProto) -> Instruction:
+    def _node(self, node: messages.NodeProto) -> Instruction:
         inputs, outputs = _trimmed(node.input), _trimmed(node.output)
         attributes = {x.name: self._attribute(x) for x in node.attribute}
         name = self.caller or node.name or next(filter(None, outputs), node.op_type)
         return Instruction(node, name, inputs, outputs, attributes, self.opsets)
 
-    def _attribute(self, attribute: onnx.AttributeProto) -> Any:
+    def _attribute(self, attribute: messages.AttributeProto) -> Any:
         if attribute.ref_attr_name:
             raise ModelError(
                 f"the attribute {attribute.name!r} refers to another, outside a function"
             )
-        value = onnx.helper.get_attribute_value(attribute)
-        if isinstance(value, onnx.TensorProto):
+        if (field := _FIELDS.get(attribute.type)) is None:
+            return None
+        value = getattr(attribute, field)
+        if isinstance(value, MutableSequence):
+            return list(value)
+        if isinstance(value, messages.TensorProto):
             return stored_tensor(value, self.find_sibling)
-        if isinstance(value, onnx.GraphProto):
+        if isinstance(value, messages.GraphProto):
             return self.graph(value)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+def opsets_of(imports: Iterable[messages.OperatorSetIdProto]) -> dict[str, int]:
     return {_domain(entry.domain): entry.version for entry in imports}
 
 

@@ -5,27 +5,28 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import onnx
 from google.protobuf.message import DecodeError
 
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Model, NodeInfo, tracing_node
-from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
+from clarinet.frontends.onnx.messages import messages
+from clarinet.frontends.onnx.outline import outline
 from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import Subgraph, find_operator
-from clarinet.frontends.onnx.tensors import describe
+from clarinet.frontends.onnx.tensors import Reader, describe
 from clarinet.ir.tensor import NotConstantError, Tensor
 
 # Real models nest their functions a few deep. One that calls itself would go on for ever.
 _DEEPEST_CALL = 64
 
 
-def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -> Model:
+def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[str], Path]) -> Model:
     try:
-        proto = onnx.ModelProto.FromString(content)
+        proto, left_out = _parsed(content)
     except DecodeError:
         raise ModelError(
             f"{label} is not an ONNX or TFLite model, or it is cut short or damaged"
@@ -34,7 +35,7 @@ def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -
     if not graph.output or not proto.opset_import:
         raise ModelError(f"{label} is not a whole ONNX model: it declares no outputs or no opset")
     inputs, outputs = ([describe(x) for x in values] for values in (graph.input, graph.output))
-    body = Decoder(opsets_of(proto.opset_import), find_sibling).graph(graph)
+    body = Decoder(opsets_of(proto.opset_import), find_sibling).graph(graph, left_out)
     check_is_closed(body)
     interpreter = _Interpreter(Functions(proto, find_sibling))
 
@@ -54,6 +55,18 @@ def from_onnx(content: bytes, label: str, find_sibling: Callable[[str], Path]) -
     )
 
 
+def _parsed(source: bytes | LargeFile) -> tuple[messages.ModelProto, dict[int, Reader]]:
+    """The model, and how to read the initializers whose bytes are left in the file."""
+    if isinstance(source, bytes):
+        return messages.ModelProto.FromString(source), {}
+    with source.mapped() as whole:
+        content, weights = outline(whole)
+    readers: dict[int, Reader] = {
+        i: partial(source.read, x.start, len(x)) for i, x in weights.items()
+    }
+    return messages.ModelProto.FromString(content), readers
+
+
 class _Interpreter:
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
@@ -62,10 +75,10 @@ class _Interpreter:
         """The model's nodes. Raises one error for all that Clarinet lacks, if the host does too."""
         lacking = {node: list(self._lacking(node)) for node in body.walk()}
         needed = [inner for nodes in lacking.values() for inner in nodes]
-        if not all(map(host_can_run, needed)):
+        if not all(map(_host_can_run, needed)):
             lines = dict.fromkeys(
                 f"\n  node {x.name!r}: {_not_implemented(x)}"
-                + ("" if host_can_run(x) else ", nor does ONNX's reference implementation")
+                + ("" if _host_can_run(x) else ", nor does ONNX's reference implementation")
                 for x in needed
             )
             raise UnsupportedError(f"these nodes cannot run on the device:{''.join(lines)}")
@@ -121,6 +134,8 @@ class _Interpreter:
         except NotConstantError:
             raise
         except UnsupportedError as error:
+            from clarinet.frontends.onnx.fallback import on_host  # Slow to import.
+
             return on_host(node, inputs, reason=str(error))
 
     def _expand(self, node: Instruction, body: Body, inputs: Sequence[Any]) -> list[Any]:
@@ -128,6 +143,12 @@ class _Interpreter:
             raise ModelError(f"its function has only {len(body.outputs)} outputs")
         results = iter(self._enter(body, {}, *inputs))
         return [next(results) if name else None for name in node.outputs]
+
+
+def _host_can_run(node: Instruction) -> bool:
+    from clarinet.frontends.onnx.fallback import host_can_run  # Slow to import.
+
+    return host_can_run(node)
 
 
 def _not_implemented(node: Instruction) -> str:

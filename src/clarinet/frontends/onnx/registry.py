@@ -13,9 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-import onnx
-
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.tensor import Tensor
 
 Function: TypeAlias = Callable[..., Tensor | Sequence[Any]]
@@ -30,8 +29,8 @@ class Subgraph:
     """An attribute that is a graph."""
 
     trace: Callable[..., list[Any]]
-    inputs: Sequence[onnx.ValueInfoProto]
-    outputs: Sequence[onnx.ValueInfoProto]
+    inputs: Sequence[messages.ValueInfoProto]
+    outputs: Sequence[messages.ValueInfoProto]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,18 +3,23 @@
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 
 import numpy as np
-import onnx
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.primitives import Concatenate, Constant, Gather, Pad, View
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import INT8, UINT8, Array, DType, TensorType, ceil_div
 
+Reader: TypeAlias = Callable[[], Array]
+"""Reads the bytes of a tensor."""
+
+_PLAIN_FIELDS = {"float32": "float_data", "int32": "int32_data", "int64": "int64_data"}
 _NUMERIC_TYPES = {
-    getattr(onnx.TensorProto, name): np.dtype({"FLOAT": "float32"}.get(name, name.lower()))
+    getattr(messages.TensorProto, name): np.dtype({"FLOAT": "float32"}.get(name, name.lower()))
     for name in (
         *("BOOL", "FLOAT16", "FLOAT", "DOUBLE"),
         *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
@@ -26,8 +31,8 @@ _narrow_bits: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary
 
 
 def _type_name(element_type: int) -> str:
-    known = element_type in onnx.TensorProto.DataType.values()
-    return onnx.TensorProto.DataType.Name(element_type) if known else str(element_type)
+    known = element_type in messages.TensorProto.DataType.values()
+    return messages.TensorProto.DataType.Name(element_type) if known else str(element_type)
 
 
 def dtype_of(element_type: int) -> DType:
@@ -50,7 +55,7 @@ def bits_of(x: Tensor) -> int:
     return _narrow_bits.get(x, 8 * x.dtype.itemsize)
 
 
-def describe(value: onnx.ValueInfoProto) -> TensorInfo:
+def describe(value: messages.ValueInfoProto) -> TensorInfo:
     if value.type.WhichOneof("value") not in ("tensor_type", None):
         raise UnsupportedError(
             f"{value.name!r} is a {value.type.WhichOneof('value')}, not a tensor"
@@ -67,25 +72,19 @@ def describe(value: onnx.ValueInfoProto) -> TensorInfo:
     )
 
 
-def stored_tensor(proto: onnx.TensorProto, find_sibling: Callable[[str], Path]) -> Tensor:
-    """A constant that is decoded, or read from its external file, whenever it is needed."""
+def stored_tensor(
+    proto: messages.TensorProto, find_sibling: Callable[[str], Path], read: Reader | None = None
+) -> Tensor:
+    """A constant that is decoded, or read from its file, whenever it is needed."""
     narrow = _NARROW_TYPES.get(_type_name(proto.data_type))
     dtype, bits = narrow or (dtype_of(proto.data_type), 8 * dtype_of(proto.data_type).itemsize)
     type = _declared_type(proto.name, proto.dims, dtype)
-    read = None
-    if proto.data_location == onnx.TensorProto.EXTERNAL:
+    if proto.data_location == messages.TensorProto.EXTERNAL:
         read = _external_reader(proto, ceil_div(type.size * bits, 8), find_sibling)
 
     def load() -> Array:
-        if read and not narrow:
-            return read().view(dtype.newbyteorder("<")).reshape(type.shape)
-        whole = proto
-        if read:
-            whole = onnx.TensorProto(
-                dims=proto.dims, data_type=proto.data_type, raw_data=read().tobytes()
-            )
         try:
-            return onnx.numpy_helper.to_array(whole).astype(dtype, copy=False)
+            return _decoded(proto, read, None if narrow else dtype).astype(dtype, copy=False)
         except ValueError:
             raise ModelError(
                 f"the data of tensor {proto.name!r} does not fill {type.shape}"
@@ -94,12 +93,28 @@ def stored_tensor(proto: onnx.TensorProto, find_sibling: Callable[[str], Path]) 
     return with_bits(apply(Constant(load, type)), bits)
 
 
+def _decoded(proto: messages.TensorProto, read: Reader | None, dtype: DType | None) -> Array:
+    """`dtype` is None for elements of less than a byte."""
+    if dtype is not None and (read or proto.HasField("raw_data")):
+        content = read() if read else np.frombuffer(proto.raw_data, UINT8)
+        return content.view(dtype.newbyteorder("<")).reshape(tuple(proto.dims))
+    if dtype is not None and dtype.name in _PLAIN_FIELDS:
+        return np.array(getattr(proto, _PLAIN_FIELDS[dtype.name]), dtype).reshape(tuple(proto.dims))
+
+    from onnx import numpy_helper  # Slow to import.
+
+    if read:
+        raw_data = read().tobytes()
+        proto = messages.TensorProto(dims=proto.dims, data_type=proto.data_type, raw_data=raw_data)
+    return numpy_helper.to_array(proto)
+
+
 def _refuse_external(location: str) -> Path:
     raise UnsupportedError(f"a sparse attribute cannot keep its data in {location!r}")
 
 
 def sparse_tensor(
-    proto: onnx.SparseTensorProto, find_sibling: Callable[[str], Path] = _refuse_external
+    proto: messages.SparseTensorProto, find_sibling: Callable[[str], Path] = _refuse_external
 ) -> Tensor:
     """A dense constant, whose zeros are filled in whenever it is needed."""
     name = proto.values.name
@@ -126,8 +141,8 @@ def _declared_type(name: str, dims: Sequence[int], dtype: DType) -> TensorType:
 
 
 def _external_reader(
-    proto: onnx.TensorProto, length: int, find_sibling: Callable[[str], Path]
-) -> Callable[[], Array]:
+    proto: messages.TensorProto, length: int, find_sibling: Callable[[str], Path]
+) -> Reader:
     """A function that reads the tensor's `length` bytes."""
     fields = {entry.key: entry.value for entry in proto.external_data}
     location, start = fields.get("location", ""), fields.get("offset", "0")

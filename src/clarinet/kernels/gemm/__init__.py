@@ -7,9 +7,10 @@ from clarinet.ir.primitives import Convolution, MatMul
 from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import round_up
 from clarinet.kernels.builder import Emitter
-from clarinet.kernels.gemm import local, tensor_cores
+from clarinet.kernels.gemm import local, tensor_cores, winograd
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.gemm.registers import emit_with_registers, panel_shape
+from clarinet.kernels.gemm.vector import as_matrix_times_vector, emit_matrix_times_vector
 from clarinet.kernels.gemm.words import in_words
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.window import emit_depthwise, is_depthwise
@@ -47,6 +48,8 @@ def emit_convolution(
     x, weights = inputs
     if is_depthwise(convolution, x.shape[-1]):
         emit_depthwise(emitter, convolution, inputs, result)
+    elif tile := emitter.choose("winograd", winograd.tiles(emitter, convolution, weights, result)):
+        winograd.emit_winograd(emitter, convolution, inputs, result, tile, _emit)
     else:
         _emit(emitter, Gemm.of_convolution(convolution, x, weights, result))
 
@@ -60,6 +63,9 @@ def _emit(emitter: Emitter, gemm: Gemm) -> None:
         if isinstance(tile, tensor_cores.Tile):
             tensor_cores.emit_with_tensor_cores(emitter, gemm, element, tile)
             return
+    if product := as_matrix_times_vector(emitter, gemm):
+        emit_matrix_times_vector(emitter, product)
+        return
     gemm = in_words(emitter, gemm)
     tilings = local.tilings(emitter.profile, gemm) if emitter.profile.schedule == "local" else []
     schedule = emitter.choose("schedule", [*tilings, "registers"])

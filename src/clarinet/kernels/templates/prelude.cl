@@ -1,37 +1,19 @@
 // What every program starts with.
 
 % if profile.inline_builtins
-% set types = "char uchar short ushort int uint long ulong float".split() + (["double"] if profile.has_float64 else [])
-// PoCL calls even the simplest built-in function out of line if its library was compiled for
-// another model of CPU. These replacements need Clang.
-#undef min
-#undef max
-#undef clamp
-#define min(a, b) ((b) < (a) ? (b) : (a))
-#define max(a, b) ((a) < (b) ? (b) : (a))
-#define clamp(x, low, high) min(max(x, low), high)
+%   include "builtins.cl"
+% else
+#define at_least(x, bound) ((x) < (bound) ? (bound) : (x))
+#define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
 
-#define INLINE static inline __attribute__((overloadable, always_inline))
-#define LOAD_AND_STORE(T, n) \
-    typedef T##n __attribute__((aligned(sizeof(T)))) unaligned_##T##n; \
-    INLINE T##n vload##n(int i, global const T *p) { return ((global const unaligned_##T##n *)p)[i]; } \
-    INLINE void vstore##n(T##n v, int i, global T *p) { ((global unaligned_##T##n *)p)[i] = v; }
-% for n in (2, 4, 8, 16)
-#undef vload{{ n }}
-#undef vstore{{ n }}
-#define vload{{ n }} inline_vload{{ n }}
-#define vstore{{ n }} inline_vstore{{ n }}
-{% for T in types %}LOAD_AND_STORE({{ T }}, {{ n }}) {% endfor %}
-% endfor
-
-% for T in types
-#undef convert_{{ T }}
-#define convert_{{ T }}(x) (({{ T }})(x))
-%   for n in (2, 4, 8, 16)
-#undef convert_{{ T }}{{ n }}
-#define convert_{{ T }}{{ n }}(x) __builtin_convertvector(x, {{ T }}{{ n }})
+// The product over 2^31, rounded: its high half, doubled, and the top two bits of its low half.
+%   for width in (1, 2, 4, 8, 16)
+%     set I, U = vector("int", width), vector("uint", width)
+static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
+{
+    return as_{{ I }}(as_{{ U }}(mul_hi(a, b)) * 2 + (((as_{{ U }}(a) * as_{{ U }}(b) >> 30) + 1) >> 1));
+}
 %   endfor
-% endfor
 % endif
 
 % if profile.has_relay

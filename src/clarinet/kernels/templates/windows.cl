@@ -5,8 +5,11 @@
 
 {# Loops k0, k1... over the window's first `axes` axes from output (o0, o1...), and runs the body at
    each input (i0, i1...), with `is_inside` false in the padding. #}
-% macro for_each_cell(axes)
+% macro for_each_cell(axes, unrolled=False)
     % for axis in range(axes)
+    %   if unrolled
+    #pragma unroll
+    %   endif
     for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++) {
         const int i{{ axis }} = {{ position(axis, "o%d" % axis, "k%d" % axis) }};
     % endfor

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
+from clarinet.cache import cache_directory
 from clarinet.errors import InputError
-from clarinet.opencl import cache_directory
 
 Level: TypeAlias = Literal["none", "rapid", "normal", "exhaustive"]
 

@@ -1,10 +1,10 @@
 """Operators whose results are known while tracing."""
 
 import numpy as np
-import onnx
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
 from clarinet.ir.tensor import Tensor, as_tensor, varying
@@ -15,7 +15,7 @@ from clarinet.ir.types import FLOAT32, INT64
 def constant(
     *,
     value: Tensor | None = None,
-    sparse_value: onnx.SparseTensorProto | None = None,
+    sparse_value: messages.SparseTensorProto | None = None,
     value_float: float | None = None,
     value_floats: list[float] | None = None,
     value_int: int | None = None,

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import onnx
-
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends import control
+from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.registry import Subgraph, operator
 from clarinet.frontends.onnx.tensors import describe
 from clarinet.ir.tensor import Tensor, as_tensor
@@ -96,7 +95,7 @@ def _directed(x: Tensor, is_backward: int) -> Tensor:
     return x[::-1] if is_backward else x
 
 
-def _no_rows(declared: onnx.ValueInfoProto) -> Tensor:
+def _no_rows(declared: messages.ValueInfoProto) -> Tensor:
     row = describe(declared)
     extents = [n if isinstance(n, int) else 0 for n in row.shape or ()]
     return nn.broadcast_to(as_tensor(0, row.dtype or FLOAT32), (0, *extents))

@@ -1,0 +1,51 @@
+% from "windows.cl" import for_each_cell, position with context
+% set last = (window.size | length) - 1
+% macro add_cells(tests_borders)
+    % call for_each_cell(last, unrolled=sweeps_channels and window.size[:last] | sum <= 5)
+        % for cell in range(window.size[last])
+        const {{ x.type }} weight{{ cell }} = {{ weights.load(*numbered("k", last) + [cell | string, "channel"]) }};
+        % endfor
+        % for distance, uses in feeds
+        %   set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
+        %   if tests_borders
+        const {{ x.type }} value{{ distance }} = is_inside && (uint)(left + {{ distance }}) < extent{{ last }}
+            ? {{ value }}
+            : {{ fill }};
+        %   else
+        const {{ x.type }} value{{ distance }} = {{ value }};
+        %   endif
+        %   for pixel, cell in uses
+        sum{{ pixel }} += value{{ distance }} * weight{{ cell }};
+        %   endfor
+        % endfor
+    % endcall
+% endmacro
+
+{# Runs the body for the work-item's vectors of channels, with `sums` for each pixel of its tile. #}
+% macro for_each_vector()
+    const int left = {{ position(last, "o%d" % last, 0) }};
+    % if sweeps_channels
+    bool is_interior = left >= 0 && left + {{ feeds[-1][0] }} < extent{{ last }};
+    %   for axis in range(last)
+    is_interior &= {{ position(axis, "o%d" % axis, 0) }} >= 0;
+    is_interior &= {{ position(axis, "o%d" % axis, window.size[axis] - 1) }} < extent{{ axis }};
+    %   endfor
+    #pragma nounroll
+    for (int channel = 0; channel < {{ channels }}; channel += {{ x.width }})
+    % endif
+    {
+        {{ x.type }} {{ numbered("sum", tile, " = 0") | join(", ") }};
+        % if sweeps_channels
+        if (is_interior) {
+            {{ add_cells(False) }}
+        } else {
+            {{ add_cells(True) }}
+        }
+        % else
+        {{ add_cells(True) }}
+        % endif
+
+        const {{ x.type }} sums[] = { {{ numbered("sum", tile) | join(", ") }} };
+        {{ caller() }}
+    }
+% endmacro

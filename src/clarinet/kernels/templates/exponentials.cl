@@ -1,0 +1,58 @@
+// exp, tanh and erf for floats, each within 4e-7 of the true value, relative to it. exp gives 0
+// below -87. The polynomials are minimax fits.
+% for n in widths
+%   set F, U = vector("float", n), vector("uint", n)
+
+// exp(x) is 2 * half_power * (1 + excess). Returns the excess, which is small and so exact.
+INLINE {{ F }} split_exp({{ F }} x, {{ F }} *half_power)
+{
+    // The sum has x / log(2), rounded and with the bias of a float's exponent, in its lowest bits.
+    const float shifter = 0x1.8p23f + 126.0f;
+    const {{ F }} shifted = x * 1.442695f + shifter, whole = shifted - shifter;
+    *half_power = as_{{ F }}(as_{{ U }}(shifted) << 23);
+    {{ F }} rest = x - whole * 0.693359375f; // log(2) in two parts, of which the first multiplies exactly.
+    rest += whole * 2.1219444e-4f;
+    return rest + rest * rest * (0.49999997f + rest * (0.16666543f + rest * (0.0416672f + rest * (0.008366558f + rest * 0.0013882514f))));
+}
+
+INLINE {{ F }} inline_exp({{ F }} x)
+{
+    {{ F }} half_power;
+    const {{ F }} excess = split_exp(at_most(at_least(x, ({{ F }})(-87.5f)), ({{ F }})(88.8f)), &half_power);
+    return half_power * (2.0f * excess + 2.0f);
+}
+
+INLINE {{ F }} inline_tanh({{ F }} x)
+{
+    {{ F }} half_power;
+    const {{ F }} excess = split_exp(at_most(2.0f * fabs(x), ({{ F }})(20.0f)), &half_power);
+    const {{ F }} power = 2.0f * half_power, exp_minus_one = power * excess + (power - 1.0f);
+    return as_{{ F }}(as_{{ U }}(exp_minus_one / (exp_minus_one + 2.0f)) | as_{{ U }}(x) & 0x80000000);
+}
+
+INLINE {{ F }} inline_erf({{ F }} x)
+{
+    // From 3.92 on, the quotient hardly changes, and the product is cut off at 1.
+    const {{ F }} s = at_most(x * x, ({{ F }})(15.3664f));
+    const {{ F }} above = 1.1283791f + s * (0.19040701f + s * (0.0527488f + s * (0.003765641f + s * (0.00028488343f + s * 2.050085e-06f))));
+    const {{ F }} below = 1.0f + s * (0.50207657f + s * (0.11410934f + s * (0.014969265f + s * (0.0011625417f + s * 3.8091726e-05f))));
+    return at_most(at_least(x * above / below, ({{ F }})(-1.0f)), ({{ F }})(1.0f));
+}
+%   if profile.has_float64
+%     set D = vector("double", n)
+%     for name in ("exp", "tanh", "erf")
+INLINE {{ D }} inline_{{ name }}({{ D }} x) { return {{ name }}(x); }
+%     endfor
+%   endif
+% endfor
+
+% for name in ("exp", "tanh", "erf")
+#undef {{ name }}
+#define {{ name }} inline_{{ name }}
+% endfor
+#undef native_exp
+#undef native_recip
+#undef native_divide
+#define native_exp inline_exp
+#define native_recip(x) (1.0f / (x))
+#define native_divide(a, b) ((a) / (b))

@@ -1,0 +1,16 @@
+import pytest
+
+from clarinet.kernels.builder import Emitter
+
+
+@pytest.fixture
+def force(monkeypatch):
+    """Answers a question as a tuner would, for every unit that asks it."""
+    choose, answers = Emitter.choose, {}
+
+    def chosen(emitter, question, candidates):
+        emitter.decisions.update(answers)
+        return choose(emitter, question, candidates)
+
+    monkeypatch.setattr(Emitter, "choose", chosen)
+    return lambda question, candidate: answers.update({question: str(candidate)})

@@ -1,0 +1,136 @@
+"""The kernels and the spellings that CPUs get."""
+
+import math
+
+import numpy as np
+import pytest
+from support import kernel_cases as cases
+from support.arrays import Random
+from support.harness import Case, check_cases, count, hardware
+
+from clarinet import Session, nn
+from clarinet.nn.integer.rescaling import high_multiply
+
+random = Random()
+INT32 = np.iinfo(np.int32)
+
+
+@pytest.mark.parametrize(("profile", "variable_extents"), [("cpu", False), ("mobile", True)])
+@pytest.mark.parametrize("tile", [2, 4])
+def test_winograd_at_its_edges(tile, profile, variable_extents, force):
+    force("winograd", tile)
+    weight = random(16, 16, 3, 3)
+    convolutions = [
+        cases.conv((1, 1, 1, 8), 8, (3, 3), padding=1),
+        cases.conv((2, 9, 7, 13), 17, (3, 3), padding=1),
+        cases.conv((1, 8, 6, 32), 16, (3, 3)),
+        cases.conv((1, 3, 5, 16), 9, (3, 3), padding=((3, 0), (1, 2))),
+        cases.conv((1, 5, 5, 16), 16, (3, 3), padding=1, dtype="float16"),
+        Case("channels first", lambda x: nn.conv(x, weight, padding=1), [random(1, 16, 6, 9)]),
+    ]
+    schedule = check_cases(convolutions, profile, variable_extents=variable_extents)
+    assert count(schedule, "winograd_outputs") == len(convolutions)
+
+
+@pytest.mark.parametrize(
+    ("side", "channels", "options", "tile"),
+    [(40, 48, {}, 4), (6, 320, {}, 2), (40, 8, {}, 0), (40, 48, {"stride": 2}, 0)],
+)
+def test_the_shape_decides_on_winograd(side, channels, options, tile):
+    case = cases.conv((1, side, side, channels), channels, (3, 3), padding=1, **options)
+    last = check_cases([case], "cpu").steps[-1]
+    assert f"of {tile} by {tile} pixels" in last.source if tile else last.name.startswith("gemm")
+
+
+@pytest.mark.parametrize("profile", ["cpu", "avx512", "neon"])
+def test_wide_images_with_an_interior_and_wide_panels(profile):
+    weight = random(24, 3, 5, 3)
+    check_cases(
+        [
+            cases.conv((2, 7, 41, 3), 64, (3, 3), stride=2, padding=1),
+            cases.conv((1, 6, 23, 12), 48, (2, 3), dilation=2, padding=((0, 1), (2, 0))),
+            Case("planes", lambda x: nn.conv(x, weight, padding=2), [random(2, 3, 9, 29)]),
+            cases.conv((1, 7, 29, 20), 20, (3, 3), groups=20, padding=1),
+            cases.conv((1, 9, 41, 16), 16, (5, 5), groups=16, stride=2, padding=2),
+            cases.integer_conv((1, 5, 29, 32), 32, (3, 3), groups=32),
+            cases.integer_conv((1, 5, 29, 3), 32, (3, 3)),
+            cases.matmul((1, 64), (64, 40), constant=True),
+            cases.matmul((301, 260), (260, 40), constant=True),
+        ],
+        profile,
+        compute_units=3,
+    )
+
+
+@pytest.mark.parametrize("variable_extents", [False, True])
+def test_depthwise_and_pointwise_in_one_kernel(variable_extents, force):
+    force("one kernel for both", True)
+
+    def pair(shape, filters, stride):
+        channels = shape[-1]
+        spatial, mixing = random(channels, 3, 3, 1), random(filters, 1, 1, channels)
+        bias = random(channels)
+
+        def function(x):
+            options = {"stride": stride, "padding": 1, "groups": channels}
+            middle = nn.relu(nn.conv(x, spatial, bias, **options, **cases.LAST))
+            return nn.tanh(nn.conv(middle, mixing / 8, **cases.LAST))
+
+        return Case(f"{shape} to {filters}", function, [random(*shape)])
+
+    pairs = [pair((2, 4, 29, 16), 21, 1), pair((1, 5, 51, 8), 8, 2), pair((1, 1, 24, 24), 40, 1)]
+    schedule = check_cases(pairs, "cpu", variable_extents=variable_extents)
+    assert count(schedule, "separable_registers") == len(schedule.steps) == len(pairs)
+
+
+@pytest.mark.parametrize(("profile", "variable_extents"), [("cpu", False), ("mobile", True)])
+def test_a_matrix_times_a_vector(profile, variable_extents):
+    matrix = random(19, 37)
+    products = [
+        cases.matmul((17, 33), (33, 1)),
+        cases.matmul((2, 3, 64), (2, 64, 1), dtype="float16"),
+        Case("constant matrix", lambda x: nn.matmul(matrix, x), [random(37)]),
+        Case(
+            "one query",
+            lambda q, k: nn.matmul(q, k.transpose(0, 2, 1)),
+            [random(2, 1, 24), random(2, 9, 24)],
+        ),
+    ]
+    schedule = check_cases(products, profile, variable_extents=variable_extents)
+    assert count(schedule, "matrix_times_vector") == len(schedule.steps) == len(products)
+
+
+@pytest.mark.parametrize("profile", ["cpu", "avx512", "mobile"])
+def test_high_multiplication_at_its_extremes(profile):
+    ends = [INT32.min, INT32.min + 1, -(2**30), -3, -1, 0, 1, 3, 2**30, INT32.max]
+    a, b = (x.ravel().astype(np.int32) for x in np.meshgrid(ends, ends[1:]))
+    products = [
+        Case("constants", lambda x: high_multiply(x, b), [a]),
+        Case("inputs", high_multiply, [a, b]),
+        Case("number", lambda x: high_multiply(x, 2**30), [a]),
+        Case("too wide", lambda x: high_multiply(x, b.astype(np.int64) * 2), [a // 4]),
+    ]
+    steps = check_cases(products, profile).steps
+    assert ["high_multiply" in step.source for step in steps] == [True, True, True, False]
+
+
+def test_a_mean_for_each_colour_keeps_the_vectors():
+    mean = random(3)
+    schedule = check_cases([Case("colours", lambda x: x - mean, [random(5, 7, 3)])], "cpu")
+    assert "float8" in schedule.steps[0].source
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "reach"),
+    [(nn.exp, np.exp, 86.9), (nn.tanh, np.tanh, 12), (nn.erf, np.vectorize(math.erf), 6)],
+)
+def test_the_stated_error_of_our_own_functions(function, exact, reach):
+    if not hardware().profile.inline_builtins:
+        pytest.skip("the device uses its driver's functions")
+    session = Session(lambda x: function(x))
+    magnitudes = np.concatenate([np.linspace(0, reach, 400_000)[1:], np.geomspace(1e-30, 1, 9999)])
+    x = np.concatenate([magnitudes, -magnitudes]).astype(np.float32)
+    assert np.abs(session(x) / exact(x.astype(float)) - 1).max() <= 4e-7
+    ends = np.array([np.nan, np.inf, -np.inf, 1e30, -1e30, 0, 200, -200], np.float32)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(session(ends), exact(ends))
