@@ -66,12 +66,30 @@ def test_the_portable_dot_product(profile, monkeypatch):
     assert sum("dot_portable" in step.source for step in schedule.steps) == 4
 
 
+@pytest.mark.parametrize("dot", dot_products.CANDIDATES, ids=lambda dot: dot.name)
+def test_each_dot_product_that_the_device_has(dot, monkeypatch):
+    monkeypatch.setattr(dot_products, "CANDIDATES", (dot,))
+    monkeypatch.setattr(hardware(), "has_tensor_cores", False)
+    if probes.best_dot_product(hardware().open(), hardware().profile) != dot:
+        pytest.skip("the device lacks it")
+    schedule = check_cases(cases.integer_products(), dot_product=dot)
+    assert any(dot.name in step.source for step in schedule.steps)
+
+
+def test_the_probe_does_not_run_an_instruction_that_the_cpu_does_not_announce(monkeypatch):
+    reserved_bit = (0, "edx", 0)
+    unannounced = replace(dot_products.PORTABLE, name="unannounced", cpuid=reserved_bit)
+    unannounced = replace(unannounced, condition="defined(__x86_64__)")
+    monkeypatch.setattr(dot_products, "CANDIDATES", (unannounced,))
+    assert probes.best_dot_product(hardware().open(), hardware().profile) == dot_products.PORTABLE
+
+
 def test_the_probe_refuses_a_dot_product_that_is_wrong(monkeypatch):
     right = replace(dot_products.PORTABLE, name="right")
     wrong = replace(right, name="wrong", scalar=right.scalar.replace("as_char4", "as_uchar4"))
     absent = replace(right, name="absent", condition="0")
     monkeypatch.setattr(dot_products, "CANDIDATES", (absent, wrong, right))
-    assert probes.best_dot_product(hardware().open()) == right
+    assert probes.best_dot_product(hardware().open(), hardware().profile) == right
 
 
 def test_a_long_sum_keeps_its_accuracy():

@@ -51,6 +51,7 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
         **{
             "has_float64": real.has_float64,
             "inline_builtins": real.inline_builtins and profile != "mobile",
+            "has_avx512": real.has_avx512,
             "has_relay": real.has_relay and forced.team_size == 1,
             "reads_in_place": real.reads_in_place and forced.team_size == 1,
             "max_group_size": min(forced.max_group_size, real.max_group_size),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -30,7 +30,7 @@ class Literal:
 
 @dataclass(frozen=True)
 class Call:
-    """An entry of `OPERATIONS`, "cast" or "reinterpret", applied to earlier terms."""
+    """An entry of `OPERATIONS`, "cast", "reinterpret" or a `Lookup`'s "fetch", of earlier terms."""
 
     operation: str
     operands: tuple[int, ...]
@@ -69,7 +69,14 @@ class Expression:
         """The same, but as float16, where a value that is too large becomes the largest."""
         return Expression((*self.terms, Call("saturate_to_half", (len(self.terms) - 1,), FLOAT16)))
 
-    def evaluate(self, arguments: Sequence[Array]) -> Array:
+    def then(self, epilogue: Expression, arity: int) -> Expression:
+        """`epilogue` of this result, with its other arguments after the `arity` of this one."""
+        builder = ExpressionBuilder()
+        value = builder.inline(self, builder.arguments(self, range(arity)))
+        others = builder.arguments(epilogue, [None, *range(arity, arity + len(epilogue.terms))])
+        return builder.finish(builder.inline(epilogue, others | {0: value}))
+
+    def evaluate(self, arguments: Sequence[Array], table: Array | None = None) -> Array:
         values: list[Array] = []
         for term in self.terms:
             if isinstance(term, Argument):
@@ -80,6 +87,8 @@ class Expression:
                 value = cast(values[term.operands[0]], term.dtype)
             elif term.operation == "reinterpret":
                 value = values[term.operands[0]].view(term.dtype)
+            elif term.operation == "fetch" and table is not None:
+                value = table[values[term.operands[0]]]
             else:
                 value = OPERATIONS[term.operation].numpy(*(values[i] for i in term.operands))
             values.append(np.asarray(value, compute_type(term.dtype)))
@@ -90,14 +99,20 @@ class ExpressionBuilder:
     """Collects terms, keeping one of each. A term is referred to by its index."""
 
     def __init__(self) -> None:
-        self._terms: list[Term] = []
+        self._terms: dict[Term, int] = {}
 
     def add(self, term: Term) -> int:
-        if term not in self._terms:
-            self._terms.append(term)
-        return self._terms.index(term)
+        return self._terms.setdefault(term, len(self._terms))
 
-    def inline(self, expression: Expression, arguments: Sequence[int]) -> int:
+    def arguments(self, expression: Expression, positions: Sequence[int | None]) -> dict[int, int]:
+        """Terms for the arguments of `expression`, moved to `positions`; None leaves one out."""
+        return {
+            term.position: self.add(Argument(position, term.dtype))
+            for term in expression.terms
+            if isinstance(term, Argument) and (position := positions[term.position]) is not None
+        }
+
+    def inline(self, expression: Expression, arguments: Sequence[int] | Mapping[int, int]) -> int:
         """Add `expression` with the given terms in place of its arguments."""
         index: list[int] = []
         for term in expression.terms:
@@ -107,7 +122,7 @@ class ExpressionBuilder:
         return index[-1]
 
     def finish(self, result: int) -> Expression:
-        return Expression(tuple(self._terms[: result + 1]))
+        return Expression(tuple(self._terms)[: result + 1])
 
 
 def cast(value: Array, dtype: DType) -> Array:

@@ -259,6 +259,11 @@ def view(x: Tensor, index_map: IndexMap) -> Tensor:
         return apply(View(index_map), x)
 
 
+def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    """The same bits. Not for float16, which kernels hold as float32."""
+    return apply(Map(Expression.conversion(x.dtype, dtype, "reinterpret")), x)
+
+
 def is_view(x: Tensor) -> bool:
     return x.node is not None and isinstance(x.node.primitive, View)
 

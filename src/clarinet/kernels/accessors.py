@@ -5,9 +5,10 @@ types or fused epilogues. A vector always runs along the last axis and starts at
 width; lanes past the end of that axis are neither read nor written.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TypeAlias
 
@@ -18,6 +19,8 @@ from clarinet.kernels import printing
 from clarinet.kernels.operands import Operand
 
 DeclareExtent: TypeAlias = Callable[[str, int], str]
+
+_WIDEST_GAP = 4
 
 
 class Rows(Enum):
@@ -46,6 +49,10 @@ class Accessor:
     _repeats: bool
     _contiguous: bool
     _aligned: bool
+    _rest: int = 0
+    """The lanes of a row's last vector, if they are contiguous and the same for every shape."""
+    _gap: int = 0
+    """The distance between lanes, if it is so small that whole vectors are worth loading."""
 
     @staticmethod
     def declare(
@@ -72,8 +79,29 @@ class Accessor:
             if is_told := rows == Rows.ANY_BUT_ALIGNED_IS_FASTER:
                 whole_until = extent(f"{name}_aligned_end", length if aligned else 0)
             aligned = is_told
-        types = widened or operand.dtype, width, operand.dtype
-        return Accessor(name, *types, index, end, whole_until, repeats, contiguous, aligned)
+        rest = length % width if contiguous and not is_open else 0
+        gap = index_map.stride(-1) or 0
+        gap = gap if 1 < gap <= min(_WIDEST_GAP, width) else 0
+        layout = repeats, contiguous, aligned, rest, gap
+        return Accessor(
+            name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
+        )
+
+    @property
+    def scalars(self) -> "Accessor":
+        """The same memory, an element at a time."""
+        return replace(self, width=1)
+
+    @property
+    def whole(self) -> "Accessor":
+        """The same, for vectors that are known not to reach past the end of their row."""
+        is_in_doubt = self._whole_until != self._end  # Whether they are aligned.
+        return self if is_in_doubt else replace(self, _end=None, _rest=0)
+
+    def moved(self, distance: int | str) -> "Accessor":
+        """The same for the elements that lie `distance` further on in memory."""
+        terms = (*self._index.terms, (None, str(distance)))
+        return replace(self, _index=_Index(terms, None), _aligned=False) if distance else self
 
     @property
     def type(self) -> str:
@@ -82,6 +110,11 @@ class Accessor:
     @property
     def element(self) -> str:
         return printing.memory_type(self._stored)
+
+    @property
+    def _scalar(self) -> str:
+        """What reading an element gives."""
+        return "float" if self._stored == FLOAT16 else self.element
 
     def pointer(self, *coordinates: str) -> str:
         """The address of an element. To step on from it, the last axis must be contiguous."""
@@ -98,18 +131,24 @@ class Accessor:
     def load(self, *coordinates: str, fill: str | None = None) -> str:
         """The vector at `coordinates`, with `fill` or anything in the lanes past the end."""
         pointer, width = self.pointer(*coordinates), self.width
-        raw_type = printing.vector("float" if self._stored == FLOAT16 else self.element, width)
+        raw_type = printing.vector(self._scalar, width)
         if width == 1 or (self._contiguous and not self._end):
             return self.read(pointer)
+        if self._gap and not self._end:
+            return self._decoded(self._picked(pointer, raw_type))
         if self._repeats and not (fill and self._end):
             return self._decoded(f"({raw_type})({self._read(pointer, 1)})")
         lanes = [
             f"{inside} ? {self._read(at, 1)} : {fill or 0}" if inside else self._read(at, 1)
             for inside, at in self._lanes(coordinates)
         ]
+        if self._rest:
+            lanes = [self._read(f"{pointer} + {start}", n) for start, n in _pieces(self._rest)]
+            lanes += [f"({self._scalar})({fill or 0})"] * (width - self._rest)
         gathered = f"({raw_type})(\n" + ",\n".join(lanes) + ")"
-        if self._contiguous:
-            gathered = f"({self._whole(coordinates)} ? {self._read(pointer, width)} : {gathered})"
+        if self._contiguous or self._gap:
+            whole = self._picked(pointer, raw_type) if self._gap else self._read(pointer, width)
+            gathered = f"({self._whole(coordinates)} ? {whole} : {gathered})"
         return self._decoded(gathered)
 
     def store(self, value: str, *coordinates: str) -> list[str]:
@@ -125,9 +164,26 @@ class Accessor:
             + self._write(at, printing.lane(value, i, width), 1)
             for i, (inside, at) in enumerate(self._lanes(coordinates))
         ]
+        if self._rest:
+            pointer = self.pointer(*coordinates)
+            lanes = [
+                self._write(f"{pointer} + {start}", printing.lanes(value, start, n), n)
+                for start, n in _pieces(self._rest)
+            ]
         if self._contiguous:
             lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes, "}"]
         return lines + lanes
+
+    def _picked(self, pointer: str, raw_type: str) -> str:
+        """Lanes that are `_gap` apart, from vectors of which the last ends with the last lane."""
+        width, places = self.width, range(0, self.width * self._gap, self._gap)
+        parts = []
+        for _, group in itertools.groupby(places, lambda place: place // width):
+            taken = list(group)
+            start = min(taken[0] // width * width, places[-1] + 1 - width)
+            vector = self._read(f"{pointer} + {start}", width)
+            parts += [printing.lane(vector, place - start, width) for place in taken]
+        return f"({raw_type})(\n" + ",\n".join(parts) + ")"
 
     def _whole(self, coordinates: Sequence[str]) -> str:
         return f"{coordinates[-1]} + {self.width} <= {self._whole_until}"
@@ -168,6 +224,11 @@ class Accessor:
         return printing.vector("a_half" if self._aligned and width > 1 else "_half", width)
 
 
+def _pieces(lanes: int) -> list[tuple[int, int]]:
+    """The starts and the widths of the fewest vectors that cover so many lanes."""
+    return [(lanes & -2 * width, width) for width in (8, 4, 2, 1) if lanes & width]
+
+
 @dataclass(frozen=True)
 class Epilogue:
     """The maps that were fused into a kernel, and their further operands."""
@@ -175,6 +236,8 @@ class Epilogue:
     expression: Expression
     operands: tuple[Accessor, ...]
     width: int
+    table: Accessor | None = None
+    """What the expression fetches from, if it does."""
 
     @property
     def is_short(self) -> bool:
@@ -185,10 +248,21 @@ class Epilogue:
         """A block that computes `result` from `value`, and ends with the statements `then`."""
         arguments = [value] if value else []
         arguments += [operand.load(*coordinates) for operand in self.operands]
-        lines = printing.statements(self.expression, arguments, self.width)
+        return self.on(arguments, then=then)
+
+    def on(self, arguments: Sequence[str], *, then: str) -> str:
+        """The same for all of its arguments, wherever they come from."""
+        lines = printing.statements(self.expression, arguments, self.width, self._fetch)
         # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
         exact = [] if self.expression.is_rough else ["#pragma OPENCL FP_CONTRACT OFF"]
         return "\n".join(["{", *exact, *lines, then, "}"])
+
+    def _fetch(self, places: str) -> str:
+        assert self.table is not None
+        lanes = (self.table.load(printing.lane(places, i, self.width)) for i in range(self.width))
+        return (
+            f"({printing.register_type(self.table.dtype, self.width)})(\n" + ",\n".join(lanes) + ")"
+        )
 
 
 @dataclass(frozen=True)

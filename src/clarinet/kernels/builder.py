@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from clarinet.ir.node import Precision, current_names
-from clarinet.ir.types import DType, ceil_div, round_up
+from clarinet.ir.types import DType, Shape, ceil_div, round_up
 from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
 from clarinet.kernels.cheaper import cheapened
 from clarinet.kernels.operands import Operand, Result, Storage
@@ -20,6 +20,7 @@ T = TypeVar("T")
 # Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
 _LONGEST_SHORT_ROW = 4
 _FLOATS_IN_A_LINE = 16
+_VECTORS_IN_A_RUN, _VECTORS_IN_A_SHORT_ROW = 16, 4
 
 
 @dataclass(frozen=True)
@@ -114,13 +115,17 @@ class KernelBuilder:
         widened: DType | None = None,
         *,
         is_padded: bool = False,
+        is_shifted: bool = False,
     ) -> Accessor:
         """Make `operand` available to the template; with `widened`, its loads give that type.
 
-        If it `is_padded`, its rows are whole vectors for every shape.
+        If it `is_padded`, its rows are whole vectors for every shape. If it `is_shifted`, vectors
+        are read from anywhere.
         """
         rows = Rows.FIXED if is_padded else self._rows
-        may_align = not self._emitter.profile.reads_in_place
+        if is_shifted and rows != Rows.FIXED:
+            rows = Rows.ANY
+        may_align = not self._emitter.profile.reads_in_place and not is_shifted
         accessor = Accessor.declare(name, operand, width, self.extent, rows, widened, may_align)
         return self._add(name, operand, "const ", accessor)
 
@@ -132,13 +137,18 @@ class KernelBuilder:
         """That of `result`, for a value that the kernel goes on with and does not store."""
         result = cheapened(result)
         operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
-        epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width)
+        table = self.input(f"{name}_table", result.table) if result.table else None
+        epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width, table)
         return epilogue
+
+    def destination(self, name: str, operand: Operand, width: int) -> Accessor:
+        """An output without an epilogue."""
+        accessor = Accessor.declare(name, operand, width, self.extent, self._rows)
+        return self._add(name, operand, "", accessor)
 
     def output(self, result: Result, width: int = 1, name: str = "out") -> Output:
         epilogue = self.epilogue(f"{name}_in", result, width)
-        destination = Accessor.declare(name, result.destination, width, self.extent, self._rows)
-        self._add(name, result.destination, "", destination)
+        destination = self.destination(name, result.destination, width)
         output = self._variables[name] = Output(destination, epilogue)
         return output
 
@@ -160,6 +170,31 @@ class KernelBuilder:
         points = unravel("id", names, radices, [step for _, _, step in axes])
         self._variables["coordinates"] = f"{guard}\n{points}"
         return total
+
+    def cover(self, shape: Shape, width: int) -> int:
+        """A grid for templates that make one vector after another, at coordinates o0, o1 and so on.
+
+        They put ``{{ each_vector }}`` before their body. On a CPU that is a loop, so that not
+        every vector has to find its coordinates by division.
+        """
+        steps, emitter = [*[1] * (len(shape) - 1), width], self._emitter
+        runs, loops = steps.copy(), []
+        if emitter.profile.runs_items_in_turn:
+            longest = (
+                _LONGEST_SHORT_ROW if emitter.variable_extents else _VECTORS_IN_A_SHORT_ROW * width
+            )
+            if len(shape) > 1 and shape[-1] <= longest:
+                runs[-2:] = _VECTORS_IN_A_RUN, round_up(shape[-1], width)
+            else:
+                runs[-1] *= _VECTORS_IN_A_RUN
+        axes = []
+        for i, (extent, step, run) in enumerate(zip(shape, steps, runs, strict=True)):
+            axes.append((f"first{i}" if run > step else f"o{i}", extent, run))
+            if run > step:
+                end = f"min(first{i} + {run}, {self.extent(f'end{i}', extent)})"
+                loops.append(f"for (int o{i} = first{i}; o{i} < {end}; o{i} += {step})")
+        self._variables["each_vector"] = "\n".join(["#pragma nounroll"] * bool(loops) + loops)
+        return self.grid(*axes)
 
     def launch(
         self, template: str, work_items: int, group_size: int = 0, **variables: Hashable

@@ -24,9 +24,8 @@ def cheapened(result: Result) -> Result:
         if position >= first and (narrow := _in_32_bits(operands[position - first])):
             operands[position - first] = narrow
             narrowed.add(position)
-    return Result(
-        result.destination, _rewritten(result.epilogue, frozenset(narrowed)), tuple(operands)
-    )
+    epilogue = _rewritten(result.epilogue, frozenset(narrowed))
+    return replace(result, epilogue=epilogue, operands=tuple(operands))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -58,6 +57,10 @@ def _rewritten(expression: Expression, narrowed: frozenset[int]) -> Expression:
             a, b = map(in_32_bits, factors)
             if a and b:
                 return called("high_multiply", term, a, b)
+        if rectified := _rectified_shift(terms, term):
+            shift, zero_point = rectified
+            shifted = called("rectified_shift", term, *map(new, shift.operands))
+            return called("add", term, shifted, zero_point)
         bound, operation = terms[term.operands[-1]], term.operation
         if (
             term.dtype in (FLOAT32, INT32)
@@ -91,6 +94,18 @@ def _factors(terms: tuple[Term, ...], index: int) -> tuple[int, ...]:
         index = term.operands[0]
     product = terms[index]
     return product.operands if isinstance(product, Call) and product.operation == "multiply" else ()
+
+
+def _rectified_shift(terms: tuple[Term, ...], term: Call) -> tuple[Call, Literal] | None:
+    """The shift and `zero` in ``maximum(rounding_shift(x, n) + zero, zero)``, which is a ReLU."""
+    if term.operation != "maximum" or term.dtype != INT32:
+        return None
+    match terms[term.operands[0]], terms[term.operands[1]]:
+        case Call("add", (source, addend)), Literal() as zero if terms[addend] == zero:
+            shift = terms[source]
+            if isinstance(shift, Call) and shift.operation == "rounding_shift":
+                return shift, zero
+    return None
 
 
 def _in_32_bits(operand: Operand) -> Operand | None:

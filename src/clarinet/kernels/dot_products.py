@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from clarinet.ir.types import INT8, INT16, DType
 
 PTX = "defined(__NV_CL_C_VERSION) || defined(__NVPTX__)"
@@ -17,19 +19,34 @@ class DotProduct:
     scalar: str
     """Statements that return `sum` plus the dot product of the words `a` and `b`."""
     native: tuple[tuple[int, str], ...] = ()
-    """The same for widths at which `b` and `sum` are vectors and halving them would be slower."""
+    """The same for widths at which all three are vectors and halving them would be slower."""
+    cpuid: tuple[int, str, int] | None = None
+    """The subleaf of leaf 7, the register and the bit by which an x86 CPU says that it can."""
+    adds_128: bool = False
+    """Whether the instruction wants `a` unsigned, so that each of its bytes counts 128 more."""
+    wider: "DotProduct | None" = None
+    """One that the same devices have, for integers that do not fit in `element`."""
+
+    @property
+    def with_wider(self) -> list["DotProduct"]:
+        return [self, *([self.wider] if self.wider else [])]
+
+    def for_types(self, *dtypes: DType) -> "DotProduct | None":
+        """This or the wider one, whichever can take integers of these types."""
+        needed = np.result_type(*dtypes)
+        return next((x for x in self.with_wider if np.can_cast(needed, x.element)), None)
 
     def source(self) -> str:
         """Defines <name>_<width>(a, b, sum) for every width."""
         functions = []
         for width in (1, 2, 4, 8, 16):
             vector, half = f"int{width if width > 1 else ''}", f"{self.name}_{width // 2}"
-            by_halves = f"return ({vector})({half}(a, b.lo, sum.lo), {half}(a, b.hi, sum.hi));"
-            body = {1: self.scalar, **dict(self.native)}.get(width, by_halves)
-            functions.append(
-                f"static inline {vector} {self.name}_{width}(int a, {vector} b, {vector} sum)\n"
-                f"{{\n    {body}\n}}\n"
+            by_halves = (
+                f"return ({vector})({half}(a.lo, b.lo, sum.lo), {half}(a.hi, b.hi, sum.hi));"
             )
+            body = {1: self.scalar, **dict(self.native)}.get(width, by_halves)
+            head = f"{vector} {self.name}_{width}({vector} a, {vector} b, {vector} sum)"
+            functions.append(f"static inline {head}\n{{\n    {body}\n}}\n")
         return "".join(functions)
 
 
@@ -40,6 +57,43 @@ PORTABLE = DotProduct(
     "const int4 p = convert_int4(as_char4(a)) * convert_int4(as_char4(b));\n"
     "    return sum + p.s0 + p.s1 + p.s2 + p.s3;",
 )
+
+_PAIRS = "return sum + (short)a * (short)b + (a >> 16) * (b >> 16);"
+
+
+def _vnni(
+    name: str,
+    condition: str,
+    cpuid: tuple[int, str, int],
+    widths: tuple[int, ...],
+    prefix: str = "",
+) -> DotProduct:
+    """In assembly, because drivers compile for older models of CPU, which lack it."""
+
+    def native(instruction: str, first: str = "") -> tuple[tuple[int, str], ...]:
+        call = f'__asm__("{prefix}{instruction} %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));'
+        if prefix:  # This encoding reaches only the first 16 registers.
+            call = call.replace('v"(', 'x"(')
+        return tuple((width, f"{first}{call}\n    return sum;") for width in widths)
+
+    flip = "a ^= (int)0x80808080;\n    "
+    # Or the compiler flips before it broadcasts, which then cannot be done by the load.
+    as_it_is = '__asm__("" : "+v"(a));\n    '
+    scalar = flip + PORTABLE.scalar.replace("as_char4(a)", "as_uchar4(a)")
+    pairs = DotProduct(f"{name}_pairs", INT16, condition, _PAIRS, native("vpdpwssd"))
+    vectors = native("vpdpbusd", as_it_is + flip)
+    return DotProduct(name, INT8, condition, scalar, vectors, cpuid, adds_128=True, wider=pairs)
+
+
+def _pmaddwd(name: str, condition: str, *widths: int) -> DotProduct:
+    body = (
+        "typedef short pairs __attribute__((vector_size(sizeof a)));\n    return sum + "
+        "__builtin_ia32_pmaddwd{}(__builtin_astype(a, pairs), __builtin_astype(b, pairs));"
+    )
+    return DotProduct(
+        name, INT16, condition, _PAIRS, tuple((n, body.format(32 * n)) for n in widths)
+    )
+
 
 CANDIDATES = (
     DotProduct(
@@ -60,15 +114,13 @@ CANDIDATES = (
         PTX,
         'asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));\n    return sum;',
     ),
-    DotProduct(
-        "dot_pmaddwd",
-        INT16,
-        "defined(__AVX2__)",
-        "return sum + (short)a * (short)b + (a >> 16) * (b >> 16);",
-        (
-            (4, "return sum + __builtin_ia32_pmaddwd128(as_short8((int4)(a)), as_short8(b));"),
-            (8, "return sum + __builtin_ia32_pmaddwd256(as_short16((int8)(a)), as_short16(b));"),
-        ),
+    _vnni(
+        "dot_vnni512", "defined(__x86_64__) && defined(__AVX512VL__)", (0, "ecx", 11), (4, 8, 16)
     ),
+    _vnni(
+        "dot_vnni256", "defined(__x86_64__) && defined(__AVX2__)", (1, "eax", 4), (4, 8), "%{vex%} "
+    ),
+    _pmaddwd("dot_pmaddwd512", "defined(__AVX512BW__)", 4, 8, 16),
+    _pmaddwd("dot_pmaddwd", "defined(__AVX2__)", 4, 8),
 )
 """In order of preference. A device uses the first that passes a probe, or else `PORTABLE`."""

@@ -9,7 +9,7 @@ from clarinet.ir import primitives
 from clarinet.ir.node import Node, named
 from clarinet.ir.primitives import Foreign, Fused, Map, View, producer_of
 from clarinet.ir.tensor import Tensor
-from clarinet.kernels import gemm, movement, reduction, sequential, window
+from clarinet.kernels import features, gemm, maps, movement, reduction, sequential, stencil, window
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.profile import Profile
@@ -20,8 +20,12 @@ MOST_ELEMENTS = 2**31 - 2**22
 
 _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
     primitives.Accumulate: sequential.emit_accumulate,
+    primitives.Connect: features.emit_connect,
     primitives.Convolution: gemm.emit_convolution,
+    primitives.Count: features.emit_count,
     primitives.Gather: movement.emit_gather,
+    primitives.Locate: features.emit_locate,
+    primitives.Lookup: maps.emit_lookup,
     primitives.MatMul: gemm.emit_matmul,
     primitives.NormalizeRows: reduction.emit_normalize_rows,
     primitives.Pad: movement.emit_pad,
@@ -30,7 +34,9 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Resample: movement.emit_resample,
     primitives.Scatter: sequential.emit_scatter,
     primitives.Sort: sequential.emit_sort,
+    primitives.Stencil: stencil.emit_stencil,
     primitives.Suppress: sequential.emit_suppress,
+    primitives.Thin: features.emit_thin,
 }
 
 
@@ -51,7 +57,7 @@ def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: O
     for node, (primitive, operands, result) in parts.items():
         with named(*node.names):
             if primitive is None:
-                movement.emit_map(emitter, result)
+                maps.emit_map(emitter, result)
             else:
                 for_node = replace(emitter, precision=node.precision)
                 _EMITTERS[type(primitive)](for_node, primitive, operands, result)
@@ -65,9 +71,10 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
     if isinstance(primitive, View):
         return None
     dtypes = {x.dtype for x in (*node.inputs, *node.outputs)}
-    if isinstance(primitive, Map | Fused):
-        expression = primitive.expression if isinstance(primitive, Map) else primitive.epilogue
-        dtypes.update(term.dtype for term in expression.terms)
+    if isinstance(primitive, Fused):
+        dtypes.update(term.dtype for term in primitive.epilogue.terms)
+    if isinstance(formula := producer_of(primitive), Map | primitives.Lookup | primitives.Stencil):
+        dtypes.update(term.dtype for term in formula.expression.terms)
     lacking = sorted(str(dtype) for dtype in dtypes if not profile.supports(dtype))
     return f"the device has no {' or '.join(lacking)}" if lacking else None
 

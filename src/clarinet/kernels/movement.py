@@ -1,7 +1,6 @@
-"""Kernels in which a work-item makes one vector of the output: maps, copies and their kin."""
+"""Kernels that make each vector of the output from a few of the input: copies and their kin."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from clarinet.ir.expression import Expression
 from clarinet.ir.index_map import IndexMap
@@ -10,28 +9,11 @@ from clarinet.ir.tensor import apply
 from clarinet.ir.types import FLOAT16, FLOAT32, DType, TensorType
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.maps import emit_map
 from clarinet.kernels.operands import Operand, Result, Storage
 
-_SHORTEST_USEFUL_ROW = 4
-
-
-def emit_map(emitter: Emitter, result: Result) -> None:
-    size = math.prod(result.shape)
-    flat = result.reshaped(size)
-
-    def longest_row(operands: Iterable[Operand]) -> int:
-        """That along which each has a constant stride."""
-        return math.gcd(size, *(x.index_map.digits[-1].extent for x in operands if size > 1))
-
-    row = longest_row([flat.destination, *flat.operands])
-    if row < _SHORTEST_USEFUL_ROW and emitter.profile.runs_items_in_turn:
-        # As with a mean for each colour: better to gather those than to lose the vectors.
-        row = longest_row(
-            x for x in (flat.destination, *flat.operands) if x.storage.content is None
-        )
-    kernel = KernelBuilder(emitter)
-    items = _cover(kernel, result.reshaped(size // row, row), emitter.vector_width(row))
-    kernel.launch("map", items)
+# More taps than this come from a scale, and so differ from one input shape to the next.
+_MOST_FIXED_TAPS = 4
 
 
 def emit_copy(emitter: Emitter, source: Operand, destination: Operand) -> None:
@@ -122,22 +104,27 @@ def emit_resample(
     rank = len(x.shape)
     width = 1 if rank - 1 in resample.axes else emitter.vector_width(x.shape[-1])
     kernel = KernelBuilder(emitter)
-    kernel.input("x", x, width)
+    is_exact = x.dtype.kind != "f"
+    kernel.input("x", x, width, tables[-1].dtype if is_exact else None)
     filters = {
         axis: (
-            positions.shape[1],
+            taps
+            if (taps := positions.shape[1]) <= _MOST_FIXED_TAPS
+            else kernel.extent(f"taps{axis}", taps),
             kernel.input(f"positions{axis}", positions),
             kernel.input(f"weights{axis}", weights),
         )
         for axis, positions, weights in zip(resample.axes, tables[::2], tables[1::2], strict=True)
     }
     kernel.launch(
-        "resample", _cover(kernel, result, width), rank=rank, by_axis=tuple(filters.items())
+        "resample",
+        _cover(kernel, result, width),
+        rank=rank,
+        by_axis=tuple(filters.items()),
+        is_exact=is_exact,
     )
 
 
 def _cover(kernel: KernelBuilder, result: Result, width: int) -> int:
-    """One work-item for each vector of `result`, at coordinates o0, o1 and so on."""
     kernel.output(result, width)
-    steps = [*[1] * (len(result.shape) - 1), width]
-    return kernel.grid(*((f"o{i}", n, steps[i]) for i, n in enumerate(result.shape)))
+    return kernel.cover(result.shape, width)

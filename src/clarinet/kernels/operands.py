@@ -91,6 +91,8 @@ class Result:
     destination: Operand
     epilogue: Expression
     operands: tuple[Operand, ...] = ()
+    table: Operand | None = None
+    """What the epilogue fetches from, if it does."""
 
     @staticmethod
     def plain(destination: Operand) -> Result:
@@ -101,7 +103,8 @@ class Result:
         return self.destination.shape
 
     def rearranged(self, change: Callable[[Operand], Operand]) -> Result:
-        return Result(change(self.destination), self.epilogue, tuple(map(change, self.operands)))
+        destination, *operands = map(change, (self.destination, *self.operands))
+        return replace(self, destination=destination, operands=tuple(operands))
 
     def reshaped(self, *shape: int) -> Result:
         return self.rearranged(lambda operand: operand.reshaped(*shape))

@@ -1,7 +1,7 @@
 """Types, numbers and scalar expressions as OpenCL C."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,9 @@ PRELUDE_FUNCTIONS = {
     "at_least": "at_least({0}, {1})",
     "at_most": "at_most({0}, {1})",
     "high_multiply": "high_multiply{width}({0}, {1})",
+    "rectified_shift": (
+        "as_{I}(as_{U}(at_least({0}, ({I})0)) + (({U})1 << as_{U}({1}) >> 1) >> as_{U}({1}))"
+    ),
 }
 """Operations that only `cheapened` expressions have."""
 
@@ -25,6 +28,10 @@ def vector(scalar: str, width: int) -> str:
 
 def lane(name: str, index: int, width: int) -> str:
     return name if width == 1 else f"{name}.s{index:x}"
+
+
+def lanes(name: str, start: int, count: int) -> str:
+    return f"{name}.s" + "".join(f"{index:x}" for index in range(start, start + count))
 
 
 def combination(factors: Sequence[float], prefix: str) -> str:
@@ -69,7 +76,9 @@ def operation(
 ) -> str:
     """An entry of `OPERATIONS` on variables of `dtype`."""
     if name in PRELUDE_FUNCTIONS:
-        return PRELUDE_FUNCTIONS[name].format(*operands, width=width)
+        return PRELUDE_FUNCTIONS[name].format(
+            *operands, width=width, I=vector("int", width), U=vector("uint", width)
+        )
     definition = OPERATIONS[name]
     spelling = (is_rough and dtype == FLOAT32 and definition.rough) or definition.spelling(
         dtype.kind
@@ -83,7 +92,12 @@ def operation(
     return text
 
 
-def statements(expression: Expression, arguments: Sequence[str], width: int) -> list[str]:
+def statements(
+    expression: Expression,
+    arguments: Sequence[str],
+    width: int,
+    fetch: Callable[[str], str] | None = None,
+) -> list[str]:
     """Declarations that compute `expression` into a variable named `result`."""
     lines = []
     for index, term in enumerate(expression.terms):
@@ -96,6 +110,8 @@ def statements(expression: Expression, arguments: Sequence[str], width: int) -> 
                 text = _cast(f"t{source}", expression.terms[source].dtype, term.dtype, width)
             case Call("reinterpret", (source,)):
                 text = f"as_{register_type(term.dtype, width)}(t{source})"
+            case Call("fetch", (places,)) if fetch:
+                text = fetch(f"t{places}")
             case Call(name, operands):
                 dtype = expression.terms[operands[-1]].dtype
                 text = operation(

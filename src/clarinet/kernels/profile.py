@@ -37,6 +37,8 @@ class Profile:
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
+    has_avx512: bool = False
+    """Whether the CPU has it. PoCL's library then uses it, though its compiler may not know to."""
     reads_in_place: bool = False
     """Whether kernels can read the host's own arrays, as fast wherever a vector starts."""
     has_relay: bool = False

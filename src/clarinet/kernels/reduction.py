@@ -13,7 +13,7 @@ from clarinet.kernels.operands import Operand, Result
 # Work-items that keep a compute unit busy.
 _ITEMS_PER_UNIT = 1024
 # Neighbouring work-items should read neighbouring vectors: this many fill a cache line.
-_ITEMS_PER_LINE = 8
+ITEMS_PER_LINE = 8
 
 
 def emit_reduce(
@@ -39,7 +39,7 @@ def emit_reduce(
         kernel.input("x", x.reshaped(rows, length, columns), width, reduce.sum_type)
         kernel.output(result.reshaped(rows, columns), width)
         vectors = ceil_div(columns, width)
-        team = team_size(emitter, rows * vectors, length, min(vectors, _ITEMS_PER_LINE))
+        team = team_size(emitter, rows * vectors, length, min(vectors, ITEMS_PER_LINE))
     kernel.extent("length", length)
     kernel.extent("vectors", vectors)
     kernel.extent("tasks", rows * vectors)
@@ -79,6 +79,6 @@ def team_size(emitter: Emitter, tasks: int, steps: int, neighbours: int) -> int:
     """Work-items for each task of `steps` loads, so that the device is full and lines are whole."""
     profile = emitter.profile
     to_fill = ceil_div(profile.compute_units * _ITEMS_PER_UNIT, tasks)
-    wanted = max(to_fill, _ITEMS_PER_LINE // neighbours)
+    wanted = max(to_fill, ITEMS_PER_LINE // neighbours)
     room = min(profile.group_size, profile.max_group_size) // neighbours
     return 1 << max(min(wanted, steps // 2, room, profile.team_size), 1).bit_length() - 1

@@ -9,10 +9,13 @@ from clarinet.ir.types import INT32, ceil_div
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.operands import Operand, Result
-from clarinet.kernels.reduction import team_size
+from clarinet.kernels.reduction import ITEMS_PER_LINE, team_size
 
 # How many sorted runs a pass merges into one. In the first, each is a single element.
 _FIRST_FAN_IN, _FAN_IN = 16, 4
+# A CPU fetches ahead only along a row, so it sums this many columns side by side.
+_VECTORS_IN_A_SPAN = 16
+_SHORTEST_STRETCH = 4
 
 
 def emit_accumulate(
@@ -21,11 +24,27 @@ def emit_accumulate(
     rows, length, columns = result.shape
     width = emitter.vector_width(columns)
     kernel = KernelBuilder(emitter)
-    kernel.input("x", inputs[0], width)
+    kernel.input("x", inputs[0], width, accumulate.sum_type)
     kernel.output(result, width)
-    kernel.extent("length", length)
-    items = kernel.grid(("row", rows, 1), ("column", columns, width))
-    kernel.launch("accumulate", items, combine=accumulate.operation)
+    span = _VECTORS_IN_A_SPAN if emitter.profile.runs_items_in_turn and columns > width else 1
+    spans = ceil_div(columns, span * width)
+    team = team_size(emitter, rows * spans, length // _SHORTEST_STRETCH, min(spans, ITEMS_PER_LINE))
+    for name, n in {
+        "length": length,
+        "columns": columns,
+        "spans": spans,
+        "tasks": rows * spans,
+    }.items():
+        kernel.extent(name, n)
+    kernel.launch(
+        "accumulate",
+        rows * spans * team,
+        emitter.profile.tile_group_size if emitter.profile.runs_items_in_turn else 0,
+        combine=accumulate.operation,
+        team_size=team,
+        members_adjacent=spans == 1,
+        span=span,
+    )
 
 
 def emit_scatter(

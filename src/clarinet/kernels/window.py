@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Convolution, Pool, Window
 from clarinet.ir.primitives.reduction import neutral_element
-from clarinet.ir.types import Shape, ceil_div
+from clarinet.ir.types import INT16, INT32, Shape, ceil_div
 from clarinet.kernels import printing
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.movement import with_contiguous_rows
@@ -91,7 +91,13 @@ def launch_depthwise(
     kernel.input("x", x, width, convolution.sum_type)
     kernel.extent("row_length", shape[-2])
     declare_window(kernel, window, x.shape[1:-1])
-    sweeps = emitter.profile.runs_items_in_turn
+    sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
+    # A dot product of pairs, of which one is zero, takes less time than a 32-bit multiplication.
+    pairs = (
+        dot.for_types(INT16, x.dtype, weights.dtype)
+        if dot and convolution.sum_type == INT32
+        else None
+    )
     kernel.launch(
         template,
         kernel.grid(*_pixels(shape, tile), *[("channel", filters, width)] * (not sweeps)),
@@ -100,6 +106,7 @@ def launch_depthwise(
         channels=filters,
         window=window,
         fill=convolution.fill,
+        dot_product=pairs,
         tile=tile,
         feeds=tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
         **variables,

@@ -1,7 +1,7 @@
 """Resizing. Where each output samples depends on shapes alone, so it folds into small tables."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -85,7 +85,7 @@ def resize(
             nearest[axis] = as_tensor(index.reshape(with_extent((1,) * x.ndim, axis, new)))
         else:
             stretch = max(1 / factor, 1) if antialias else 1
-            taps, weights = _filter(positions, mode, stretch, cubic_a)
+            taps, weights = filter_taps(positions, mode, stretch, cubic_a)
             if exclude_outside:
                 weights *= (taps >= 0) & (taps < old)
             tables[axis] = (
@@ -94,6 +94,11 @@ def resize(
             )
     if nearest:
         return gather(x, nearest, shape)
+    return resample(x, tables)
+
+
+def resample(x: Tensor, tables: Mapping[int, tuple[Tensor, Tensor]]) -> Tensor:
+    """For each axis, the tables say which inputs each output sums, and with what weights."""
     one_pass = math.prod(taps.shape[1] for taps, _ in tables.values()) <= _MOST_TAPS_IN_ONE_PASS
     for batch in [tuple(tables)] if tables and one_pass else [(axis,) for axis in tables]:
         x = apply(Resample(batch), x, *(table for axis in batch for table in tables[axis]))
@@ -123,7 +128,7 @@ def _source_positions(
     return centered
 
 
-def _filter(positions: Array, mode: Mode, stretch: float, a: float) -> tuple[Array, Array]:
+def filter_taps(positions: Array, mode: Mode, stretch: float, a: float) -> tuple[Array, Array]:
     """The inputs that each position's filter reaches, and their weights before normalization."""
     reach = math.ceil(stretch * (1 if mode == "linear" else 2))
     taps = np.floor(positions).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)

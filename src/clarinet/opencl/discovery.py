@@ -53,6 +53,7 @@ class Hardware:
             family = replace(
                 cpu_family(width, platform.machine()),
                 inline_builtins=is_pocl,
+                has_avx512=is_pocl and width == 16 and platform.machine() == "x86_64",
                 reads_in_place=is_pocl,
                 has_relay=is_pocl,
             )
@@ -77,7 +78,7 @@ class Hardware:
 
     @functools.cached_property
     def dot_product(self) -> DotProduct:
-        return probes.best_dot_product(self.open())
+        return probes.best_dot_product(self.open(), self.profile)
 
     @functools.cached_property
     def has_tensor_cores(self) -> bool:

@@ -9,6 +9,8 @@ from clarinet.ir.types import INT32, Array
 from clarinet.kernels import dot_products
 from clarinet.kernels.dot_products import PTX, DotProduct
 from clarinet.kernels.gemm.tensor_cores import tensor_core_probe
+from clarinet.kernels.profile import Profile
+from clarinet.kernels.sources import fragment
 from clarinet.opencl.context import Context
 
 
@@ -16,8 +18,12 @@ def runs_kernels(context: Context) -> bool:
     return np.array_equal(_run(context, "x[0] += x[1];", np.array([5, 7], INT32)), [12, 7])
 
 
-def best_dot_product(context: Context) -> DotProduct:
-    working = (dot for dot in dot_products.CANDIDATES if _computes(context, dot))
+def best_dot_product(context: Context, profile: Profile) -> DotProduct:
+    working = (
+        dot
+        for dot in dot_products.CANDIDATES
+        if all(_computes(context, profile, x) for x in dot.with_wider)
+    )
     return next(working, dot_products.PORTABLE)
 
 
@@ -34,20 +40,31 @@ def has_tensor_cores(context: Context) -> bool:
     return np.array_equal(found[:128].view(np.float32).reshape(16, 8), a @ b[:8].T)
 
 
-def _computes(context: Context, dot: DotProduct) -> bool:
+def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
     words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
     a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
-    expected = words[16:32] + b.reshape(16, -1) @ a
+    expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
+    helpers = fragment("avx512") + "\n" if profile.has_avx512 else ""
     # The test keeps a compiler that lacks the spelling from printing errors.
-    helpers = f"#if {dot.condition}\n{dot.source()}#endif\n"
+    helpers += f"#if {dot.condition}\n{dot.source()}#endif\n"
     body = (
-        f"\n#if {dot.condition}\n"
-        f"vstore16({dot.name}_16(x[32], vload16(0, x), vload16(1, x)), 0, x);\n#endif\n"
+        f"\n#if {dot.condition}\n{_unless_announced(*dot.cpuid) if dot.cpuid else ''}"
+        "global int16 *vectors = (global int16 *)x;\n"
+        f"vectors[0] = {dot.name}_16((int16)(x[32]), vectors[0], vectors[1]);\n#endif\n"
     )
     try:
         return np.array_equal(_run(context, body, words, helpers)[:16], expected)
     except cl.Error:
         return False
+
+
+def _unless_announced(subleaf: int, register: str, bit: int) -> str:
+    """Statements that return if an x86 CPU lacks an instruction, which would end the process."""
+    return (
+        f"uint eax = 7, ebx, ecx = {subleaf}, edx;\n"
+        '__asm__ volatile("cpuid" : "+a"(eax), "=b"(ebx), "+c"(ecx), "=d"(edx));\n'
+        f"if (!({register} >> {bit} & 1)) return;\n"
+    )
 
 
 def _run(context: Context, body: str, x: Array, helpers: str = "", work_items: int = 1) -> Array:

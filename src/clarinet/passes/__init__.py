@@ -15,6 +15,7 @@ from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.precision import store_in_half
 from clarinet.passes.shares import keep_shares_in_float
+from clarinet.passes.stencils import fuse_stencils
 
 __all__ = ["optimize"]
 
@@ -34,6 +35,7 @@ def optimize(graph: Graph, *, half_is_faster: bool = False) -> Graph:
         fold_affine,
         merge_siblings,
         fuse,
+        fuse_stencils,
         store_in_half,
     ):
         graph = rewrite(graph)

@@ -7,14 +7,15 @@ from clarinet.ir.expression import Argument, ExpressionBuilder
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, named
-from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, View
+from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, Stencil, View
 from clarinet.ir.tensor import Tensor, apply
 
 # Each operand costs a kernel a pointer and its strides, and arguments may take only 1,024 bytes.
 MOST_OPERANDS = 10
 # Bounds the size of a kernel's source, and so the time to build it.
 MOST_MAPS = 96
-_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop
+# A map may take in several stencils, and has a pass of its own for that.
+_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop, Stencil
 
 
 @dataclass(eq=False)

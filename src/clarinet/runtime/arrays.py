@@ -1,5 +1,7 @@
 """Arrays in a device's memory."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -37,9 +39,7 @@ class DeviceArray:
         """A copy on the host. This waits for the device."""
         if self._on_host is not None:
             return self._on_host.copy()
-        hardware = hardware_of(self.device)
-        assert hardware is not None
-        return download(hardware.open().queue, [self])[0]
+        return download(_queue_of(self.device), [self])[0]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -75,6 +75,27 @@ def download(queue: Queue, arrays: Sequence[DeviceArray], *, may_map: bool = Fal
 
     with _READING:
         return list(map(Download.finish, list(map(start, arrays))))
+
+
+def first_rows(array: DeviceArray, count: int) -> DeviceArray:
+    """In memory of their own, so that holding them does not hold the rest."""
+    device, shape = array.device, (count, *array.shape[1:])
+    if array._on_host is not None:
+        return DeviceArray(device, shape, array.dtype, None, array._on_host[:count].copy())
+    queue, nbytes = _queue_of(device), math.prod(shape) * array.dtype.itemsize
+    with driver_errors("trim a list"):
+        buffer = _pool_of(queue).allocate(nbytes)
+        queue.copy((buffer_of(array), 0), (buffer, 0), nbytes)
+    return DeviceArray(device, shape, array.dtype, buffer)
+
+
+_pool_of = functools.cache(Queue.pool)
+
+
+def _queue_of(device: Device) -> Queue:
+    hardware = hardware_of(device)
+    assert hardware is not None
+    return hardware.open().queue
 
 
 def to_device(array: ArrayLike, device: DeviceLike = "auto") -> DeviceArray:

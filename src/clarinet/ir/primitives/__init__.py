@@ -2,6 +2,8 @@
 
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.elementwise import Fused, Map, producer_of
+from clarinet.ir.primitives.features import Connect, Count, Locate, Thin
+from clarinet.ir.primitives.formulas import Border, Lookup, Stencil, Tap
 from clarinet.ir.primitives.movement import (
     Concatenate,
     Gather,
@@ -19,13 +21,18 @@ from clarinet.ir.primitives.window import Pool, Window
 
 __all__ = [
     "Accumulate",
+    "Border",
     "Combination",
     "Concatenate",
+    "Connect",
     "Constant",
     "Convolution",
+    "Count",
     "Foreign",
     "Fused",
     "Gather",
+    "Locate",
+    "Lookup",
     "Map",
     "MatMul",
     "NormalizeRows",
@@ -39,7 +46,10 @@ __all__ = [
     "Resample",
     "Scatter",
     "Sort",
+    "Stencil",
     "Suppress",
+    "Tap",
+    "Thin",
     "View",
     "Window",
     "producer_of",

@@ -102,6 +102,8 @@ class Resample(Primitive):
 
     Row i of the tables says which inputs along that axis are summed into output i, and with what
     weights. Every filter and every convention for coordinates is just another table.
+
+    Integer data is summed in the weights' type, and in one order, so that it rounds alike anywhere.
     """
 
     axes: tuple[int, ...]
@@ -110,11 +112,24 @@ class Resample(Primitive):
         shape = inputs[0].shape
         for axis, positions in zip(self.axes, inputs[1::2], strict=True):
             shape = with_extent(shape, axis, positions.shape[0])
-        return [TensorType(shape, inputs[0].dtype)]
+        return [TensorType(shape, inputs[0 if inputs[0].dtype.kind == "f" else -1].dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         x = inputs[0]
+        if x.dtype.kind != "f":
+            return [self._in_order(x.astype(inputs[-1].dtype), inputs[1::2], inputs[2::2])]
         for axis, positions, weights in zip(self.axes, inputs[1::2], inputs[2::2], strict=True):
             taps = np.moveaxis(x, axis, -1)[..., positions]
             x = np.moveaxis((taps * weights).sum(-1), -1, axis)
         return [x]
+
+    def _in_order(self, x: Array, positions: Sequence[Array], weights: Sequence[Array]) -> Array:
+        """The first axis's taps vary fastest."""
+        total = np.zeros((), x.dtype)
+        for taps in np.ndindex(*(table.shape[1] for table in reversed(positions))):
+            term = x
+            for axis, tap, at, share in zip(self.axes, taps[::-1], positions, weights, strict=True):
+                along_axis = with_extent((1,) * x.ndim, axis, len(at))
+                term = term.take(at[:, tap], axis) * share[:, tap].reshape(along_axis)
+            total = total + term
+        return total

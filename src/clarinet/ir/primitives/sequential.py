@@ -8,22 +8,27 @@ import numpy as np
 
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives.base import Primitive
-from clarinet.ir.types import INT32, Array, TensorType, compute_type
+from clarinet.ir.types import INT32, Array, DType, TensorType, compute_type
 
 Combination: TypeAlias = Literal["replace", "add", "multiply", "maximum", "minimum"]
 
 
 @dataclass(frozen=True)
 class Accumulate(Primitive):
-    """The running sum or product along the middle axis of (outer, length, inner)."""
+    """The running sum or product along the middle axis of (outer, length, inner).
+
+    With `sum_type`, the elements are widened to it first.
+    """
 
     operation: Literal["add", "multiply"]
+    sum_type: DType | None = None
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
-        return [inputs[0]]
+        return [TensorType(inputs[0].shape, self.sum_type or inputs[0].dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        return [_ufunc(self.operation).accumulate(inputs[0], 1, compute_type(inputs[0].dtype))]
+        dtype = compute_type(self.sum_type or inputs[0].dtype)
+        return [_ufunc(self.operation).accumulate(inputs[0], 1, dtype)]
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,9 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     # The panel's width depends on the weights alone, so that all plans share one packing.
     is_fixed = gemm.is_fixed(emitter)
     vectors, width = panel_shape(emitter, gemm.columns, is_fixed=is_fixed)
-    tile_rows = min(profile.accumulators // vectors, _MOST_ROWS)
+    # Flipping the inputs' signs takes registers too.
+    is_tight = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
+    tile_rows = min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
     if not emitter.variable_extents:
         tile_rows = _rows_per_tile(gemm.rows, tile_rows, vectors)
     tile_rows = emitter.choose(

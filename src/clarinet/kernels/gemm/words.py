@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from clarinet.ir.expression import Argument, Call, ExpressionBuilder, Literal
 from clarinet.ir.index_map import Digit, IndexMap
 from clarinet.ir.primitives import Pad, Reduce
 from clarinet.ir.tensor import apply
@@ -12,16 +13,18 @@ from clarinet.ir.types import INT32, DType, ceil_div
 from clarinet.kernels.builder import Emitter
 from clarinet.kernels.gemm.problem import Gemm
 from clarinet.kernels.movement import padded_copy
-from clarinet.kernels.operands import Operand
+from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.reduction import emit_reduce
 
 
 def in_words(emitter: Emitter, gemm: Gemm) -> Gemm:
     """`gemm` with its channels packed for the device's dot product, if its types allow that."""
-    dot = emitter.profile.dot_product
+    best = emitter.profile.dot_product
+    dot = best and best.for_types(gemm.x.dtype, gemm.weights.dtype)
     if dot is None or gemm.sum_type != INT32 or not gemm.channels:
         return gemm
-    if not all(np.can_cast(operand.dtype, dot.element) for operand in (gemm.x, gemm.weights)):
-        return gemm
+    if dot.adds_128:
+        gemm = replace(gemm, result=_less_128_times(_column_sums(emitter, gemm), gemm.result))
     channels = gemm.channels
     if gemm.window.is_padded and _word_map(gemm.x, dot.element) is None:
         # It has to be copied anyway, so the copy may as well hold the padding.
@@ -40,6 +43,30 @@ def in_words(emitter: Emitter, gemm: Gemm) -> Gemm:
         fill=np.full(_per_word(dot.element), gemm.fill, dot.element).view(INT32).item(),
         dot_product=dot,
     )
+
+
+def _column_sums(emitter: Emitter, gemm: Gemm) -> Operand:
+    reduce = Reduce("sum", (1,), INT32)
+    if (constant := gemm.weights.as_constant()) is not None:
+        return Operand.constant(apply(reduce, constant))
+    sums = Operand.fresh((gemm.groups, 1, gemm.columns), INT32)
+    emit_reduce(emitter, reduce, [gemm.weights], Result.plain(sums))
+    return sums
+
+
+def _less_128_times(sums: Operand, result: Result) -> Result:
+    """`result`, for values that are too high by 128 times `sums`."""
+    builder = ExpressionBuilder()
+    value, *others, excess = (
+        builder.add(Argument(position, dtype))
+        for position, dtype in enumerate([INT32, *(x.dtype for x in result.operands), INT32])
+    )
+    seven = builder.add(Literal(np.int32(7).tobytes(), INT32))
+    excess = builder.add(Call("shift_left", (excess, seven), INT32))
+    value = builder.add(Call("subtract", (value, excess), INT32))
+    epilogue = builder.finish(builder.inline(result.epilogue, [value, *others]))
+    spread = replace(sums, index_map=sums.index_map.broadcast(result.shape))
+    return Result(result.destination, epilogue, (*result.operands, spread))
 
 
 def _as_words(emitter: Emitter, x: Operand, element: DType) -> Operand:

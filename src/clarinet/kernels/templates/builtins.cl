@@ -10,6 +10,8 @@
 #define min(a, b) ((b) < (a) ? (b) : (a))
 #define max(a, b) ((a) < (b) ? (b) : (a))
 #define clamp(x, low, high) min(max(x, low), high)
+#undef abs
+#define abs(x) ((x) < (__typeof__(x))0 ? -(x) : (x)) // Its callers convert it back to the type of x.
 
 #if __has_builtin(__builtin_elementwise_roundeven)
 % for name, builtin in (("fabs", "abs"), ("floor", "floor"), ("ceil", "ceil"), ("rint", "roundeven"))
@@ -79,6 +81,16 @@ INLINE {{ I }} {{ name }}({{ I }} x, {{ I }} bound)
 %   endfor
 INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 {
+%   if n == 16
+#if defined(__AVX512F__)
+    long8 even, odd;
+    __asm__("vpmuldq %2, %1, %0" : "=v"(even) : "v"(a), "v"(b));
+    __asm__("vpmuldq %2, %1, %0" : "=v"(odd) : "v"(a.s1133557799bbddff), "v"(b.s1133557799bbddff));
+    return __builtin_shufflevector(
+        as_int16(even + (1 << 30) << 1), as_int16(odd + (1 << 30) << 1),
+        1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15, 31);
+#endif
+%   endif
 %   if n >= 8
 #if defined(__AVX2__)
 %     if n == 8
@@ -95,4 +107,5 @@ INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 }
 % endfor
 
+% include "halves.cl"
 % include "exponentials.cl"

@@ -1,9 +1,10 @@
 % from "windows.cl" import for_each_cell, position with context
+% from "products.cl" import multiply_add with context
 % set last = (window.size | length) - 1
 % macro add_cells(tests_borders)
     % call for_each_cell(last, unrolled=sweeps_channels and window.size[:last] | sum <= 5)
         % for cell in range(window.size[last])
-        const {{ x.type }} weight{{ cell }} = {{ weights.load(*numbered("k", last) + [cell | string, "channel"]) }};
+        const {{ x.type }} weight{{ cell }} = {{ weights.load(*numbered("k", last) + [cell | string, "channel"]) }}{{ " & 0xffff" if dot_product else "" }};
         % endfor
         % for distance, uses in feeds
         %   set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
@@ -15,7 +16,7 @@
         const {{ x.type }} value{{ distance }} = {{ value }};
         %   endif
         %   for pixel, cell in uses
-        sum{{ pixel }} += value{{ distance }} * weight{{ cell }};
+        {{ multiply_add("sum%d" % pixel, "value%d" % distance, "weight%d" % cell, x.width) }}
         %   endfor
         % endfor
     % endcall

@@ -32,11 +32,12 @@ INLINE {{ F }} inline_tanh({{ F }} x)
 
 INLINE {{ F }} inline_erf({{ F }} x)
 {
-    // From 3.92 on, the quotient hardly changes, and the product is cut off at 1.
-    const {{ F }} s = at_most(x * x, ({{ F }})(15.3664f));
-    const {{ F }} above = 1.1283791f + s * (0.19040701f + s * (0.0527488f + s * (0.003765641f + s * (0.00028488343f + s * 2.050085e-06f))));
-    const {{ F }} below = 1.0f + s * (0.50207657f + s * (0.11410934f + s * (0.014969265f + s * (0.0011625417f + s * 3.8091726e-05f))));
-    return at_most(at_least(x * above / below, ({{ F }})(-1.0f)), ({{ F }})(1.0f));
+    // As one minus an exponential. GELU adds that one back, so the little that is left has to be right.
+    const {{ F }} a = at_most(fabs(x), ({{ F }})(4.0f));
+    const {{ F }} rate = 1.1283792f + a * (0.63661605f + a * (0.102810495f + a * (-0.019273179f + a * (5.4221706e-05f + a * (0.0014612459f + a * (-0.00052498863f + a * (8.8634566e-05f + a * -6.1349137e-06f)))))));
+    {{ F }} half_power;
+    const {{ F }} excess = split_exp(-a * rate, &half_power), power = 2.0f * half_power;
+    return as_{{ F }}(as_{{ U }}(fabs(power * excess + (power - 1.0f))) | as_{{ U }}(x) & 0x80000000);
 }
 %   if profile.has_float64
 %     set D = vector("double", n)

@@ -1,8 +1,11 @@
-// An expression of some operands. A work-item makes one vector.
+// An expression of some operands.
 {{ signature }}
 {
     {{ constants }}
     {{ coordinates }}
 
-    {{ out.store(None, "o0", "o1") }}
+    {{ each_vector }}
+    {
+        {{ out.store(None, "o0", "o1") }}
+    }
 }

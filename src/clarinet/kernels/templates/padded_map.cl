@@ -4,14 +4,17 @@
     {{ constants }}
     {{ coordinates }}
 
-    % for axis in range(rank)
-    const int i{{ axis }} = o{{ axis }} - before{{ axis }};
-    % endfor
-    {{ type }} value = {{ filled }};
-    % for axis in range(rank)
-    if ((uint)i{{ axis }} < extent{{ axis }})
-    % endfor
-    {{ source.apply(None, *numbered("i", rank), then="value = result;") }}
+    {{ each_vector }}
+    {
+        % for axis in range(rank)
+        const int i{{ axis }} = o{{ axis }} - before{{ axis }};
+        % endfor
+        {{ type }} value = {{ filled }};
+        % for axis in range(rank)
+        if ((uint)i{{ axis }} < extent{{ axis }})
+        % endfor
+        {{ source.apply(None, *numbered("i", rank), then="value = result;") }}
 
-    {{ out.store("value", *numbered("o", rank)) }}
+        {{ out.store("value", *numbered("o", rank)) }}
+    }
 }

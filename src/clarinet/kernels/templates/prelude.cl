@@ -1,5 +1,9 @@
 // What every program starts with.
 
+% if profile.has_avx512
+%   include "avx512.cl"
+% endif
+
 % if profile.inline_builtins
 %   include "builtins.cl"
 % else
@@ -45,14 +49,24 @@ static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)
 }
 % endfor
 
+// The position inside an axis of `extent` that stands for `at`.
+static inline int clamped(int at, int extent) { return min(max(at, 0), extent - 1); }
+static inline int reflected(int at, int extent)
+{
+    const int period = max(2 * (extent - 1), 1);
+    at = max(at, -at);
+    if (at > period) at %= period;
+    return min(at, period - at);
+}
+
 // The error function to within 4e-5, as the tanh of a polynomial that is fitted from -4 to 4.
 #define rough_erf(x) rough_erf_with_square(x, fmin((x) * (x), 16.0f))
 #define rough_erf_with_square(x, square) \
     (1.0f - 2.0f * native_recip(1.0f + native_exp((x) * (2.256284f + square * (0.208162f - 0.003573f * square)))))
 
-% if profile.dot_product
-{{ profile.dot_product.source() }}
-% endif
+% for dot in (profile.dot_product.with_wider if profile.dot_product else ())
+{{ dot.source() }}
+% endfor
 
 % if profile.has_tensor_cores
 %   include "tensor_cores.cl"

@@ -64,10 +64,31 @@
             const {{ x.type }} value = {{ x.load("task", "i", fill=fill or neutral) }};
             const {{ x.type }} term = {{ term }};
         % endcall
-        {{ name }} = {{ lane("lanes", 0, x.width) }};
-        % for i in range(1, x.width)
-        {{ name }} = {{ operation(combine, [name, lane("lanes", i, x.width)], x.dtype, 1) }};
+        const {{ x.type }} lanes{{ x.width }} = lanes;
+        % for n in (8, 4, 2, 1) if n < x.width
+        const {{ register_type(x.dtype, n) }} lanes{{ n }} = {{ operation(combine, ["lanes%d.lo" % (2 * n), "lanes%d.hi" % (2 * n)], x.dtype, n) }};
         % endfor
+        {{ name }} = lanes1;
     }
     {{ combine_members(name, combine, 1) }}
+% endmacro
+
+{# Declares `start` and `end`: this member's share of `length`, in one piece of whole steps. #}
+% macro own_stretch(step)
+    const int stretch = (length + {{ team_size * step - 1 }}) / {{ team_size * step }} * {{ step }};
+    const int start = min(member * stretch, length), end = min(start + stretch, length);
+% endmacro
+
+{# Replaces each member's `variable` by the combination of those of the members before it. #}
+% macro combine_earlier_members(variable, combine, neutral, width, dtype)
+    % set type = register_type(dtype, width)
+    shares[item] = {{ variable }};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int reach = 1; reach < {{ team_size }}; reach *= 2) {
+        const {{ type }} theirs = member >= reach ? shares[item - reach * member_gap] : ({{ type }})({{ neutral }});
+        barrier(CLK_LOCAL_MEM_FENCE);
+        shares[item] = {{ variable }} = {{ operation(combine, ["theirs", variable], dtype, width) }};
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    {{ variable }} = member ? shares[item - member_gap] : ({{ type }})({{ neutral }});
 % endmacro

@@ -6,10 +6,8 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
-from clarinet.ir.expression import Expression
-from clarinet.ir.primitives import Map
-from clarinet.ir.tensor import Tensor, apply, as_tensor
-from clarinet.ir.types import BOOL, FLOAT16, FLOAT32, INT32, UINT8, DType
+from clarinet.ir.tensor import Tensor, as_tensor, reinterpreted
+from clarinet.ir.types import BOOL, FLOAT16, FLOAT32, INT32, UINT8
 
 # How float16's fields lie in a float32: the mantissa is longer, and the exponent's bias larger.
 _MORE_MANTISSA = 13
@@ -45,11 +43,6 @@ def bit_cast(x: Tensor, *, to: int) -> Tensor:
     if x.dtype == FLOAT16:
         return _bits_of_half(x).astype(dtype)
     return half_from_bits(x).astype(FLOAT16) if dtype == FLOAT16 else reinterpreted(x, dtype)
-
-
-def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
-    """Not for float16, which kernels hold as float32."""
-    return apply(Map(Expression.conversion(x.dtype, dtype, "reinterpret")), x)
 
 
 def half_from_bits(bits: Tensor) -> Tensor:

@@ -12,10 +12,8 @@ from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.quantized import levels, rescaled, scale
 from clarinet.frontends.tflite.registry import Call, Complex, Value, operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.expression import Expression
-from clarinet.ir.primitives import Map
-from clarinet.ir.tensor import Tensor, apply, dequantized, elementwise, raw
-from clarinet.ir.types import FLOAT16, FLOAT32, INT16, DType
+from clarinet.ir.tensor import Tensor, dequantized, elementwise, raw, reinterpreted
+from clarinet.ir.types import FLOAT16, FLOAT32, INT16
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 
@@ -184,9 +182,6 @@ def fake_quant(x: Tensor, *, min: float, max: float, num_bits: int) -> Tensor:
 def bitcast(x: Tensor, *, out: Declared) -> Tensor:
     if FLOAT16 in (x.dtype, out.dtype):
         raise UnsupportedError("the bits of float16 cannot be reinterpreted")
-
-    def reinterpreted(value: Tensor, dtype: DType) -> Tensor:
-        return apply(Map(Expression.conversion(value.dtype, dtype, "reinterpret")), value)
 
     old, new = x.dtype.itemsize, out.dtype.itemsize
     bits, shifts = (

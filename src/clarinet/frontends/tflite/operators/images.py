@@ -107,27 +107,10 @@ def resize_bilinear(
         taps = np.clip(np.stack([lower, -(-positions // one)], -1), 0, old - 1)
         share = positions - lower * one
         tables += [as_tensor(taps, INT32), as_tensor(np.stack([one - share, share], -1), sum_type)]
+    sums = apply(Resample((1, 2)), x, *tables)
     if x.dtype == UINT8:
-        return _rounded_blend(x, *tables)
-    if not is_fixed_point:
-        return apply(Resample((1, 2)), x, *tables)
-    sums = apply(Resample((1, 2)), x.astype(sum_type), *tables)
-    return rounding_shift(sums, 2 * _POSITION_BITS).astype(x.dtype)
-
-
-def _rounded_blend(
-    x: Tensor, rows: Tensor, down: Tensor, columns: Tensor, across: Tensor
-) -> Tensor:
-    """uint8 is blended in floats, and only this order of operations rounds every tie alike."""
-    shape = (len(x), len(rows), len(columns), x.shape[-1])
-    terms = [
-        gather(x, {1: rows[:, i, None, None], 2: columns[:, j, None]}, shape)
-        * down[:, i, None, None]
-        * across[:, j, None]
-        for j in range(2)
-        for i in range(2)
-    ]
-    return (sum(terms[1:], terms[0]) + 0.5).astype(UINT8)
+        return (sums + 0.5).astype(UINT8)
+    return rounding_shift(sums, 2 * _POSITION_BITS).astype(x.dtype) if is_fixed_point else sums
 
 
 def _float_positions(count: int, source: int, target: int, centered: bool) -> tuple[Array, int]:

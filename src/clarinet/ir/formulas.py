@@ -1,0 +1,62 @@
+"""Formulas: Python code on scalar tensors, which becomes the expression of a single primitive."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
+
+from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
+from clarinet.ir.node import ancestors
+from clarinet.ir.primitives import Border, Lookup, Map, Stencil, Tap
+from clarinet.ir.shapes import broadcast_shapes
+from clarinet.ir.tensor import Tensor, apply, broadcast, elementwise, varying
+from clarinet.ir.types import INT32, DType, TensorType
+
+Neighbours: TypeAlias = Callable[[int, int], Tensor]
+"""Gives the pixel that lies so far down and to the right."""
+Fetch: TypeAlias = Callable[[Tensor], Tensor]
+"""Gives the element at a position of a flat table. One outside it is clamped."""
+
+
+def stencil(formula: Callable[..., Tensor], *images: Tensor, border: Border) -> Tensor:
+    """`formula` at every pixel. It gets `Neighbours` for each of `images`, which have one shape."""
+    symbols: dict[Tap, Tensor] = {}
+
+    def pixel(number: int, dy: int, dx: int) -> Tensor:
+        tap = Tap(number, dy, dx, border) if dy or dx else Tap(number)
+        return symbols.setdefault(tap, _symbol(images[number].dtype))
+
+    result = formula(*(partial(pixel, number) for number in range(len(images))))
+    return apply(Stencil(_flattened(result, list(symbols.values())), tuple(symbols)), *images)
+
+
+def lookup(formula: Callable[..., Tensor], table: Tensor, *operands: Tensor) -> Tensor:
+    """`formula` of a `Fetch` from `table` and of `operands`, which are broadcast."""
+    symbols, last = [_symbol(x.dtype) for x in operands], _symbol(INT32)
+    fetching = Map(Expression((Argument(0, INT32), Call("fetch", (0,), table.dtype))))
+
+    def fetch(position: Tensor) -> Tensor:
+        return apply(fetching, elementwise("minimum", elementwise("maximum", position, 0), last))
+
+    expression = _flattened(formula(fetch, *symbols), [*symbols, last])
+    shape = broadcast_shapes(*(x.shape for x in operands))
+    spread = (broadcast(x, shape) for x in (*operands, varying(table.size - 1, INT32)))
+    return apply(Lookup(expression), *spread, table.reshape(table.size))
+
+
+def _symbol(dtype: DType) -> Tensor:
+    return Tensor(TensorType((), dtype))
+
+
+def _flattened(result: Tensor, symbols: Sequence[Tensor]) -> Expression:
+    builder = ExpressionBuilder()
+    terms = {x: builder.add(Argument(i, x.dtype)) for i, x in enumerate(symbols)}
+
+    def term(x: Tensor) -> int:
+        return builder.add(Literal(x.fold().tobytes(), x.dtype)) if x.is_constant else terms[x]
+
+    for node in ancestors([result], lambda x: x.is_constant):
+        assert isinstance(node.primitive, Map)
+        terms[node.outputs[0]] = builder.inline(
+            node.primitive.expression, [*map(term, node.inputs)]
+        )
+    return builder.finish(term(result))

@@ -1,0 +1,54 @@
+"""Stencils, on images whose rows hold their pixels' channels side by side."""
+
+import math
+from collections.abc import Sequence
+
+from clarinet.ir.primitives import Stencil, Tap
+from clarinet.kernels import printing
+from clarinet.kernels.accessors import Epilogue
+from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.cheaper import cheapened
+from clarinet.kernels.movement import with_contiguous_rows
+from clarinet.kernels.operands import Operand, Result
+
+# A tile's rows share their loads and partial results, but each is another copy of the expression.
+_MOST_ROWS, _MOST_TERMS_IN_A_TILE = 4, 800
+_WIDEST_VECTOR, _VECTORS_IN_A_RUN = 16, 16
+
+
+def emit_stencil(
+    emitter: Emitter, stencil: Stencil, inputs: Sequence[Operand], result: Result
+) -> None:
+    height, width, *_ = result.shape
+    channels, profile = math.prod(result.shape[2:]), emitter.profile
+    expression = stencil.expression.then(result.epilogue, len(stencil.taps))
+    expression = cheapened(Result(result.destination, expression)).epilogue
+    taps = (*stencil.taps, *(Tap(len(inputs) + i) for i in range(len(result.operands))))
+    # Pixels are mostly narrower than floats, so more of them fit in a CPU's registers.
+    lanes = _WIDEST_VECTOR if profile.runs_items_in_turn else profile.vector_width
+    run = _VECTORS_IN_A_RUN if profile.runs_items_in_turn else 1
+    most = min(max(_MOST_TERMS_IN_A_TILE // len(expression.terms), 1), _MOST_ROWS)
+    rows = emitter.choose("rows of a tile", [most, *range(1, most)])
+
+    kernel, sources = KernelBuilder(emitter), []
+    for i, x in enumerate((*inputs, *result.operands)):
+        x = x.reshaped(height, width * channels)
+        if is_shifted := any(tap.dx for tap in taps if tap.input == i):
+            x = with_contiguous_rows(emitter, x)
+        sources.append(kernel.input(f"x{i}", x, lanes, is_shifted=is_shifted))
+    kernel.destination("out", result.destination.reshaped(height, width * channels), lanes)
+    kernel.extent("height", height)
+    kernel.extent("width", width)
+    kernel.launch(
+        "stencil",
+        kernel.grid(("top", height, rows), ("start", width * channels, lanes * run)),
+        profile.tile_group_size if profile.runs_items_in_turn else 0,
+        sources=tuple(sources),
+        taps=taps,
+        fills=tuple(printing.splat(x.border.value, sources[x.input].dtype, 1) for x in taps),
+        on_vectors=Epilogue(expression, (), lanes),
+        on_scalars=Epilogue(expression, (), 1),
+        channels=channels,
+        rows=rows,
+        run=run,
+    )

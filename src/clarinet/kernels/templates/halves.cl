@@ -1,0 +1,52 @@
+{# Replaces the built-in `name` by one that takes vectors of more than `most` bytes in halves. #}
+% macro by_halves(name, types, most, arity=1, returns="%s")
+%   set names = ["a", "b"][:arity]
+%   for T in types if T != "double" or profile.has_float64
+%     for n in widths
+%       set R, V = vector(returns % T, n), vector(T, n)
+INLINE {{ R }} halved_{{ name }}({{ V }} {{ names | join(", %s " % V) }}) {
+%       if n == 1 or n * (8 if T in ("double", "long", "ulong") else 4) <= most
+    return {{ name }}({{ names | join(", ") }});
+%       else
+    return ({{ R }})(halved_{{ name }}({{ names | join(".lo, ") }}.lo), halved_{{ name }}({{ names | join(".hi, ") }}.hi));
+%       endif
+}
+%     endfor
+%   endfor
+#undef {{ name }}
+#define {{ name }} halved_{{ name }}
+% endmacro
+% set floats = "float", "double"
+
+// In a vector, a lane that divides by zero spoils the remainders of the others.
+{{ by_halves("fmod", floats, 0, 2) }}
+
+% if profile.has_avx512
+#ifdef IS_TOLD_OF_AVX512
+// The compiler still passes the widest vectors in memory, and the driver's library wants registers.
+%   for name in "sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf".split()
+{{ by_halves(name, floats, 32) }}
+%   endfor
+%   for name in "pow atan2 copysign fmin fmax".split()
+{{ by_halves(name, floats, 32, 2) }}
+%   endfor
+{{ by_halves("clz", types[:8], 32) }}
+
+%   for T in ("int", "uint", "long", "ulong")
+%     for n in widths[3:]
+%       for source in floats if source != "double" or profile.has_float64
+INLINE {{ T }}{{ n }} halved_convert_{{ T }}{{ n }}_sat({{ source }}{{ n }} x) { return ({{ T }}{{ n }})(convert_{{ T }}{{ n // 2 }}_sat(x.lo), convert_{{ T }}{{ n // 2 }}_sat(x.hi)); }
+%       endfor
+#undef convert_{{ T }}{{ n }}_sat
+#define convert_{{ T }}{{ n }}_sat halved_convert_{{ T }}{{ n }}_sat
+%     endfor
+%   endfor
+
+%   for half in ("_half", "a_half")
+#undef vload{{ half }}16
+#undef vstore{{ half }}16
+#define vload{{ half }}16(i, p) (float16)(vload{{ half }}8(2 * (i), p), vload{{ half }}8(2 * (i) + 1, p))
+#define vstore{{ half }}16(v, i, p) (vstore{{ half }}8((v).lo, 2 * (i), p), vstore{{ half }}8((v).hi, 2 * (i) + 1, p))
+%   endfor
+#endif
+% endif
