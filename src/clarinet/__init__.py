@@ -1,4 +1,4 @@
-"""Clarinet runs neural networks on any OpenCL device."""
+"""Clarinet runs neural networks and image processing on any OpenCL device."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from clarinet.errors import (
 from clarinet.garbage import garbage_left_until_after
 
 if TYPE_CHECKING:
-    from clarinet import backend, models, nn
+    from clarinet import backend, models, nn, vision
     from clarinet.frontends.model import TensorInfo
     from clarinet.ir.tensor import Tensor
     from clarinet.ir.types import Quantization
@@ -43,6 +43,7 @@ __all__ = [
     "models",
     "nn",
     "to_device",
+    "vision",
 ]
 
 # Imported at first use, so that `import clarinet` and `clarinet --help` are instant.
