@@ -10,11 +10,11 @@ import numpy as np
 PAUSE_BETWEEN_TURNS = 0.3
 
 
-def median_times(runs, turns, seconds_per_turn=0.4):
+def median_times(runs, turns, seconds_per_turn=0.4, *, pause=True):
     samples = [[] for _ in runs]
     for _ in range(turns):
         for run, times in zip(runs, samples, strict=True):
-            time.sleep(PAUSE_BETWEEN_TURNS)
+            time.sleep(PAUSE_BETWEEN_TURNS * pause)
             run()
             end = time.perf_counter() + seconds_per_turn
             while (start := time.perf_counter()) < end:
