@@ -121,16 +121,21 @@ def test_a_mean_for_each_colour_keeps_the_vectors():
 
 
 @pytest.mark.parametrize(
-    ("function", "exact", "reach"),
-    [(nn.exp, np.exp, 86.9), (nn.tanh, np.tanh, 12), (nn.erf, np.vectorize(math.erf), 6)],
+    ("function", "exact", "reach", "bound"),
+    [
+        (nn.exp, np.exp, 86.9, 4e-7),
+        (nn.tanh, np.tanh, 12, 4e-7),
+        (nn.erf, np.vectorize(math.erf), 6, 4e-7),
+        (nn.sigmoid, lambda x: 1 / (1 + np.exp(-x.astype(float))), 86.9, 2e-6),
+    ],
 )
-def test_the_stated_error_of_our_own_functions(function, exact, reach):
+def test_the_stated_error_of_our_own_functions(function, exact, reach, bound):
     if not hardware().profile.inline_builtins:
         pytest.skip("the device uses its driver's functions")
     session = Session(lambda x: function(x))
     magnitudes = np.concatenate([np.linspace(0, reach, 400_000)[1:], np.geomspace(1e-30, 1, 9999)])
     x = np.concatenate([magnitudes, -magnitudes]).astype(np.float32)
-    assert np.abs(session(x) / exact(x.astype(float)) - 1).max() <= 4e-7
+    assert np.abs(session(x) / exact(x.astype(float)) - 1).max() <= bound
     ends = np.array([np.nan, np.inf, -np.inf, 1e30, -1e30, 0, 200, -200], np.float32)
     with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(session(ends), exact(ends))
+        np.testing.assert_array_equal(session(ends), exact(ends).astype(np.float32))

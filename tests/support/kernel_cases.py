@@ -5,13 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from clarinet import nn
+from clarinet import nn, vision
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.tensor import as_tensor, elementwise
+from clarinet.ir.primitives import Connect
+from clarinet.ir.tensor import apply, as_tensor, elementwise
 from clarinet.nn import sequential
 from clarinet.nn.arguments import as_window
 from clarinet.nn.integer.products import conv_sums, matmul_sums, sum_of
 from clarinet.nn.integer.rescaling import Multiplier
+from clarinet.vision.points import located, thinned
 from support.arrays import Random
 from support.harness import Case
 
@@ -243,6 +245,34 @@ def sequences():
     ]
 
 
+def images():
+    random = np.random.default_rng(0)
+    gray, color, nv12 = (
+        random.integers(0, 256, x, np.uint8) for x in [(19, 53), (7, 21, 3), (9, 34)]
+    )
+    kinds = random.choice(np.uint8([0, 1, 2]), (41, 67), p=[0.6, 0.395, 0.005])
+    turn = np.float32([[0.75, 0.5, -3], [-0.5, 0.75, 9]])
+
+    def corners(x):
+        mask = thinned(x > 150, x >> 3, 3.5)
+        found = located(mask, x)
+        return mask, found.count, found.rows[:9]
+
+    return [
+        Case("blur", partial(vision.gaussian_blur, border="reflect"), [gray]),
+        Case("median", partial(vision.median_blur, border="constant", border_value=9), [color]),
+        Case("mask", lambda x: vision.sobel(x[::-1, ::2])[0] > np.int16(range(27)), [gray]),
+        Case("narrow", vision.dilate, [gray[:, :2].copy()]),
+        Case("nv12", lambda x: vision.convert_color(x, "nv12", "rgb"), [nv12]),
+        Case("planes", lambda x: x.transpose(2, 0, 1) + 1, [color]),
+        Case("equalize", vision.equalize_histogram, [gray]),
+        Case("integral", vision.integral, [gray]),
+        Case("warp", partial(vision.warp_affine, inverse=True), [color, turn]),
+        Case("connect", lambda x: apply(Connect(), x), [kinds]),
+        Case("corners", corners, [gray]),
+    ]
+
+
 def operations(dtypes=("float32", "int32", "bool"), length=19):
     cases = []
     for dtype, (name, operation) in itertools.product(dtypes, OPERATIONS.items()):
@@ -294,6 +324,7 @@ FAMILIES = [
     movements,
     integer_products,
     sequences,
+    images,
     operations,
     casts,
 ]

@@ -111,7 +111,7 @@ OPERATIONS = {
     ),
     "sigmoid": Operation(
         lambda x: 1 / (1 + np.exp(-x)),
-        "1.0f / (1.0f + exp(-{0}))",
+        "sigmoid({0})",
         rough="native_recip(1.0f + native_exp(-{0}))",
     ),
     "equal": _comparison(np.equal, "=="),

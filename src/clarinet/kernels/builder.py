@@ -141,9 +141,13 @@ class KernelBuilder:
         epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width, table)
         return epilogue
 
-    def destination(self, name: str, operand: Operand, width: int) -> Accessor:
+    def destination(
+        self, name: str, operand: Operand, width: int, *, is_shifted: bool = False
+    ) -> Accessor:
         """An output without an epilogue."""
-        accessor = Accessor.declare(name, operand, width, self.extent, self._rows)
+        accessor = Accessor.declare(
+            name, operand, width, self.extent, self._rows, may_align=not is_shifted
+        )
         return self._add(name, operand, "", accessor)
 
     def output(self, result: Result, width: int = 1, name: str = "out") -> Output:

@@ -100,7 +100,9 @@ def statements(
 ) -> list[str]:
     """Declarations that compute `expression` into a variable named `result`."""
     lines = []
-    for index, term in enumerate(expression.terms):
+    # Loads go first, because a compiler lifts none out of a loop from behind a line of assembly.
+    ordered = sorted(enumerate(expression.terms), key=lambda x: not isinstance(x[1], Argument))
+    for index, term in ordered:
         match term:
             case Argument(position):
                 text = arguments[position]

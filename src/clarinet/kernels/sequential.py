@@ -33,6 +33,8 @@ def emit_accumulate(
         "length": length,
         "columns": columns,
         "spans": spans,
+        # Where members lie side by side, only short stretches make whole cache lines together.
+        "stretch": _SHORTEST_STRETCH if spans == 1 else ceil_div(length, team),
         "tasks": rows * spans,
     }.items():
         kernel.extent(name, n)

@@ -74,6 +74,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         line_statement_prefix="%",
+        keep_trailing_newline=True,
         finalize=lambda value: value.strip() if isinstance(value, str) else value,
         bytecode_cache=_CompiledTemplates(),
         auto_reload=False,

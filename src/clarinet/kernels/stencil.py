@@ -30,13 +30,20 @@ def emit_stencil(
     most = min(max(_MOST_TERMS_IN_A_TILE // len(expression.terms), 1), _MOST_ROWS)
     rows = emitter.choose("rows of a tile", [most, *range(1, most)])
 
+    *operands, destination = (
+        x.reshaped(height, width * channels)
+        for x in (*inputs, *result.operands, result.destination)
+    )
+    # A CPU's vectors are so wide that the elements of those at the rim would take half its time.
+    moves_inwards = profile.runs_items_in_turn and all(
+        x.index_map.stride(-1) is not None for x in (*operands, destination)
+    )
     kernel, sources = KernelBuilder(emitter), []
-    for i, x in enumerate((*inputs, *result.operands)):
-        x = x.reshaped(height, width * channels)
+    for i, x in enumerate(operands):
         if is_shifted := any(tap.dx for tap in taps if tap.input == i):
             x = with_contiguous_rows(emitter, x)
-        sources.append(kernel.input(f"x{i}", x, lanes, is_shifted=is_shifted))
-    kernel.destination("out", result.destination.reshaped(height, width * channels), lanes)
+        sources.append(kernel.input(f"x{i}", x, lanes, is_shifted=is_shifted or moves_inwards))
+    kernel.destination("out", destination, lanes, is_shifted=moves_inwards)
     kernel.extent("height", height)
     kernel.extent("width", width)
     kernel.launch(
@@ -51,4 +58,5 @@ def emit_stencil(
         channels=channels,
         rows=rows,
         run=run,
+        moves_inwards=moves_inwards,
     )

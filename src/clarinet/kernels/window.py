@@ -98,11 +98,16 @@ def launch_depthwise(
         if dot and convolution.sum_type == INT32
         else None
     )
+    # A CPU would compute each address of a line anew, in case an int wraps round on the way.
+    pitch = x.index_map.stride(-2) if x.index_map.stride(-1) == 1 and x.shape[-2] > 1 else 0
+    if steps_along_lines := bool(sweeps and pitch and filters % width == 0):
+        kernel.extent("pixel_pitch", pitch or 0)
     kernel.launch(
         template,
         kernel.grid(*_pixels(shape, tile), *[("channel", filters, width)] * (not sweeps)),
         emitter.profile.tile_group_size if sweeps else 0,
         sweeps_channels=sweeps,
+        steps_along_lines=steps_along_lines,
         channels=filters,
         window=window,
         fill=convolution.fill,

@@ -44,7 +44,7 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
     words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
     a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
     expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
-    helpers = fragment("avx512") + "\n" if profile.has_avx512 else ""
+    helpers = fragment("avx512") if profile.has_avx512 else ""
     # The test keeps a compiler that lacks the spelling from printing errors.
     helpers += f"#if {dot.condition}\n{dot.source()}#endif\n"
     body = (

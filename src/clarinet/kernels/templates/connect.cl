@@ -1,8 +1,8 @@
 % from "sparse.cl" import for_each_odd, from_bits with context
 {# Moves `at` up to its root, and shortens the way for those who come after. #}
 % macro climb(at)
-    for (int parent; {{ at }} >= 0 && (parent = atomic_or(parents + {{ at }}, 0)) != {{ at }};) {
-        const int next = parent < 0 ? parent : atomic_or(parents + parent, 0);
+    for (int parent; {{ at }} >= 0 && (parent = atomic_read(parents + {{ at }})) != {{ at }};) {
+        const int next = parent < 0 ? parent : atomic_read(parents + parent);
         if (next != parent) atomic_min(parents + {{ at }}, next);
         {{ at }} = next;
     }
@@ -21,14 +21,26 @@
         uint connected = 0;
         % call for_each_odd("kinds")
             int own = o0 * width + o1 + n;
+            % if step != "finish"
+            % for dy in (-1, 0, 1)
+            %   for dx in (-1, 0, 1) if dy or dx
+            %     set row, column = "o0 + %d" % dy, "o1 + n + %d" % dx
+            const int {{ ["north", "", "south"][dy + 1] + ["west", "", "east"][dx + 1] }} = (uint)({{ row }}) < height && (uint)({{ column }}) < width ? {{ x.scalars.load(row, column) }} : 0;
+            %   endfor
+            % endfor
+            // What it has to be joined with. Earlier neighbours that touch each other see to that themselves.
+            const bool is_by_strong = (northwest | north | northeast | west | east | southwest | south | southeast) & {{ strong }};
+            const int left = north == {{ weak }} ? own - width : west == {{ weak }} ? own - 1 : northwest == {{ weak }} ? own - width - 1 : own;
+            const int right = north != {{ weak }} && northeast == {{ weak }} ? own - width + 1 : own;
+            const int first_parent = is_by_strong ? -1 : min(left, right);
+            % endif
             % if step == "start"
-            parents[own] = own;
+            parents[own] = first_parent;
             % elif step == "join"
-            for (int row = max(o0 - 1, 0); row <= min(o0 + 1, height - 1); row++)
-            for (int column = max(o1 + n - 1, 0); column <= min(o1 + n + 1, width - 1); column++) {
-                const int kind = {{ x.scalars.load("row", "column") }};
-                int other = kind == {{ strong }} ? -1 : row * width + column;
-                if (kind != {{ strong }} && (kind != {{ weak }} || other >= o0 * width + o1 + n)) continue;
+            #pragma nounroll
+            for (int side = 0; side < 2; side++) {
+                int other = side ? right : left;
+                if (other == first_parent) continue;
                 // Another work-item may hang the later root elsewhere first; then join with that.
                 for (int a = own; a != other;) {
                     {{ climb("a") }}

@@ -6,8 +6,15 @@
         % for cell in range(window.size[last])
         const {{ x.type }} weight{{ cell }} = {{ weights.load(*numbered("k", last) + [cell | string, "channel"]) }}{{ " & 0xffff" if dot_product else "" }};
         % endfor
+        % if steps_along_lines
+        global const {{ x.element }} *line = {{ x.pointer("image", *numbered("i", last) + ["left", "channel"]) }};
+        % endif
         % for distance, uses in feeds
-        %   set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
+        %   if steps_along_lines
+        %     set value = x.read("line + %d * pixel_pitch" % distance)
+        %   else
+        %     set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
+        %   endif
         %   if tests_borders
         const {{ x.type }} value{{ distance }} = is_inside && (uint)(left + {{ distance }}) < extent{{ last }}
             ? {{ value }}

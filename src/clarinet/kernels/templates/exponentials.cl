@@ -1,5 +1,5 @@
 // exp, tanh and erf for floats, each within 4e-7 of the true value, relative to it. exp gives 0
-// below -87. The polynomials are minimax fits.
+// below -87. The polynomials are minimax fits. The sigmoid is within 2e-6.
 % for n in widths
 %   set F, U = vector("float", n), vector("uint", n)
 
@@ -39,8 +39,19 @@ INLINE {{ F }} inline_erf({{ F }} x)
     const {{ F }} excess = split_exp(-a * rate, &half_power), power = 2.0f * half_power;
     return as_{{ F }}(as_{{ U }}(fabs(power * excess + (power - 1.0f))) | as_{{ U }}(x) & 0x80000000);
 }
+
+// Some networks have one after every layer, so it takes the short way through a power of two.
+INLINE {{ F }} sigmoid({{ F }} x)
+{
+    const float shifter = 0x1.8p23f + 127.0f;
+    x = at_most(at_least(x, ({{ F }})(-88.8f)), ({{ F }})(20.0f));
+    const {{ F }} shifted = x * -1.442695f + shifter, rest = x * -1.442695f + (shifter - shifted);
+    const {{ F }} factor = 1.0f + rest * (0.693147f + rest * (0.24022242f + rest * (0.055507336f + rest * (0.009671513f + rest * 0.0013264727f))));
+    return 1.0f / (1.0f + as_{{ F }}(as_{{ U }}(shifted) << 23) * factor);
+}
 %   if profile.has_float64
 %     set D = vector("double", n)
+INLINE {{ D }} sigmoid({{ D }} x) { return 1.0 / (1.0 + exp(-x)); }
 %     for name in ("exp", "tanh", "erf")
 INLINE {{ D }} inline_{{ name }}({{ D }} x) { return {{ name }}(x); }
 %     endfor

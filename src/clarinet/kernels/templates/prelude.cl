@@ -9,6 +9,8 @@
 % else
 #define at_least(x, bound) ((x) < (bound) ? (bound) : (x))
 #define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
+#define atomic_read(pointer) atomic_or(pointer, 0)
+#define sigmoid(x) (1.0f / (1.0f + exp(-(x))))
 
 // The product over 2^31, rounded: its high half, doubled, and the top two bits of its low half.
 %   for width in (1, 2, 4, 8, 16)

@@ -19,7 +19,7 @@
             verdicts[own] = open;
             % else
             int verdict, at = own;
-            while ((verdict = atomic_or(verdicts + own, 0)) == open) {
+            while ((verdict = atomic_read(verdicts + own)) == open) {
                 const int y0 = at / width, x0 = at % width;
                 const float score = {{ scores.load("y0", "x0") }};
                 int rival = -1;
@@ -31,7 +31,7 @@
                     const float theirs = {{ scores.load("row", "column") }};
                     const bool is_better = theirs > score || (theirs == score && other < at);
                     if (!is_better || (uint)(dy * dy) + (uint)(dx * dx) >= far_enough) continue;
-                    const int known = atomic_or(verdicts + other, 0);
+                    const int known = atomic_read(verdicts + other);
                     is_beaten |= known == kept;
                     if (known == open) rival = other;
                 }
