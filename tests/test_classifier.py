@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,20 @@ def test_the_hand_built_resnet_matches_onnxruntime(tmp_path):
     found = dict(ImageClassifier(tmp_path).classify(pixels))
     assert list(found.values()) == sorted(found.values(), reverse=True)
     np.testing.assert_allclose([found["ant"], found["[bold]bee"], found["cat"]], expected, 1e-5)
+
+
+@pytest.mark.parametrize("resample", ["BICUBIC", "BILINEAR", "LANCZOS"])
+def test_a_photo_is_cropped_and_resized_as_pillow_does(resample, tmp_path):
+    model, method = write_tiny_resnet(tmp_path), Image.Resampling[resample]
+    settings = tmp_path / "preprocessor_config.json"
+    changes = {"crop_pct": 0.8, "resample": method}
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | changes))
+    photo = read_image(CAT).crop((0, 0, 400, 300))
+    pixels = np.asarray(photo.crop((80, 30, 320, 270)).resize((SIZE, SIZE), method))
+    normalized = ((pixels / 255 - MEAN) / STD).astype(np.float32).transpose(2, 0, 1)[None]
+    ((expected,),) = run_onnxruntime(model, {"x": normalized})
+    found = dict(ImageClassifier(tmp_path).classify(photo))
+    np.testing.assert_allclose([found["ant"], found["[bold]bee"], found["cat"]], expected, 5e-3)
 
 
 def test_the_trained_resnet_50_sees_a_cat():

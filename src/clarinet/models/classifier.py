@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from clarinet import nn
+from clarinet import nn, vision
 from clarinet.errors import InputError, ModelError, UnsupportedError
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.models.checkpoint import Checkpoint
 from clarinet.models.images import as_rgb, read_image
 from clarinet.models.resnet import ResNet
+from clarinet.runtime.arrays import Value, to_device
 from clarinet.runtime.device import DeviceLike
 from clarinet.session import Session
 
 # Checkpoints made for this size or more see the whole photo, squeezed, instead of its center.
 _SMALLEST_UNCROPPED_SIZE = 384
+_INTERPOLATIONS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
 
 
 class Prediction(NamedTuple):
@@ -46,7 +48,14 @@ class ImageClassifier:
             images = (pixels / 255 - preprocessing["image_mean"]) / preprocessing["image_std"]
             return nn.softmax(network(images.transpose(0, 3, 1, 2)))
 
+        def resized(photo: Tensor) -> Tensor:
+            interpolation = _INTERPOLATIONS[self._filter]
+            pixels: Tensor = vision.resize(photo, self._size, interpolation, antialias=True)
+            return pixels[None]
+
         self.session = Session(probabilities, device=device, fallback=False)
+        # Apart, so that a photo of another size does not have the network traced again.
+        self._resize = Session(resized, device=self.session.device, fallback=False)
         try:
             size = preprocessing["size"]
             self._size: int = size["shortest_edge"] if isinstance(size, dict) else size
@@ -66,16 +75,20 @@ class ImageClassifier:
                 raise InputError(
                     f"expected uint8 (height, width, 3), not {photo.dtype} {photo.shape}"
                 )
-            photo = Image.fromarray(photo)
-        image = as_rgb(photo) if isinstance(photo, Image.Image) else read_image(photo)
-        (scores,) = self.session(np.asarray(self._framed(image))[None])
+        else:
+            photo = np.asarray(
+                as_rgb(photo) if isinstance(photo, Image.Image) else read_image(photo)
+            )
+        (scores,) = np.asarray(self.session(self._framed(photo)))
         return [Prediction(self._labels[i], float(scores[i])) for i in np.argsort(-scores)[:top]]
 
-    def _framed(self, image: Image.Image) -> Image.Image:
-        """The part of the photo that the network was trained to see."""
-        size = self._size
-        if size >= _SMALLEST_UNCROPPED_SIZE:
-            return image.resize((size, size), self._filter)
-        side = min(image.size) * self._crop_share
-        left, top = ((extent - side) / 2 for extent in image.size)
-        return image.resize((size, size), self._filter, box=(left, top, left + side, top + side))
+    def _framed(self, photo: Array) -> Value:
+        """A batch of the part of the photo that the network was trained to see."""
+        if self._size < _SMALLEST_UNCROPPED_SIZE:
+            side = max(round(min(photo.shape[:2]) * min(self._crop_share, 1)), 1)
+            top, left = ((extent - side) // 2 for extent in photo.shape[:2])
+            photo = photo[top : top + side, left : left + side]
+        if self._filter not in _INTERPOLATIONS:  # Only Pillow has the other filters.
+            return np.asarray(Image.fromarray(photo).resize((self._size,) * 2, self._filter))[None]
+        pixels: Value = self._resize(to_device(photo, self.session.device))
+        return pixels

@@ -3,9 +3,9 @@ as a small session that is kept for the next such call."""
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from clarinet.session import Session
 
 _MOST_SESSIONS = 64
 _DEVICE = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default="auto")
+
+Points: TypeAlias = Annotated[Tensor, "each row gives a row of each result"]
+# Their number changes from frame to frame. It is rounded up to a power of two, at least to this.
+_FEWEST_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,9 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
     parameters = list(signature.parameters.values())
     positional = [x.name for x in parameters if x.kind != x.KEYWORD_ONLY]
+    points = {(x.name, None) for x in parameters if x.annotation in (Points, Points | None)}
     data = {x.name for x in parameters if x.annotation in (Tensor, Tensor | None)}
+    data |= {name for name, _ in points}
     lists = {x.name for x in parameters if x.annotation == list[Tensor]}
     has_rows = "Rows" in str(signature.return_annotation)
 
@@ -62,10 +68,12 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
                 return _rebuilt(_traced(function, tensors, options), _trimmed_while_tracing)
             if not inputs:
                 function(**options)  # Raises Python's own error.
+            count = _round_up_points(inputs, points) if points else None
             values = list(inputs.values())
             target = _device_for(values, device)
             program = _program(function, tuple(inputs), tuple(options.items()), target)
-            return program.run_and_trim(values) if has_rows else program.run(values)
+            result = program.run_and_trim(values) if has_rows else program.run(values)
+            return result if count is None else _rebuilt(result, lambda x: _first(x, count))
         except ModelError as error:
             raise InputError(f"{function.__name__}: {error}") from None
 
@@ -142,6 +150,21 @@ def _rebuilt(result: Any, change: Callable[[Any], Any]) -> Any:
 
 def _trimmed_while_tracing(leaf: Tensor | Rows) -> Tensor:
     return leaf.rows[: leaf.count.fold().item()] if isinstance(leaf, Rows) else leaf
+
+
+def _round_up_points(inputs: dict[Any, Any], places: Set[Hashable]) -> int | None:
+    """Repeats the last of the points, if they are on the host, and returns how many there were."""
+    lists = {place: x for place, x in inputs.items() if place in places}
+    counts = {len(x) if isinstance(x, np.ndarray) and x.ndim == 2 else 0 for x in lists.values()}
+    if len(counts) != 1 or not (count := counts.pop()):
+        return None
+    more = max(1 << (count - 1).bit_length(), _FEWEST_POINTS) - count
+    inputs |= {place: np.pad(x, ((0, more), (0, 0)), "edge") for place, x in lists.items()}
+    return count
+
+
+def _first(rows: Value, count: int) -> Value:
+    return first_rows(rows, count) if isinstance(rows, DeviceArray) else rows[:count]
 
 
 def _listed(name: str, value: Any) -> list[Any]:

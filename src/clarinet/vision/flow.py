@@ -13,7 +13,7 @@ from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import FLOAT32, INT64
 from clarinet.nn.arguments import Ints
 from clarinet.vision.arguments import BorderMode, as_border, as_image, as_size, check_same_size
-from clarinet.vision.calls import on_any_array
+from clarinet.vision.calls import Points, on_any_array
 from clarinet.vision.filters import scharr
 from clarinet.vision.pyramids import gaussian_pyramid
 from clarinet.vision.sampling import sampled
@@ -29,9 +29,9 @@ _LEAST_DETERMINANT = 1e-7
 def optical_flow(
     previous: Tensor,
     current: Tensor,
-    points: Tensor,
+    points: Points,
     *,
-    guesses: Tensor | None = None,
+    guesses: Points | None = None,
     window: Ints = 21,
     levels: int = 4,
     iterations: int = 30,
