@@ -13,7 +13,7 @@ conformance: .venv/dev-installed driver  ## ONNX's own node cases, on the device
 	PYTHONPATH=tests $(BIN)/python tests/conformance/run.py
 
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/test_transformers.py tests/tflite_frontend/test_real_layers.py
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/test_transformers.py tests/tflite_frontend/test_real_layers.py tests/vision/test_examples.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
@@ -27,8 +27,9 @@ lint: .venv/dev-installed
 docs: .venv/dev-installed  ## Write the list of operators anew.
 	$(BIN)/python scripts/list_operators.py > docs/operators.md
 
-benchmark: .venv/dev-installed driver  ## Against ONNX Runtime, and at new lengths.
+benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV, and at new lengths.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
+	$(BIN)/python benchmarks/versus_opencv.py
 	$(BIN)/python benchmarks/new_lengths.py
 
 driver: .venv/installed
