@@ -45,8 +45,6 @@ staged = pytest.mark.parametrize("context", [False], indirect=True)
 @pytest.fixture
 def gate(context):
     """`close()` holds back all further computing until `open()`."""
-    if "NVIDIA" in hardware().driver:
-        pytest.skip("NVIDIA's driver crashes when frames are queued behind a user event")
     event = cl.UserEvent(context._context)
 
     def release():

@@ -1,6 +1,7 @@
 """Device memory."""
 
 import itertools
+import warnings
 from typing import TypeAlias, cast
 
 import pyopencl as cl
@@ -29,8 +30,11 @@ class BufferPool:
     def __init__(self, queue: cl.CommandQueue) -> None:
         # Where the device shares the host's memory, this is the kind that maps without a copy.
         mappable = cl.mem_flags.ALLOC_HOST_PTR if queue.device.host_unified_memory else 0
-        allocator = cl.tools.ImmediateAllocator(queue, cl.mem_flags.READ_WRITE | mappable)
-        self._pool = cl.tools.MemoryPool(allocator)
+        # The immediate allocator, which pyopencl advises, queues a migration of each new buffer.
+        # On a busy queue that corrupts the process's memory with NVIDIA's driver.
+        allocator = cl.tools.DeferredAllocator(queue.context, cl.mem_flags.READ_WRITE | mappable)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            self._pool = cl.tools.MemoryPool(allocator)
 
     def allocate(self, nbytes: int) -> Buffer:
         return cast(Buffer, self._pool.allocate(nbytes or 1))  # It is one in all but name.
