@@ -92,7 +92,8 @@ def test_fused_attention(warps, force, needs_tensor_cores):
     listed = [
         attention(2, 3, 128, 128, 64, 64),
         attention(1, 2, 77, 197, 32, 48, masks_rows=True),
-        attention(1, 1, 2, 5, 128, 128),
+        # Unasked, rows this short keep their shares in float32, and are not fused.
+        rounded(attention(1, 1, 2, 5, 128, 128), "fp16"),
     ]
     schedule = check_cases(listed, "desktop", variable_extents=warps == 2)
     assert count(schedule, "attention") == len(schedule.steps) == len(listed)
