@@ -27,9 +27,10 @@ lint: .venv/dev-installed
 docs: .venv/dev-installed  ## Write the list of operators anew.
 	$(BIN)/python scripts/list_operators.py > docs/operators.md
 
-benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV, and at new lengths.
+benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; new lengths.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
 	$(BIN)/python benchmarks/versus_opencv.py
+	$(BIN)/python benchmarks/fresh_process.py
 	$(BIN)/python benchmarks/new_lengths.py
 
 driver: .venv/installed

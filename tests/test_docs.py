@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from support import tflite_cases
 
-from clarinet import nn
+from clarinet import nn, vision
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [
     example
-    for page in ("python.md", "shapes.md")
+    for page in ("python.md", "shapes.md", "vision.md")
     for example in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 ]
 
@@ -25,8 +25,9 @@ def test_an_example_runs(example):
     exec(example, {})
 
 
-def test_every_layer_is_listed():
-    assert set(nn.__all__) <= names_in("layers.md", "All functions")
+@pytest.mark.parametrize(("module", "page"), [(nn, "layers.md"), (vision, "vision.md")])
+def test_every_function_is_listed(module, page):
+    assert set(module.__all__) <= names_in(page, "All functions")
 
 
 def test_the_list_of_operators_is_up_to_date():
