@@ -34,7 +34,7 @@ def context(request, monkeypatch):
     """The device's context, with transfers that are direct or staged in at most six blocks."""
     context = hardware().open()
     monkeypatch.setattr(staging, "MOST_BLOCKS", 6)
-    monkeypatch.setattr(context, "_staging", staging.Staging(context._context))
+    monkeypatch.setattr(context, "_staging", staging.Staging(context._context, context._device))
     monkeypatch.setattr(context, "shares_host_memory", request.param)
     return context
 
@@ -198,10 +198,10 @@ def test_futures_of_a_model_with_state_come_in_order(context, device, monkeypatc
 
     def step(given):
         total.write(total.read() * 0.5 + given["x"])
-        return {"y": total.read()}
+        return {"y": total.read()}, ()
 
     model = Model(step, [TensorInfo("x")], [], variables=[total])
-    monkeypatch.setattr("clarinet.session.session.load_model", lambda *_: model)
+    monkeypatch.setattr("clarinet.session.options.load_model", lambda *_: (model, None))
     session, frames = Session("", device=device), random(3 * MOST_FRAMES_IN_FLIGHT, 3)
     futures, expected = [session.run_async(["y"], {"x": x}) for x in frames], 0
     for x, future in zip(frames, futures, strict=True):

@@ -14,13 +14,15 @@ from clarinet.errors import (
 from clarinet.garbage import garbage_left_until_after
 
 if TYPE_CHECKING:
-    from clarinet import backend, models, nn, vision
+    from clarinet import backend, models, nn, tools, vision
     from clarinet.frontends.model import TensorInfo
     from clarinet.ir.tensor import Tensor
     from clarinet.ir.types import Quantization
-    from clarinet.runtime.arrays import DeviceArray, to_device
+    from clarinet.runtime.arrays import DeviceArray, from_pyopencl, to_device
     from clarinet.runtime.device import Device, devices
+    from clarinet.runtime.shared_arrays import SharedArray
     from clarinet.session import Session
+    from clarinet.session.layers import LayerOutput
     from clarinet.session.placement import Placement
 
 __version__ = "0.1.0"
@@ -31,18 +33,22 @@ __all__ = [
     "Error",
     "FallbackWarning",
     "InputError",
+    "LayerOutput",
     "ModelError",
     "Placement",
     "Quantization",
     "Session",
+    "SharedArray",
     "Tensor",
     "TensorInfo",
     "UnsupportedError",
     "backend",
     "devices",
+    "from_pyopencl",
     "models",
     "nn",
     "to_device",
+    "tools",
     "vision",
 ]
 
@@ -50,12 +56,15 @@ __all__ = [
 _LAZY_NAMES = {
     "Device": "runtime.device",
     "DeviceArray": "runtime.arrays",
+    "LayerOutput": "session.layers",
     "Placement": "session.placement",
     "Quantization": "ir.types",
     "Session": "session",
+    "SharedArray": "runtime.shared_arrays",
     "Tensor": "ir.tensor",
     "TensorInfo": "frontends.model",
     "devices": "runtime.device",
+    "from_pyopencl": "runtime.arrays",
     "to_device": "runtime.arrays",
 }
 

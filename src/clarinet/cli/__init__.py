@@ -8,15 +8,20 @@ import typer
 
 import clarinet
 from clarinet.cli.bench import bench
+from clarinet.cli.cache import cache
 from clarinet.cli.classify import classify
+from clarinet.cli.compare import compare
 from clarinet.cli.devices import devices
+from clarinet.cli.inspect import inspect
+from clarinet.cli.profile import profile
 from clarinet.cli.run import run
 from clarinet.cli.terminal import report
 from clarinet.cli.tune import tune
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (classify, devices, run, bench, tune):
+for _command in (classify, devices, run, bench, tune, inspect, profile, compare):
     app.command()(_command)
+app.add_typer(cache, name="cache")
 
 
 def _print_version(wanted: bool) -> None:

@@ -14,7 +14,7 @@ from clarinet.cli.terminal import (
     out,
     progress,
 )
-from clarinet.cli.timing import feed_for, print_setting, time_runs
+from clarinet.cli.timing import print_setting, time_runs
 
 
 def bench(
@@ -28,6 +28,7 @@ def bench(
     tuning_file: TuningFileOption = None,
 ) -> None:
     """Time a model, arrays in to arrays out, on given or seeded inputs."""
+    from clarinet.cli.inputs import feed_for
     from clarinet.session import Session
 
     start = time.perf_counter()
@@ -35,7 +36,7 @@ def bench(
         session = Session(
             model, device=device, fallback=fallback, precision=precision, tuning_file=tuning_file
         )
-        feed = feed_for(session, inputs or [], shapes or [])
+        feed = feed_for(session.get_inputs(), inputs, shapes)
         session.run(None, feed)
     first = time.perf_counter() - start
     (median,) = time_runs([session], feed, runs)

@@ -1,29 +1,43 @@
 """`clarinet run`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from clarinet.cli.terminal import (
     DeviceOption,
     FallbackOption,
-    InputOption,
+    JsonOption,
     ModelArgument,
     PrecisionOption,
     TuningFileOption,
     out,
+    print_table,
     progress,
-    table,
 )
+from clarinet.errors import InputError
+
+if TYPE_CHECKING:
+    from clarinet.tools.pixels import PixelFormat
 
 
 def run(
     model: ModelArgument,
-    inputs: InputOption = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="[NAME=]FILE",
+            help="An .npz, an .npy or an image; repeat it for several inputs. Or a folder of them.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="An .npz, or for one output an .npy or an image."),
+        typer.Option(
+            "--output", "-o", help="An .npz; for one output an .npy or an image; or a folder."
+        ),
     ] = None,
     mean: Annotated[
         str, typer.Option(help="Subtracted from an image's pixels: one number, or R,G,B.")
@@ -36,29 +50,87 @@ def run(
     fallback: FallbackOption = True,
     precision: PrecisionOption = "fp32",
     tuning_file: TuningFileOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to run a folder on.")
+    ] = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Run a model on files, print a summary of its outputs, and save them."""
-    from clarinet.cli import files
-    from clarinet.cli.pixels import PixelFormat
-    from clarinet.session import Session
+    """Run a model on files, or on each file of a folder, and save the outputs."""
+    from clarinet.tools.pixels import PixelFormat
 
     pixels = PixelFormat.parse(mean, std, bgr)
+    options = {
+        "device": device,
+        "fallback": fallback,
+        "precision": precision,
+        "tuning_file": tuning_file,
+    }
+    match inputs or []:
+        case [folder] if Path(folder).is_dir():
+            _run_folder(
+                model, Path(folder), output, pixels, options | {"scheduler": scheduler}, as_json
+            )
+        case _ if scheduler:
+            raise InputError("--scheduler needs one folder as --input")
+        case files:
+            _run_once(model, files, output, pixels, options, as_json)
+
+
+def _run_once(
+    model: str,
+    inputs: list[str],
+    output: Path | None,
+    pixels: "PixelFormat",
+    options: dict[str, Any],
+    as_json: bool,
+) -> None:
+    from clarinet.cli.inputs import read_inputs
+    from clarinet.session import Session
+    from clarinet.tools import files, reports
+
     if output:
         files.check_output_path(output)
     with progress():
-        session = Session(
-            model, device=device, fallback=fallback, precision=precision, tuning_file=tuning_file
-        )
-        arrays = session.run(None, files.read_inputs(inputs or [], session.get_inputs(), pixels))
+        session = Session(model, **options)
+        arrays = session.run(None, read_inputs(inputs, session.get_inputs(), pixels))
     results = {info.name: x for info, x in zip(session.get_outputs(), arrays, strict=True)}
 
-    summary = table("output", "type", "shape", "min", "max")
-    for name, x in results.items():
-        extremes = [f"{float(pick()):.6g}" if x.size else "" for pick in (x.min, x.max)]
-        summary.add_row(name, str(x.dtype), str(list(x.shape)), *extremes)
-    out.print(summary)
+    rows = [
+        (name, x.dtype, list(x.shape), *(float(f()) if x.size else None for f in (x.min, x.max)))
+        for name, x in results.items()
+    ]
+    if not as_json:
+        texts = ((*row[:3], *("" if x is None else f"{x:.6g}" for x in row[3:])) for row in rows)
+        print_table(("output", "type", "shape", "min", "max"), texts)
     if output:
-        files.write_outputs(output, results, pixels)
-    out.print(
-        f"Ran on {session.device.name}" + (f"; wrote {output}" if output else ""), soft_wrap=True
-    )
+        files.write_file(output, files.encode_outputs(output.suffix, results, pixels))
+    if as_json:
+        keys = "name", "dtype", "shape", "min", "max"
+        outputs = [dict(zip(keys, row, strict=True)) for row in rows]
+        print(reports.as_json({"device": session.device.name, "outputs": outputs}))
+    else:
+        wrote = f"; wrote {output}" if output else ""
+        out.print(f"Ran on {session.device.name}{wrote}", soft_wrap=True)
+
+
+def _run_folder(
+    model: str,
+    folder: Path,
+    output: Path | None,
+    pixels: "PixelFormat",
+    options: dict[str, Any],
+    as_json: bool,
+) -> None:
+    from clarinet import tools
+
+    output = output or Path(f"{folder.resolve().name}-results")
+    with progress():
+        done = tools.run_folder(model, folder, output, **vars(pixels), **options)
+    if as_json:
+        print(done.to_json())
+    else:
+        others = {"were done already": done.already_done, "failed": len(done.failed)}
+        others["are neither images nor arrays"] = len(done.ignored)
+        notes = "".join(f"; {count} {what}" for what, count in others.items() if count)
+        out.print(f"Ran {done.done} files into {output}{notes}", soft_wrap=True)
+    raise typer.Exit(bool(done.failed))

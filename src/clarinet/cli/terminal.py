@@ -1,7 +1,7 @@
 """What the commands print, and the options that they share."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
@@ -46,6 +46,7 @@ PrecisionOption = Annotated[
 TuningFileOption = Annotated[
     Path | None, typer.Option(help="Results of `clarinet tune` to use, instead of the cache's.")
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def report(kind: str, message: object) -> None:
@@ -60,17 +61,38 @@ def table(*headers: str) -> Table:
     return result
 
 
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: int = 0) -> None:
+    """The first `numbers` columns are set to the right."""
+    from clarinet.tools.reports import printable
+
+    result = table(*headers)
+    for column in result.columns[:numbers]:
+        column.justify, column.no_wrap = "right", True
+    for row in rows:
+        result.add_row(*(printable(str(cell)) for cell in row))
+    out.print(result)
+
+
+def mebibytes(nbytes: int) -> str:
+    return f"{nbytes / 2**20:.2f} MiB"
+
+
 @contextmanager
 def progress() -> Iterator[None]:
     """Show what the engine logs while it downloads, builds and tunes, live on a terminal."""
     status = errors.status("Loading")
-    columns = TextColumn("Tuning"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
     bar = Progress(*columns, console=errors, transient=True)
     task = bar.add_task("")
 
-    def advance(done: int, total: int) -> None:
+    def advance(what: str, done: int, total: int) -> None:
         status.stop()
-        bar.update(task, completed=done, total=total)
+        bar.update(task, description=what, completed=done, total=total)
         if done == 0:
             bar.reset(task)
             bar.start()
@@ -84,6 +106,8 @@ def progress() -> Iterator[None]:
                 report("warning", message)
             elif errors.is_terminal and hasattr(record, "progress"):
                 advance(*record.progress)
+            elif record.levelno < logging.INFO or bar.live.is_started:
+                return
             elif errors.is_terminal and not record.name.endswith(".hub"):
                 status.update(Text(message))
                 status.start()
@@ -92,7 +116,7 @@ def progress() -> Iterator[None]:
                 errors.print(message, soft_wrap=True)
 
     logger, handler = logging.getLogger("clarinet"), Handler()
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG)
     logger.addHandler(handler)
     try:
         yield

@@ -13,16 +13,6 @@ if TYPE_CHECKING:
 _WARM_UP_RUNS = 3
 
 
-def feed_for(session: "Session", files: Sequence[str], shapes: Sequence[str]) -> dict[str, Any]:
-    """The inputs in `files`, and seeded ones for the rest."""
-    from clarinet.cli.files import read_inputs
-    from clarinet.cli.pixels import PixelFormat
-    from clarinet.cli.seeded import seeded_inputs
-
-    declared = session.get_inputs()
-    return seeded_inputs(declared, shapes, read_inputs(files, declared, PixelFormat()))
-
-
 def time_runs(sessions: Sequence["Session"], feed: Mapping[str, Any], runs: int) -> list[str]:
     """A summary for each session. They take turns, so that a drift touches all alike."""
     milliseconds: list[list[float]] = [[] for _ in sessions]

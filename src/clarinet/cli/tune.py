@@ -18,7 +18,7 @@ from clarinet.cli.terminal import (
     out,
     progress,
 )
-from clarinet.cli.timing import feed_for, print_setting, time_runs
+from clarinet.cli.timing import print_setting, time_runs
 from clarinet.errors import InputError
 
 
@@ -39,6 +39,7 @@ def tune(
     precision: PrecisionOption = "fp32",
 ) -> None:
     """Find the fastest kernels for a model on a device, and store them for later runs."""
+    from clarinet.cli.inputs import feed_for
     from clarinet.runtime.device import choose_device
     from clarinet.runtime.tuning import TuningFile, cached_file
     from clarinet.session import Session
@@ -54,7 +55,7 @@ def tune(
         no_results = Path(folder, "tuning.json")
         TuningFile(no_results, target.name, "").add({})
         untuned = load(tuning_file=no_results)
-        feed = feed_for(untuned, inputs or [], shapes or [])
+        feed = feed_for(untuned.get_inputs(), inputs, shapes)
         untuned.run(None, feed)
 
         # Named even if it is the cache's, so that failing to store the results is an error.

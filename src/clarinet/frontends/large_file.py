@@ -24,6 +24,11 @@ class LargeFile:
     def mapped(self) -> mmap.mmap:
         return mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
 
+    def whole(self) -> bytes:
+        self._check_is_unchanged(is_whole=True)
+        with self.mapped() as mapped:
+            return mapped[:]
+
     def read(self, start: int, length: int) -> Array:
         content = np.empty(length, UINT8)
         try:
@@ -32,9 +37,12 @@ class LargeFile:
                 is_whole = self._file.readinto(content.data) == length
         except OSError as error:
             raise ModelError(f"cannot read {self._path}: {error.strerror}") from None
+        self._check_is_unchanged(is_whole=is_whole)
+        return content
+
+    def _check_is_unchanged(self, *, is_whole: bool) -> None:
         if not is_whole or self._current_version() != self._version:
             raise ModelError(f"{self._path} has changed since it was opened; open it again")
-        return content
 
     def _current_version(self) -> tuple[int, int]:
         status = os.fstat(self._file.fileno())

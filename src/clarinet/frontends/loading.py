@@ -32,14 +32,33 @@ class _File(NamedTuple):
         return content[:256] if isinstance(content, bytes) else content.read(0, 256).tobytes()
 
     def whole(self) -> bytes:
-        if isinstance(self.content, bytes):
-            return self.content
-        with self.content.mapped() as mapped:
-            return mapped[:]
+        return self.content if isinstance(self.content, bytes) else self.content.whole()
 
 
-def load_model(source: ModelSource, signature: str | None = None) -> Model:
-    file = None if callable(source) else _open(source)
+class Loaded(NamedTuple):
+    model: Model
+    source: Callable[[], ModelSource]
+    """Gives what another process needs to load it: the bytes, unless other files go with them."""
+
+
+def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
+    if callable(source):
+        return Loaded(_parsed(source, signature), lambda: source)
+    file, siblings = _open(source), set()
+
+    def find_sibling(name: str) -> Path:
+        siblings.add(name)
+        return (file.find_sibling or _no_siblings)(name)
+
+    model = _parsed(file._replace(find_sibling=find_sibling), signature)
+    if not siblings:
+        return Loaded(model, file.whole)
+    address = file.label if file.label.startswith(_HUB_PREFIX) else Path(file.label).absolute()
+    return Loaded(model, lambda: address)
+
+
+def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
+    file = source if isinstance(source, _File) else None
     if file is not None and file.start[4:8] == b"TFL3":
         from clarinet.frontends.tflite import from_tflite  # Slow to import.
 

@@ -1,9 +1,9 @@
 """What every front end gives: a function of tensors, and what is declared about its ends."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -52,10 +52,22 @@ class NodeInfo:
     """Why only the host can run it, if its operator alone says so."""
 
 
+class Layer(NamedTuple):
+    """A tensor that one of the model's nodes makes."""
+
+    node: str
+    operator: str
+    name: str
+    tensor: Tensor
+
+
+Traced: TypeAlias = tuple[dict[str, Tensor], Iterable[Layer]]
+
+
 @dataclass(frozen=True)
 class Model:
-    trace: Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
-    """From inputs by name to outputs by name, in order."""
+    trace_layers: Callable[[Mapping[str, Tensor]], Traced]
+    """From inputs by name to outputs by name, in order, and to the layers on the way."""
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
     """Empty if only tracing can tell."""
@@ -63,6 +75,11 @@ class Model:
     """Those that have a default, which a run may replace by name."""
     variables: Collection[Variable] = ()
     nodes: Sequence[NodeInfo] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """What the file says of itself, by ONNX Runtime's names."""
+
+    def trace(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return self.trace_layers(inputs)[0]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Reading photos."""
 
+import io
 import os
 
 import numpy as np
@@ -8,9 +9,10 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from clarinet.errors import InputError
 
 
-def read_image(path: str | os.PathLike[str]) -> Image.Image:
+def read_image(path: str | os.PathLike[str], content: bytes | None = None) -> Image.Image:
+    """With `content`, the path only names the file in messages."""
     try:
-        with Image.open(path) as image:
+        with Image.open(path if content is None else io.BytesIO(content)) as image:
             return as_rgb(image)
     except UnidentifiedImageError:
         raise InputError(f"{path} is not an image in a format that Pillow reads") from None

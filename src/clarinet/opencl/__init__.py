@@ -1,13 +1,17 @@
 """The OpenCL driver: discovery, programs, buffers and launches. Nothing else imports pyopencl."""
 
 from clarinet.opencl.buffers import Buffer, BufferPool
+from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.context import Context
 from clarinet.opencl.discovery import Hardware, discover
+from clarinet.opencl.exchange import NativeQueue, adopt, hardware_on, lend
 from clarinet.opencl.faults import driver_errors
 from clarinet.opencl.launches import BoundLaunch, Kernel
 from clarinet.opencl.queues import Download, Event, Queue
+from clarinet.opencl.visible import VisibleMemory
 
 __all__ = [
+    "BinaryCache",
     "BoundLaunch",
     "Buffer",
     "BufferPool",
@@ -16,7 +20,12 @@ __all__ = [
     "Event",
     "Hardware",
     "Kernel",
+    "NativeQueue",
     "Queue",
+    "VisibleMemory",
+    "adopt",
     "discover",
     "driver_errors",
+    "hardware_on",
+    "lend",
 ]

@@ -30,11 +30,14 @@ class BinaryCache:
         # A driver may crash on a damaged binary instead of refusing it.
         return read_checked(self._folder / f"{program}.bin")
 
-    def store(self, kernels: Iterable[str], binary: bytes) -> None:
-        program = hashlib.sha256(binary).hexdigest()[:32]
+    def try_to_store(self, kernels: Iterable[str], binary: bytes) -> None:
         try:
-            write_whole(self._folder / f"{program}.bin", with_digest(binary))
-            for kernel in kernels:
-                write_whole(self._folder / f"{kernel}.ref", program.encode())
+            self.store(kernels, binary)
         except OSError as error:
             logger.warning("Cannot cache kernels in %s: %s", self._folder, error.strerror)
+
+    def store(self, kernels: Iterable[str], binary: bytes) -> None:
+        program = hashlib.sha256(binary).hexdigest()[:32]
+        write_whole(self._folder / f"{program}.bin", with_digest(binary))
+        for kernel in kernels:
+            write_whole(self._folder / f"{kernel}.ref", program.encode())

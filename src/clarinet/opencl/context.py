@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import threading
 from collections.abc import Sequence
 
 import pyopencl as cl
@@ -13,26 +14,36 @@ from clarinet.opencl.launches import BoundLaunch, Kernel
 from clarinet.opencl.programs import Programs
 from clarinet.opencl.queues import Queue
 from clarinet.opencl.staging import Staging
+from clarinet.opencl.timing import TimedQueue
 
 
 class Context:
-    def __init__(self, device: cl.Device) -> None:
-        self._context = cl.Context([device])
-        self.programs = Programs(self._context)
+    def __init__(self, device: cl.Device, queue: cl.CommandQueue | None = None) -> None:
+        """With a caller's `queue`, it works on that queue and in its context."""
+        self._device = device
+        self._context = queue.context if queue else cl.Context([device])
+        self.programs = Programs(self._context, device)
         self.shares_host_memory = bool(device.host_unified_memory)
         """If it does not, transfers pass through pinned memory."""
-        self.queue = self.new_queue()
+        self.queue = Queue(queue, self._staging_if_needed) if queue else self.new_queue()
         """Where all computing is done, in order."""
-        self._staging = Staging(self._context)
+        self._staging = Staging(self._context, device)
+        self._timing = threading.Lock()
 
     def for_trials(self) -> "Context":
         """The same queue and memory, but kernels that are neither cached nor kept beyond it."""
         context = copy.copy(self)
-        context.programs = Programs(self._context, is_cached=False)
+        context.programs = Programs(self._context, self._device, is_cached=False)
         return context
 
+    def for_timing(self) -> tuple["Context", TimedQueue]:
+        """The same kernels, but a queue of its own that times them."""
+        context = copy.copy(self)
+        context.queue = queue = self._new_timed_queue()
+        return context, queue
+
     def new_queue(self) -> Queue:
-        return Queue(self._context, lambda: None if self.shares_host_memory else self._staging)
+        return Queue(cl.CommandQueue(self._context, self._device), self._staging_if_needed)
 
     def kernel(self, name: str) -> Kernel:
         """A new instance of a kernel that `programs` has."""
@@ -61,12 +72,17 @@ class Context:
     def time(self, launches: Sequence[BoundLaunch]) -> list[float]:
         """Run `launches` in order, after all queued work, and give each one's device seconds."""
         self.queue.finish()
-        events = [launch.enqueue(self._profiling_queue) for launch in launches]
-        self._profiling_queue.finish()
-        return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+        queue = self._timed_queue
+        with self._timing:
+            queue.batch(launches).enqueue()
+            return [(x.end - x.start) * 1e-9 for x in queue.take_spans()]
 
     @functools.cached_property
-    def _profiling_queue(self) -> cl.CommandQueue:
-        """Apart, because profiling slows every launch down."""
-        profiling = cl.command_queue_properties.PROFILING_ENABLE
-        return cl.CommandQueue(self._context, properties=profiling)
+    def _timed_queue(self) -> TimedQueue:
+        return self._new_timed_queue()
+
+    def _new_timed_queue(self) -> TimedQueue:
+        return TimedQueue(self._context, self._device, self._staging_if_needed)
+
+    def _staging_if_needed(self) -> Staging | None:
+        return None if self.shares_host_memory else self._staging

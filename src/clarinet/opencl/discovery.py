@@ -24,8 +24,8 @@ _MOBILE_GPUS = ("mali", "immortalis", "adreno", "qualcomm", "powervr", "vivante"
 class Hardware:
     """One device of one driver."""
 
-    def __init__(self, device: cl.Device) -> None:
-        self._device = device
+    def __init__(self, device: cl.Device, queue: cl.CommandQueue | None = None) -> None:
+        self._device, self._queue = device, queue
         self.name: str = device.name.strip()
         self.driver = f"{device.platform.name.strip()} {device.driver_version.strip()}"
         self.memory: int = device.global_mem_size
@@ -84,6 +84,9 @@ class Hardware:
     def has_tensor_cores(self) -> bool:
         return self.kind == "gpu" and probes.has_tensor_cores(self.open())
 
+    def computes_on(self, queue: cl.CommandQueue) -> bool:
+        return self._context is not None and self._context.queue.native == queue
+
     def open(self) -> Context:
         """The device's context. Raises `DeviceError` if it cannot run a trivial kernel."""
         with self._lock:
@@ -94,7 +97,7 @@ class Hardware:
         if self._is_embedded and not shutil.which("ld"):  # PoCL would end the process.
             raise DeviceError(f"{self.name} needs the linker `ld`; install the package binutils")
         with driver_errors(f"run a trivial kernel on {self.name}"):
-            context = Context(self._device)
+            context = Context(self._device, self._queue)
             if not probes.runs_kernels(context):
                 raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
         return context

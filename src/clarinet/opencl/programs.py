@@ -3,7 +3,7 @@
 import logging
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyopencl as cl
 
@@ -18,9 +18,8 @@ _BUILD_OPTIONS = "-cl-std=CL1.2 -w"
 class Programs:
     """Finds kernels by name: in memory, then on disk, and failing that by building them."""
 
-    def __init__(self, context: cl.Context, *, is_cached: bool = True) -> None:
-        self._context, self._is_cached = context, is_cached
-        (self._device,) = context.devices
+    def __init__(self, context: cl.Context, device: cl.Device, *, is_cached: bool = True) -> None:
+        self._context, self._device, self._is_cached = context, device, is_cached
         self._options = _BUILD_OPTIONS
         # Quantizing divides, and the last bit of a quotient can decide an integer.
         if self._device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
@@ -33,7 +32,7 @@ class Programs:
 
     def require(self, sources: Mapping[str, str], prelude: str = "") -> None:
         """Make these kernels available. A name must stand for one source only."""
-        cache = BinaryCache(self._driver_identity()) if self._is_cached else None
+        cache = BinaryCache(self.identity) if self._is_cached else None
         with self._lock:
             for name in sources:
                 if cache and name not in self._by_kernel and (binary := cache.load(name)):
@@ -48,7 +47,20 @@ class Programs:
                 program = cl.Program(self._context, source)
                 self._build(program)
                 if cache:
-                    cache.store(missing, program.binaries[0])
+                    cache.try_to_store(missing, self._binary_of(program))
+
+    def binaries(self, kernels: Iterable[str]) -> dict[bytes, list[str]]:
+        """The programs that have these kernels and the probes, each with those that it has."""
+        cache = BinaryCache(self.identity)
+        found: dict[bytes, list[str]] = {}
+        probes = [name for name in self._by_kernel if name.startswith("probe_")]
+        for name in [*probes, *kernels]:
+            found.setdefault(cache.load(name) or self._binary_of(self[name]), []).append(name)
+        return found
+
+    def _binary_of(self, program: cl.Program) -> bytes:
+        binary: bytes = program.binaries[program.devices.index(self._device)]
+        return binary
 
     def _load(self, binary: bytes) -> None:
         try:
@@ -60,12 +72,13 @@ class Programs:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Any build log gives one.
             # False turns off pyopencl's own cache, though its annotation does not say so.
-            program.build(self._options, cache_dir=False)  # type: ignore[arg-type]
+            program.build(self._options, [self._device], cache_dir=False)  # type: ignore[arg-type]
         for name in program.kernel_names.split(";"):
             self._by_kernel.setdefault(name, program)
 
-    def _driver_identity(self) -> str:
-        # All of them, because any one can be as vague as "2.1".
+    @property
+    def identity(self) -> str:
+        """What a binary depends on. It has every version, since any may be a vague "2.1"."""
         device, platform = self._device, self._device.platform
         versions = (platform.version, device.version, device.driver_version)
         return repr((platform.name, device.vendor, device.name, versions, self._options))

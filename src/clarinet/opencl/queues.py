@@ -49,55 +49,59 @@ class _Mapping:
 
 
 class Queue:
-    def __init__(self, context: cl.Context, staging: Callable[[], Staging | None]) -> None:
+    def __init__(self, queue: cl.CommandQueue, staging: Callable[[], Staging | None]) -> None:
         """`staging` gives the pinned memory for transfers to pass through, if they should."""
-        self._queue = cl.CommandQueue(context)
+        self.native = queue
         self._staging = staging
-        self.flush = self._queue.flush
-        self.finish = self._queue.finish
+        self.flush = self.native.flush
+        self.finish = self.native.finish
 
     def pool(self) -> BufferPool:
-        return BufferPool(self._queue)
+        return BufferPool(self.native)
 
     def kernel(self, program: cl.Program, name: str) -> Kernel:
-        return Kernel(self._queue, program, name)
+        return Kernel(self.native, program, name)
 
     def batch(self, launches: Sequence[BoundLaunch]) -> Batch:
-        return Batch(self._queue, launches)
+        return Batch(self.native, launches)
 
     def mark(self) -> Event:
         """An event that is over when all that has been queued so far is."""
-        event = cl.enqueue_marker(self._queue)
+        event = cl.enqueue_marker(self.native)
         self.flush()  # Or another queue might wait for it for ever.
         return event
 
     def wait_for(self, event: Event) -> None:
         """Hold back what is queued from now on, but not the host."""
-        cl.enqueue_barrier(self._queue, [event])
+        cl.enqueue_barrier(self.native, [event])
 
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
         """`array` may change as soon as this returns, which without staging takes a wait."""
         rest, staging = array.ravel().view(_BYTE), self._staging()
         while rest.size:
             if staging is None or (block := staging.borrow()) is None:
-                _enqueue_write_buffer(self._queue, buffer, rest, offset, None, True)
+                _enqueue_write_buffer(self.native, buffer, rest, offset, None, True)
                 return
             part = block[: rest.size]
             part[:] = rest[:BLOCK_BYTES]
-            transfer = _enqueue_write_buffer(self._queue, buffer, part, offset, None, False)
+            transfer = _enqueue_write_buffer(self.native, buffer, part, offset, None, False)
             staging.give_back(block, transfer)
             rest, offset = rest[BLOCK_BYTES:], offset + BLOCK_BYTES
             if rest.size:
                 self.flush()
 
     def start_read(self, buffer: Buffer, shape: Shape, dtype: DType, offset: int = 0) -> Download:
-        array, staging = np.empty(shape, dtype), self._staging()
+        return self.start_read_into(buffer, np.empty(shape, dtype), offset)
+
+    def start_read_into(self, buffer: Buffer, array: Array, offset: int = 0) -> Download:
+        """`array` has to be contiguous."""
+        staging = self._staging()
         rest, parts = array.ravel().view(_BYTE), []
         while rest.size:
             block = staging.borrow() if staging else None
             part = rest if block is None else rest[:BLOCK_BYTES]
             target = part if block is None else block[: part.size]
-            transfer = _enqueue_read_buffer(self._queue, buffer, target, offset, None, False)
+            transfer = _enqueue_read_buffer(self.native, buffer, target, offset, None, False)
             parts.append((transfer, part, block))
             rest, offset = rest[part.size :], offset + part.size
         return Download(array, parts, staging)
@@ -106,7 +110,7 @@ class Queue:
         """As `start_read`, but the array is the buffer's own memory, and keeps it alive."""
         access = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE)
         mapped, event = cl.enqueue_map_buffer(
-            self._queue, buffer, access, 0, shape, dtype, is_blocking=False
+            self.native, buffer, access, 0, shape, dtype, is_blocking=False
         )
         array = np.asarray(_Mapping(mapped, buffer))
         return Download(array, [(event, array, None)], None)
@@ -115,7 +119,7 @@ class Queue:
         """Queue a copy between two buffers, each given with an offset in bytes."""
         if nbytes:
             cl.enqueue_copy(
-                self._queue,
+                self.native,
                 target[0],
                 source[0],
                 src_offset=source[1],

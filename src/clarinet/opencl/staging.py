@@ -19,9 +19,9 @@ _COMPLETE = cl.command_execution_status.COMPLETE
 class Staging:
     """Lends blocks of pinned bytes, which are made as they are needed and then kept."""
 
-    def __init__(self, context: cl.Context) -> None:
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context = context
-        self._queue = cl.CommandQueue(context)  # Mapping must not wait for anybody's work.
+        self._queue = cl.CommandQueue(context, device)  # Mapping must not wait for others' work.
         self._room = MOST_BLOCKS
         self._free: list[Array] = []
         self._in_transit: deque[tuple[Array, cl.Event]] = deque()

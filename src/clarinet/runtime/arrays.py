@@ -3,14 +3,14 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clarinet.errors import InputError
 from clarinet.ir.types import Array, DType, Shape
-from clarinet.opencl import Buffer, Download, Queue, driver_errors
+from clarinet.opencl import Buffer, Download, Queue, adopt, driver_errors, lend
 from clarinet.runtime.device import Device, DeviceLike, choose_device, hardware_of
 
 _READING = driver_errors("compute or read back a result")
@@ -19,7 +19,7 @@ _SMALLEST_MAPPED = 256 << 10
 
 
 class DeviceArray:
-    """An array on a device, made by `to_device` or by a run. Its contents never change."""
+    """An array on a device. A run changes it only if it is given as that run's `out`."""
 
     def __init__(
         self,
@@ -39,7 +39,13 @@ class DeviceArray:
         """A copy on the host. This waits for the device."""
         if self._on_host is not None:
             return self._on_host.copy()
-        return download(_queue_of(self.device), [self])[0]
+        return download(queue_of(self.device), [self])[0]
+
+    def to_pyopencl(self) -> Any:
+        """A `pyopencl.array.Array` of the same memory, on the device's queue."""
+        if hardware_of(self.device) is None:
+            raise InputError("the array is on the reference device, which is not an OpenCL one")
+        return lend(queue_of(self.device), buffer_of(self), self.shape, self.dtype)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -54,8 +60,22 @@ Value: TypeAlias = Array | DeviceArray
 
 
 def buffer_of(array: DeviceArray) -> Buffer:
-    assert array._buffer is not None
+    if array._buffer is None:
+        raise InputError("a shared array cannot be used on the device while it is mapped")
     return array._buffer
+
+
+def memory_of(array: DeviceArray) -> Array | Buffer:
+    """Its buffer, or on the reference device its NumPy array."""
+    return buffer_of(array) if array._on_host is None else array._on_host
+
+
+def download_into(array: DeviceArray, target: Array) -> None:
+    if array._on_host is not None or not target.flags.c_contiguous:
+        np.copyto(target, array.numpy())
+        return
+    with _READING:
+        queue_of(array.device).start_read_into(buffer_of(array), target).finish()
 
 
 def start_download(queue: Queue, array: DeviceArray) -> Download:
@@ -82,7 +102,7 @@ def first_rows(array: DeviceArray, count: int) -> DeviceArray:
     device, shape = array.device, (count, *array.shape[1:])
     if array._on_host is not None:
         return DeviceArray(device, shape, array.dtype, None, array._on_host[:count].copy())
-    queue, nbytes = _queue_of(device), math.prod(shape) * array.dtype.itemsize
+    queue, nbytes = queue_of(device), math.prod(shape) * array.dtype.itemsize
     with driver_errors("trim a list"):
         buffer = _pool_of(queue).allocate(nbytes)
         queue.copy((buffer_of(array), 0), (buffer, 0), nbytes)
@@ -92,7 +112,7 @@ def first_rows(array: DeviceArray, count: int) -> DeviceArray:
 _pool_of = functools.cache(Queue.pool)
 
 
-def _queue_of(device: Device) -> Queue:
+def queue_of(device: Device) -> Queue:
     hardware = hardware_of(device)
     assert hardware is not None
     return hardware.open().queue
@@ -105,6 +125,13 @@ def to_device(array: ArrayLike, device: DeviceLike = "auto") -> DeviceArray:
         return DeviceArray(target, host.shape, host.dtype, None, host.copy())
     with driver_errors("upload an array"):
         return DeviceArray(target, host.shape, host.dtype, hardware.open().upload(host))
+
+
+def from_pyopencl(array: Any) -> DeviceArray:
+    """A `pyopencl.array.Array`'s own memory, for sessions whose device is that array's queue."""
+    with driver_errors("take over an array"):
+        hardware, buffer = adopt(array)
+    return DeviceArray(Device(hardware), array.shape, array.dtype, buffer)
 
 
 def as_host_array(label: str, value: object) -> Array:

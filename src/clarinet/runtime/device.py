@@ -3,12 +3,12 @@
 import functools
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from clarinet.errors import DeviceError
-from clarinet.opencl import Hardware, discover, driver_errors
+from clarinet.opencl import Hardware, NativeQueue, discover, driver_errors, hardware_on
 
 logger = logging.getLogger(__name__)
 
@@ -40,11 +40,14 @@ class Device:
             with driver_errors("finish its work"):
                 self._hardware.open().queue.finish()
 
+    def __reduce__(self) -> tuple[Callable[[str], "Device"], tuple[str]]:
+        return choose_device, (self.name,)
+
     def __repr__(self) -> str:
         return f"Device({self.name!r}, kind={self.kind!r})"
 
 
-DeviceChoice: TypeAlias = Device | str | int
+DeviceChoice: TypeAlias = Device | str | int | NativeQueue
 DeviceLike: TypeAlias = DeviceChoice | Sequence[DeviceChoice]
 
 
@@ -89,6 +92,8 @@ def choose_device(wanted: DeviceLike) -> Device:
 def _matches(choice: DeviceChoice) -> list[Device]:
     if isinstance(choice, Device):
         return [choice]
+    if isinstance(choice, NativeQueue):
+        return [Device(hardware_on(choice))]
     word = str(choice).lower()
     if word == "reference":
         return [Device(None)]

@@ -20,13 +20,13 @@ from clarinet.ir.types import Array
 from clarinet.kernels.builder import Emitter, Launch
 from clarinet.kernels.lowering import wants_dot_product, wants_tensor_cores, why_unsupported
 from clarinet.kernels.relay import Relays
-from clarinet.opencl import Buffer, Hardware, driver_errors
+from clarinet.opencl import Buffer, Context, Hardware, driver_errors
 from clarinet.passes import optimize
-from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
+from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download, memory_of
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.planner import Planner
-from clarinet.runtime.schedule import HostStep, Schedule, schedule
+from clarinet.runtime.schedule import EmitUnit, HostStep, Schedule, schedule
 from clarinet.runtime.streams import Run, Stream
 from clarinet.runtime.tuning import Level, Task, Tuner
 
@@ -35,9 +35,16 @@ _RUNNING = driver_errors("run the model")
 _LEAST_ALIGNMENT = 8
 
 
+class RunInto(Protocol):
+    def __call__(
+        self, inputs: Sequence[Value], into: Mapping[int, DeviceArray] = ..., /
+    ) -> list[DeviceArray]:
+        """`into` has the arrays that some outputs are to be written to, by their positions."""
+
+
 @dataclass(frozen=True)
 class Compiled:
-    run: Run
+    run: RunInto
     on_host: Mapping[str, str]
     """Why, for each of the model's nodes that runs on the host."""
 
@@ -98,11 +105,14 @@ class ReferenceExecutor:
         on_host = {x: x.primitive.reason for x in nodes if isinstance(x.primitive, Foreign)}
         self.policy.admit(on_host)
 
-        def run(inputs: Sequence[Value]) -> list[DeviceArray]:
-            values = zip(
-                graph.outputs, graph.evaluate([np.asarray(x) for x in inputs]), strict=True
-            )
-            return [DeviceArray(self.device, x.shape, x.dtype, None, y.copy()) for x, y in values]
+        def run(inputs: Sequence[Value], into: Mapping[int, DeviceArray] = {}) -> list[DeviceArray]:
+            values = graph.evaluate([np.asarray(x) for x in inputs])
+            for index, target in into.items():
+                np.copyto(memory_of(target), values[index])  # type: ignore[arg-type]
+            return [
+                into.get(i) or DeviceArray(self.device, x.shape, x.dtype, None, x.copy())
+                for i, x in enumerate(values)
+            ]
 
         return Compiled(run, {name: why for node, why in on_host.items() for name in node.names})
 
@@ -129,11 +139,12 @@ class OpenCLExecutor:
         policy: FallbackPolicy,
         tuning: Level = "none",
         tuning_file: Path | None = None,
+        context: Context | None = None,
     ) -> None:
         self.profile = hardware.profile
         self._hardware = hardware
         self._device = Device(hardware)
-        self._context = hardware.open()
+        self._context = context or hardware.open()
         self._policy = policy
         self._pool = self._context.queue.pool()
         self._stream: Stream | None = None
@@ -149,14 +160,14 @@ class OpenCLExecutor:
         types = [(x.shape, x.dtype, x.size * x.dtype.itemsize) for x in graph.outputs]
         device, allocate, turn = self._device, self._pool.allocate, self._turn
 
-        def run(inputs: Sequence[Value]) -> list[DeviceArray]:
+        def run(inputs: Sequence[Value], into: Mapping[int, DeviceArray] = {}) -> list[DeviceArray]:
             places, results = [], []
             with _RUNNING:
                 for x in inputs:
                     buffer = buffer_of(x) if isinstance(x, DeviceArray) else self._upload(x)
                     places.append((buffer, 0))
-                for shape, dtype, nbytes in types:
-                    buffer = allocate(nbytes)
+                for index, (shape, dtype, nbytes) in enumerate(types):
+                    buffer = buffer_of(into[index]) if index in into else allocate(nbytes)
                     places.append((buffer, 0))
                     results.append(DeviceArray(device, shape, dtype, buffer))
                 with turn:
@@ -202,7 +213,7 @@ class OpenCLExecutor:
         while True:
             untuned: dict[str, Task] = {}
             emit = functools.partial(self._tuner.emit, untuned)
-            result = schedule(graph, Emitter(profile, variable_extents), on_host, emit)
+            result = self._lower(graph, Emitter(profile, variable_extents), on_host, emit)
             launches = [step for step in result.all_steps() if isinstance(step, Launch)]
             result = replace(result, relay=self._relays.find(launches, profile))
             if refused := self._planner.build(launches, profile, result.relay):
@@ -232,6 +243,11 @@ class OpenCLExecutor:
         self._pool.close()
         if self._stream:
             self._stream.close()
+
+    def _lower(
+        self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit
+    ) -> Schedule:
+        return schedule(graph, emitter, on_host, emit)
 
     def _wrapped(self, x: Array) -> Value:
         if not x.size or not x.flags.c_contiguous or x.ctypes.data % _LEAST_ALIGNMENT:

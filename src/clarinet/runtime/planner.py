@@ -30,8 +30,7 @@ class Planner:
     ) -> list[Launch]:
         """Build the kernels as one program, and return the launches whose group is too large."""
         by_name = {x.name: x for x in launches if not (relay and x.routine)}
-        sources = {x.name: x.source for x in (*by_name.values(), relay) if x}
-        self._context.programs.require(sources, prelude(profile))
+        self._context.programs.require(kernel_sources(by_name.values(), relay), prelude(profile))
         kernel = self._context.kernel
         return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
 
@@ -80,6 +79,12 @@ class Planner:
         if buffer is None:
             buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
         return buffer
+
+
+def kernel_sources(launches: Iterable[Launch], relay: Relay | None) -> dict[str, str]:
+    """What has to be built to run `launches`, by name."""
+    alone = [x for x in launches if not (relay and x.routine)]
+    return {x.name: x.source for x in (*alone, relay) if x}
 
 
 def _relayed(schedule: Schedule, step_by_step: bool) -> Iterator[Step]:

@@ -58,6 +58,10 @@ def _type_of(info: TensorInfo, example: Any) -> TensorType:
     return TensorType(shape, info.dtype or FLOAT32)
 
 
+def checked_values(model: Model, feed: Mapping[str, Any], device: Device) -> dict[str, Value]:
+    return {x.name: checked_value(x, feed[x.name], device) for x in declarations(model, feed)}
+
+
 def checked_value(info: TensorInfo, value: Any, device: Device) -> Value:
     if isinstance(value, DeviceArray):
         if value.device != device:

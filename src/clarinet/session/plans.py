@@ -17,6 +17,7 @@ from clarinet.session.compiler import Compiler
 from clarinet.session.inputs import all_on_host
 from clarinet.session.shortcuts import Shortcut
 from clarinet.session.stages import LastStage, Stage, Tree, Values
+from clarinet.session.targets import by_position
 from clarinet.session.tracing import Tracer
 
 MOST_PLANS = 16
@@ -71,7 +72,10 @@ class PlanCache:
                     [last],
                 )
 
-    def run(self, inputs: Mapping[str, Value]) -> dict[str, DeviceArray]:
+    def run(
+        self, inputs: Mapping[str, Value], out: Mapping[str, Value] = {}
+    ) -> dict[str, DeviceArray]:
+        """Outputs are written straight into those of `out` that are on the device."""
         types = _types(inputs)
         while True:
             tree, variables = self._tree(types), self._variables
@@ -89,7 +93,7 @@ class PlanCache:
                 assert last is not None
                 self._keep(types, tree, [*path, last])
                 if variables.issuperset(last.variables):  # Or else again, with their locks too.
-                    return _finish(last, values)
+                    return _finish(last, values, out)
 
     def reset(self) -> None:
         for variable in self._variables | set(self._model.variables):
@@ -150,8 +154,9 @@ def _types(inputs: Mapping[str, Value]) -> dict[str, TensorType]:
     return {name: TensorType(x.shape, x.dtype) for name, x in inputs.items()}
 
 
-def _finish(last: LastStage, values: Values) -> dict[str, DeviceArray]:
-    results = last.work.compiled.run([values[key] for key in last.work.inputs])
+def _finish(last: LastStage, values: Values, out: Mapping[str, Value]) -> dict[str, DeviceArray]:
+    into = by_position(out, last.outputs) if out else {}
+    results = last.work.compiled.run([values[key] for key in last.work.inputs], into)
     for variable, result in zip(last.variables, results[len(last.outputs) :], strict=True):
         variable.stored = result
     return {info.name: result for info, result in zip(last.outputs, results, strict=False)}

@@ -1,27 +1,29 @@
 """The session: a model on a device."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, TypeAlias, TypeVar
 
 from clarinet.errors import InputError
-from clarinet.frontends.loading import ModelSource, load_model
-from clarinet.frontends.model import TensorInfo, static_type
+from clarinet.frontends.loading import ModelSource
+from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.garbage import garbage_left_until_after
-from clarinet.ir.node import Precision, computing_in
+from clarinet.ir.node import Precision
 from clarinet.ir.tensor import Tensor
-from clarinet.runtime.arrays import DeviceArray, Value
+from clarinet.runtime.arrays import DeviceArray, Value, download_into
 from clarinet.runtime.device import Device, DeviceLike, choose_device
-from clarinet.runtime.executors import FallbackPolicy, executor_for
+from clarinet.runtime.executors import executor_for
 from clarinet.runtime.tuning import Level
 from clarinet.session import inputs
+from clarinet.session.layers import LayerOutput, LayerPlans, Selection
+from clarinet.session.options import Options
 from clarinet.session.placement import Placement, placement
 from clarinet.session.plans import PlanCache
 from clarinet.session.shortcuts import Shortcut, call_key
 from clarinet.session.stages import LastStage
+from clarinet.session.targets import check_targets
 
 T = TypeVar("T")
 
@@ -35,7 +37,7 @@ class Session:
         model: A path, ``hf://owner/repository/file``, bytes, an `onnx.ModelProto`, or a Python
             function of tensors.
         device: "auto", "gpu", "cpu", "reference", an index into `devices()`, part of a device's
-            name, a `Device`, or a list of these in order of preference.
+            name, a `Device`, a pyopencl queue, or a list of these in order of preference.
         fallback: Whether a node that the device cannot run goes to the host, with a warning.
             Otherwise it is an `UnsupportedError`.
         precision: "fp32" is true float32. "tf32" allows tensor cores on float32 data. "fp16"
@@ -60,25 +62,16 @@ class Session:
         tuning_file: str | os.PathLike[str] | None = None,
         signature: str | None = None,
     ) -> None:
-        _check_option("precision", precision, get_args(Precision))
-        _check_option("tuning", tuning, get_args(Level))
-        if not isinstance(tuning_file, str | os.PathLike | None):
-            raise InputError(f"tuning_file has to be a path, not {type(tuning_file).__name__}")
-        # Absolute, because a later shape may be tuned after the working folder has changed.
-        path = None if tuning_file is None else Path(tuning_file).absolute()
-        loaded = load_model(model, signature)
-
-        # Around the model itself, so that the precision holds inside another session's trace too.
-        def trace(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-            with computing_in(precision):
-                return loaded.trace(inputs)
-
-        self._model = replace(loaded, trace=trace)
-        self._input_names = tuple(info.name for info in loaded.inputs)
+        self._options = options = Options(
+            device, fallback, precision, tuning, tuning_file, signature
+        )
+        self._model, self._source = options.load(model)
+        self._input_names = tuple(info.name for info in self._model.inputs)
         self._device = choose_device(device)
-        lacking = [(node.name, node.lacking) for node in self._model.nodes if node.lacking]
-        self._executor = executor_for(self._device, FallbackPolicy(fallback, lacking), tuning, path)
+        policy = options.policy(self._model)
+        self._executor = executor_for(self._device, policy, tuning, options.tuning_path)
         self._plans = PlanCache(self._model, self._executor, self._device)
+        self._layer_plans = LayerPlans(self._model, self._executor, self._device)
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):
             self.prepare({})
@@ -108,12 +101,25 @@ class Session:
         """
         self._plans.prepare(inputs.types_of(self._model, shapes))
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
-        """The named outputs, or all of them, for inputs given by name.
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        *,
+        out: Mapping[str, Value] | None = None,
+        debug: Callable[[LayerOutput], object] | None = None,
+    ) -> list[Any]:
+        """The named outputs or inner tensors, or else all outputs, for inputs given by name.
 
         Results live where the inputs live: if any input is a `DeviceArray`, so are the results,
         and the call does not wait for them. Given tensors, the model joins their trace.
+
+        Args:
+            out: Arrays to write some of the results into, by name. They are returned too.
+            debug: Is called with each tensor that a node makes, in the model's order.
         """
+        if out is not None or debug is not None:
+            return self._run_with(output_names, input_feed, {} if out is None else out, debug)
         if shortcut := self._shortcut(output_names, input_feed):
             return self._follow(shortcut, list(input_feed.values()))
         return self._check_and_run(output_names, input_feed)
@@ -139,10 +145,11 @@ class Session:
             given = list(input_feed.values())
             return self._executor.submit(shortcut.run, given, to_host=shortcut.to_host)
         names = self._output_names(output_names)
-        values = self._checked_values(input_feed)
+        values = inputs.checked_values(self._model, input_feed, self._device)
+        plans = self._plans_for(names)
 
         def run(uploaded: Sequence[Value]) -> list[DeviceArray]:
-            return _select(self._plans.run(dict(zip(values, uploaded, strict=True))), names)
+            return _select(plans.run(dict(zip(values, uploaded, strict=True))), names)
 
         future = self._executor.submit(
             run, list(values.values()), to_host=inputs.all_on_host(values)
@@ -153,9 +160,11 @@ class Session:
     def reset(self) -> None:
         """Clear the state that a recurrent model carries from one run to the next."""
         self._plans.reset()
+        self._layer_plans.reset()
 
     def close(self) -> None:
         """Free the session's device memory. Results that are still held stay valid."""
+        self._layer_plans.close()
         self._plans.close()
 
     def __enter__(self) -> Self:
@@ -163,6 +172,11 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Callable[..., "Session"], tuple[ModelSource, Options]]:
+        """As its model and its options. The copy chooses its own device, and has no state yet."""
+        is_plain = isinstance(self._options.device, str | int | Sequence)  # A queue is not.
+        return open_session, recipe_of(self, **({} if is_plain else {"device": self._device}))
 
     def _shortcut(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> Shortcut | None:
         if isinstance(names, str) or not isinstance(feed, _MAPPINGS):
@@ -179,12 +193,55 @@ class Session:
         if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
             given = inputs.declarations(self._model, feed)
             tensors = {info.name: inputs.checked_tensor(info, feed[info.name]) for info in given}
-            return _select(self._model.trace(tensors), names)
+            model = Selection(self._model, names).model if self._is_inner(names) else self._model
+            return _select(model.trace(tensors), names)
 
-        values = self._checked_values(feed)
-        results = _select(self._plans.run(values), names)
+        values = inputs.checked_values(self._model, feed, self._device)
+        results = _select(self._plans_for(names).run(values), names)
         self._add_shortcut(wanted, feed, values)
         return self._executor.download(results) if inputs.all_on_host(values) else results
+
+    def _run_with(
+        self,
+        wanted: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        out: Mapping[str, Value],
+        debug: Callable[[LayerOutput], object] | None,
+    ) -> list[Any]:
+        names: Sequence[str] = self._output_names(wanted)
+        if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
+            raise InputError("out and debug are for arrays; pass them to the outer session's run")
+        values = inputs.checked_values(self._model, feed, self._device)
+        check_targets(out, values.values(), self._device)
+        if names and (unasked := [name for name in out if name not in names]):
+            raise InputError(f"out has {unasked[0]!r}, which is not among this run's outputs")
+        if debug is None:
+            results = self._plans_for(names).run(values, out)
+        else:
+            selection, plans = self._layer_plans.get(names, every_layer=True)
+            results, names = plans.run(values, out), selection.names()
+            for layer in selection.layer_outputs(results):
+                debug(layer)
+
+        def delivered(name: str, result: DeviceArray) -> Value:
+            target = out.get(name)
+            if target is None:
+                return result.numpy() if inputs.all_on_host(values) else result
+            if not isinstance(target, DeviceArray):
+                download_into(result, target)
+            return target
+
+        return list(map(delivered, names or results, _select(results, names)))
+
+    def _is_inner(self, names: Sequence[str]) -> bool:
+        """Whether any is not an output. A function names no other tensors."""
+        outputs = {info.name for info in self._model.outputs}
+        return bool(outputs) and not outputs.issuperset(names)
+
+    def _plans_for(self, names: Sequence[str]) -> PlanCache:
+        if self._is_inner(names):
+            return self._layer_plans.get(names, every_layer=False)[1]
+        return self._plans
 
     def _output_names(self, wanted: Sequence[str] | None) -> list[str]:
         """None at all stands for all outputs of a function."""
@@ -192,22 +249,31 @@ class Session:
             raise InputError(f"pass the outputs' names as a list: [{wanted!r}]")
         return list(wanted or ()) or [info.name for info in self._model.outputs]
 
-    def _checked_values(self, feed: Mapping[str, Any]) -> dict[str, Value]:
-        given = inputs.declarations(self._model, feed)
-        return {x.name: inputs.checked_value(x, feed[x.name], self._device) for x in given}
-
     def _add_shortcut(
         self, wanted: Sequence[str] | None, feed: Mapping[str, Any], values: Mapping[str, Value]
     ) -> None:
-        if all(value is feed[name] for name, value in values.items()):  # None was converted.
+        is_converted = any(value is not feed[name] for name, value in values.items())
+        if not is_converted and not self._is_inner(wanted or ()):
             key = call_key(tuple(wanted or ()), tuple(feed), feed.values())
             self._plans.add_shortcut(key, values, list(feed), self._output_names(wanted))
 
 
-def _check_option(option: str, value: object, offered: Sequence[str]) -> None:
-    if value not in offered:
-        listed = ", ".join(map(repr, offered))
-        raise InputError(f"{option}={value!r} is not available; use one of {listed}")
+AnyModel: TypeAlias = "Session | ModelSource"
+
+
+def recipe_of(model: AnyModel, **changes: Any) -> tuple[ModelSource, Options]:
+    """What to make a new session from, given a model or a session, and keywords of `Session`."""
+    if isinstance(model, Session):
+        return model._source(), replace(model._options, **changes)
+    return model, Options(**changes)
+
+
+def model_of(session: Session) -> Model:
+    return session._model
+
+
+def open_session(source: ModelSource, options: Options) -> Session:
+    return Session(source, **vars(options))
 
 
 def _select(outputs: Mapping[str, T], names: Sequence[str]) -> list[T]:

@@ -33,10 +33,10 @@ def call_key(
     """All that the checks of a call look at, or None if a value is not a plain array."""
     key: list[object] = [output_names, input_names]
     for x in values:
-        if type(x) is DeviceArray:
-            key += x.shape, x.dtype, x.device._hardware  # Quicker to hash than its device.
-        elif type(x) is ndarray:
+        if type(x) is ndarray:
             key += x.shape, x.dtype, ndarray
+        elif isinstance(x, DeviceArray):
+            key += x.shape, x.dtype, x.device._hardware  # Quicker to hash than its device.
         else:
             return None
     return tuple(key)

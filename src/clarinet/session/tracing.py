@@ -144,7 +144,7 @@ class Tracer:
     def _fold(self, outputs: Mapping[Key, Tensor]) -> Work:
         graph, sources = Graph.cut(list(outputs.values()), self._is_computed)
 
-        def run(inputs: Sequence[Value]) -> list[Any]:
+        def run(inputs: Sequence[Value], _into: object = None) -> list[Any]:
             return graph.evaluate([np.asarray(x) for x in inputs])
 
         return Work(Compiled(run, {}), [self._keys[x] for x in sources], list(outputs), True, {})

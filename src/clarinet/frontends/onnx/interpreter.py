@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.large_file import LargeFile
-from clarinet.frontends.model import Model, NodeInfo, tracing_node
+from clarinet.frontends.model import Layer, Model, NodeInfo, Traced, tracing_node
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
@@ -39,12 +39,19 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
     check_is_closed(body)
     interpreter = _Interpreter(Functions(proto, find_sibling))
 
-    def trace(given: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        results = interpreter.run(body, {**body.initializers, **given})
+    def trace(given: Mapping[str, Tensor]) -> Traced:
+        values = {**body.initializers, **given}
+        results = interpreter.run(body, values)
         for info, result in zip(outputs, results, strict=True):
             if not isinstance(result, Tensor):
                 raise UnsupportedError(f"the output {info.name!r} is not a tensor")
-        return {info.name: result for info, result in zip(outputs, results, strict=True)}
+        layers = (
+            Layer(node.name, node.operator, name, values[name])
+            for node in body.instructions
+            for name in node.outputs
+            if name and isinstance(values.get(name), Tensor)
+        )
+        return {info.name: result for info, result in zip(outputs, results, strict=True)}, layers
 
     return Model(
         trace,
@@ -52,6 +59,15 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
         outputs,
         [info for info in inputs if info.name in body.initializers],
         nodes=interpreter.survey(body),
+        metadata={
+            "producer_name": proto.producer_name,
+            "graph_name": graph.name,
+            "graph_description": graph.doc_string,
+            "domain": proto.domain,
+            "description": proto.doc_string,
+            "version": proto.model_version,
+            "custom_metadata_map": {entry.key: entry.value for entry in proto.metadata_props},
+        },
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import clarinet.frontends.tflite.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import InputError, ModelError, UnsupportedError
 from clarinet.frontends import control
-from clarinet.frontends.model import Model, NodeInfo, TensorInfo, tracing_node
+from clarinet.frontends.model import Layer, Model, NodeInfo, TensorInfo, Traced, tracing_node
 from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
 from clarinet.frontends.tflite.registry import OPERATORS, Call, Complex, Value
 from clarinet.frontends.tflite.tensors import Declared
@@ -42,9 +42,9 @@ def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
     graph = subgraphs[ends.subgraph]
     interpreter = _Interpreter(subgraphs, graph)
 
-    def trace(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def trace(inputs: Mapping[str, Tensor]) -> Traced:
         run = _Run(interpreter, graph, {index: inputs[name] for name, index in ends.inputs.items()})
-        return {name: run.tensor(index) for name, index in ends.outputs.items()}
+        return {name: run.tensor(index) for name, index in ends.outputs.items()}, run.layers()
 
     inputs, outputs = (
         [_describe(name, graph.tensors[index]) for name, index in indices.items()]
@@ -138,6 +138,14 @@ class _Run:
         if isinstance(value, Complex):
             raise ModelError(f"tensor {self._graph.tensors[index].name!r} should not be complex")
         return value
+
+    def layers(self) -> Iterator[Layer]:
+        graph = self._graph
+        makers = {index: x for x in graph.instructions for index in x.outputs}
+        for name, index in _by_name(graph, list(makers)).items():
+            if isinstance(self._values.get(index), Tensor):
+                maker = makers[index]
+                yield Layer(_node_name(graph, maker), maker.name, name, self.tensor(index))
 
     def _value(self, index: int) -> Value:
         declared = self._graph.tensors[index]

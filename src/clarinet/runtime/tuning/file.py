@@ -59,6 +59,11 @@ class TuningFile:
         others = [f"{x['device']} with {x['driver']}" for x in document["devices"] if x is not own]
         return own["results"], others
 
+    def counts(self) -> dict[str, int]:
+        """How many results it has for each device, whichever this is for."""
+        entries = self._document()["devices"]
+        return {f"{x['device']} with {x['driver']}": len(x["results"]) for x in entries}
+
     def add(self, results: Mapping[str, Result]) -> None:
         """Merge `results` with what the file has by now. The more thorough of two is kept."""
         try:
@@ -111,16 +116,20 @@ class TuningFile:
 
 def _flaws(document: dict[str, Any]) -> Iterator[str]:
     """Only the first may be asked for: each check counts on those before it."""
-    yield from _lacking(document, "the top level", version=int, devices=list)
+    yield from lacking(document, "the top level", version=int, devices=list)
     for index, entry in enumerate(document["devices"]):
-        yield from _lacking(entry, f"device {index}", device=str, driver=str, results=dict)
-        for key, result in entry["results"].items():
-            yield from _lacking(result, f"result {key}", level=str, decisions=dict)
-            decisions = result["decisions"]
-            yield from _lacking(decisions, f"result {key}", **dict.fromkeys(decisions, str))
+        yield from lacking(entry, f"device {index}", device=str, driver=str, results=dict)
+        yield from flaws_of_results(entry["results"])
 
 
-def _lacking(item: object, where: str, /, **fields: type) -> Iterator[str]:
+def flaws_of_results(results: dict[str, Any]) -> Iterator[str]:
+    for key, result in results.items():
+        yield from lacking(result, f"result {key}", level=str, decisions=dict)
+        decisions = result["decisions"]
+        yield from lacking(decisions, f"result {key}", **dict.fromkeys(decisions, str))
+
+
+def lacking(item: object, where: str, /, **fields: type) -> Iterator[str]:
     kinds = {int: "an integer", str: "a string", list: "an array", dict: "an object"}
     for name, kind in fields.items():
         if not isinstance(item, dict) or not isinstance(item.get(name), kind):

@@ -25,6 +25,7 @@ class Tuner:
         file = TuningFile(path or cached_file(), hardware.name, hardware.driver)
         self._file: TuningFile | None = file
         self._results: dict[str, Result] = {}
+        self.used: dict[str, Result] = {}
         if path and not file.exists():
             if level == "none":
                 raise InputError(f"there is no tuning file {path}; `clarinet tune` writes one")
@@ -51,7 +52,8 @@ class Tuner:
             emit_unit(emitter, unit, inputs, output)
             return
         task = Task(unit, inputs, output, emitter.profile, emitter.variable_extents)
-        result = self._results.get(task.key)
+        if result := self._results.get(task.key):
+            self.used[task.key] = result
         variant = task.variant(result["decisions"] if result else {})
         emitter.launches += variant.launches
         has_choices = any(len(candidates) > 1 for candidates in variant.questions.values())
@@ -90,4 +92,4 @@ class Tuner:
 
 
 def _report(done: int, total: int, message: str) -> None:
-    logger.info("%s", message, extra={"progress": (done, total)})
+    logger.info("%s", message, extra={"progress": ("Tuning", done, total)})

@@ -1,27 +1,29 @@
 """Repeatable inputs for a model that was given none."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from clarinet.cli.files import assign_to_inputs
 from clarinet.errors import InputError
 from clarinet.frontends.model import TensorInfo
-from clarinet.ir.types import FLOAT32, Array, Shape
+from clarinet.ir.types import FLOAT32, Shape
 
 # For an axis that may vary, other than the batch.
 _IMAGE_EXTENT, _SEQUENCE_EXTENT = 224, 128
 
 
 def seeded_inputs(
-    declared: Sequence[TensorInfo], shapes: Sequence[str], given: Mapping[str, Array]
-) -> dict[str, Array]:
+    declared: Sequence[TensorInfo],
+    given: Mapping[str, Any] | None,
+    shapes: Mapping[str, Shape] = {},
+) -> dict[str, Any]:
     """`given`, and random values for the inputs that it lacks."""
-    lacking = [info for info in declared if info.name not in given]
-    chosen = {info.name: _parse(text) for info, text in assign_to_inputs(shapes, lacking)}
-    random, feed = np.random.default_rng(0), dict(given)
-    for info in lacking:
-        shape = chosen[info.name] if info.name in chosen else _usual_shape(info)
+    if not isinstance(given, Mapping | None):
+        raise InputError("pass the inputs as a dict from their names to arrays")
+    random, feed = np.random.default_rng(0), dict(given or {})
+    for info in [info for info in declared if info.name not in feed]:
+        shape = shapes[info.name] if info.name in shapes else _usual_shape(info)
         dtype = info.dtype or FLOAT32
         # Wide integers are mostly indices or masks, for which 0 and 1 are always valid.
         end = 128 if dtype.kind in "iu" and dtype.itemsize == 1 else 2
@@ -33,16 +35,11 @@ def seeded_inputs(
     return feed
 
 
-def _parse(text: str) -> Shape:
-    extents = text.replace("x", ",").split(",")
-    if not all(extent.strip().isdecimal() for extent in extents):
-        raise InputError(f"a shape is written as 1,3,224,224 or NAME=1,3,224,224, not {text!r}")
-    return tuple(map(int, extents))
-
-
 def _usual_shape(info: TensorInfo) -> Shape:
     if info.shape is None:
-        raise InputError(f"the model gives no shape for {info.name!r}; pass --shape or --input")
+        raise InputError(
+            f"the model gives no shape for {info.name!r}; pass a value for it, or --shape"
+        )
     usual = _IMAGE_EXTENT if len(info.shape) >= 4 else _SEQUENCE_EXTENT
     return tuple(
         n if isinstance(n, int) else usual if axis else 1 for axis, n in enumerate(info.shape)

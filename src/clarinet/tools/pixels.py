@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from clarinet.errors import InputError
@@ -33,6 +34,10 @@ class PixelFormat:
             return values
 
         return cls(numbers("--mean", mean), numbers("--std", std), bgr)
+
+    @classmethod
+    def of(cls, mean: ArrayLike, std: ArrayLike, bgr: bool) -> Self:
+        return cls.parse(",".join(map(str, np.ravel(mean))), ",".join(map(str, np.ravel(std))), bgr)
 
     def encode(self, image: Image.Image, info: TensorInfo) -> Array:
         """An RGB image in the input's layout, stretched to its size where that is fixed."""

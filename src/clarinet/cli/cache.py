@@ -1,0 +1,116 @@
+"""`clarinet cache`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clarinet.cli.terminal import (
+    DeviceOption,
+    FallbackOption,
+    InputOption,
+    JsonOption,
+    ModelArgument,
+    PrecisionOption,
+    ShapeOption,
+    TuningFileOption,
+    mebibytes,
+    out,
+    progress,
+)
+
+if TYPE_CHECKING:
+    from clarinet.tools import CacheSummary, CacheTransfer
+
+cache = typer.Typer(help="Show or clear the cache of kernels, or ship a model's part of it.")
+
+
+@cache.callback(invoke_without_command=True)
+def _by_default(context: typer.Context, as_json: JsonOption = False) -> None:
+    if context.invoked_subcommand is None:
+        show(as_json)
+
+
+@cache.command()
+def show(as_json: JsonOption = False) -> None:
+    """Print where the cache is, and what it holds."""
+    from clarinet import tools
+
+    with progress():
+        _print_summary(tools.cache_summary(), as_json)
+
+
+@cache.command()
+def clear(
+    tuning: Annotated[bool, typer.Option("--tuning", help="Remove tuning results too.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove the built kernels."""
+    from clarinet import tools
+
+    with progress():
+        _print_summary(tools.clear_cache(tuning=tuning), as_json)
+
+
+@cache.command()
+def export(
+    model: ModelArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="By default NAME.clcache, here.")
+    ] = None,
+    inputs: InputOption = None,
+    shapes: ShapeOption = None,
+    device: DeviceOption = "auto",
+    fallback: FallbackOption = True,
+    precision: PrecisionOption = "fp32",
+    tuning_file: TuningFileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the kernels and tuning results of a model to a file, for like devices."""
+    from clarinet import tools
+    from clarinet.cli.inputs import feed_for
+
+    path = output or Path(f"{Path(model).stem}.clcache")
+    with progress():
+        done = tools.export_cache(
+            model,
+            path,
+            [feed_for(model, inputs, shapes)],
+            device=device,
+            fallback=fallback,
+            precision=precision,
+            tuning_file=tuning_file,
+        )
+    _print_transfer(f"Wrote to {path}", done, as_json)
+
+
+@cache.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="From `clarinet cache export`, and trusted.")],
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Add an exported file to the cache, so that its model starts warm."""
+    from clarinet import tools
+
+    with progress():
+        done = tools.import_cache(file, device=device)
+    _print_transfer("Imported", done, as_json)
+
+
+def _print_summary(summary: "CacheSummary", as_json: bool) -> None:
+    if as_json:
+        print(summary.to_json())
+        return
+    out.print(f"folder   {summary.folder}", soft_wrap=True)
+    out.print(f"kernels  {summary.programs} programs, {mebibytes(summary.nbytes)}")
+    for device, count in summary.tuning_results.items():
+        out.print(f"tuning   {count} results for {device}", soft_wrap=True)
+
+
+def _print_transfer(verb: str, done: "CacheTransfer", as_json: bool) -> None:
+    if as_json:
+        print(done.to_json())
+        return
+    counts = f"{done.kernels} kernels and {done.tuning_results} tuning results"
+    out.print(f"{verb} {counts} for {done.device} with {done.driver}", soft_wrap=True)

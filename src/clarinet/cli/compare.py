@@ -1,0 +1,83 @@
+"""`clarinet compare`"""
+
+from typing import Annotated, Literal
+
+import typer
+
+from clarinet.cli.terminal import (
+    DeviceOption,
+    FallbackOption,
+    InputOption,
+    JsonOption,
+    ModelArgument,
+    PrecisionOption,
+    ShapeOption,
+    TuningFileOption,
+    out,
+    print_table,
+    progress,
+)
+
+# Of the layers before the first that departs.
+_SHOWN_BEFORE = 4
+
+
+def compare(
+    model: ModelArgument,
+    against: Annotated[str, typer.Option(help="The other side's device.")] = "reference",
+    against_precision: Annotated[
+        Literal["fp32", "tf32", "fp16"], typer.Option(help="The other side's precision.")
+    ] = "fp32",
+    tolerance: Annotated[
+        float | None,
+        typer.Option(min=0, help="Of the relative L2 error: 2e-4, or 2e-2 below fp32."),
+    ] = None,
+    inputs: InputOption = None,
+    shapes: ShapeOption = None,
+    device: DeviceOption = "auto",
+    fallback: FallbackOption = True,
+    precision: PrecisionOption = "fp32",
+    tuning_file: TuningFileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a model on two devices or precisions, and name the first node whose output departs."""
+    from clarinet import tools
+    from clarinet.cli.inputs import feed_for
+
+    with progress():
+        found = tools.compare(
+            model,
+            feed_for(model, inputs, shapes),
+            against=against,
+            against_precision=against_precision,
+            tolerance=tolerance,
+            device=device,
+            fallback=fallback,
+            precision=precision,
+            tuning_file=tuning_file,
+        )
+    if as_json:
+        print(found.to_json())
+        raise typer.Exit(0 if found.agrees else 3)
+
+    first, shown = found.first_departure, found.outputs
+    if first in found.layers:
+        end = found.layers.index(first) + 1
+        shown = [*found.layers[:end][-1 - _SHOWN_BEFORE :], *shown]
+    out.print(" against ".join(found.sides) + "\n", soft_wrap=True)
+    print_table(
+        ("relative L2", "largest", "operator", "tensor"),
+        (
+            (f"{x.relative_l2:.1e}", f"{x.largest:.1e}", x.operator or "(output)", x.tensor)
+            for x in shown
+        ),
+        numbers=2,
+    )
+    if first is None:
+        verdict = f"All {len(found.layers)} tensors and the outputs agree within"
+    elif first.node is None:
+        verdict = f"The layers agree one by one, but fused, output {first.tensor!r} departs beyond"
+    else:
+        verdict = f"Node {first.node!r} is the first to depart beyond"
+    out.print(f"\n{verdict} {found.tolerance:g}.", soft_wrap=True)
+    raise typer.Exit(0 if found.agrees else 3)

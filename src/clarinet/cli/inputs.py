@@ -1,0 +1,62 @@
+"""From the command line's --input and --shape to a model's inputs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from clarinet.errors import InputError
+from clarinet.frontends.loading import load_model
+from clarinet.frontends.model import TensorInfo
+from clarinet.ir.types import Array, Shape
+from clarinet.tools.files import decode_inputs, read_file
+from clarinet.tools.pixels import PixelFormat
+from clarinet.tools.seeded import seeded_inputs
+
+
+def read_inputs(
+    arguments: Sequence[str], declared: Sequence[TensorInfo], pixels: PixelFormat
+) -> dict[str, Array]:
+    feed: dict[str, Array] = {}
+    for info, argument in _assign_to_inputs(arguments, declared):
+        path = Path(argument)
+        feed |= decode_inputs(path, read_file(path), info, declared, pixels)
+    return feed
+
+
+def feed_for(
+    model: str | Sequence[TensorInfo], files: Sequence[str] | None, shapes: Sequence[str] | None
+) -> dict[str, Array]:
+    """The inputs in `files`, and seeded ones for the rest, of a model or of its declarations."""
+    declared = load_model(model).model.inputs if isinstance(model, str) else model
+    given = read_inputs(files or [], declared, PixelFormat())
+    lacking = [info for info in declared if info.name not in given]
+    chosen = {info.name: _shape(text) for info, text in _assign_to_inputs(shapes or [], lacking)}
+    return seeded_inputs(declared, given, chosen)
+
+
+def _shape(text: str) -> Shape:
+    extents = text.replace("x", ",").split(",")
+    if not all(extent.strip().isdecimal() for extent in extents):
+        raise InputError(f"a shape is written as 1,3,224,224 or NAME=1,3,224,224, not {text!r}")
+    return tuple(map(int, extents))
+
+
+def _assign_to_inputs(
+    arguments: Sequence[str], declared: Sequence[TensorInfo]
+) -> list[tuple[TensorInfo, str]]:
+    """Pair each NAME=VALUE with that input, and each bare VALUE with the next one left."""
+    named, bare = {}, []
+    for argument in arguments:
+        info = next((x for x in declared if argument.startswith(f"{x.name}=")), None)
+        if info is not None:
+            named[info.name] = info, argument.removeprefix(f"{info.name}=")
+        elif "=" in argument and not Path(argument).exists():
+            names = ", ".join(repr(x.name) for x in declared)
+            raise InputError(
+                f"the model has no input {argument.partition('=')[0]!r}; it takes {names}"
+            )
+        else:
+            bare.append(argument)
+    left = [info for info in declared if info.name not in named]
+    if len(bare) > len(left) or len(named) + len(bare) < len(arguments):
+        raise InputError(f"got {len(arguments)} values for {len(declared)} of the model's inputs")
+    return [*named.values(), *zip(left, bare, strict=False)]

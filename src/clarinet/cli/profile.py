@@ -1,0 +1,75 @@
+"""`clarinet profile`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clarinet.cli.terminal import (
+    DeviceOption,
+    FallbackOption,
+    InputOption,
+    JsonOption,
+    ModelArgument,
+    PrecisionOption,
+    RunsOption,
+    ShapeOption,
+    TuningFileOption,
+    out,
+    print_table,
+    progress,
+)
+
+
+def profile(
+    model: ModelArgument,
+    html: Annotated[
+        Path | None, typer.Option(help="Write a report with a timeline and a roofline plot.")
+    ] = None,
+    trace: Annotated[
+        Path | None, typer.Option(help="Write a trace for Perfetto or Chrome.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="How many kernels to print.")] = 20,
+    runs: RunsOption = 11,
+    inputs: InputOption = None,
+    shapes: ShapeOption = None,
+    device: DeviceOption = "auto",
+    fallback: FallbackOption = True,
+    precision: PrecisionOption = "fp32",
+    tuning_file: TuningFileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Time each kernel of a model on the device."""
+    from clarinet import tools
+    from clarinet.cli.inputs import feed_for
+    from clarinet.tools.files import write_file
+    from clarinet.tools.profile_page import KernelTime
+
+    with progress():
+        feed = feed_for(model, inputs, shapes)
+        found = tools.profile(
+            model,
+            feed,
+            runs=runs,
+            device=device,
+            fallback=fallback,
+            precision=precision,
+            tuning_file=tuning_file,
+        )
+        if trace:
+            write_file(trace, found.to_trace())
+        if html:
+            write_file(html, found.to_html(Path(model).name))
+    if as_json:
+        print(found.to_json())
+        return
+
+    def row(x: KernelTime) -> tuple[str, ...]:
+        share = x.microseconds / (found.microseconds or 1)
+        rates = f"{x.gflops:.1f}", f"{x.gbps:.1f}"
+        return f"{x.microseconds:.1f}", f"{share:.1%}", *rates, x.kernel, ", ".join(x.nodes)
+
+    slowest = sorted(found.kernels, key=lambda x: -x.microseconds)[:top]
+    print_table(("µs", "share", "GFLOP/s", "GB/s", "kernel", "nodes"), map(row, slowest), numbers=4)
+    total = f"{len(found.kernels)} kernels take {found.microseconds / 1e3:.3f} ms"
+    out.print(f"\n{total} on {found.device}, in {found.precision}", soft_wrap=True)

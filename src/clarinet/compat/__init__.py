@@ -1,0 +1,1 @@
+"""Other engines' interfaces, so that code written for them moves by its import."""

@@ -1,0 +1,54 @@
+"""Device memory that the host can work in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+import numpy as np
+import pyopencl as cl
+
+from clarinet.ir.types import UINT8, Array
+from clarinet.kernels.operands import ALIGNMENT
+from clarinet.opencl.queues import Queue
+
+
+class VisibleMemory:
+    """Fine-grained shared virtual memory where the device has it, and else a buffer that maps."""
+
+    def __init__(self, queue: Queue, nbytes: int) -> None:
+        self._queue, self._nbytes = queue.native, max(nbytes, 1)
+        context, flags = self._queue.context, cl.mem_flags
+        self._virtual: Array | None = None
+        if has_fine_grained_memory(self._queue.device):
+            kinds = cl.svm_mem_flags
+            fine = cast(cl.svm_mem_flags, kinds.READ_WRITE | kinds.SVM_FINE_GRAIN_BUFFER)
+            # With the queue, it is freed only after the kernels that use it.
+            self._virtual = cl.svm_empty(
+                context, fine, self._nbytes, UINT8, alignment=ALIGNMENT, queue=self._queue
+            )
+            self.buffer = cl.Buffer(
+                context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=self._virtual
+            )
+        else:
+            self.buffer = cl.Buffer(context, flags.READ_WRITE | flags.ALLOC_HOST_PTR, self._nbytes)
+
+    @contextmanager
+    def mapped(self) -> Iterator[Array]:
+        """Its bytes, once the queued work is done."""
+        if self._virtual is not None:
+            self._queue.finish()
+            yield self._virtual
+            return
+        access = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE)
+        array, _ = cl.enqueue_map_buffer(
+            self._queue, self.buffer, access, 0, (self._nbytes,), UINT8
+        )
+        with cast(cl.MemoryMap, array.base):
+            yield np.asarray(array)
+
+
+def has_fine_grained_memory(device: cl.Device) -> bool:
+    try:
+        return bool(device.svm_capabilities & cl.device_svm_capabilities.FINE_GRAIN_BUFFER)
+    except (cl.Error, AttributeError):  # OpenCL 1.2, in the driver or in pyopencl's build.
+        return False

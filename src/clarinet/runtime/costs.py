@@ -1,0 +1,50 @@
+"""The least that a unit has to compute and to move, against which its time is judged."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clarinet.ir import primitives
+from clarinet.ir.expression import Call, Expression
+from clarinet.ir.node import Node
+from clarinet.kernels.operands import Operand
+from clarinet.kernels.units import Unit
+
+
+class Cost(NamedTuple):
+    operations: int
+    nbytes: int
+
+
+def cost_of(unit: Unit, inputs: Sequence[Operand], output: Operand) -> Cost:
+    """Each operand counts once, and a convolution as the direct one, whatever the algorithm."""
+    sizes = [min(x.index_map.size * x.dtype.itemsize, x.storage.nbytes) for x in (*inputs, output)]
+    first = primitives.producer_of(unit.nodes[0].primitive)
+    if isinstance(first, primitives.Gather):  # It reads only what it picks.
+        sizes[0] = min(sizes[0], sizes[-1])
+    return Cost(sum(map(_operations, unit.nodes)), sum(sizes))
+
+
+def _operations(node: Node) -> int:
+    primitive, outputs = node.primitive, node.outputs[0].size
+    each = _calls(primitive.epilogue) if isinstance(primitive, primitives.Fused) else 0
+    match primitives.producer_of(primitive):
+        case primitives.MatMul():
+            each += 2 * node.inputs[0].shape[-1]
+        case primitives.Convolution():
+            each += 2 * math.prod(node.inputs[1].shape[1:])
+        case primitives.Pool(window=window):
+            each += math.prod(window.size)
+        case (
+            primitives.Map(expression=expression)
+            | primitives.Stencil(expression=expression)
+            | primitives.Lookup(expression=expression)
+        ):
+            each += _calls(expression)
+        case primitives.Reduce() | primitives.NormalizeRows() | primitives.Accumulate():
+            return each * outputs + node.inputs[0].size
+    return each * outputs
+
+
+def _calls(expression: Expression) -> int:
+    return sum(isinstance(term, Call) for term in expression.terms)

@@ -1,0 +1,57 @@
+"""A session's options, and what follows from them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from clarinet.errors import InputError
+from clarinet.frontends.loading import Loaded, ModelSource, load_model
+from clarinet.frontends.model import Model, Traced
+from clarinet.ir.node import Precision, computing_in
+from clarinet.ir.tensor import Tensor
+from clarinet.runtime.device import DeviceLike
+from clarinet.runtime.executors import FallbackPolicy
+from clarinet.runtime.tuning import Level
+
+
+@dataclass
+class Options:
+    """The keywords of `Session`."""
+
+    device: DeviceLike = "auto"
+    fallback: bool = True
+    precision: Precision = "fp32"
+    tuning: Level = "none"
+    tuning_file: str | os.PathLike[str] | None = None
+    signature: str | None = None
+
+    def __post_init__(self) -> None:
+        for option, kind in (("precision", Precision), ("tuning", Level)):
+            if (value := getattr(self, option)) not in get_args(kind):
+                listed = ", ".join(map(repr, get_args(kind)))
+                raise InputError(f"{option}={value!r} is not available; use one of {listed}")
+        if not isinstance(self.tuning_file, str | os.PathLike | None):
+            raise InputError(f"tuning_file has to be a path, not {type(self.tuning_file).__name__}")
+        # A later shape may be tuned after the working folder has changed.
+        self.tuning_file = self.tuning_path
+
+    @property
+    def tuning_path(self) -> Path | None:
+        return None if self.tuning_file is None else Path(self.tuning_file).absolute()
+
+    def load(self, source: ModelSource) -> Loaded:
+        model, portable = load_model(source, self.signature)
+        precision = self.precision
+
+        # Around the model itself, so that the precision holds inside another session's trace too.
+        def trace_layers(inputs: Mapping[str, Tensor]) -> Traced:
+            with computing_in(precision):
+                return model.trace_layers(inputs)
+
+        return Loaded(replace(model, trace_layers=trace_layers), portable)
+
+    def policy(self, model: Model) -> FallbackPolicy:
+        lacking = [(node.name, node.lacking) for node in model.nodes if node.lacking]
+        return FallbackPolicy(self.fallback, lacking)

@@ -1,0 +1,63 @@
+"""Running a job on a Dask cluster, with one session on each worker."""
+
+import contextlib
+import uuid
+from concurrent.futures import CancelledError, Future
+from typing import Any
+
+import distributed
+
+from clarinet.errors import InputError
+from clarinet.tools.jobs import BadFileError, Job
+
+_CONNECTING_SECONDS = 15
+
+
+class _JobPlugin(distributed.WorkerPlugin):
+    """The scheduler gives it to every worker, also to those that join or restart later."""
+
+    def __init__(self, job: Job) -> None:
+        self.name, self.job = f"clarinet-{uuid.uuid4().hex}", job
+
+    def teardown(self, worker: distributed.Worker) -> None:
+        self.job.close()
+
+
+class Cluster:
+    """The files travel with the tasks, so the workers need no shared disk."""
+
+    def __init__(self, address: str, job: Job) -> None:
+        self._address, self._plugin = address, _JobPlugin(job)
+        try:
+            self._client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+                address, timeout=_CONNECTING_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self._client.register_plugin(self._plugin)
+        self._executor = self._client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def submit(self, name: str, content: bytes) -> Future[bytes]:
+        future: Future[bytes] = self._executor.submit(_process, self._plugin.name, name, content)
+        return future
+
+    def result(self, future: Future[bytes]) -> bytes:
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            raise BadFileError("it was running each time that several workers died") from None
+        except (CancelledError, OSError) as error:
+            raise InputError(f"lost the scheduler at {self._address}: {error}") from None
+
+    def close(self) -> None:
+        with self._client, contextlib.suppress(Exception):  # The scheduler may be gone.
+            self._executor.shutdown(wait=False)
+            self._client.unregister_worker_plugin(self._plugin.name)
+
+
+def _process(plugin: str, name: str, content: bytes) -> bytes:
+    job: Job = distributed.get_worker().plugins[plugin].job  # type: ignore[attr-defined]
+    return job(name, content)

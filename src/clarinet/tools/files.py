@@ -1,0 +1,90 @@
+"""A model's inputs and outputs as files: .npz, .npy and images."""
+
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from clarinet.cache import write_whole
+from clarinet.errors import InputError
+from clarinet.frontends.model import TensorInfo
+from clarinet.ir.types import Array
+from clarinet.models.images import read_image
+from clarinet.tools.pixels import PixelFormat
+
+ARRAY_SUFFIXES = (".npy", ".npz")
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def write_file(path: str | os.PathLike[str], content: bytes | str) -> None:
+    """A failure leaves an older file as it was."""
+    try:
+        write_whole(Path(path), content.encode() if isinstance(content, str) else content)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot write {path}: {cause}") from None
+
+
+def decode_inputs(
+    path: Path,
+    content: bytes,
+    info: TensorInfo,
+    declared: Sequence[TensorInfo],
+    pixels: PixelFormat,
+) -> dict[str, Array]:
+    """A file that was given for `info`. An .npz goes by its keys, unless it has just one array."""
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
+        return {info.name: pixels.encode(read_image(path, content), info)}
+    try:
+        loaded = np.load(io.BytesIO(content), allow_pickle=False)
+        arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (EOFError, OSError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{path} is damaged, or is not a NumPy file of numbers") from None
+    if len(arrays) == 1 and not any(x.name in arrays for x in declared):
+        return dict(zip([info.name], arrays.values(), strict=True))
+    return arrays
+
+
+def check_output_path(path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in ARRAY_SUFFIXES and Image.registered_extensions().get(suffix) not in Image.SAVE:
+        raise InputError(f"cannot tell how to write {path}; end its name in .npz, .npy or .png")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+
+
+def encode_outputs(suffix: str, outputs: Mapping[str, Array], pixels: PixelFormat) -> bytes:
+    try:
+        _write(file := io.BytesIO(), suffix.lower(), outputs, pixels)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot write the outputs as {suffix}: {error}") from None
+    return file.getvalue()
+
+
+def _write(file: BinaryIO, suffix: str, outputs: Mapping[str, Array], pixels: PixelFormat) -> None:
+    if suffix == ".npz":
+        # Not np.savez, which would take an output named "file" for its own argument.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in outputs.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+        return
+    if len(outputs) > 1:
+        raise InputError(f"the model has {len(outputs)} outputs, which need an .npz file")
+    ((name, array),) = outputs.items()
+    if suffix == ".npy":
+        np.save(file, array)
+    else:
+        pixels.decode(name, array).save(file, Image.registered_extensions()[suffix])

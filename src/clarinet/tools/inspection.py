@@ -1,0 +1,147 @@
+"""What a model is made of, and what it compiles to."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from clarinet.frontends.model import TensorInfo
+from clarinet.kernels.builder import Launch
+from clarinet.kernels.sources import prelude
+from clarinet.runtime.memory import largest_live_set, lifetimes, plan_memory
+from clarinet.runtime.recorder import Record
+from clarinet.runtime.schedule import HostStep, Step
+from clarinet.session.placement import Placement, placement
+from clarinet.session.session import AnyModel
+from clarinet.session.stages import LastStage
+from clarinet.tools.dot import as_dot
+from clarinet.tools.files import write_file
+from clarinet.tools.recording import Feed, Recording, kernel_kind
+from clarinet.tools.reports import Report
+
+
+@dataclass(frozen=True)
+class StepInfo:
+    stage: int
+    kernel: str
+    """Its kind, or "host", or "loop", which the steps of its body follow."""
+    nodes: list[str]
+    """The model's nodes whose work it does. Several have been fused."""
+
+
+@dataclass(frozen=True)
+class BufferInfo:
+    """Where an activation lies, from the step that writes it to the last that reads it."""
+
+    stage: int
+    arena: int
+    offset: int
+    nbytes: int
+    first_step: int
+    last_step: int
+
+
+@dataclass(frozen=True)
+class MemoryInfo:
+    """In bytes, without the inputs, the outputs and the bodies of loops."""
+
+    weights: int
+    activations: int
+    largest_live_set: int
+    without_reuse: int
+    buffers: list[BufferInfo]
+
+
+@dataclass(frozen=True)
+class Inspection(Report):
+    device: str
+    precision: str
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    operators: dict[str, int]
+    placement: list[Placement]
+    steps: list[StepInfo]
+    memory: MemoryInfo
+    _stages: list[Record] = field(repr=False)
+
+    def to_dot(self) -> str:
+        """The optimized graph, for Graphviz."""
+        return as_dot([stage.graph for stage in self._stages])
+
+    def write_kernels(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """A file of OpenCL C for each launch, which builds by itself, numbered as `steps` are."""
+        paths = []
+        for number, (stage, step) in enumerate(_all_steps(self._stages)):
+            if isinstance(step, Launch):
+                # As JSON in ASCII, a name can neither end its comment nor go on to the next line.
+                names = "".join(f"// Node {json.dumps(name)}\n" for name in _names(step))
+                sizes = f"// {step.work_items} work-items in groups of {step.group_size}\n"
+                paths.append(Path(folder, f"{number:04}_{kernel_kind(step.name)}.cl"))
+                start = prelude(self._stages[stage].profile)
+                write_file(paths[-1], f"{names}{sizes}\n{start}\n{step.source}")
+        return paths
+
+
+def inspect(model: AnyModel, feed: Feed | None = None, **options: Any) -> Inspection:
+    """Compiles the model, and runs it to learn which stages it takes."""
+    recording = Recording(model, options)
+    recording.run(feed)
+    stages, _ = recording.run(feed)  # The first may have run a stage again, to get more from it.
+    declared, path = recording.model, recording.plans.latest
+    last = path[-1]
+    assert isinstance(last, LastStage)
+    places = placement(declared, path)
+    outputs = {x.name: x for x in declared.outputs if x.shape is not None and x.dtype is not None}
+    return Inspection(
+        recording.device.name,
+        recording.options.precision,
+        declared.inputs,
+        [outputs.get(x.name, x) for x in last.outputs],
+        dict(Counter(x.operator for x in places).most_common()),
+        places,
+        [StepInfo(stage, _kind(step), _names(step)) for stage, step in _all_steps(stages)],
+        _memory(stages),
+        stages,
+    )
+
+
+def _all_steps(stages: list[Record]) -> Iterator[tuple[int, Step]]:
+    return ((i, step) for i, stage in enumerate(stages) for step in stage.schedule.all_steps())
+
+
+def _kind(step: Step) -> str:
+    if isinstance(step, Launch):
+        return kernel_kind(step.name)
+    return "host" if isinstance(step, HostStep) else "loop"
+
+
+def _names(step: Step) -> list[str]:
+    return list(dict.fromkeys(getattr(step, "node_names", ())))
+
+
+def _memory(stages: list[Record]) -> MemoryInfo:
+    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(stages))}
+    weights = {
+        storage.content.fingerprint(): storage.nbytes
+        for _, step in _all_steps(stages)
+        for storage in step.storages
+        if storage.content is not None
+    }
+    buffers, activations, live = [], 0, 0
+    for index, (_, schedule, profile) in enumerate(stages):
+        steps, external = schedule.steps, {*schedule.inputs, *schedule.outputs}
+        plan, lives = (
+            plan_memory(steps, external, profile.max_allocation),
+            lifetimes(steps, external),
+        )
+        # Stages take turns in the same arenas.
+        activations = max(activations, sum(plan.arena_sizes))
+        live = max(live, largest_live_set(lives))
+        for storage, life in lives.items():
+            first, last = (numbers[id(steps[i])] for i in (life[0], life[-1]))
+            buffers.append(BufferInfo(index, *plan.slots[storage], storage.nbytes, first, last))
+    total = sum(x.nbytes for x in buffers)
+    return MemoryInfo(sum(weights.values()), activations, live, total, buffers)
