@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test conformance models sweep lint docs benchmark driver
+.PHONY: demo test conformance models sweep package lint docs benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -17,6 +17,9 @@ models: .venv/dev-installed driver  ## The trained models, the slow ones too.
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
+
+package: .venv/dev-installed driver  ## Install the wheel elsewhere, and run its commands.
+	$(BIN)/python scripts/check_package.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

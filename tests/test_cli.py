@@ -1,10 +1,7 @@
 import io
 import json
 import logging
-import os
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +11,7 @@ from PIL import Image
 from rich.console import Console
 from support.arrays import Random, assert_close
 from support.checkpoints import write_tiny_resnet
+from support.commands import run_command
 from support.onnx_models import make_model, node, run_onnxruntime, small_cnn
 
 import clarinet
@@ -34,18 +32,7 @@ def command(tmp_path, monkeypatch):
     np.save("x.npy", X)
     Image.fromarray(PIXELS).save("my photo.PNG")
 
-    def run(*arguments, status=0, **environment):
-        done = subprocess.run(
-            [sys.executable, "-m", "clarinet", *arguments],
-            env={**os.environ, "COLUMNS": "200", **environment},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == status, done.stderr
-        assert "Traceback" not in done.stderr
-        return done.stderr if status else done.stdout
-
-    return run
+    return run_command
 
 
 def test_devices(command):
@@ -105,7 +92,7 @@ def test_tuning_draws_a_bar_on_a_terminal(monkeypatch):
     monkeypatch.setattr(terminal, "errors", screen)
     with terminal.progress():
         for done in range(4):
-            logging.getLogger("clarinet").info("a line", extra={"progress": (done, 3)})
+            logging.getLogger("clarinet").info("a line", extra={"progress": ("Tuning", done, 3)})
     assert "3/3" in screen.file.getvalue()
     assert "a line" not in screen.file.getvalue()
 

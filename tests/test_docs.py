@@ -1,18 +1,47 @@
 import re
 import runpy
+import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from support import tflite_cases
+from support.onnx_models import small_cnn
+from typer.testing import CliRunner
 
 from clarinet import nn, vision
+from clarinet.cli import app
 
 DOCS = Path(__file__).parents[1] / "docs"
-EXAMPLES = [
-    example
-    for page in ("python.md", "shapes.md", "vision.md")
-    for example in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def blocks(language):
+    pattern = f"```{language}\n(.*?)```"
+    return [(x.stem, text) for x in PAGES for text in re.findall(pattern, x.read_text(), re.DOTALL)]
+
+
+EXAMPLES = [(page, text) for page, text in blocks("python") if page != "architecture"]
+# Without the synopses, and without the download and the search that other tests make.
+COMMANDS = [
+    (page, [x for x in text.splitlines() if re.match(r"clarinet (?!classify|tune)[^\[]*$", x)])
+    for page, text in blocks("sh")
 ]
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """What the examples take for granted."""
+    monkeypatch.chdir(tmp_path)
+    model = small_cnn()
+    model.graph.input[0].name = model.graph.node[0].input[0] = "image"
+    onnx.save(model, "model.onnx")
+    Path("photos").mkdir()
+    for path in ("photo.jpg", "photos/cat.jpg"):
+        shutil.copy(DOCS.parent / "examples" / "cat.jpg", path)
+    return {"pixels": np.ones((1, 3, 8, 8), "f4"), "photo": np.eye(9, dtype="u1")}
 
 
 def names_in(page, heading):
@@ -20,9 +49,34 @@ def names_in(page, heading):
     return set(re.findall(r"`(\w+)`", section))
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_an_example_runs(example):
-    exec(example, {})
+@pytest.mark.parametrize("example", [x for _, x in EXAMPLES], ids=[x for x, _ in EXAMPLES])
+def test_an_example_runs(example, files):
+    exec(example, files)
+
+
+def test_the_example_of_an_operator_is_the_real_one():
+    (example,) = (text for page, text in blocks("python") if page == "architecture")
+    sources = (DOCS.parent / "src/clarinet/frontends/onnx/operators").glob("*.py")
+    assert any(example in path.read_text() for path in sources)
+
+
+@pytest.mark.parametrize("lines", [pytest.param(x, id=page) for page, x in COMMANDS if x])
+def test_an_example_of_commands_runs(lines, files, monkeypatch):
+    monkeypatch.setattr("clarinet.tools.caches._rebuildable", list)  # The other tests' kernels.
+    for line in lines:
+        done = CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
+                assert anchor in anchors, (page.name, path, anchor)
 
 
 @pytest.mark.parametrize(("module", "page"), [(nn, "layers.md"), (vision, "vision.md")])

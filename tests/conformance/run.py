@@ -16,7 +16,9 @@ from unittest import mock
 
 from support.node_cases import cases, outcome
 
+from clarinet.kernels.relay import Relays
 from clarinet.opencl.programs import Programs
+from clarinet.runtime import executors
 
 PASSING = Path(__file__).with_name("passing.txt")
 CASES_IN_A_TASK = 48
@@ -24,8 +26,26 @@ CASES_IN_A_TASK = 48
 
 def run(names, device):
     chosen = [cases()[name] for name in names]
-    build_together(chosen, device)
-    return {case.name: outcome(case, device) for case in chosen}
+    # One relay for all of them, as a session has for all of its shapes.
+    with mock.patch.object(executors, "Relays", return_value=Relays()):
+        share_a_relay(chosen, device)
+        build_together(chosen, device)
+        return {case.name: outcome(case, device) for case in chosen}
+
+
+def share_a_relay(chosen, device):
+    """PoCL takes longer to link a kernel than to compile a small routine."""
+    wanted = {}
+
+    def note(relays, launches, profile):
+        wanted.setdefault((relays, profile), []).extend(launches)
+        raise InterruptedError
+
+    with mock.patch.object(Relays, "find", note):
+        for case in chosen:
+            outcome(case, device)
+    for (relays, profile), launches in wanted.items():
+        relays.find(launches, profile)
 
 
 def build_together(chosen, device):

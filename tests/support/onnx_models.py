@@ -8,6 +8,10 @@ from onnx import helper, numpy_helper
 node = helper.make_node
 
 
+# A name that would be markup or code in a page, a graph file, a kernel or a terminal.
+HOSTILE = '</title><script>alert(1)</script>"]; x [label="&lt;\\N */\n#error \x1b[31m [red] \\'
+
+
 def make_model(nodes, inputs, outputs=("y",), constants=None, opset=17):
     """`inputs` maps a name to an example array, or to the declared shape of a float32 input."""
 

@@ -30,6 +30,7 @@ def compiled(monkeypatch):
     return plans
 
 
+@pytest.mark.quick
 def test_results_live_where_the_inputs_do(device):
     on_device = to_device(GRAY, device)
     for function in (vision.median_blur, lambda x, **k: vision.fast_corners(x, 20, **k)):
@@ -40,6 +41,7 @@ def test_results_live_where_the_inputs_do(device):
         assert np.array_equal(found.numpy(), expected)
 
 
+@pytest.mark.quick
 def test_a_list_inside_a_trace(device):
     def strongest(x):
         return vision.fast_corners(x, 20)[:, 2] * 2

@@ -84,6 +84,7 @@ def test_each_standard_by_its_definition(standard, red, blue, full_range):
     )
 
 
+@pytest.mark.quick
 def test_a_known_color_in_bt709(device):
     options = {"standard": "bt709", "full_range": True, "device": device}
     green, unreal = np.uint8([[[33, 81, 46]]]), np.uint8([[[250, 0, 255]]])

@@ -21,6 +21,7 @@ def green_pixels(path):
     return (np.asarray(read_image(path)) == (0, 255, 0)).all(-1).sum()
 
 
+@pytest.mark.sweep
 def test_tracking_follows_a_turn(tmp_path, monkeypatch):
     result = run("track_corners.py", monkeypatch, CAT, tmp_path / "flow.png")
     center = complex(*read_image(CAT).size) / 2

@@ -16,6 +16,7 @@ def in_rows(points):
     return points[np.lexsort(points.T[:2])]
 
 
+@pytest.mark.quick
 def test_canny_is_opencvs(device):
     for image in [photo(), *gray_images(), *color_images()]:
         for low, high in ((60, 140), (300, 10), (0, 900)):
@@ -59,6 +60,7 @@ def test_canny_follows_a_faint_edge_however_long(device):
 
 
 @pytest.mark.parametrize("suppress", [True, False])
+@pytest.mark.quick
 def test_fast_is_opencvs(suppress, device):
     for image in [photo(), noise(200, 300), *gray_images()]:
         for threshold in (1, 20, 255):
@@ -91,6 +93,7 @@ def test_harris_strengths_are_opencvs(border, size, window, device):
 
 
 @pytest.mark.parametrize("distance", [3.5, 10, 60])
+@pytest.mark.quick
 def test_harris_keeps_its_distance_as_opencv_does(distance, device):
     image = np.pad(photo()[60:300, 150:450], 8, "edge")  # OpenCV leaves out the rim.
     image = cv2.GaussianBlur(image, (3, 3), 0)
@@ -113,6 +116,7 @@ def moved(image, dx, dy):
     return ndimage.shift(image / 1, (dy, dx), mode="nearest").round().clip(0, 255).astype(np.uint8)
 
 
+@pytest.mark.quick
 def test_flow_finds_a_known_shift(device):
     previous = cv2.GaussianBlur(photo()[40:300, 100:420], (5, 5), 0)
     points = cv2.goodFeaturesToTrack(previous[30:-30, 30:-30], 60, 0.05, 7)[:, 0] + np.float32(

@@ -128,6 +128,7 @@ def in_border(filters, border, tolerance=0):
 
 
 @pytest.mark.parametrize("border", BORDERS)
+@pytest.mark.quick
 def test_common_filters_in_each_border(border, device):
     pairs = in_border(COMMON, border)
     padded = partial(vision.pad, padding=((1, 5), 3), border=border, border_value=FILL)
@@ -144,6 +145,7 @@ def test_all_filters_on_the_reference(border):
     check_pairs(in_border(COMMON + OTHERS, border), gray_images() + color_images(), "reference")
 
 
+@pytest.mark.sweep
 def test_the_other_filters_on_the_device():
     check_pairs(in_border(OTHERS, "reflect"), gray_images()[:1], "auto")
 
@@ -154,6 +156,7 @@ def test_all_filters_on_the_device(border):
     check_pairs(in_border(COMMON + OTHERS, border), gray_images() + color_images(), "auto")
 
 
+@pytest.mark.sweep
 def test_color_on_the_device():
     check_pairs(in_border(COMMON, "constant"), color_images(), "auto")
 
@@ -201,6 +204,7 @@ def test_truncating_is_acls(device):
     check_pairs(in_border(filters, "replicate"), gray_images()[:2], device)
 
 
+@pytest.mark.quick
 def test_one_pixel_dilates_to_a_block(device):
     image, block = np.zeros((2, 8, 8), np.uint8)
     image[3, 4], block[2:5, 3:6] = 255, 255

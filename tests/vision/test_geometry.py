@@ -27,6 +27,7 @@ def resized(size, interpolation):
 
 
 @pytest.mark.parametrize("images", [gray_images, color_images])
+@pytest.mark.quick
 def test_resize(images, device):
     sizes = [(40, 67), (1, 1), (300, 20), (402, 311)][: 4 if device == "reference" else 1]
     check_pairs([resized(size, x) for size in sizes for x in INTERPOLATIONS], images(), device)
@@ -94,6 +95,7 @@ def test_letterbox(device):
 
 
 @pytest.mark.parametrize("border", BORDERS)
+@pytest.mark.quick
 def test_warps(border, device):
     x, y = (noise(*SIZE, dtype="float32", seed=seed) * 0.7 for seed in (1, 2))
     ours = {"border": border, "border_value": FILL}
@@ -143,6 +145,7 @@ def test_warps_truncate_as_acl_does(device):
     )
 
 
+@pytest.mark.quick
 def test_the_identity_on_a_cropped_view(device):
     view = photo("astronaut")[10:200:3, 300:100:-2]
     assert np.array_equal(vision.warp_affine(view, [[1, 0, 0], [0, 1, 0]], device=device), view)

@@ -74,6 +74,7 @@ def test_gradient(signed, device):
     ],
     ids=str,
 )
+@pytest.mark.quick
 def test_descriptor(options, device):
     found = vision.hog_descriptor(IMAGE, **options, device=device)
     np.testing.assert_allclose(found, descriptor(IMAGE, **options), 1e-4, 1e-5)

@@ -28,6 +28,7 @@ def through_rows(function):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16", "float32"])
+@pytest.mark.quick
 def test_arithmetic_is_opencvs(dtype, device):
     names = ["absdiff", "add", "subtract", "multiply"]
     names += ["bitwise_and", "bitwise_or", "bitwise_xor"] * (dtype != "float32")

@@ -31,6 +31,7 @@ def moments(tolerance):
 
 
 @pytest.mark.parametrize("images", [gray_images, color_images])
+@pytest.mark.quick
 def test_uint8(images, device):
     pairs = [
         counted(256, 0, 256),

@@ -8,7 +8,6 @@ import numpy as np
 import pyopencl as cl
 
 from clarinet.ir.types import UINT8, Array
-from clarinet.kernels.operands import ALIGNMENT
 from clarinet.opencl.queues import Queue
 
 
@@ -22,9 +21,9 @@ class VisibleMemory:
         if has_fine_grained_memory(self._queue.device):
             kinds = cl.svm_mem_flags
             fine = cast(cl.svm_mem_flags, kinds.READ_WRITE | kinds.SVM_FINE_GRAIN_BUFFER)
-            # With the queue, it is freed only after the kernels that use it.
+            # It is aligned for the widest vector, and freed only after the queue's kernels.
             self._virtual = cl.svm_empty(
-                context, fine, self._nbytes, UINT8, alignment=ALIGNMENT, queue=self._queue
+                context, fine, self._nbytes, UINT8, alignment=0, queue=self._queue
             )
             self.buffer = cl.Buffer(
                 context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=self._virtual
