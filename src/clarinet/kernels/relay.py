@@ -21,7 +21,7 @@ from clarinet.kernels.sources import rendered
 
 # A buffer and its offset take 16 of the 1,024 bytes that a kernel's arguments may.
 _SLOTS = 60
-_MOST_STEPS = 48
+_MOST_STEPS = 256
 _MOST_RELAYS = 256
 _INTS_IN_A_LINE = 16
 # Enough to even out cores of unequal speed, and too few for taking them to cost anything.

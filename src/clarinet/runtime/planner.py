@@ -2,11 +2,14 @@
 
 import itertools
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import UINT8
 from clarinet.kernels.builder import Launch
+from clarinet.kernels.operands import Storage
+from clarinet.kernels.parameters import Pointer
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.relay import Relay
 from clarinet.kernels.sources import prelude
@@ -51,7 +54,17 @@ class Planner:
             for index, size in enumerate(memory.arena_sizes)
         ]
         regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
-        schedule = replace(schedule, steps=list(_relayed(schedule, step_by_step)))
+        if schedule.relay:
+            # It has only so many arguments, so it takes each arena and each constant once.
+            wholes = [Storage(size, UINT8) for size in memory.arena_sizes]
+            regions |= zip(wholes, map(Region, arenas), strict=True)
+            homes = {s: (wholes[slot.arena], slot.offset) for s, slot in memory.slots.items()}
+            constants: dict[str, Storage] = {}
+            for storage in (x for step in schedule.steps for x in step.storages):
+                if storage.content is not None:
+                    homes[storage] = constants.setdefault(storage.content.fingerprint(), storage), 0
+            steps = _relayed(schedule.steps, schedule.relay, homes, step_by_step)
+            schedule = replace(schedule, steps=list(steps))
         for step in schedule.steps:
             for storage in step.storages:
                 if storage.content is not None:
@@ -87,13 +100,25 @@ def kernel_sources(launches: Iterable[Launch], relay: Relay | None) -> dict[str,
     return {x.name: x.source for x in (*alone, relay) if x}
 
 
-def _relayed(schedule: Schedule, step_by_step: bool) -> Iterator[Step]:
+def _relayed(
+    steps: Iterable[Step],
+    relay: Relay,
+    homes: Mapping[Storage, tuple[Storage, int]],
+    step_by_step: bool,
+) -> Iterator[Step]:
+    """`homes` has the storages that lie within another, and after how many of its bytes."""
+
     def has_routine(step: Step) -> bool:
         return isinstance(step, Launch) and step.routine is not None
 
-    for can_relay, steps in itertools.groupby(schedule.steps, has_routine):
-        if schedule.relay and can_relay:
-            launches = [step for step in steps if isinstance(step, Launch)]
-            yield from schedule.relay.merge(launches, step_by_step=step_by_step)
+    def rebased(x: Pointer) -> Pointer:
+        storage, offset = homes.get(x.storage, (x.storage, 0))
+        return Pointer(storage, x.itemsize, x.first_element + offset // x.itemsize)
+
+    for can_relay, group in itertools.groupby(steps, has_routine):
+        if can_relay:
+            launches = (x for x in group if isinstance(x, Launch))
+            moved = [replace(x, memory=tuple(map(rebased, x.memory))) for x in launches]
+            yield from relay.merge(moved, step_by_step=step_by_step)
         else:
-            yield from steps
+            yield from group
