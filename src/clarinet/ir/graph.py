@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from clarinet.ir.node import Node, ancestors, computing_in, named
+from clarinet.ir.node import Node, ancestors, in_place_of
 from clarinet.ir.primitives import View
-from clarinet.ir.tensor import Tensor, apply_all, view
+from clarinet.ir.tensor import Tensor, view, with_outputs
 from clarinet.ir.types import Array
 
 Rule: TypeAlias = Callable[[Node, Callable[[Tensor], Tensor]], Tensor | Sequence[Tensor] | None]
@@ -71,11 +71,11 @@ class Graph:
         readers = self.readers[tensor]
         return readers[0] if len(readers) == 1 else None
 
-    def rewrite(self, rule: Rule, inputs: Sequence[Tensor] = ()) -> "Graph":
+    def rewrite(self, rule: Rule, inputs: Sequence[Tensor] = (), *, of: type = object) -> "Graph":
         """A new graph in which `rule` may replace each node's outputs, and `inputs` the inputs.
 
-        The rule gets a node of this graph and a function that gives a tensor's counterpart in the
-        new one. What it makes takes over the node's names and precision.
+        The rule gets each node whose primitive is `of` that kind, and a function that gives a
+        tensor's counterpart in the new graph. What it makes takes the node's names and precision.
         """
         replaced = dict(zip(self.inputs, inputs, strict=False))
 
@@ -83,11 +83,15 @@ class Graph:
             return replaced.get(tensor, tensor)
 
         for node in self.nodes:
-            with named(*node.names), computing_in(node.precision):
-                if (result := rule(node, new)) is None:
-                    result = _copy(node, tuple(map(new, node.inputs)))
-            outputs = [result] if isinstance(result, Tensor) else result
-            replaced.update(zip(node.outputs, outputs, strict=True))
+            result = None
+            if isinstance(node.primitive, of):
+                with in_place_of(node):
+                    result = rule(node, new)
+            if result is None:
+                result = _copy(node, tuple(map(new, node.inputs)))
+            if result is not node.outputs:
+                outputs = [result] if isinstance(result, Tensor) else result
+                replaced.update(zip(node.outputs, outputs, strict=True))
         ends = tuple(map(new, self.inputs)), tuple(map(new, self.outputs))
         # An unchanged graph keeps what it has worked out about itself.
         return self if ends == (self.inputs, self.outputs) else Graph(*ends)
@@ -112,5 +116,8 @@ def _copy(node: Node, inputs: tuple[Tensor, ...]) -> Sequence[Tensor]:
     if isinstance(node.primitive, View) and (
         inputs != node.inputs or inputs[0].shape == node.outputs[0].shape
     ):
-        return [view(inputs[0], node.primitive.index_map)]
-    return node.outputs if inputs == node.inputs else apply_all(node.primitive, *inputs)
+        with in_place_of(node):
+            return [view(inputs[0], node.primitive.index_map)]
+    if inputs == node.inputs:
+        return node.outputs
+    return with_outputs(Node(node.primitive, inputs, node.names, node.precision))

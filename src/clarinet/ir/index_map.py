@@ -49,7 +49,14 @@ class IndexMap:
     @staticmethod
     def dense(shape: Sequence[int]) -> IndexMap:
         """The row-major order of `shape`."""
-        return _dense(tuple(map(int, shape)))
+        return _dense(tuple(shape))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.axes, self.offset, self.base))
 
     @cached_property
     def shape(self) -> Shape:
@@ -79,21 +86,16 @@ class IndexMap:
         return all(digit.stride == 0 for digit in self.axes[axis])
 
     def transposed(self, order: Sequence[int]) -> IndexMap:
-        return IndexMap(tuple(self.axes[axis] for axis in order), self.offset, self.base)
+        return _transposed(self, tuple(order))
 
     def reshaped(self, shape: Sequence[int]) -> IndexMap:
         return IndexMap.dense(shape).of(self)
 
     def broadcast(self, shape: Sequence[int]) -> IndexMap:
-        padded = ((),) * (len(shape) - len(self.axes)) + self.axes
-        axes = (axis or _coalesce([Digit(n, 0)]) for axis, n in zip(padded, shape, strict=True))
-        return IndexMap(tuple(axes), self.offset, self.base)
+        return _broadcast(self, tuple(shape))
 
     def sliced(self, ranges: Sequence[range]) -> IndexMap:
-        places = list(zip(ranges, _place_values(self.shape), strict=True))
-        strides = [taken.step * place for taken, place in places]
-        offset = sum(taken.start * place for taken, place in places)
-        return IndexMap.strided([len(taken) for taken in ranges], strides, offset).of(self)
+        return _slice(self.shape, tuple(ranges)).of(self)
 
     def of(self, inner: IndexMap) -> IndexMap:
         """This view of a tensor whose own elements lie where `inner` says."""
@@ -134,7 +136,28 @@ class IndexMap:
 
 @_remembered
 def _dense(shape: Shape) -> IndexMap:
+    shape = tuple(map(int, shape))
     return IndexMap.strided(shape, _place_values(shape))
+
+
+@_remembered
+def _transposed(x: IndexMap, order: Shape) -> IndexMap:
+    return IndexMap(tuple(x.axes[axis] for axis in order), x.offset, x.base)
+
+
+@_remembered
+def _broadcast(x: IndexMap, shape: Shape) -> IndexMap:
+    padded = ((),) * (len(shape) - len(x.axes)) + x.axes
+    axes = (axis or _coalesce([Digit(int(n), 0)]) for axis, n in zip(padded, shape, strict=True))
+    return IndexMap(tuple(axes), x.offset, x.base)
+
+
+@_remembered
+def _slice(shape: Shape, ranges: tuple[range, ...]) -> IndexMap:
+    places = list(zip(ranges, _place_values(shape), strict=True))
+    strides = [taken.step * place for taken, place in places]
+    offset = sum(taken.start * place for taken, place in places)
+    return IndexMap.strided([len(taken) for taken in ranges], strides, offset)
 
 
 @_remembered

@@ -46,6 +46,23 @@ def computing_in(precision: Precision) -> AbstractContextManager[None]:
     return _Setting(_precision, precision)
 
 
+class _InPlaceOf:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def __enter__(self) -> None:
+        self._tokens = _names.set(self._node.names), _precision.set(self._node.precision)
+
+    def __exit__(self, *_: object) -> None:
+        _names.reset(self._tokens[0])
+        _precision.reset(self._tokens[1])
+
+
+def in_place_of(node: Node) -> AbstractContextManager[None]:
+    """Nodes made inside the block have the names and the precision of `node`."""
+    return _InPlaceOf(node)
+
+
 def current_names() -> tuple[str, ...]:
     return _names.get()
 

@@ -1,5 +1,6 @@
 """NumPy's rules for reshaping, broadcasting, indexing and mixing types."""
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ def invert_permutation(order: Sequence[int]) -> Shape:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
+@functools.lru_cache(maxsize=1024)
 def broadcast_shapes(*shapes: Shape) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -15,7 +16,7 @@ from clarinet.ir import shapes
 from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
-from clarinet.ir.node import Node, ancestors, current_names, named
+from clarinet.ir.node import Node, ancestors, current_names
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives import Constant, Map, Primitive, View
 from clarinet.ir.types import BOOL, FLOAT32, INT32, Array, DType, Quantization, Shape, TensorType
@@ -52,8 +53,11 @@ class Tensor:
         self.shape: Shape = type.shape
         self.dtype: DType = type.dtype
         self.quantization: Quantization | None = None
-        self.is_constant: bool = node is not None and all(x.is_constant for x in node.inputs)
-        self.varies: bool = node is not None and any(x.varies for x in node.inputs)
+        self.is_constant: bool = node is not None
+        self.varies: bool = False
+        for x in node.inputs if node else ():
+            self.is_constant &= x.is_constant
+            self.varies |= x.varies
         self._value: Array | None = None
         self._fingerprint = ""
 
@@ -204,12 +208,20 @@ TensorLike: TypeAlias = Tensor | ArrayLike
 
 def _flat(arguments: Sequence[int | Sequence[int]]) -> list[int]:
     """Takes both ``f(2, 3)`` and ``f((2, 3))``."""
-    return [int(n) for argument in arguments for n in np.ravel(argument)]
+    parts = (x if isinstance(x, tuple | list) else [x] for x in arguments)
+    return [
+        int(n) for part in parts for x in part for n in ([x] if type(x) is int else np.ravel(x))
+    ]
 
 
 def apply_all(primitive: Primitive, *inputs: Tensor) -> tuple[Tensor, ...]:
-    node = Node(primitive, inputs)
-    node.outputs = tuple(Tensor(type, node) for type in primitive.infer([x.type for x in inputs]))
+    return with_outputs(Node(primitive, inputs))
+
+
+def with_outputs(node: Node) -> tuple[Tensor, ...]:
+    """Completes a new node."""
+    types = node.primitive.infer([x.type for x in node.inputs])
+    node.outputs = tuple([Tensor(type, node) for type in types])
     return node.outputs
 
 
@@ -251,12 +263,11 @@ def view(x: Tensor, index_map: IndexMap) -> Tensor:
     names = current_names()
     if x.node is not None and isinstance(x.node.primitive, View):
         index_map = index_map.of(x.node.primitive.index_map)
-        names = (*x.node.names, *names)
+        names = tuple(dict.fromkeys((*x.node.names, *names)))
         (x,) = x.node.inputs
     if index_map.shape == x.shape and index_map.is_dense:
         return x
-    with named(*names):
-        return apply(View(index_map), x)
+    return with_outputs(Node(View(index_map), (x,), names))[0]
 
 
 def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
@@ -334,16 +345,20 @@ def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -
     tensors = [as_tensor(x, BOOL if i < conditions else dtype) for i, x in enumerate(operands)]
     shape = shapes.broadcast_shapes(*(x.shape for x in tensors))
 
-    builder = ExpressionBuilder()
     inputs = list(dict.fromkeys(x for x in tensors if not x.is_constant or x.size != 1 or x.varies))
     inputs = inputs or tensors[:1]
     terms = tuple(
-        builder.add(
-            Argument(inputs.index(x), x.dtype)
-            if x in inputs
-            else Literal(x.fold().tobytes(), x.dtype)
-        )
-        for x in tensors
+        (inputs.index(x) if x in inputs else x.fold().tobytes(), x.dtype) for x in tensors
     )
-    result = builder.add(Call(operation, terms, BOOL if definition.is_predicate else dtype))
-    return apply(Map(builder.finish(result)), *(broadcast(x, shape) for x in inputs))
+    primitive = _single_call(operation, terms, BOOL if definition.is_predicate else dtype)
+    return apply(primitive, *(broadcast(x, shape) for x in inputs))
+
+
+@functools.lru_cache(maxsize=1024)
+def _single_call(
+    operation: str, operands: tuple[tuple[int | bytes, DType], ...], dtype: DType
+) -> Map:
+    """An operand is an argument's position, or a number's bits."""
+    builder = ExpressionBuilder()
+    terms = (Argument(x, type) if isinstance(x, int) else Literal(x, type) for x, type in operands)
+    return Map(builder.finish(builder.add(Call(operation, tuple(map(builder.add, terms)), dtype))))

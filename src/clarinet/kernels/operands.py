@@ -68,16 +68,16 @@ class Operand:
         return None if content is None else view(content, self.index_map)
 
     def through(self, index_map: IndexMap) -> Operand:
-        return replace(self, index_map=index_map.of(self.index_map))
+        return Operand(self.storage, index_map.of(self.index_map), self.read_as)
 
     def reshaped(self, *shape: int) -> Operand:
-        return replace(self, index_map=self.index_map.reshaped(shape))
+        return Operand(self.storage, self.index_map.reshaped(shape), self.read_as)
 
     def transposed(self, *order: int) -> Operand:
-        return replace(self, index_map=self.index_map.transposed(order))
+        return Operand(self.storage, self.index_map.transposed(order), self.read_as)
 
     def sliced(self, ranges: Sequence[range]) -> Operand:
-        return replace(self, index_map=self.index_map.sliced(ranges))
+        return Operand(self.storage, self.index_map.sliced(ranges), self.read_as)
 
 
 @dataclass(frozen=True)

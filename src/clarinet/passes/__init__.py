@@ -49,4 +49,4 @@ def _in_loops(graph: Graph, half_is_faster: bool) -> Graph:
         body = optimize(loop.body, half_is_faster=half_is_faster)
         return apply_all(replace(loop, body=body), *map(new, node.inputs))
 
-    return graph.rewrite(rule)
+    return graph.rewrite(rule, of=Loop)

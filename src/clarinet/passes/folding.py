@@ -35,7 +35,7 @@ def fold_padding(graph: Graph) -> Graph:
         with named(*padded.node.names, *node.names):
             return apply(folded, new(padded.node.inputs[0]).transpose(order), new(node.inputs[1]))
 
-    return graph.rewrite(rule)
+    return graph.rewrite(rule, of=Convolution)
 
 
 @dataclass(frozen=True)

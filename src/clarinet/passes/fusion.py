@@ -80,4 +80,4 @@ def fuse(graph: Graph) -> Graph:
         group = group_of_map.get(node)
         return group.emit(new) if group and node is group.maps[0] else None
 
-    return graph.rewrite(rule)
+    return graph.rewrite(rule, of=Map)

@@ -26,9 +26,12 @@ class _Found(NamedTuple):
 def find_normalizations(graph: Graph) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         y = node.outputs[0]
-        if not isinstance(node.primitive, Map) or y.dtype.kind != "f" or y.size == 0:
+        if y.dtype.kind != "f" or y.size == 0:
             return None
-        if (found := _softmax(y) or _log_softmax(y) or _standardization(y)) is None:
+        assert isinstance(node.primitive, Map)
+        last = node.primitive.expression.terms[-1]
+        patterns = _PATTERNS.get(last.operation, ()) if isinstance(last, Call) else ()
+        if (found := next(filter(None, (pattern(y) for pattern in patterns)), None)) is None:
             return None
         x = new(found.x)
         order = [*(axis for axis in range(x.ndim) if axis not in found.axes), *found.axes]
@@ -39,7 +42,7 @@ def find_normalizations(graph: Graph) -> Graph:
             normalized = apply(found.primitive, rows)
         return normalized.reshape(moved.shape).transpose(invert_permutation(order))
 
-    return graph.rewrite(rule)
+    return graph.rewrite(rule, of=Map)
 
 
 def _softmax(y: Tensor) -> _Found | None:
@@ -84,6 +87,14 @@ def _standardization(y: Tensor) -> _Found | None:
                     return _Found(NormalizeRows("standardize", epsilon), source, axes)
                 return _Found(NormalizeRows("root_mean_square", epsilon), x, axes)
     return None
+
+
+# By the operation that they end in.
+_PATTERNS = {
+    "divide": [_softmax, _standardization],
+    "multiply": [_standardization],
+    "subtract": [_log_softmax],
+}
 
 
 def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:

@@ -23,7 +23,7 @@ def keep_shares_in_float(graph: Graph, longest_row: float) -> Graph:
             return None
         return apply(node.primitive, new(shares).astype(FLOAT32), new(values)).astype(FLOAT16)
 
-    return graph.rewrite(rule)
+    return graph.rewrite(rule, of=MatMul)
 
 
 def _are_shares(x: Tensor, may_be_masked: bool = True) -> bool:
