@@ -76,6 +76,17 @@ def test_shared_arrays_need_no_transfer(session, may_be_virtual, monkeypatch):
             assert np.array_equal(array, (X + frame) * 2)
 
 
+def test_shared_arrays_may_be_dropped_while_in_use():
+    session = Session(two)
+    for value in range(500):
+        x, y = (SharedArray(X.shape, "float32") for _ in range(2))
+        with x.mapped() as array:
+            array[:] = value
+        _, following = session.run(None, {"x": x}, out={"double": y})
+        del x, y, array
+        assert (following.numpy() == value + 1).all()
+
+
 def test_a_mapped_array_is_the_hosts_alone():
     session, x = Session(two), SharedArray(X.shape, "float32")
     session(x)

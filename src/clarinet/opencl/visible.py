@@ -11,6 +11,18 @@ from clarinet.ir.types import UINT8, Array
 from clarinet.opencl.queues import Queue
 
 
+class _VirtualBuffer(cl.Buffer):
+    """Virtual memory is freed even while kernels use it, and PoCL 3.0 crashes on a queued free."""
+
+    def __init__(self, queue: cl.CommandQueue, memory: Array) -> None:
+        self._queue = queue
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        super().__init__(queue.context, flags, hostbuf=memory)
+
+    def __del__(self) -> None:
+        self._queue.finish()
+
+
 class VisibleMemory:
     """Fine-grained shared virtual memory where the device has it, and else a buffer that maps."""
 
@@ -19,15 +31,8 @@ class VisibleMemory:
         context, flags = self._queue.context, cl.mem_flags
         self._virtual: Array | None = None
         if has_fine_grained_memory(self._queue.device):
-            kinds = cl.svm_mem_flags
-            fine = cast(cl.svm_mem_flags, kinds.READ_WRITE | kinds.SVM_FINE_GRAIN_BUFFER)
-            # It is aligned for the widest vector, and freed only after the queue's kernels.
-            self._virtual = cl.svm_empty(
-                context, fine, self._nbytes, UINT8, alignment=0, queue=self._queue
-            )
-            self.buffer = cl.Buffer(
-                context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=self._virtual
-            )
+            self._virtual = cl.fsvm_empty(context, self._nbytes, UINT8, alignment=0)
+            self.buffer: cl.Buffer = _VirtualBuffer(self._queue, self._virtual)
         else:
             self.buffer = cl.Buffer(context, flags.READ_WRITE | flags.ALLOC_HOST_PTR, self._nbytes)
 
