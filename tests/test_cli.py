@@ -92,7 +92,7 @@ def test_tuning_draws_a_bar_on_a_terminal(monkeypatch):
     monkeypatch.setattr(terminal, "errors", screen)
     with terminal.progress():
         for done in range(4):
-            logging.getLogger("clarinet").info("a line", extra={"progress": ("Tuning", done, 3)})
+            logging.getLogger("clarinet").info("a line", extra={"progress": (done, 3)})
     assert "3/3" in screen.file.getvalue()
     assert "a line" not in screen.file.getvalue()
 

@@ -49,6 +49,7 @@ def test_the_memory_plan_reuses_only_what_is_dead():
             )
 
 
+@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")  # Any build log gives one.
 def test_written_kernels_build_whatever_the_nodes_are_called(cnn):
     paths = tools.inspect(Session(cnn)).write_kernels("kernels")
     path = next(x for x in paths if json.dumps(HOSTILE) in x.read_text())

@@ -12,7 +12,6 @@ from support.onnx_models import HOSTILE
 from clarinet import nn, tools
 from clarinet.frontends.control import Round, loop
 from clarinet.ir.tensor import as_tensor
-from clarinet.tools.reports import printable
 
 
 class Page(HTMLParser):
@@ -56,7 +55,7 @@ def test_the_command(cnn, tmp_path):
     page = Page(in_a_browser(tmp_path / "report.html", tmp_path / "browser"))
     assert page.tags.count("rect") == len(kernels) == page.tags.count("tr") - 1
     assert page.tags.count("circle") == sum(x["gflops"] > 0 for x in kernels) > 0
-    assert printable(HOSTILE) in page.text
+    assert HOSTILE.partition(";")[0] in page.text
     assert "script" not in page.tags
     assert not {"src", "href"} & page.attributes
 

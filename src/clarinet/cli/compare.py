@@ -43,6 +43,7 @@ def compare(
     """Run a model on two devices or precisions, and name the first node whose output departs."""
     from clarinet import tools
     from clarinet.cli.inputs import feed_for
+    from clarinet.tools.reports import briefly
 
     with progress():
         found = tools.compare(
@@ -68,7 +69,12 @@ def compare(
     print_table(
         ("relative L2", "largest", "operator", "tensor"),
         (
-            (f"{x.relative_l2:.1e}", f"{x.largest:.1e}", x.operator or "(output)", x.tensor)
+            (
+                f"{x.relative_l2:.1e}",
+                f"{x.largest:.1e}",
+                x.operator or "(output)",
+                briefly(x.tensor),
+            )
             for x in shown
         ),
         numbers=2,

@@ -67,6 +67,8 @@ def inspect(
 
 
 def _print(found: "Inspection") -> None:
+    from clarinet.tools.reports import briefly
+
     out.print(f"On {found.device}, in {found.precision}\n")
     ends = [*(("input", x) for x in found.inputs), *(("output", x) for x in found.outputs)]
     print_table(
@@ -90,7 +92,7 @@ def _print(found: "Inspection") -> None:
         print_table(("on the host", "why"), on_host)
 
     out.print()
-    steps = ((i, x.stage, x.kernel, ", ".join(x.nodes)) for i, x in enumerate(found.steps))
+    steps = ((i, x.stage, x.kernel, briefly(*x.nodes)) for i, x in enumerate(found.steps))
     print_table(("step", "stage", "kernel", "nodes in it"), steps, numbers=2)
 
     memory = found.memory

@@ -67,7 +67,7 @@ def profile(
     def row(x: KernelTime) -> tuple[str, ...]:
         share = x.microseconds / (found.microseconds or 1)
         rates = f"{x.gflops:.1f}", f"{x.gbps:.1f}"
-        return f"{x.microseconds:.1f}", f"{share:.1%}", *rates, x.kernel, ", ".join(x.nodes)
+        return f"{x.microseconds:.1f}", f"{share:.1%}", *rates, x.kernel, x.label if x.nodes else ""
 
     slowest = sorted(found.kernels, key=lambda x: -x.microseconds)[:top]
     print_table(("µs", "share", "GFLOP/s", "GB/s", "kernel", "nodes"), map(row, slowest), numbers=4)

@@ -105,7 +105,7 @@ def progress() -> Iterator[None]:
             if record.levelno >= logging.WARNING:
                 report("warning", message)
             elif errors.is_terminal and hasattr(record, "progress"):
-                advance(*record.progress)
+                advance(getattr(record, "activity", "Tuning"), *record.progress)
             elif record.levelno < logging.INFO or bar.live.is_started:
                 return
             elif errors.is_terminal and not record.name.endswith(".hub"):

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from clarinet.errors import InputError
+from clarinet.ir.node import Precision
 from clarinet.ir.types import Array
+from clarinet.runtime.device import DeviceLike
 from clarinet.session import Session
 from clarinet.session.layers import LayerOutput
 from clarinet.session.session import AnyModel, open_session, recipe_of
@@ -44,8 +46,8 @@ def compare(
     model: AnyModel,
     feed: Feed | None = None,
     *,
-    against: Any = "reference",
-    against_precision: Any = "fp32",
+    against: DeviceLike = "reference",
+    against_precision: Precision = "fp32",
     tolerance: float | None = None,
     **options: Any,
 ) -> Comparison:

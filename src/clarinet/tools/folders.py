@@ -212,6 +212,5 @@ def _report(done: int, total: int) -> None:
     """A bar follows every step. A log gets a line for each tenth."""
     is_milestone = done * 10 // total > (done - 1) * 10 // total
     level = logging.INFO if is_milestone else logging.DEBUG
-    logger.log(
-        level, "Ran %d of %d files", done, total, extra={"progress": ("Running", done, total)}
-    )
+    details = {"progress": (done, total), "activity": "Running"}
+    logger.log(level, "Ran %d of %d files", done, total, extra=details)

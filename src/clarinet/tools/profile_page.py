@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from clarinet.tools.reports import printable
+from clarinet.tools.reports import briefly, printable
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class KernelTime:
 
     @property
     def label(self) -> str:
-        return printable(", ".join(self.nodes)) or self.kernel
+        return briefly(*self.nodes) or self.kernel
 
 
 class Ceilings(NamedTuple):

@@ -57,13 +57,9 @@ def profile(
     recording = Recording(model, options)
     recording.run(feed)
     timed = sorted((recording.run(feed)[1] for _ in range(runs)), key=_nanoseconds)
-    return profile_of(recording, timed[runs // 2])
-
-
-def profile_of(recording: Recording, run: Sequence[Timed]) -> Profile:
-    options = recording.options
+    run, chosen = timed[runs // 2], recording.options
     total, kernels = _nanoseconds(run) / 1e3, list(_kernel_times(run))
-    return Profile(recording.device.name, options.precision, total, kernels, options)
+    return Profile(recording.device.name, chosen.precision, total, kernels, chosen)
 
 
 def _nanoseconds(launches: Sequence[Timed]) -> int:

@@ -36,3 +36,9 @@ def _plain(value: Any) -> Any:
 def printable(name: str) -> str:
     """A model's name for something, without what a terminal or a parser would act on."""
     return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in name)
+
+
+def briefly(*names: str) -> str:
+    """TFLite's converter joins the names of all that it has merged, of which the first will do."""
+    firsts = (first + "…" * bool(rest) for first, _, rest in (x.partition(";") for x in names))
+    return printable(", ".join(firsts))

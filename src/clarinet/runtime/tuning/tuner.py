@@ -92,4 +92,4 @@ class Tuner:
 
 
 def _report(done: int, total: int, message: str) -> None:
-    logger.info("%s", message, extra={"progress": ("Tuning", done, total)})
+    logger.info("%s", message, extra={"progress": (done, total)})
