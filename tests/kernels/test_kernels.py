@@ -12,11 +12,15 @@ from clarinet.kernels.accessors import Accessor
 from clarinet.kernels.gemm import local
 from clarinet.opencl import Kernel, probes
 
-MODES = [("cpu", False), ("mobile", True), ("desktop", False)]  # The sweeps have all the others.
+# The sweeps have all the other modes, and these two families, which are the slowest to build.
+MODES = [("cpu", False), ("mobile", True), ("desktop", False)]
+SLOWEST = [(cases.images, "mobile"), (cases.sequences, "mobile")]
 
 
-@pytest.mark.parametrize(("profile", "variable_extents"), MODES)
-@pytest.mark.parametrize("family", cases.FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "profile", "variable_extents"),
+    [(x, *mode) for x in cases.FAMILIES for mode in MODES if (x, mode[0]) not in SLOWEST],
+)
 def test_kernels_match_the_reference(family, profile, variable_extents):
     check_cases(family(), profile, variable_extents=variable_extents)
 
@@ -59,7 +63,7 @@ def test_tensors_spread_over_several_arenas():
     check_cases([Case("chain", chain, [Random()(16, 16)])], max_allocation=1024)
 
 
-@pytest.mark.parametrize("profile", ["cpu", "desktop"])
+@pytest.mark.parametrize("profile", ["cpu", pytest.param("desktop", marks=pytest.mark.sweep)])
 def test_the_portable_dot_product(profile, monkeypatch):
     monkeypatch.setattr(hardware(), "has_tensor_cores", False)
     schedule = check_cases(cases.integer_products()[:4], profile, dot_product=dot_products.PORTABLE)

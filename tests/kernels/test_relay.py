@@ -32,7 +32,7 @@ def test_more_workers_than_cores_neither_hang_nor_hurry(workers):
 def test_many_steps_take_few_launches_and_can_still_be_timed():
     runner = executor()
     schedule = runner.schedule(trace(layers, random(50, 24)), variable_extents=False)
-    assert len(runner.plan(schedule).launches) == 3
+    assert len(runner.plan(schedule).launches) == 2
     assert len([seconds for _, seconds in runner.time(schedule) if seconds > 0]) == len(WEIGHTS)
 
 

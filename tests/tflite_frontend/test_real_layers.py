@@ -25,7 +25,8 @@ def with_every_integer_tensor_as_output(content):
 
 
 @pytest.mark.parametrize("path", models("*int*/model.tflite"))
-@pytest.mark.parametrize("device", ["reference", pytest.param("auto", marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("device", ["reference", "auto"])
+@pytest.mark.sweep  # `make models` runs it.
 def test_every_tensor_is_exact(path, device):
     content = with_every_integer_tensor_as_output(path.read_bytes())
     feed = dict(np.load(path.with_name("inputs.npz")))

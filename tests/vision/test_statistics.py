@@ -31,7 +31,6 @@ def moments(tolerance):
 
 
 @pytest.mark.parametrize("images", [gray_images, color_images])
-@pytest.mark.quick
 def test_uint8(images, device):
     pairs = [
         counted(256, 0, 256),
@@ -61,6 +60,7 @@ def test_an_integral_never_wraps():
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+@pytest.mark.quick
 def test_all_places_of_the_extremes(dtype, device):
     images = [photo()[:200].clip(30, 200), np.zeros((40, 50)), noise(1, 1), noise(23, 37)]
     for image in (x.astype(dtype) for x in images[: 4 if dtype == "uint8" else 1]):
