@@ -63,6 +63,7 @@ def test_bad_files_are_reported_and_the_rest_go_on(cnn):
     for bad in ("cut.png", "small.npy"):
         Path("in", bad).unlink()
     np.save("in/001.npy", changed := random(1, 3, 8, 8))
+    os.utime("in/001.npy", (0, 0))  # As if unpacked from an old archive.
     again = run_for_json("run", cnn, "--input", "in")
     assert (again["done"], again["already_done"], again["ignored"]) == (1, 3, ["notes.txt"])
     check_results("in-results", {"001.npy": changed})
@@ -98,6 +99,20 @@ def test_results_of_another_job_are_not_taken_for_done(cnn):
         tools.run_folder(cnn, "in", "out")
     with pytest.raises(InputError, match="does not hold"):
         tools.run_folder(cnn, "in", "in")
+
+
+def test_a_job_without_results_does_not_hold_its_folder(cnn):
+    fill("in", 1)
+    Path("in/link").symlink_to(Path("in").absolute())
+    Path("in", "x" * 250 + ".npy").write_bytes(Path("in/000.npy").read_bytes())
+    assert (
+        len(tools.run_folder(small_cnn((1, 3, 4, 4)), "in", "out", device="reference").failed) == 2
+    )
+    done = tools.run_folder(lambda x: x + 1, "in", "out", device="reference")
+    assert (done.done, done.ignored) == (1, ["link"])
+    assert "too long" in next(iter(done.failed.values()))
+    with pytest.raises(InputError, match="another model"):
+        tools.run_folder(lambda x: x * 2, "in", "out", device="reference")
 
 
 def test_a_session_pickles_as_its_model_and_options(cnn):

@@ -1,18 +1,21 @@
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pyopencl as cl
 import pytest
-from support.commands import run_command, run_for_json
+from support.commands import run_command, run_for_json, run_process
 from support.harness import hardware
-from support.onnx_models import HOSTILE, make_model, node
+from support.onnx_models import HOSTILE, make_model, node, small_cnn
 from support.tflite_models import Maker, Op, serialize
 from support.tflite_models import make_model as make_tflite
 
 from clarinet import FallbackWarning, InputError, Session, nn, tools
+from clarinet.tools.files import write_file
 from clarinet.tools.reports import printable
 
 
@@ -92,3 +95,25 @@ def test_stages_and_nodes_on_the_host():
 def test_the_reference_has_no_kernels(cnn):
     with pytest.raises(InputError, match="no kernels"):
         tools.inspect(cnn, device="reference")
+
+
+def test_a_misspelt_option_is_named(cnn):
+    with pytest.raises(InputError, match="no option 'precison', only device"):
+        tools.inspect(cnn, precison="fp16")
+
+
+def test_a_guessed_shape_is_told(cnn):
+    onnx.save(small_cnn(("n", 3, 8, 8)), cnn)
+    assert "'x' has the shape [1, 3, 8, 8]" in run_process("inspect", cnn).stderr
+
+
+def test_an_output_goes_through_a_link_and_into_a_pipe(tmp_path):
+    real, link, pipe = (tmp_path / name for name in ("real", "link", "pipe"))
+    link.symlink_to(real)
+    write_file(link, "text")
+    assert (link.is_symlink(), real.read_text()) == (True, "text")
+
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        write_file(pipe, "text")
+        assert (pipe.is_fifo(), reader.read()) == (True, "text")

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from clarinet.cli.terminal import report
 from clarinet.errors import InputError
 from clarinet.frontends.loading import load_model
-from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.model import TensorInfo, static_type
 from clarinet.ir.types import Array, Shape
 from clarinet.tools.files import decode_inputs, read_file
 from clarinet.tools.pixels import PixelFormat
@@ -30,7 +31,15 @@ def feed_for(
     given = read_inputs(files or [], declared, PixelFormat())
     lacking = [info for info in declared if info.name not in given]
     chosen = {info.name: _shape(text) for info, text in _assign_to_inputs(shapes or [], lacking)}
-    return seeded_inputs(declared, given, chosen)
+    feed = seeded_inputs(declared, given, chosen)
+    for info in lacking if isinstance(model, str) else ():
+        x = feed[info.name]
+        # Such guesses decide which kernels are built, and even which branch is taken.
+        if x.size == 1 and x.dtype.kind != "f":
+            report("note", f"input {info.name!r} is {x.item()}; --input sets it")
+        elif info.name not in chosen and static_type(info) is None:
+            report("note", f"input {info.name!r} has the shape {list(x.shape)}; --shape sets it")
+    return feed
 
 
 def _shape(text: str) -> Shape:

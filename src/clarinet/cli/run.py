@@ -1,5 +1,6 @@
 """`clarinet run`"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -123,7 +124,10 @@ def _run_folder(
 ) -> None:
     from clarinet import tools
 
-    output = output or Path(f"{folder.resolve().name}-results")
+    named = folder.resolve() if folder.name in ("", "..") else folder
+    output = output or Path(f"{named}-results")
+    # Dask logs tracebacks of what then reaches the user as one message.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     with progress():
         done = tools.run_folder(model, folder, output, **vars(pixels), **options)
     if as_json:

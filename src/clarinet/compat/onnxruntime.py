@@ -10,20 +10,26 @@ from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import TensorInfo
 from clarinet.runtime.device import choose_device
-from clarinet.session import Session
-from clarinet.session.session import model_of, recipe_of
+from clarinet.session.session import model_of, open_session, recipe_of
 
 __all__ = [
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphOptimizationLevel",
     "InferenceSession",
+    "NodeArg",
     "RunOptions",
     "SessionOptions",
     "get_all_providers",
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]
+
+__version__ = "1.32.0"  # Of the interface. Scripts print it, or choose their calls by it.
+
+NodeArg = TensorInfo
 
 _OURS, _CPU = "ClarinetExecutionProvider", "CPUExecutionProvider"
 _SEVERITIES = logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR, logging.CRITICAL
@@ -45,13 +51,20 @@ class ExecutionMode(enum.IntEnum):
     ORT_PARALLEL = 1
 
 
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+
+
 class SessionOptions:
     """Takes any setting. None has an effect: they steer ONNX Runtime's threads, arenas and logs."""
 
     intra_op_num_threads = inter_op_num_threads = log_verbosity_level = 0
     log_severity_level = -1
     enable_cpu_mem_arena = enable_mem_pattern = enable_mem_reuse = True
-    enable_profiling = False
+    enable_profiling = use_deterministic_compute = False
+    logid = optimized_model_filepath = ""
+    execution_order = ExecutionOrder.DEFAULT
     execution_mode = ExecutionMode.ORT_SEQUENTIAL
     graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
 
@@ -74,6 +87,9 @@ class RunOptions:
     log_severity_level = -1
     log_verbosity_level = 0
     logid = ""
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -103,7 +119,7 @@ class InferenceSession:
     ) -> None:
         self._session_options = sess_options or SessionOptions()
         self._options = _our_options(providers, provider_options)
-        self.session = Session(path_or_bytes, **self._options)
+        self.session = open_session(*recipe_of(path_or_bytes, **self._options))
 
     def run(
         self,
@@ -138,7 +154,13 @@ class InferenceSession:
         self, providers: Providers = None, provider_options: ProviderOptions = None
     ) -> None:
         if (options := _our_options(providers, provider_options)) != self._options:
-            self.session, self._options = Session(recipe_of(self.session)[0], **options), options
+            source, _ = recipe_of(self.session)
+            self.session, self._options = open_session(*recipe_of(source, **options)), options
+
+    def disable_fallback(self) -> None:
+        """That is to other providers after a failure, which never happens here."""
+
+    enable_fallback = disable_fallback
 
 
 def get_available_providers() -> list[str]:
@@ -155,6 +177,10 @@ def get_device() -> str:
 
 def set_default_logger_severity(severity: int) -> None:
     logging.getLogger("clarinet").setLevel(_SEVERITIES[severity])
+
+
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """There is one level of detail."""
 
 
 def _our_options(providers: Providers, listed: ProviderOptions) -> dict[str, Any]:

@@ -50,8 +50,8 @@ def adopt(array: Any) -> tuple[Hardware, Buffer]:
         or not array.flags.c_contiguous
     ):
         raise InputError(
-            "the array has to fill an OpenCL buffer from its start, in row-major order; "
-            "copy it into a new pyopencl array"
+            "the array has to fill a buffer from its start, in row-major order, and that must not "
+            "wrap host memory; copy it into a new pyopencl array"
         )
     for event in array.events:
         hardware.open().queue.wait_for(event)

@@ -175,7 +175,9 @@ class Session:
 
     def __reduce__(self) -> tuple[Callable[..., "Session"], tuple[ModelSource, Options]]:
         """As its model and its options. The copy chooses its own device, and has no state yet."""
-        is_plain = isinstance(self._options.device, str | int | Sequence)  # A queue is not.
+        wanted = self._options.device
+        choices = wanted if isinstance(wanted, list | tuple) else [wanted]
+        is_plain = all(isinstance(x, str | int) for x in choices)  # A queue does not pickle.
         return open_session, recipe_of(self, **({} if is_plain else {"device": self._device}))
 
     def _shortcut(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> Shortcut | None:
@@ -212,6 +214,8 @@ class Session:
         if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
             raise InputError("out and debug are for arrays; pass them to the outer session's run")
         values = inputs.checked_values(self._model, feed, self._device)
+        if debug is not None and not callable(debug):
+            raise InputError(f"debug has to be a function of one LayerOutput, not {debug!r}")
         check_targets(out, values.values(), self._device)
         if names and (unasked := [name for name in out if name not in names]):
             raise InputError(f"out has {unasked[0]!r}, which is not among this run's outputs")
@@ -263,6 +267,8 @@ AnyModel: TypeAlias = "Session | ModelSource"
 
 def recipe_of(model: AnyModel, **changes: Any) -> tuple[ModelSource, Options]:
     """What to make a new session from, given a model or a session, and keywords of `Session`."""
+    if unknown := [name for name in changes if name not in vars(Options())]:
+        raise InputError(f"there is no option {unknown[0]!r}, only {', '.join(vars(Options()))}")
     if isinstance(model, Session):
         return model._source(), replace(model._options, **changes)
     return model, Options(**changes)

@@ -1,6 +1,7 @@
 """Running a job on a Dask cluster, with one session on each worker."""
 
 import contextlib
+import logging
 import uuid
 from concurrent.futures import CancelledError, Future
 from typing import Any
@@ -9,6 +10,8 @@ import distributed
 
 from clarinet.errors import InputError
 from clarinet.tools.jobs import BadFileError, Job
+
+logger = logging.getLogger(__name__)
 
 _CONNECTING_SECONDS = 15
 
@@ -38,7 +41,9 @@ class Cluster:
         self._executor = self._client.get_executor(pure=False)  # type: ignore[no-untyped-call]
 
     def threads(self) -> int:
-        return sum(self._client.nthreads().values())
+        if not (count := sum(self._client.nthreads().values())):
+            logger.warning("The scheduler at %s has no workers; waiting for one", self._address)
+        return int(count)
 
     def submit(self, name: str, content: bytes) -> Future[bytes]:
         future: Future[bytes] = self._executor.submit(_process, self._plugin.name, name, content)
@@ -50,7 +55,8 @@ class Cluster:
         except distributed.KilledWorker:
             raise BadFileError("it was running each time that several workers died") from None
         except (CancelledError, OSError) as error:
-            raise InputError(f"lost the scheduler at {self._address}: {error}") from None
+            message = f"lost the scheduler at {self._address}; the same command resumes the job"
+            raise InputError(message) from error
 
     def close(self) -> None:
         with self._client, contextlib.suppress(Exception):  # The scheduler may be gone.

@@ -30,8 +30,12 @@ def read_file(path: Path) -> bytes:
 
 def write_file(path: str | os.PathLike[str], content: bytes | str) -> None:
     """A failure leaves an older file as it was."""
+    target, data = Path(path), content.encode() if isinstance(content, str) else content
     try:
-        write_whole(Path(path), content.encode() if isinstance(content, str) else content)
+        if target.exists() and not target.is_file():  # Renaming would replace a pipe or a device.
+            target.write_bytes(data)
+        else:
+            write_whole(target.resolve(), data)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"cannot write {path}: {cause}") from None

@@ -1,29 +1,30 @@
 """Running a model on every file of a folder, in a way that can be interrupted and resumed."""
 
 import contextlib
-import hashlib
-import json
+import functools
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, TypeAlias
 
 from PIL import Image
 
 from clarinet.errors import InputError
 from clarinet.session.session import AnyModel, recipe_of
-from clarinet.tools.files import ARRAY_SUFFIXES, read_file, write_file
+from clarinet.tools import results
+from clarinet.tools.files import ARRAY_SUFFIXES, read_file
 from clarinet.tools.jobs import BadFileError, Job
 from clarinet.tools.pixels import PixelFormat
 from clarinet.tools.reports import Report, printable
 
 logger = logging.getLogger(__name__)
 
-_MARKER, _FORMAT, _VERSION = ".clarinet-job.json", "clarinet-job", 1
 _MOST_THREADS = 8
+
+_Outcome: TypeAlias = tuple[str, Literal["done", "was done"] | InputError]
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class FolderRun(Report):
     failed: dict[str, str]
     """Why, for each file by its path within the folder."""
     ignored: list[str]
-    """The files that are neither images nor arrays, by their endings."""
+    """The files that are neither images nor arrays, by their endings, and links to folders."""
 
 
 class _Workers(Protocol):
@@ -67,53 +68,57 @@ def run_folder(
         raise InputError("the model has no inputs, so it cannot take files")
     job = Job(loaded.source(), chosen, PixelFormat.of(mean, std, bgr))
     names, ignored = _listed(folder, output)
-    _claim(output, job)
+    results.claim(output, job)
 
-    def target(name: str) -> Path:
-        return output / f"{name}.npz"
+    already_done, failed = 0, {}
+    with contextlib.ExitStack() as stack:
 
-    waiting = [name for name in names if not _is_up_to_date(target(name), folder / name)]
-    failed = {}
-    if waiting:
-        with contextlib.closing(
-            _cluster(scheduler, job) if scheduler else _Threads(job)
-        ) as workers:
-            _report(0, len(waiting))
-            for count, (name, result) in enumerate(_results(workers, folder, waiting), 1):
-                if isinstance(result, bytes):
-                    write_file(target(name), result)
-                else:
-                    failed[name] = str(result)
-                    logger.warning("Skipping %s", printable(f"{name}: {result}"))
-                _report(count, len(waiting))
-    done, already_done = len(waiting) - len(failed), len(names) - len(waiting)
+        @functools.cache  # A job that is done already needs none.
+        def workers() -> _Workers:
+            started = _cluster(scheduler, job) if scheduler else _Threads(job)
+            return stack.enter_context(contextlib.closing(started))
+
+        _report(0, len(names))
+        for count, (name, outcome) in enumerate(_outcomes(workers, folder, output, names), 1):
+            already_done += outcome == "was done"
+            if isinstance(outcome, InputError):
+                failed[name] = str(outcome)
+                logger.warning("Skipping %s", printable(f"{name}: {outcome}"))
+            _report(count, len(names))
+    done = len(names) - already_done - len(failed)
     return FolderRun(str(output), done, already_done, dict(sorted(failed.items())), ignored)
 
 
-def _results(
-    workers: _Workers, folder: Path, names: Sequence[str]
-) -> Iterator[tuple[str, bytes | InputError]]:
-    """As they finish. Only so many are under way as keep the workers busy."""
-    pending: dict[Future[bytes], str] = {}
+def _outcomes(
+    workers: Callable[[], _Workers], folder: Path, output: Path, names: Sequence[str]
+) -> Iterator[_Outcome]:
+    """As the files finish. Only so many are under way as keep the workers busy."""
+    pending: dict[Future[bytes], tuple[str, bytes]] = {}
 
-    def some_finished() -> Iterator[tuple[str, bytes | InputError]]:
+    def some_finished() -> Iterator[_Outcome]:
         for future in wait(pending, return_when=FIRST_COMPLETED).done:
-            name = pending.pop(future)
+            name, stamp = pending.pop(future)
             try:
-                yield name, workers.result(future)
+                results.write(output, name, workers().result(future), stamp)
             except BadFileError as error:
                 yield name, error
+            else:
+                yield name, "done"
 
-    room = 0
-    for index, name in enumerate(names):
-        if index % 64 == 0:  # A cluster may grow.
-            room = 4 * max(workers.threads(), 1)
+    room = submitted = 0
+    for name in names:
         try:
             content = read_file(folder / name)
         except InputError as error:
             yield name, error
             continue
-        pending[workers.submit(name, content)] = name
+        if results.exists(output, name, stamp := results.stamp_of(content)):
+            yield name, "was done"
+            continue
+        if submitted % 64 == 0:  # A cluster may grow.
+            room = 4 * max(workers().threads(), 1)
+        submitted += 1
+        pending[workers().submit(name, content)] = name, stamp
         while len(pending) >= room:
             yield from some_finished()
     while pending:
@@ -154,7 +159,7 @@ def _listed(folder: Path, output: Path) -> tuple[list[str], list[str]]:
     """The files to run, and the others. Hidden ones and the results do not count."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    if folder.resolve().is_relative_to(results := output.resolve()):
+    if folder.resolve().is_relative_to(excluded := output.resolve()):
         raise InputError(f"the results need a folder that does not hold {folder}")
 
     def fail(error: OSError) -> None:
@@ -167,45 +172,14 @@ def _listed(folder: Path, output: Path) -> tuple[list[str], list[str]]:
     names: list[str] = []
     ignored: list[str] = []
     for root, folders, files in os.walk(folder, onerror=fail):
-        folders[:] = (x for x in folders if x[0] != "." and Path(root, x).resolve() != results)
+        folders[:] = (x for x in folders if x[0] != "." and Path(root, x).resolve() != excluded)
+        links = (Path(root, x) for x in folders if Path(root, x).is_symlink())
+        ignored += (link.relative_to(folder).as_posix() for link in links)
         for path in (Path(root, x).relative_to(folder) for x in files if x[0] != "."):
             (names if path.suffix.lower() in suffixes else ignored).append(path.as_posix())
     if not names:
         raise InputError(f"{folder} has no images, .npy or .npz files")
     return sorted(names), sorted(ignored)
-
-
-def _claim(output: Path, job: Job) -> None:
-    """Notes what the results are of, so that those of two jobs are never taken for one."""
-    source = job.source
-    if callable(source):
-        model = getattr(source, "__qualname__", type(source).__name__)
-    else:
-        content = read_file(source) if isinstance(source, Path) else source
-        model = hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else str(content)
-    settings = {"precision": job.options.precision, "signature": job.options.signature}
-    wanted = json.loads(json.dumps({"model": model, **settings, **asdict(job.pixels)}))
-    marker = output / _MARKER
-    if not marker.exists():
-        if output.is_dir() and any(output.rglob("*.npz")):
-            raise InputError(f"{output} has .npz files of something else; choose another folder")
-        write_file(marker, json.dumps({"format": _FORMAT, "version": _VERSION, **wanted}, indent=1))
-        return
-    try:
-        found = dict(json.loads(read_file(marker)))
-    except (TypeError, ValueError):
-        raise InputError(f"{marker} is damaged; choose another folder for the results") from None
-    if changed := [key for key in wanted if found.get(key) != wanted[key]]:
-        raise InputError(
-            f"{output} has results with another {changed[0]}; choose another folder, or remove it"
-        )
-
-
-def _is_up_to_date(result: Path, source: Path) -> bool:
-    try:
-        return result.stat().st_mtime_ns >= source.stat().st_mtime_ns
-    except OSError:
-        return False
 
 
 def _report(done: int, total: int) -> None:
