@@ -139,3 +139,12 @@ def test_the_stated_error_of_our_own_functions(function, exact, reach, bound):
     ends = np.array([np.nan, np.inf, -np.inf, 1e30, -1e30, 0, 200, -200], np.float32)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(session(ends), exact(ends).astype(np.float32))
+
+
+def test_no_lane_spoils_another():
+    angles, exponents = random(64) / 100, random(64, dtype="float64")
+    angles[::4], exponents[::3] = np.inf, 0
+    listed = [Case("angles", lambda x: [nn.sin(x), nn.cos(x)], [angles])]
+    if hardware().profile.has_float64:
+        listed.append(Case("powers", lambda a, b: a**b, [np.linspace(0.5, 3, 64), exponents]))
+    check_cases(listed)

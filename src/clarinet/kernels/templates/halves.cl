@@ -1,11 +1,12 @@
-{# Replaces the built-in `name` by one that takes vectors of more than `most` bytes in halves. #}
-% macro by_halves(name, types, most, arity=1, returns="%s")
+{# Replaces the built-in `name` by one that takes vectors of more than `most` bytes in halves,
+   unless they are of the type `whole`. #}
+% macro by_halves(name, types, most, arity=1, returns="%s", whole=none)
 %   set names = ["a", "b"][:arity]
 %   for T in types if T != "double" or profile.has_float64
 %     for n in widths
 %       set R, V = vector(returns % T, n), vector(T, n)
 INLINE {{ R }} halved_{{ name }}({{ V }} {{ names | join(", %s " % V) }}) {
-%       if n == 1 or n * (8 if T in ("double", "long", "ulong") else 4) <= most
+%       if n == 1 or T == whole or n * (8 if T in ("double", "long", "ulong") else 4) <= most
     return {{ name }}({{ names | join(", ") }});
 %       else
     return ({{ R }})(halved_{{ name }}({{ names | join(".lo, ") }}.lo), halved_{{ name }}({{ names | join(".hi, ") }}.hi));
@@ -20,11 +21,15 @@ INLINE {{ R }} halved_{{ name }}({{ V }} {{ names | join(", %s " % V) }}) {
 
 // In a vector, a lane that divides by zero spoils the remainders of the others.
 {{ by_halves("fmod", floats, 0, 2) }}
+// And one with a huge angle spoils the sines of those with small ones.
+% for name in ("sin", "cos", "tan")
+{{ by_halves(name, floats, 0) }}
+% endfor
 
 % if profile.has_avx512
 #ifdef IS_TOLD_OF_AVX512
 // The compiler still passes the widest vectors in memory, and the driver's library wants registers.
-%   for name in "sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf".split()
+%   for name in "sqrt rsqrt exp expm1 log log1p asin acos atan sinh cosh tanh asinh acosh atanh erf".split()
 {{ by_halves(name, floats, 32) }}
 %   endfor
 %   for name in "pow atan2 copysign fmin fmax".split()
@@ -48,5 +53,10 @@ INLINE {{ T }}{{ n }} halved_convert_{{ T }}{{ n }}_sat({{ source }}{{ n }} x) {
 #define vload{{ half }}16(i, p) (float16)(vload{{ half }}8(2 * (i), p), vload{{ half }}8(2 * (i) + 1, p))
 #define vstore{{ half }}16(v, i, p) (vstore{{ half }}8((v).lo, 2 * (i), p), vstore{{ half }}8((v).hi, 2 * (i) + 1, p))
 %   endfor
+%   if profile.has_float64
+#else
+// Of eight doubles, one with a special exponent such as zero spoils the powers of others.
+{{ by_halves("pow", floats, 32, 2, whole="float") }}
+%   endif
 #endif
 % endif
