@@ -31,6 +31,8 @@ _MULTIPLIES_IN_FLIGHT = 8
 _CHAINS = 4
 # More rows than this run out of registers for their addresses.
 _MOST_ROWS = 8
+# From this depth on, unrolling the epilogue saves no time, and it is slow to compile.
+_DEEP = 256
 
 
 def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
@@ -77,6 +79,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         half_run=half_run,
         has_chains=is_short and step > 1 and not half_run,
         walks_interior=walks_interior,
+        is_deep=profile.runs_items_in_turn and is_fixed and gemm.depth >= _DEEP,
         channel_pitch=_declare_walk(kernel, gemm) if walks_interior else 1,
         pitch=pitch if is_fixed else kernel.extent("pitch", pitch),
         dot_product=gemm.dot_product,

@@ -132,11 +132,11 @@
         % endfor
     };
     // Column by column, so that what the epilogue derives from a column's constants is derived once.
-    #pragma unroll {{ "" if out.is_short else 1 }}
+    #pragma unroll {{ "" if out.is_short and not is_deep else 1 }}
     for (int v = 0; v < {{ vectors // joined }}; v++) {
         const int column = panel * {{ vectors * weights.width }} + v * {{ out.width }};
         if (column >= columns) break;
-        #pragma unroll {{ "" if out.is_short else 1 }}
+        #pragma unroll {{ "" if out.is_short and not is_deep else 1 }}
         for (int r = 0; r < {{ tile_rows }}; r++) {
             const int row = first_row + r;
             {{ out.store("sums[v][r]", "group", "row", "column") }}
