@@ -13,13 +13,13 @@ from clarinet.cache import cache_directory
 from clarinet.errors import InputError
 from clarinet.kernels.builder import Launch
 from clarinet.opencl import BinaryCache
-from clarinet.runtime.device import DeviceLike, choose_device, hardware_of
+from clarinet.runtime.device import DeviceLike, choose_device
 from clarinet.runtime.planner import kernel_sources
 from clarinet.runtime.tuning import TuningFile, cached_file
 from clarinet.session.session import AnyModel
 from clarinet.tools import cache_file
 from clarinet.tools.files import write_file
-from clarinet.tools.recording import Feed, Recording
+from clarinet.tools.recording import Feed, Recording, hardware_with_kernels
 from clarinet.tools.reports import Report
 
 logger = logging.getLogger(__name__)
@@ -101,8 +101,7 @@ def export_cache(
 def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -> CacheTransfer:
     """Adds an exported file to the cache. Its kernels are native code, so it has to be trusted."""
     cache = cache_file.read(Path(path))
-    if (hardware := hardware_of(choose_device(device))) is None:
-        raise InputError("the reference device has no kernels; choose an OpenCL device")
+    hardware = hardware_with_kernels(choose_device(device))
     if cache.tuning:  # They are filed under their own device, so they do no harm on another.
         TuningFile(cached_file(), cache.device, cache.driver).add(cache.tuning)
     identity = hardware.open().programs.identity

@@ -11,8 +11,8 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import InputError
 from clarinet.ir.tensor import Tensor
+from clarinet.runtime.device import choose_device
 from clarinet.runtime.recorder import Timed
-from clarinet.session import Session
 from clarinet.session.options import Options
 from clarinet.session.session import AnyModel
 from clarinet.tools.profile_page import Ceilings, KernelTime, as_page
@@ -80,7 +80,7 @@ def _kernel_times(run: Sequence[Timed]) -> Iterator[KernelTime]:
 
 def _ceilings(options: Options) -> Ceilings:
     """What Clarinet's own kernels reach on a large product, and on a map of a long array."""
-    kind = Session(nn.relu, device=options.device).device.kind
+    kind = choose_device(options.device).kind
     square = np.ones((_SIDE_OF_A_PRODUCT.get(kind, 1024),) * 2, np.float32)
 
     def both(x: Tensor, stream: Tensor) -> list[Tensor]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from clarinet.errors import InputError
+from clarinet.opencl import Hardware
 from clarinet.runtime.arrays import DeviceArray
-from clarinet.runtime.device import choose_device, hardware_of
+from clarinet.runtime.device import Device, choose_device, hardware_of
 from clarinet.runtime.recorder import Record, Recorder, Timed
 from clarinet.session import inputs
 from clarinet.session.plans import PlanCache
@@ -22,9 +23,7 @@ class Recording:
         source, self.options = recipe_of(model, **options)
         self.model = self.options.load(source).model
         self.device = choose_device(self.options.device)
-        if (hardware := hardware_of(self.device)) is None:
-            raise InputError("the reference device has no kernels; choose an OpenCL device")
-        self.hardware = hardware
+        self.hardware = hardware = hardware_with_kernels(self.device)
         policy = self.options.policy(self.model)
         self.recorder = Recorder(hardware, policy, self.options.tuning, self.options.tuning_path)
         self.plans = PlanCache(self.model, self.recorder, self.device)
@@ -34,6 +33,12 @@ class Recording:
         feed = on_host(seeded_inputs(self.model.inputs, feed))
         self.plans.run(inputs.checked_values(self.model, feed, self.device))
         return self.recorder.take()
+
+
+def hardware_with_kernels(device: Device) -> Hardware:
+    if (hardware := hardware_of(device)) is None:
+        raise InputError("the reference device has no kernels; choose an OpenCL device")
+    return hardware
 
 
 def on_host(feed: Feed) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Warps: each pixel comes from a place that a matrix or a map gives."""
 
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
+from clarinet.ir.primitives import Border
 from clarinet.ir.tensor import Tensor, varying
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.arguments import Ints, check_choice
@@ -48,11 +50,7 @@ def warp_affine(
         return (e * scale) * x - (b * scale) * y, (a * scale) * y - (d * scale) * x
 
     outside = as_border(border, border_value, as_image(image).dtype)
-    operands = *_grid(image, size), *_entries(matrix, (2, 3))
-    warped = sampled(
-        image, place, *operands, method=_method(interpolation, rounding), border=outside
-    )
-    return narrowed(warped, image.dtype, rounding)
+    return _warped(image, place, _entries(matrix, (2, 3)), size, interpolation, outside, rounding)
 
 
 @on_any_array
@@ -83,11 +81,7 @@ def warp_perspective(
         return u / w, v / w
 
     outside = as_border(border, border_value, as_image(image).dtype)
-    operands = *_grid(image, size), *_entries(matrix, (3, 3))
-    warped = sampled(
-        image, place, *operands, method=_method(interpolation, rounding), border=outside
-    )
-    return narrowed(warped, image.dtype, rounding)
+    return _warped(image, place, _entries(matrix, (3, 3)), size, interpolation, outside, rounding)
 
 
 @on_any_array
@@ -111,6 +105,23 @@ def remap(
         image.dtype,
         rounding,
     )
+
+
+def _warped(
+    image: Tensor,
+    place: Callable[..., tuple[Tensor, Tensor]],
+    entries: Sequence[Tensor],
+    size: Ints | None,
+    interpolation: Interpolation,
+    border: Border,
+    rounding: Rounding,
+) -> Tensor:
+    """`place` gets a pixel's x and y and the matrix's `entries`, and says where to read."""
+    operands = *_grid(image, size), *entries
+    warped = sampled(
+        image, place, *operands, method=_method(interpolation, rounding), border=border
+    )
+    return narrowed(warped, image.dtype, rounding)
 
 
 def _grid(image: Tensor, size: Ints | None) -> tuple[Tensor, Tensor]:
