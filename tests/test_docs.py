@@ -11,7 +11,7 @@ from support import tflite_cases
 from support.onnx_models import small_cnn
 from typer.testing import CliRunner
 
-from clarinet import nn, vision
+from clarinet import hub, nn, vision
 from clarinet.cli import app
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -24,9 +24,9 @@ def blocks(language):
 
 
 EXAMPLES = [(page, text) for page, text in blocks("python") if page != "architecture"]
-# Without the synopses, and without the download and the search that other tests make.
+# Without the synopses, which have brackets.
 COMMANDS = [
-    (page, [x for x in text.splitlines() if re.match(r"clarinet (?!classify|tune)[^\[]*$", x)])
+    (page, [x for x in text.splitlines() if re.match(r"clarinet [^\[]*$", x)])
     for page, text in blocks("sh")
 ]
 
@@ -42,6 +42,13 @@ def files(tmp_path, monkeypatch):
     for path in ("photo.jpg", "photos/cat.jpg"):
         shutil.copy(DOCS.parent / "examples" / "cat.jpg", path)
     return {"pixels": np.ones((1, 3, 8, 8), "f4"), "photo": np.eye(9, dtype="u1")}
+
+
+def can_download_resnet():
+    try:
+        return bool(hub.download("microsoft/resnet-50", "model.safetensors"))
+    except hub.OfflineError:
+        return False
 
 
 def names_in(page, heading):
@@ -63,7 +70,11 @@ def test_the_example_of_an_operator_is_the_real_one():
 @pytest.mark.parametrize("lines", [pytest.param(x, id=page) for page, x in COMMANDS if x])
 def test_an_example_of_commands_runs(lines, files, monkeypatch):
     monkeypatch.setattr("clarinet.tools.caches._rebuildable", list)  # The other tests' kernels.
+    monkeypatch.setattr("clarinet.runtime.tuning.cached_file", lambda: Path("cached.json"))
+    monkeypatch.setattr("clarinet.runtime.tuning.tuner.search", lambda *_: ({}, 1, 1))  # Minutes.
     for line in lines:
+        if line.startswith("clarinet classify") and not can_download_resnet():
+            continue
         done = CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
         assert done.exit_code == 0, done.output
 
