@@ -1,7 +1,7 @@
 """What every front end gives: a function of tensors, and what is declared about its ends."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +13,15 @@ from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import DType, Quantization, TensorType
 
+# What code that expects a consistent model raises on one that is not.
+SIGNS_OF_DAMAGE = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 _ONNX_RUNTIME_TYPE_NAMES = {"float32": "float", "float64": "double"}
 
 
@@ -82,26 +91,29 @@ class Model:
         return self.trace_layers(inputs)[0]
 
 
-@contextmanager
-def tracing_node(name: str, operator: str) -> Iterator[None]:
+class _TracingNode:
+    """Not a generator, since a trace enters one for every node."""
+
+    def __init__(self, name: str, operator: str) -> None:
+        self._name, self._operator, self._named = name, operator, named(name)
+
+    def __enter__(self) -> None:
+        self._named.__enter__()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._named.__exit__(None, None, None)
+        if error is None:
+            return
+        node = f"node {self._name!r} ({self._operator})"
+        if isinstance(error, Error):
+            error.args = (f"{node}: {error}",)
+        elif isinstance(error, SIGNS_OF_DAMAGE):
+            raise ModelError(f"{node}: its inputs and options do not fit: {error}") from error
+
+
+def tracing_node(name: str, operator: str) -> AbstractContextManager[None, None]:
     """What the block makes carries the node's name, and so does what it raises."""
-    try:
-        with named(name):
-            yield
-    except Error as error:
-        error.args = (f"node {name!r} ({operator}): {error}",)
-        raise
-    except (
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise ModelError(
-            f"node {name!r} ({operator}): its inputs and options do not fit: {error}"
-        ) from error
+    return _TracingNode(name, operator)
 
 
 def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:

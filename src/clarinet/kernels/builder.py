@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from clarinet.ir.node import Precision, current_names
@@ -69,6 +69,10 @@ class Emitter:
         by_name = {str(candidate): candidate for candidate in candidates}
         self.questions[question] = list(by_name)
         return by_name.get(self.decisions.get(question, ""), candidates[0])
+
+    def at(self, precision: Precision) -> "Emitter":
+        """One that adds to the same launches, for a unit of this precision."""
+        return self if precision == self.precision else replace(self, precision=precision)
 
     def take(self) -> list[Launch]:
         """The launches since the last call."""

@@ -1,7 +1,6 @@
 """Which kernels compute which primitive."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from clarinet.errors import UnsupportedError
@@ -51,7 +50,7 @@ def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: O
     if output.index_map.size == 0:
         return
     parts = unit.parts(inputs, output)
-    for_last = replace(emitter, precision=unit.nodes[-1].precision)
+    for_last = emitter.at(unit.nodes[-1].precision)
     if unit.try_to_emit and unit.try_to_emit(for_last, *parts.values()):
         return
     for node, (primitive, operands, result) in parts.items():
@@ -59,7 +58,7 @@ def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: O
             if primitive is None:
                 maps.emit_map(emitter, result)
             else:
-                for_node = replace(emitter, precision=node.precision)
+                for_node = emitter.at(node.precision)
                 _EMITTERS[type(primitive)](for_node, primitive, operands, result)
 
 
@@ -85,7 +84,7 @@ def wished_places(emitter: Emitter, node: Node) -> list[tuple[Tensor, Operand]]:
         isinstance(matmul := producer_of(node.primitive), primitives.MatMul)
         and matmul.sum_type is None
     ):
-        return gemm.wished_places(replace(emitter, precision=node.precision), *node.inputs[:2])
+        return gemm.wished_places(emitter.at(node.precision), *node.inputs[:2])
     return []
 
 

@@ -1,16 +1,16 @@
 """What every primitive provides."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from clarinet.ir.types import Array, TensorType
 
 
-class Primitive(ABC):
+class Primitive:
     """An operation on whole tensors: a shape rule and a plain NumPy definition.
 
     The definition is at once the reference device, the constant folder and the kernels' oracle.
-    Subclasses are frozen dataclasses.
+    Subclasses are frozen dataclasses. It is no `ABC`, which would slow every `isinstance` down.
     """
 
     @abstractmethod
