@@ -17,8 +17,10 @@ from clarinet.runtime.device import choose_device, hardware_of
 from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.plan import Region
 from support.arrays import assert_close
+from support.oclgrind import IS_WATCHING
 
-GUARD = 16 * ALIGNMENT
+# Oclgrind sees more than guards do, but only of what leaves a buffer.
+GUARD = 0 if IS_WATCHING else 16 * ALIGNMENT
 NAN_BYTE, POISON_BYTE = 0xFF, 0xFB
 PROFILES = {
     "cpu": CPU,
@@ -85,9 +87,8 @@ def check_cases(cases, profile=None, *, variable_extents=False, **changes):
 
     for label, region, wanted in zip(labels, results, expected, strict=True):
         stored = context.read(region.buffer, wanted.nbytes + 2 * GUARD, np.dtype(np.uint8))
-        guards = np.concatenate([stored[:GUARD], stored[-GUARD:]])
-        assert (guards == POISON_BYTE).all(), f"{label}: wrote outside its output"
-        found = stored[GUARD:-GUARD]
+        before, found, after = np.split(stored, [GUARD, GUARD + wanted.nbytes])
+        assert (np.append(before, after) == POISON_BYTE).all(), f"{label}: wrote outside its output"
         assert wanted.dtype != bool or (found <= 1).all(), f"{label}: a boolean is not 0 or 1"
         assert_close(found.view(wanted.dtype).reshape(wanted.shape), wanted, label)
     return schedule
