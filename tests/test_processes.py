@@ -1,47 +1,11 @@
-"""What only a new process shows: the cache on disk, imports, and a clean exit."""
-
-import os
-import subprocess
-import sys
+"""What only a new process shows: imports, and a clean exit."""
 
 from support.onnx_models import small_cnn
-
-PROGRAM = """
-import logging, sys
-import clarinet
-logging.basicConfig(level=logging.INFO, stream=sys.stdout, format="%(message)s")
-session = clarinet.Session(lambda x: clarinet.nn.softmax(x) * 4)
-alive = session(clarinet.to_device([1.0, 1.0]).numpy().astype("f4"))
-pending = session(clarinet.to_device(alive))
-print(alive.tolist())
-"""
+from support.programs import PROGRAM, run_program
 
 
 def run(program, cache):
-    environment = {**os.environ, "CLARINET_CACHE_DIR": str(cache)}
-    done = subprocess.run(
-        [sys.executable, "-c", program], env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
-
-
-def test_a_second_process_builds_nothing_unless_the_cache_is_damaged(tmp_path):
-    cold = run(PROGRAM, tmp_path)
-    assert "Building" in cold
-    assert cold.endswith("[2.0, 2.0]\n")
-    assert run(PROGRAM, tmp_path) == "[2.0, 2.0]\n"
-    for binary in [*tmp_path.rglob("*.bin"), *tmp_path.glob("templates-*/*")]:
-        binary.write_bytes(binary.read_bytes()[:-100])
-    assert run(PROGRAM, tmp_path) == cold
-    assert run(PROGRAM, tmp_path) == "[2.0, 2.0]\n"
-
-
-def test_a_cache_that_cannot_be_written_costs_a_warning(tmp_path):
-    (tmp_path / "file").touch()
-    output = run(PROGRAM, tmp_path / "file")
-    assert "Cannot cache kernels" in output
-    assert output.endswith("[2.0, 2.0]\n")
+    return run_program(program, CLARINET_CACHE_DIR=cache)
 
 
 def test_heavy_imports_are_lazy(tmp_path):

@@ -67,13 +67,24 @@ def test_a_padded_convolution_of_ones():
     np.testing.assert_array_equal(y, np.broadcast_to(3 * np.outer(cells, cells), (1, 24, 40, 40)))
 
 
-@pytest.mark.parametrize(
-    "form",
-    [np.asfortranarray(X), X.repeat(2, -1)[..., ::2], X.astype(">f4"), X.astype("f8"), X.tolist()],
-    ids=["fortran", "strided", "big-endian", "float64", "list"],
-)
+FORMS = {
+    "fortran": np.asfortranarray(X),
+    "strided": X.repeat(2, -1)[..., ::2],
+    "reversed": X[..., ::-1].copy()[..., ::-1],
+    "read-only": np.frombuffer(X.tobytes(), X.dtype).reshape(X.shape),
+    "unaligned": np.frombuffer(b"." + X.tobytes(), X.dtype, offset=1).reshape(X.shape),
+    "big-endian": X.astype(">f4"),
+    "float64": X.astype("f8"),
+    "list": X.tolist(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
 def test_inputs_as_people_have_them(session, form):
-    assert_close(session(form), EXPECTED)
+    clean, given = session(X), FORMS[form]
+    assert_close(clean, EXPECTED)
+    for result in (session(given), session(given), *session.run_async(None, {"x": given}).result()):
+        np.testing.assert_array_equal(result, clean, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +146,7 @@ def test_new_shapes_share_weights_and_soon_build_no_kernels(uploads, monkeypatch
     session = Session(model)
     programs, needed = hardware().open().programs, []
     require = programs.require
-    monkeypatch.setattr(programs, "require", lambda *x: (needed.append(set(x[0])), require(*x)))
+    monkeypatch.setattr(programs, "require", lambda *x: needed.append(set(x[0])) or require(*x))
     for shape in [(2, 3, 8, 8), (2, 3, 24, 26), (3, 3, 25, 23), (4, 3, 27, 22), (2, 3, 8, 8)]:
         x = random(*shape)
         assert_close(session(x), run_onnxruntime(model, {"x": x})[0])

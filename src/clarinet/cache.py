@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import shutil
 from pathlib import Path
 
 import platformdirs
@@ -28,12 +29,18 @@ def read_checked(path: Path) -> bytes | None:
     return content if with_digest(content) == stored else None
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write, then rename, so that no reader ever sees half a file."""
+def write_whole(path: Path, content: bytes, *, is_durable: bool = False) -> None:
+    """Write, then rename, so that no reader ever sees half a file, durably even after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f"{os.urandom(16).hex()}.tmp")
+    temporary = path.with_name(f".{os.urandom(16).hex()}.tmp")
     try:
-        temporary.write_bytes(content)
+        with temporary.open("wb") as file:
+            file.write(content)
+            if is_durable:
+                file.flush()
+                os.fsync(file.fileno())
+        with contextlib.suppress(OSError):
+            shutil.copymode(path, temporary)
         temporary.replace(path)
     finally:
         with contextlib.suppress(OSError):

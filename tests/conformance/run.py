@@ -18,7 +18,7 @@ from support.node_cases import cases, outcome
 
 from clarinet.kernels.relay import Relays
 from clarinet.opencl.programs import Programs
-from clarinet.runtime import executors
+from clarinet.runtime.executors import opencl
 
 PASSING = Path(__file__).with_name("passing.txt")
 CASES_IN_A_TASK = 48
@@ -27,7 +27,7 @@ CASES_IN_A_TASK = 48
 def run(names, device):
     chosen = [cases()[name] for name in names]
     # One relay for all of them, as a session has for all of its shapes.
-    with mock.patch.object(executors, "Relays", return_value=Relays()):
+    with mock.patch.object(opencl, "Relays", return_value=Relays()):
         share_a_relay(chosen, device)
         build_together(chosen, device)
         return {case.name: outcome(case, device) for case in chosen}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, count, hardware
+from support.harness import Case, check_cases, count, executor, hardware, trace
 
 from clarinet import Session, nn
 from clarinet.nn.integer.rescaling import high_multiply
@@ -40,6 +40,13 @@ def test_the_shape_decides_on_winograd(side, channels, options, tile):
     case = cases.conv((1, side, side, channels), channels, (3, 3), padding=1, **options)
     last = check_cases([case], "cpu").steps[-1]
     assert f"of {tile} by {tile} pixels" in last.source if tile else last.name.startswith("gemm")
+
+
+def test_winograd_is_not_chosen_if_its_tiles_outgrow_a_buffer():
+    case = cases.conv((1, 40, 40, 48), 48, (3, 3), padding=1)
+    graph, nbytes = trace(case.function, *case.inputs), case.inputs[0].nbytes
+    schedule = executor("cpu", max_allocation=2 * nbytes).schedule(graph, variable_extents=False)
+    assert max(x.nbytes for step in schedule.steps for x in step.storages) <= 2 * nbytes
 
 
 @pytest.mark.parametrize("profile", ["cpu", "avx512", "neon"])

@@ -13,8 +13,8 @@ from clarinet.kernels.gemm import local
 from clarinet.opencl import Kernel, probes
 
 # The sweeps have all the other modes, and these two families, which are the slowest to build.
-MODES = [("cpu", False), ("mobile", True), ("desktop", False)]
-SLOWEST = [(cases.images, "mobile"), (cases.sequences, "mobile")]
+MODES = [("cpu", False), ("mali", True), ("desktop", False)]
+SLOWEST = [(cases.images, "mali"), (cases.sequences, "mali")]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from support import kernel_cases as cases
-from support.harness import PROFILES, check_cases, hardware
+from support.harness import PROFILES, check_cases, executor
 
 from clarinet import nn
 
@@ -14,8 +14,8 @@ pytestmark = [pytest.mark.sweep, pytest.mark.parametrize("profile", PROFILES)]
 AWKWARD = [1, 2, 3, 5, 7, 8, 9, 13, 15, 16, 17, 31, 32, 33, 63, 65, 127, 129]
 
 
-def dtypes():
-    return cases.DTYPES + (["float64"] if hardware().profile.has_float64 else [])
+def dtypes(profile):
+    return cases.DTYPES + ["float64"] * executor(profile).profile.has_float64
 
 
 @pytest.mark.parametrize("variable_extents", [False, True])
@@ -26,12 +26,12 @@ def test_every_family_in_every_mode(family, profile, variable_extents):
 
 @pytest.mark.parametrize("length", [1, 19])
 def test_every_operation_in_every_type(profile, length):
-    check_cases(cases.operations(dtypes(), length), profile)
+    check_cases(cases.operations(dtypes(profile), length), profile)
 
 
 @pytest.mark.parametrize("length", [1, 19])
 def test_every_cast(profile, length):
-    check_cases(cases.casts(list(itertools.permutations(dtypes(), 2)), length), profile)
+    check_cases(cases.casts(list(itertools.permutations(dtypes(profile), 2)), length), profile)
 
 
 @pytest.mark.parametrize("seed", range(6))

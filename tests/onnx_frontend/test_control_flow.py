@@ -1,22 +1,15 @@
 """Branches, loops, functions and data-dependent shapes, against ONNX Runtime."""
 
 import numpy as np
-import onnx
 import pytest
 from support.arrays import Random, assert_close
-from support.onnx_models import run_onnxruntime
+from support.onnx_models import parse, run_onnxruntime
 
 from clarinet import ModelError, Session, UnsupportedError
 from clarinet.runtime.executors import OpenCLExecutor
 
 random = Random()
 X = random(3, 4)
-
-
-def parse(text, opset=17):
-    return onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]>\n{text}'
-    )
 
 
 def check(text, *feeds, opset=17):

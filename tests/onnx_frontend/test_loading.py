@@ -67,7 +67,7 @@ def test_external_data_stays_in_the_models_folder(external, location):
     [
         ("no such file.onnx", "cannot read no such file.onnx"),
         ("hf://owner/model.onnx", "does not have the form"),
-        (b"", "not a whole ONNX model"),
+        (b"", "is empty"),
         (small_cnn().SerializeToString()[:500], "cut short"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\n<!DOCTYPE html><html>", "web page"),

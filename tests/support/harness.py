@@ -4,6 +4,7 @@ Every input and output lies between guard regions. An input's guards are NaN, so
 spoils the result; an output's must come back untouched, and so must none of the output itself.
 """
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,12 +23,18 @@ from support.oclgrind import IS_WATCHING
 # Oclgrind sees more than guards do, but only of what leaves a buffer.
 GUARD = 0 if IS_WATCHING else 16 * ALIGNMENT
 NAN_BYTE, POISON_BYTE = 0xFF, 0xFB
+# The least that a board may have. Float64 and half arithmetic are off unless a driver reports them.
+SMALL = replace(
+    MOBILE_GPU, compute_units=4, max_group_size=64, local_memory=0, max_allocation=64 << 10
+)
 PROFILES = {
     "cpu": CPU,
     "avx512": cpu_family(16, "x86_64"),
     "sse": cpu_family(4, "x86_64"),
     "neon": cpu_family(4, "aarch64"),
     "mobile": replace(MOBILE_GPU, compute_units=4, max_group_size=64),
+    "mali": SMALL,
+    "adreno": replace(SMALL, compute_units=1, accumulators=4, flush_interval=0),
     "desktop": replace(DESKTOP_GPU, compute_units=8),
 }
 
@@ -51,8 +58,8 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
     result.profile = replace(
         forced,
         **{
-            "has_float64": real.has_float64,
-            "inline_builtins": real.inline_builtins and profile != "mobile",
+            "has_float64": real.has_float64 and forced.local_memory > 0,
+            "inline_builtins": real.inline_builtins and forced.declare_group_size,
             "has_avx512": real.has_avx512,
             "has_relay": real.has_relay and forced.team_size == 1,
             "reads_in_place": real.reads_in_place and forced.team_size == 1,
@@ -79,6 +86,7 @@ def check_cases(cases, profile=None, *, variable_extents=False, **changes):
 
     runner, context = executor(profile, **changes), hardware().open()
     schedule = runner.schedule(graph, variable_extents=variable_extents)
+    _check_demands(schedule, runner.profile)
     sources = [_guarded(context, np.frombuffer(x.tobytes(), np.uint8), NAN_BYTE) for x in inputs]
     poison = [np.full(x.nbytes, POISON_BYTE, np.uint8) for x in expected]
     results = [_guarded(context, x, POISON_BYTE) for x in poison]
@@ -92,6 +100,15 @@ def check_cases(cases, profile=None, *, variable_extents=False, **changes):
         assert wanted.dtype != bool or (found <= 1).all(), f"{label}: a boolean is not 0 or 1"
         assert_close(found.view(wanted.dtype).reshape(wanted.shape), wanted, label)
     return schedule
+
+
+def _check_demands(schedule, profile):
+    """The driver would take what the profile lacks."""
+    lacking = ["local"] * (not profile.local_memory) + ["double"] * (not profile.has_float64)
+    for step in schedule.steps:
+        assert step.group_size <= profile.max_group_size
+        words = re.findall("[a-z_]+", re.sub("//.*", "", step.source))
+        assert not set(lacking).intersection(words), step.source
 
 
 def _guarded(context, content, fill):

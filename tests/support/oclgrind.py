@@ -17,7 +17,7 @@ def _a_buffer_each(steps, external, limit):
 
 @pytest.fixture(autouse=True)
 def no_reports(capfd, monkeypatch):
-    """Fails a test on any report. No tensors share a buffer, where one could hide a stray access."""
+    """Fails a test on any report. Tensors share no buffer, which would hide stray accesses."""
     monkeypatch.setattr(planner, "plan_memory", _a_buffer_each)
     monkeypatch.setattr(
         planner.Planner, "_shared_arena", lambda self, _, size, __: self._context.allocate(size)

@@ -31,6 +31,13 @@ def make_model(nodes, inputs, outputs=("y",), constants=None, opset=17):
     return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
+def parse(text, opset=17):
+    """A model from ONNX's textual syntax. Its own functions go in the domain "my"."""
+    return onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]>\n{text}'
+    )
+
+
 def run_onnxruntime(model, feed):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -4,7 +4,6 @@ A branch is chosen while tracing, which reads its condition from the device if i
 whose rounds are all alike becomes one node, and any other is unrolled.
 """
 
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import Error
+from clarinet.ir import limits
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import ancestors
@@ -74,9 +74,13 @@ def loop(
         return state, []
     if all(isinstance(x, Tensor) for x in state):
         # This traces what may never run. A fault that does matter comes back on unrolling.
-        with contextlib.suppress(Error):
+        try:
             if results := _as_node(body, state, most, starts):
                 return results
+        except limits.LimitError:
+            raise
+        except Error:
+            pass
     return _unrolled(body, state, most, starts)
 
 
@@ -85,6 +89,7 @@ def _unrolled(
 ) -> tuple[Sequence[Any], list[Tensor]]:
     rounds: list[Sequence[Tensor]] = []
     while (most is None or len(rounds) < most.fold()) and goes_on:
+        limits.check(len(rounds) + 1, limits.MOST_UNROLLED, "rounds that differ from each other")
         state = [varying(x.fold(), x.dtype) if _is_number(x) else x for x in state]
         goes_on, state, rows = body(varying(len(rounds), INT64), state)
         rounds.append(rows)
@@ -131,7 +136,9 @@ def _as_node(
         pieces.append([stack[:reached] for stack in stacks])
         if reached < room:
             return carried[2:], [nn.concatenate(parts) for parts in zip(*pieces, strict=True)]
-        done, room = done + room, 2 * room
+        done += room
+        limits.check(done + 1, limits.MOST_ROUNDS, "rounds of a loop")
+        room = min(2 * room, limits.MOST_ROUNDS - done)
 
 
 def _cut(symbols: Sequence[Tensor], outputs: Sequence[Tensor]) -> tuple[Graph, list[Tensor]]:

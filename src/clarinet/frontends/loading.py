@@ -2,15 +2,18 @@
 
 import os
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from clarinet import hub
-from clarinet.errors import InputError, ModelError
+from clarinet.errors import DeviceError, InputError, ModelError
 from clarinet.frontends.function import from_function
 from clarinet.frontends.large_file import LargeFile
-from clarinet.frontends.model import Model
+from clarinet.frontends.model import SIGNS_OF_DAMAGE, Model
+from clarinet.ir.limits import counting_nodes
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -50,7 +53,13 @@ def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
         siblings.add(name)
         return (file.find_sibling or _no_siblings)(name)
 
-    model = _parsed(file._replace(find_sibling=find_sibling), signature)
+    try:
+        with counting_nodes():
+            model = _parsed(file._replace(find_sibling=find_sibling), signature)
+    except SIGNS_OF_DAMAGE as error:
+        raise ModelError(f"{file.label} is damaged: {error}") from error
+    except MemoryError as error:
+        raise DeviceError(f"the host is out of memory for {file.label}: {error}") from None
     if not siblings:
         return Loaded(model, file.whole)
     address = file.label if file.label.startswith(_HUB_PREFIX) else Path(file.label).absolute()
@@ -68,9 +77,11 @@ def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
     if file is None:
         assert callable(source)
         return from_function(source)
+    if not file.start:
+        raise ModelError(f"{file.label} is empty")
     if file.start.startswith(b"version https://git-lfs"):
         raise ModelError(f"{file.label} is a Git LFS pointer; fetch the model with `git lfs pull`")
-    if file.start.lstrip().lower().startswith((b"<!doctype", b"<html")):
+    if file.start.removeprefix(BOM_UTF8).lstrip().lower().startswith((b"<!doctype", b"<html")):
         raise ModelError(f"{file.label} is a web page; download the raw file instead")
 
     from clarinet.frontends.onnx import from_onnx  # Slow to import.
@@ -85,7 +96,7 @@ def _open(source: object) -> _File:
         return _download(source)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        return _File(_read(path), str(path), lambda name: path.parent / name)
+        return _File(_read(path), str(path), partial(_sibling, path))
     # Whoever has a ModelProto has imported onnx, and the others need not wait for it.
     if "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto):
         return _File(source.SerializeToString())
@@ -108,6 +119,15 @@ def _read(path: Path) -> bytes | LargeFile:
         return LargeFile(path) if path.stat().st_size > LARGEST_KEPT_FILE else path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _sibling(model: Path, name: str) -> Path:
+    """A link may lead only to where the model's own does, as in the Hugging Face cache."""
+    path = model.parent / name
+    folders = map(os.path.realpath, (model.parent, Path(os.path.realpath(model)).parent))
+    if not any(map(Path(os.path.realpath(path)).is_relative_to, folders)):
+        raise ModelError(f"the weights file {path} is a link that leads outside the model's folder")
+    return path
 
 
 def _no_siblings(name: str) -> Path:

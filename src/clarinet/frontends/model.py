@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarinet.errors import Error, ModelError
+from clarinet.errors import DeviceError, Error, ModelError
+from clarinet.ir import limits
 from clarinet.ir.node import named
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor
@@ -19,9 +20,11 @@ SIGNS_OF_DAMAGE = (
     AssertionError,
     AttributeError,
     LookupError,
+    RecursionError,
     TypeError,
     ValueError,
 )
+_MOST_NUMBERS = 2**20
 _ONNX_RUNTIME_TYPE_NAMES = {"float32": "float", "float64": "double"}
 
 
@@ -98,6 +101,7 @@ class _TracingNode:
         self._name, self._operator, self._named = name, operator, named(name)
 
     def __enter__(self) -> None:
+        limits.count_node()
         self._named.__enter__()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -107,6 +111,8 @@ class _TracingNode:
         node = f"node {self._name!r} ({self._operator})"
         if isinstance(error, Error):
             error.args = (f"{node}: {error}",)
+        elif isinstance(error, MemoryError):
+            raise DeviceError(f"{node}: the host is out of memory: {error}") from None
         elif isinstance(error, SIGNS_OF_DAMAGE):
             raise ModelError(f"{node}: its inputs and options do not fit: {error}") from error
 
@@ -120,5 +126,7 @@ def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
     """Numbers that tracing has to know. If they depend on the data, a stage ends here."""
     if values is None:
         return []
+    if isinstance(values, Tensor):
+        limits.check(values.size, _MOST_NUMBERS, "numbers for a shape or an option")
     flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()
     return flat

@@ -74,6 +74,15 @@ class IndexMap:
     def is_dense(self) -> bool:
         return self == IndexMap.dense(self.shape)
 
+    @cached_property
+    def reach(self) -> range:
+        """From the lowest to the highest position that it may take an element from."""
+        if self.base is not None:
+            return self.base.reach
+        spans = [(extent - 1) * stride for extent, stride in self.digits]
+        back, forth = sum(n for n in spans if n < 0), sum(n for n in spans if n > 0)
+        return range(self.offset + back, self.offset + forth + 1) if self.size else range(0)
+
     def stride(self, axis: int) -> int | None:
         """The distance between neighbours along `axis`, if it is the same everywhere."""
         digits = self.axes[axis]

@@ -1,12 +1,12 @@
 """The one primitive that holds a graph."""
 
-import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from clarinet.ir import limits
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Primitive
@@ -27,10 +27,22 @@ class Loop(Primitive):
     limit: int | None
     is_conditional: bool
 
-    def rounds(self) -> Iterable[int]:
-        return itertools.count() if self.limit is None else range(self.limit)
+    def rounds(self) -> Iterator[int]:
+        """A loop without a `limit` has to leave by its condition, or this raises an error."""
+        yield from range(limits.MOST_ROUNDS if self.limit is None else self.limit)
+        if self.limit is None:
+            raise limits.LimitError(f"a loop has not ended after {limits.MOST_ROUNDS:,} rounds")
+
+    @property
+    def certain_rounds(self) -> int:
+        """Those that no condition can spare it, times those of a loop within."""
+        inner = [
+            x.certain_rounds for x in (n.primitive for n in self.body.nodes) if type(x) is Loop
+        ]
+        return 1 if self.is_conditional else (self.limit or 0) * max([1, *inner])
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        limits.check(self.certain_rounds, limits.MOST_ROUNDS, "rounds of a loop")
         rows = self.body.outputs[self.carried :]
         stacks = [TensorType((self.limit or 0, *row.shape), row.dtype) for row in rows]
         return [*inputs[: self.carried], *stacks]

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.ir import limits
 from clarinet.ir.types import FLOAT32, DType, Shape, normalize_axis
 
 
 def resolve_reshape(source: Shape, wanted: Sequence[int]) -> Shape:
     """`wanted`, with its one -1 worked out."""
     wanted = tuple(map(operator.index, wanted))
+    limits.check(len(wanted), limits.MOST_AXES, "axes")
     size = math.prod(source)
     # With an empty batch on both sides, the other extents still decide the -1.
     whole = math.prod(n for n in source if n) if 0 in wanted else size
@@ -37,6 +39,8 @@ def invert_permutation(order: Sequence[int]) -> Shape:
 
 @functools.lru_cache(maxsize=1024)
 def broadcast_shapes(*shapes: Shape) -> Shape:
+    for shape in shapes:
+        limits.check_shape(shape)
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:

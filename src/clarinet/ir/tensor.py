@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeAlias
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.ir import shapes
+from clarinet.ir import limits, shapes
 from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
@@ -52,6 +53,7 @@ class Tensor:
         self.node = node
         self.shape: Shape = type.shape
         self.dtype: DType = type.dtype
+        self.size = _checked_size(type.shape)
         self.quantization: Quantization | None = None
         self.is_constant: bool = node is not None
         self.varies: bool = False
@@ -64,10 +66,6 @@ class Tensor:
     @property
     def ndim(self) -> int:
         return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return self.type.size
 
     def fold(self) -> Array:
         """The value. That of a constant is not computed before somebody asks for it.
@@ -191,7 +189,7 @@ class Tensor:
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
-        return (self[i] for i in range(len(self)))
+        return (self[i] for i in limits.unrolled(len(self), "slices"))
 
     def __bool__(self) -> bool:
         return bool(self.fold())
@@ -204,6 +202,12 @@ class Tensor:
 
 
 TensorLike: TypeAlias = Tensor | ArrayLike
+
+
+@functools.lru_cache(maxsize=4096)
+def _checked_size(shape: Shape) -> int:
+    limits.check_shape(shape)
+    return math.prod(map(int, shape))
 
 
 def _flat(arguments: Sequence[int | Sequence[int]]) -> list[int]:
@@ -220,6 +224,7 @@ def apply_all(primitive: Primitive, *inputs: Tensor) -> tuple[Tensor, ...]:
 
 def with_outputs(node: Node) -> tuple[Tensor, ...]:
     """Completes a new node."""
+    limits.count_node()
     types = node.primitive.infer([x.type for x in node.inputs])
     node.outputs = tuple([Tensor(type, node) for type in types])
     return node.outputs

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from clarinet.ir import limits
 from clarinet.ir.node import Precision, current_names
 from clarinet.ir.types import DType, Shape, ceil_div, round_up
 from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
@@ -214,6 +215,9 @@ class KernelBuilder:
         # The places in a bundle are part of the source, and would differ from shape to shape.
         cheap_buffers = math.inf if self._emitter.variable_extents else profile.cheap_buffers
         pointers, memory, aliases = self.parameters.declare(cheap_buffers)
+        # Padded copies and partial sums are larger than any of the model's own tensors.
+        sizes = [work_items, *(x.storage.size for x in memory), *map(abs, self._extents.values())]
+        limits.check(max(sizes), limits.MOST_ELEMENTS, f"elements for a {template} kernel")
         declarations = [f"const int {name} = {n};" for name, n in constants.items()]
         parameters = ",\n".join(pointers + [f"const int {name}" for name in arguments])
         attribute = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))\n"

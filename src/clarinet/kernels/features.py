@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from clarinet.ir.limits import MOST_ELEMENTS
 from clarinet.ir.primitives import Connect, Count, Locate, Reduce, Thin
 from clarinet.ir.primitives.features import STRONG, WEAK
 from clarinet.ir.types import INT32, ceil_div, round_up
@@ -56,7 +57,7 @@ def emit_thin(emitter: Emitter, thin: Thin, inputs: Sequence[Operand], result: R
                     for gap, n in zip(thin.spacing, mask.shape, strict=True)
                 ],
             )
-            kernel.extent("far_enough", min(thin.squared_distance, 2**31 - 1))
+            kernel.extent("far_enough", min(thin.squared_distance, MOST_ELEMENTS))
         kernel.launch("thin", items, step=step)
 
 

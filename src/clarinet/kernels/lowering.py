@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from clarinet.errors import UnsupportedError
 from clarinet.ir import primitives
 from clarinet.ir.node import Node, named
 from clarinet.ir.primitives import Foreign, Fused, Map, View, producer_of
@@ -13,9 +12,6 @@ from clarinet.kernels.builder import Emitter
 from clarinet.kernels.operands import Operand, Result
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.units import Unit
-
-# Indices are 32-bit, and the margin is for ranges that are rounded up to whole groups or blocks.
-MOST_ELEMENTS = 2**31 - 2**22
 
 _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
     primitives.Accumulate: sequential.emit_accumulate,
@@ -41,12 +37,6 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
 
 def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
     """Emit the launches for anything but a view or a concatenation, which placement resolves."""
-    for node in unit.nodes:
-        if any(x.size > MOST_ELEMENTS for x in (*node.inputs, *node.outputs)):
-            raise UnsupportedError(
-                f"node {node.label} has a tensor of more than {MOST_ELEMENTS:,} elements; "
-                "use a smaller input or batch"
-            )
     if output.index_map.size == 0:
         return
     parts = unit.parts(inputs, output)

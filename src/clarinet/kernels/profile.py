@@ -1,10 +1,11 @@
 """Device profiles: everything that makes kernels differ from one device to another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from clarinet.ir.types import DType
-from clarinet.kernels.dot_products import DotProduct
+from clarinet.kernels.dot_products import PORTABLE, DotProduct
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Profile:
         """Whether work-items are rounds of a loop, as on a CPU, so that few and long are best."""
         return self.team_size == 1
 
+    @property
+    def has_room_for_teams(self) -> bool:
+        """In local memory, for a vector of the widest type from each work-item of a group."""
+        return self.local_memory >= 8 * self.vector_width * self.group_size
+
     def supports(self, dtype: DType) -> bool:
         return dtype.itemsize < 8 or (self.has_float64 if dtype.kind == "f" else self.has_int64)
 
@@ -107,3 +113,37 @@ def cpu_family(vector_width: int, machine: str) -> Profile:
     if vector_width == 16:  # AVX-512 has 32 too.
         return replace(CPU, vector_width=16, accumulators=24)
     return CPU if vector_width == 8 else replace(CPU, vector_width=4)
+
+
+def _in_plain_opencl(profile: Profile) -> Profile:
+    return replace(
+        profile,
+        dot_product=PORTABLE,
+        has_tensor_cores=False,
+        has_half_arithmetic=False,
+        has_relay=False,
+    )
+
+
+def _in_few_registers(profile: Profile) -> Profile:
+    return replace(
+        _in_plain_opencl(profile),
+        schedule="registers",
+        vector_width=4,
+        accumulators=8,
+        local_memory=0,
+        max_group_size=min(profile.max_group_size, 64),
+        declare_group_size=False,
+    )
+
+
+def _in_tiny_groups(profile: Profile) -> Profile:
+    return replace(_in_few_registers(profile), accumulators=4, max_group_size=1)
+
+
+SIMPLIFICATIONS: dict[str, Callable[[Profile], Profile]] = {
+    "in plain OpenCL": _in_plain_opencl,
+    "with small tiles and no local memory": _in_few_registers,
+    "in groups of one work-item": _in_tiny_groups,
+}
+"""What to try, one after another, when a driver refuses to build or to launch kernels."""

@@ -78,6 +78,8 @@ def emit_normalize_rows(
 def team_size(emitter: Emitter, tasks: int, steps: int, neighbours: int) -> int:
     """Work-items for each task of `steps` loads, so that the device is full and lines are whole."""
     profile = emitter.profile
+    if not profile.has_room_for_teams:
+        return 1
     to_fill = ceil_div(profile.compute_units * _ITEMS_PER_UNIT, tasks)
     wanted = max(to_fill, ITEMS_PER_LINE // neighbours)
     room = min(profile.group_size, profile.max_group_size) // neighbours

@@ -37,15 +37,17 @@ class _Step(NamedTuple):
 
 def find(graph: Graph, profile: Profile, last: Node, taken: Collection[Node]) -> list[Node]:
     """The longest run that ends in `last` and of which nothing else is read from outside."""
-    if profile.team_size == 1 or isinstance(last.primitive, View) or not _is_small(last):
+    has_teams = profile.team_size > 1 and profile.has_room_for_teams
+    if not has_teams or isinstance(last.primitive, View) or not _is_small(last):
         return []
+    room = min(_MOST_LOCAL_BYTES, profile.local_memory * 3 // 4)  # Reductions take the rest.
     found, pending, local_bytes = {last}, list(last.inputs), 0
     while pending and len(found) < _MOST_NODES:
         x = pending.pop()
         if x.is_constant or (node := x.node) is None or node in found or node in taken:
             continue
         nbytes = 0 if isinstance(node.primitive, View) else x.size * x.dtype.itemsize
-        fits = local_bytes + nbytes <= _MOST_LOCAL_BYTES and _is_small(node)
+        fits = local_bytes + nbytes <= room and _is_small(node)
         if fits and found.issuperset(graph.readers[x]):
             found.add(node)
             pending += node.inputs

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.primitives import Padding, Window
 from clarinet.ir.shapes import resolve_permutation
 from clarinet.ir.tensor import (
@@ -107,6 +108,8 @@ def as_window(
 def cell_positions(window: Window, spatial: Shape) -> list[Array]:
     """For each axis, where in the padded input each output's cells lie: (outputs, cells)."""
     outputs = window.output_extents(spatial)
+    for count, size in zip(outputs, window.size, strict=True):
+        limits.check_table(count, size)
     return [
         np.arange(count)[:, None] * step + np.arange(size) * gap
         for count, step, size, gap in zip(

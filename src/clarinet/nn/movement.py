@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.primitives import Concatenate, Gather, Pad, PadMode
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import (
@@ -174,6 +175,7 @@ def split(x: TensorLike, sizes: Ints, axis: int = 0) -> list[Tensor]:
     axis = normalize_axis(axis, x.ndim)
     extent, parts = x.shape[axis], as_ints(sizes)
     if not np.ndim(sizes):
+        limits.check(parts[0], limits.MOST_UNROLLED, "parts")
         parts = (extent // max(parts[0], 1),) * parts[0]
     if sum(parts) != extent or any(n < 0 for n in parts):
         raise ModelError(f"an axis of {extent} cannot be split into parts of {sizes}")

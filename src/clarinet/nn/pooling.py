@@ -45,7 +45,7 @@ def max_pool(
     whole = overhanging(window, x.shape[1:-1]) if ceil_mode else window
     numbers = x.astype(UINT8) if x.dtype == BOOL else x
     pooled = apply(Pool("max", whole, as_padding(0, x.ndim - 2)), numbers)
-    if not (sees_input := _sees_input(whole, x.shape[1:-1])).all():
+    if whole.is_padded and not (sees_input := _sees_input(whole, x.shape[1:-1])).all():
         pooled = where(sees_input[..., None], pooled, stored_as(0, x))
     return from_channels_last(annotate(pooled.astype(x.dtype), shared_quantization(x)), layout)
 

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, annotate, dequantized, raw, varying
 from clarinet.ir.types import Quantization
 from clarinet.nn.activations import sigmoid, tanh
@@ -39,7 +40,7 @@ def unroll(
     Past its length, a sequence keeps its state and gives zeros.
     """
     outputs, direction = [], -1 if reverse else 1
-    for time in range(len(products))[::direction]:
+    for time in limits.unrolled(len(products), "time steps")[::direction]:
         updated = cell(products[time], state)
         if lengths is None:
             outputs.append(updated[0])

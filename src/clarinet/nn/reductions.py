@@ -3,6 +3,7 @@
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.primitives import Reduce, ReduceKind
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, dequantized
 from clarinet.ir.types import BOOL, INT32, INT64, normalize_axis, with_extent
@@ -61,7 +62,7 @@ def _position_of(kind: ReduceKind, x: Tensor, axis: int, keepdims: bool) -> Tens
     extent = x.shape[axis]
     if extent == 0:
         raise ModelError(f"axis {axis} of shape {x.shape} is empty, so it has no {kind}imum")
-    positions = np.arange(extent, dtype=INT32).reshape(with_extent((1,) * x.ndim, axis, extent))
+    positions = limits.counting(extent, INT32).reshape(with_extent((1,) * x.ndim, axis, extent))
     is_extreme = equal(x, reduce(kind, x, axis, keepdims=True)) | not_equal(x, x)
     candidates = where(is_extreme, as_tensor(positions), np.iinfo(INT32).max)
     return reduce("min", candidates, axis, keepdims).astype(INT64)

@@ -4,9 +4,8 @@ import itertools
 from functools import reduce
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, TensorLike, annotate, as_tensor, elementwise, raw, varying
 from clarinet.ir.types import FLOAT32, INT32, with_extent
 from clarinet.nn.arguments import (
@@ -79,9 +78,9 @@ def roi_pool(
 def _bin_edges(length: Tensor, count: int, ceil_mode: bool) -> tuple[Tensor, Tensor]:
     """Where each of `count` bins starts and ends, from the start of its box."""
     if ceil_mode:  # In float32 as other engines compute it, so that near ties go the same way.
-        edges = length / count * np.arange(count + 1)
+        edges = length / count * limits.counting(count + 1)
         return floor(edges[:, :-1]), ceil(edges[:, 1:])
-    edges = elementwise("divide", length.astype(INT32) * np.arange(count + 1), count)
+    edges = elementwise("divide", length.astype(INT32) * limits.counting(count + 1), count)
     return edges[:, :-1], edges[:, 1:]
 
 

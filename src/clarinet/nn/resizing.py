@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.primitives import Resample
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
 from clarinet.ir.types import INT32, Array, compute_type, with_extent
@@ -72,6 +73,8 @@ def resize(
     ):
         raise ModelError(f"shape {x.shape} cannot be resized to {sizes} with scale {scale}")
 
+    new_extents = dict(zip(axes, sizes, strict=True))
+    limits.check_shape([new_extents.get(axis, n) for axis, n in enumerate(x.shape)])
     shape, nearest, tables = x.shape, {}, {}
     for i, axis in enumerate(axes):
         old, new = x.shape[axis], sizes[i]
@@ -108,7 +111,7 @@ def resample(x: Tensor, tables: Mapping[int, tuple[Tensor, Tensor]]) -> Tensor:
 def _source_positions(
     old: int, new: int, factor: float, coordinates: Coordinates, arithmetic: Arithmetic
 ) -> Array:
-    index, divides = np.arange(new, dtype=np.float32), arithmetic == "onnx"
+    index, divides = limits.counting(new, np.float32), arithmetic == "onnx"
 
     def in_source(position: Array) -> Array:
         return position / np.float32(factor) if divides else position * np.float32(1 / factor)
@@ -131,6 +134,7 @@ def _source_positions(
 def filter_taps(positions: Array, mode: Mode, stretch: float, a: float) -> tuple[Array, Array]:
     """The inputs that each position's filter reaches, and their weights before normalization."""
     reach = math.ceil(stretch * (1 if mode == "linear" else 2))
+    limits.check_table(len(positions), 2 * reach)
     taps = np.floor(positions).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
     distance = np.abs(taps - positions[:, None]) / stretch
     if mode == "linear":

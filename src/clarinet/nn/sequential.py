@@ -3,9 +3,8 @@
 import math
 from typing import Literal
 
-import numpy as np
-
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.primitives import Accumulate, Combination, Scatter, Sort, Suppress
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, broadcast, elementwise, varying
 from clarinet.ir.types import BOOL, FLOAT32, INT32, UINT8, ceil_div, compute_type, normalize_axis
@@ -83,7 +82,7 @@ def flat_nonzero(x: Tensor) -> Tensor:
     seen = cumsum(flags, 0)
     blank = broadcast(as_tensor(0, INT32), (int(seen[-1].fold()), 1))
     # The n-th is the last position with no more than n before it.
-    positions = varying(np.arange(x.size)[:, None], INT32)
+    positions = varying(limits.counting(x.size)[:, None], INT32)
     return apply(Scatter("replace"), blank, seen[:-1], positions)[:, 0]
 
 
@@ -98,8 +97,10 @@ def nonzero(x: Tensor) -> Tensor:
 def unique(x: Tensor, *, in_order_found: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     """Where each distinct slice of `x` first is, which of them each slice is, and their counts."""
     rows = x.reshape(len(x), math.prod(x.shape[1:]))
-    order = varying(np.arange(len(x)), INT32)
-    for column in reversed(range(rows.shape[1])):  # Stable sorts, the weakest key first.
+    order = varying(limits.counting(len(x)), INT32)
+    for column in reversed(
+        limits.unrolled(rows.shape[1], "columns to sort by")
+    ):  # Stable sorts, the weakest key first.
         order = take(order, argsort(take(rows[:, column], order)))
     ranked = take(rows, order)
     differs = reductions.max(not_equal(ranked[1:], ranked[:-1]), 1)

@@ -5,8 +5,9 @@ from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.context import Context
 from clarinet.opencl.discovery import Hardware, discover
 from clarinet.opencl.exchange import NativeQueue, adopt, hardware_on, lend
-from clarinet.opencl.faults import driver_errors
+from clarinet.opencl.faults import KernelRefusedError, driver_errors
 from clarinet.opencl.launches import BoundLaunch, Kernel
+from clarinet.opencl.programs import Program
 from clarinet.opencl.queues import Download, Event, Queue
 from clarinet.opencl.visible import VisibleMemory
 
@@ -20,7 +21,9 @@ __all__ = [
     "Event",
     "Hardware",
     "Kernel",
+    "KernelRefusedError",
     "NativeQueue",
+    "Program",
     "Queue",
     "VisibleMemory",
     "adopt",

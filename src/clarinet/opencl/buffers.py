@@ -1,23 +1,91 @@
-"""Device memory."""
+"""Device memory, and an account of how much of it is in use."""
 
+import gc
 import itertools
 import warnings
+import weakref
 from typing import TypeAlias, cast
 
 import pyopencl as cl
 import pyopencl.tools
 
+from clarinet.errors import DeviceError
 from clarinet.ir.types import Array
 
 Buffer: TypeAlias = cl.Buffer
 
+# Less than this is not worth adding up the account for.
+_LARGE = 1 << 20
+
 _serials = itertools.count(1)
+_memories: weakref.WeakValueDictionary[int, "Memory"] = weakref.WeakValueDictionary()
 
 
-class OwnedBuffer(cl.Buffer):
+class Memory:
+    """That of one context."""
+
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
+        self._context, self._name = context, device.name.strip()
+        self.size, self.largest_buffer = device.global_mem_size, device.max_mem_alloc_size
+        self._is_the_hosts = bool(device.host_unified_memory)
+        self._owned: dict[int, int] = {}
+        self._pools: weakref.WeakValueDictionary[int, BufferPool] = weakref.WeakValueDictionary()
+        _memories[next(_serials)] = self
+
+    def __str__(self) -> str:
+        return f"{self.in_use:,} of the {self.size:,} bytes of {self._name} are in use"
+
+    @property
+    def in_use(self) -> int:
+        return sum(self._owned.copy().values()) + sum(x.nbytes for x in self._live_pools())
+
+    def allocate(self, nbytes: int, content: Array | None = None) -> Buffer:
+        self.make_room(nbytes)
+        buffer = _OwnedBuffer(self._context, nbytes, content)
+        self._owned[buffer.serial] = nbytes
+        weakref.finalize(buffer, self._owned.pop, buffer.serial)
+        return buffer
+
+    def pool(self) -> "BufferPool":
+        # Where the device shares the host's memory, this is the kind that maps without a copy.
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR * self._is_the_hosts
+        pool = self._pools[next(_serials)] = BufferPool(self, self._context, flags)
+        return pool
+
+    def make_room(self, nbytes: int) -> None:
+        """Raises `DeviceError` unless there is room for a buffer of this size.
+
+        Drivers promise the host's memory freely, and the system kills the process when it is used.
+        """
+        if nbytes > self.largest_buffer:
+            raise DeviceError(
+                f"out of device memory: a tensor needs {nbytes:,} bytes, and {self._name} has at "
+                f"most {self.largest_buffer:,} in one piece; use a smaller input or batch"
+            )
+        if nbytes < _LARGE or self.in_use + nbytes <= self.size:
+            return
+        gc.collect()
+        for pool in self._live_pools():
+            pool.free_unused()
+        if self._is_the_hosts and self.in_use + nbytes > self.size:
+            raise DeviceError(
+                f"out of device memory: {nbytes:,} more bytes are needed, and {self}; close "
+                "other sessions, or use a smaller input or batch"
+            )
+
+    def _live_pools(self) -> list["BufferPool"]:
+        return [pool for reference in self._pools.valuerefs() if (pool := reference())]
+
+
+def memory_in_use() -> str:
+    memories = (reference() for reference in _memories.valuerefs())
+    return "; ".join(str(x) for x in memories if x and x.in_use) or "Clarinet holds none of it"
+
+
+class _OwnedBuffer(cl.Buffer):
     """Unlike its base, this can be referred to weakly."""
 
-    def __init__(self, context: cl.Context, nbytes: int, content: Array | None = None) -> None:
+    def __init__(self, context: cl.Context, nbytes: int, content: Array | None) -> None:
         flags = cl.mem_flags.READ_WRITE | (0 if content is None else cl.mem_flags.COPY_HOST_PTR)
         super().__init__(context, flags, max(nbytes, 1), content)
         self.serial = next(_serials)
@@ -25,19 +93,23 @@ class OwnedBuffer(cl.Buffer):
 
 
 class BufferPool:
-    """Buffers that return when they are dropped. On one queue, its order makes reuse safe."""
+    """Buffers that return when they are dropped. Use it on one queue, whose order guards reuse."""
 
-    def __init__(self, queue: cl.CommandQueue) -> None:
-        # Where the device shares the host's memory, this is the kind that maps without a copy.
-        mappable = cl.mem_flags.ALLOC_HOST_PTR if queue.device.host_unified_memory else 0
+    def __init__(self, memory: Memory, context: cl.Context, flags: int) -> None:
+        self._memory = memory
         # The immediate allocator, which pyopencl advises, queues a migration of each new buffer.
         # On a busy queue that corrupts the process's memory with NVIDIA's driver.
-        allocator = cl.tools.DeferredAllocator(queue.context, cl.mem_flags.READ_WRITE | mappable)
+        allocator = cl.tools.DeferredAllocator(context, flags)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             self._pool = cl.tools.MemoryPool(allocator)
+        self.free_unused = self._pool.free_held
+        self.close = self._pool.stop_holding
+
+    @property
+    def nbytes(self) -> int:
+        return self._pool.managed_bytes
 
     def allocate(self, nbytes: int) -> Buffer:
+        if nbytes >= _LARGE:
+            self._memory.make_room(nbytes)
         return cast(Buffer, self._pool.allocate(nbytes or 1))  # It is one in all but name.
-
-    def close(self) -> None:
-        self._pool.stop_holding()

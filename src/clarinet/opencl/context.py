@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pyopencl as cl
 
 from clarinet.ir.types import Array, DType
-from clarinet.opencl.buffers import Buffer, OwnedBuffer
+from clarinet.opencl.buffers import Buffer, BufferPool, Memory
 from clarinet.opencl.faults import driver_errors
 from clarinet.opencl.launches import BoundLaunch, Kernel
 from clarinet.opencl.programs import Programs
@@ -23,6 +23,9 @@ class Context:
         self._device = device
         self._context = queue.context if queue else cl.Context([device])
         self.programs = Programs(self._context, device)
+        self.memory = Memory(self._context, device)
+        self.pool: BufferPool = self.memory.pool()
+        """For results on `queue` that belong to no session."""
         self.shares_host_memory = bool(device.host_unified_memory)
         """If it does not, transfers pass through pinned memory."""
         self.queue = Queue(queue, self._staging_if_needed) if queue else self.new_queue()
@@ -51,7 +54,7 @@ class Context:
 
     def allocate(self, nbytes: int, content: Array | None = None) -> Buffer:
         with driver_errors(f"allocate {nbytes:,} bytes"):
-            return OwnedBuffer(self._context, nbytes, content)
+            return self.memory.allocate(nbytes, content)
 
     def upload(self, array: Array) -> Buffer:
         if self.shares_host_memory and array.size:  # A write would wait for the queue.

@@ -1,7 +1,7 @@
 """Finding the OpenCL devices, ranking them, and checking that one works."""
 
+import contextlib
 import functools
-import os
 import platform
 import shutil
 import threading
@@ -12,7 +12,7 @@ import pyopencl as cl
 from clarinet.errors import DeviceError
 from clarinet.kernels.dot_products import DotProduct
 from clarinet.kernels.profile import DESKTOP_GPU, MOBILE_GPU, Profile, cpu_family
-from clarinet.opencl import probes
+from clarinet.opencl import forks, pocl, probes
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
 
@@ -34,6 +34,15 @@ class Hardware:
         self._is_embedded = _EMBEDDED_POCL in device.platform.version
         self._context: Context | None = None
         self._lock = threading.Lock()
+
+    @property
+    def versions(self) -> str:
+        device = self._device
+        return f"{device.platform.version}; {device.version}; {device.opencl_c_version}"
+
+    @property
+    def extensions(self) -> list[str]:
+        return self._device.extensions.split()
 
     def rank(self) -> tuple[int, bool, bool, int]:
         """Lower is better: discrete GPUs, other GPUs, and last the old PoCL that we bring."""
@@ -64,7 +73,7 @@ class Hardware:
         else:
             family = DESKTOP_GPU
         widest_group = min(device.max_work_group_size, device.max_work_item_sizes[0])
-        extensions = device.extensions.split()
+        extensions = self.extensions
         return replace(
             family,
             compute_units=device.max_compute_units,
@@ -89,6 +98,7 @@ class Hardware:
 
     def open(self) -> Context:
         """The device's context. Raises `DeviceError` if it cannot run a trivial kernel."""
+        forks.check()
         with self._lock:
             self._context = self._context or self._probed_context()
             return self._context
@@ -96,10 +106,14 @@ class Hardware:
     def _probed_context(self) -> Context:
         if self._is_embedded and not shutil.which("ld"):  # PoCL would end the process.
             raise DeviceError(f"{self.name} needs the linker `ld`; install the package binutils")
-        with driver_errors(f"run a trivial kernel on {self.name}"):
-            context = Context(self._device, self._queue)
-            if not probes.runs_kernels(context):
-                raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
+        try:
+            with driver_errors("open it"):
+                context = Context(self._device, self._queue)
+            is_right = probes.runs_kernels(context)
+        except DeviceError as error:
+            raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error
+        if not is_right:
+            raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
         return context
 
 
@@ -108,22 +122,18 @@ _discovery_lock = threading.Lock()
 
 def discover() -> list[Hardware]:
     """Every driver's devices, the most promising first."""
+    forks.check()
     with _discovery_lock:
         return _discover()
 
 
 @functools.cache
 def _discover() -> list[Hardware]:
-    # Otherwise PoCL compiles each kernel again at its first launch, outside the cached binary.
-    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:  # That is how the loader says that there is no driver.
-        return []
+    forks.watch()
     found = []
-    for driver in platforms:
-        try:
-            found += [Hardware(device) for device in driver.get_devices()]
-        except cl.Error:  # A driver whose hardware is absent.
-            continue
+    # An error is how the loader says that there is no driver, and a driver that it has no device.
+    with pocl.starting(), contextlib.suppress(cl.Error):
+        for driver in cl.get_platforms():
+            with contextlib.suppress(cl.Error):
+                found += [Hardware(device) for device in driver.get_devices()]
     return sorted(found, key=Hardware.rank)

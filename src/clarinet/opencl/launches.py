@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+import pickle
+import sqlite3
 from collections.abc import Callable, Sequence
 from itertools import starmap
 from typing import NamedTuple, cast
@@ -9,8 +11,10 @@ from typing import NamedTuple, cast
 import numpy as np
 import pyopencl as cl
 
-from clarinet.errors import DeviceError
 from clarinet.opencl.buffers import Buffer
+from clarinet.opencl.faults import driver_errors, failure
+
+_LAUNCHING = driver_errors("launch a kernel", is_of_kernel=True)
 
 
 class Kernel:
@@ -18,7 +22,13 @@ class Kernel:
 
     def __init__(self, queue: cl.CommandQueue, program: cl.Program, name: str) -> None:
         self._queue = queue
-        self.handle = cl.Kernel(program, name)
+        with _LAUNCHING:
+            try:
+                self.handle = cl.Kernel(program, name)
+            except (OSError, sqlite3.Error, pickle.PickleError):
+                # pyopencl's own cache is damaged or cannot be written, and it can do without.
+                cl._PYOPENCL_NO_CACHE = True
+                self.handle = cl.Kernel(program, name)
 
     @property
     def max_group_size(self) -> int:
@@ -49,7 +59,8 @@ class BoundLaunch(NamedTuple):
 
     def enqueue(self, queue: cl.CommandQueue) -> cl.Event:
         sizes = (self.work_items,), (self.group_size,)
-        return cl.enqueue_nd_range_kernel(queue, self.kernel.handle, *sizes)
+        with _LAUNCHING:
+            return cl.enqueue_nd_range_kernel(queue, self.kernel.handle, *sizes)
 
 
 class Batch:
@@ -79,7 +90,7 @@ class Batch:
             return
         for status in filter(None, starmap(self._enqueue, self._arguments)):  # A loop in C.
             cause = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]
-            raise DeviceError(f"the OpenCL driver failed to launch a kernel: {cause}")
+            raise failure("launch a kernel", status, cause, is_of_kernel=True)
 
 
 @functools.cache

@@ -3,8 +3,8 @@
 import hashlib
 
 import numpy as np
-import pyopencl as cl
 
+from clarinet.errors import DeviceError
 from clarinet.ir.types import INT32, Array
 from clarinet.kernels import dot_products
 from clarinet.kernels.dot_products import PTX, DotProduct
@@ -12,6 +12,7 @@ from clarinet.kernels.gemm.tensor_cores import tensor_core_probe
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.sources import fragment
 from clarinet.opencl.context import Context
+from clarinet.opencl.faults import driver_errors
 
 
 def runs_kernels(context: Context) -> bool:
@@ -35,7 +36,7 @@ def has_tensor_cores(context: Context) -> bool:
     helpers, body = (f"\n#if {PTX}\n{source}\n#endif\n" for source in tensor_core_probe())
     try:
         found = _run(context, body, words, helpers, work_items=32)
-    except cl.Error:
+    except DeviceError:
         return False
     return np.array_equal(found[:128].view(np.float32).reshape(16, 8), a @ b[:8].T)
 
@@ -54,7 +55,7 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
     )
     try:
         return np.array_equal(_run(context, body, words, helpers)[:16], expected)
-    except cl.Error:
+    except DeviceError:
         return False
 
 
@@ -70,8 +71,11 @@ def _unless_announced(subleaf: int, register: str, bit: int) -> str:
 def _run(context: Context, body: str, x: Array, helpers: str = "", work_items: int = 1) -> Array:
     """What one work-group that runs `body` leaves in `x`."""
     name = "probe_" + hashlib.sha256((helpers + body).encode()).hexdigest()[:16]
-    context.programs.require({name: f"{helpers}kernel void {name}(global int *x) {{ {body} }}"})
-    buffer, kernel = context.upload(x), context.kernel(name)
-    kernel.bind(0, buffer)
-    kernel.launcher(work_items, work_items)()
-    return context.read(buffer, x.size, INT32)
+    with driver_errors("run a probe"):
+        context.programs.require_probe(
+            name, f"{helpers}kernel void {name}(global int *x) {{ {body} }}"
+        )
+        buffer, kernel = context.upload(x), context.kernel(name)
+        kernel.bind(0, buffer)
+        kernel.launcher(work_items, work_items)()
+        return context.read(buffer, x.size, INT32)

@@ -10,7 +10,7 @@ import pyopencl as cl
 from pyopencl._cl import _enqueue_read_buffer, _enqueue_write_buffer
 
 from clarinet.ir.types import Array, DType, Shape
-from clarinet.opencl.buffers import Buffer, BufferPool
+from clarinet.opencl.buffers import Buffer
 from clarinet.opencl.launches import Batch, BoundLaunch, Kernel
 from clarinet.opencl.staging import BLOCK_BYTES, Staging
 
@@ -55,9 +55,6 @@ class Queue:
         self._staging = staging
         self.flush = self.native.flush
         self.finish = self.native.finish
-
-    def pool(self) -> BufferPool:
-        return BufferPool(self.native)
 
     def kernel(self, program: cl.Program, name: str) -> Kernel:
         return Kernel(self.native, program, name)

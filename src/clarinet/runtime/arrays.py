@@ -1,6 +1,5 @@
 """Arrays in a device's memory."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from clarinet.errors import InputError
 from clarinet.ir.types import Array, DType, Shape
-from clarinet.opencl import Buffer, Download, Queue, adopt, driver_errors, lend
+from clarinet.opencl import Buffer, Context, Download, Queue, adopt, driver_errors, lend
 from clarinet.runtime.device import Device, DeviceLike, choose_device, hardware_of
 
 _READING = driver_errors("compute or read back a result")
@@ -39,13 +38,13 @@ class DeviceArray:
         """A copy on the host. This waits for the device."""
         if self._on_host is not None:
             return self._on_host.copy()
-        return download(queue_of(self.device), [self])[0]
+        return download(context_of(self.device).queue, [self])[0]
 
     def to_pyopencl(self) -> Any:
         """A `pyopencl.array.Array` of the same memory, on the device's queue."""
         if hardware_of(self.device) is None:
             raise InputError("the array is on the reference device, which is not an OpenCL one")
-        return lend(queue_of(self.device), buffer_of(self), self.shape, self.dtype)
+        return lend(context_of(self.device).queue, buffer_of(self), self.shape, self.dtype)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -75,7 +74,7 @@ def download_into(array: DeviceArray, target: Array) -> None:
         np.copyto(target, array.numpy())
         return
     with _READING:
-        queue_of(array.device).start_read_into(buffer_of(array), target).finish()
+        context_of(array.device).queue.start_read_into(buffer_of(array), target).finish()
 
 
 def start_download(queue: Queue, array: DeviceArray) -> Download:
@@ -102,20 +101,17 @@ def first_rows(array: DeviceArray, count: int) -> DeviceArray:
     device, shape = array.device, (count, *array.shape[1:])
     if array._on_host is not None:
         return DeviceArray(device, shape, array.dtype, None, array._on_host[:count].copy())
-    queue, nbytes = queue_of(device), math.prod(shape) * array.dtype.itemsize
+    context, nbytes = context_of(device), math.prod(shape) * array.dtype.itemsize
     with driver_errors("trim a list"):
-        buffer = _pool_of(queue).allocate(nbytes)
-        queue.copy((buffer_of(array), 0), (buffer, 0), nbytes)
+        buffer = context.pool.allocate(nbytes)
+        context.queue.copy((buffer_of(array), 0), (buffer, 0), nbytes)
     return DeviceArray(device, shape, array.dtype, buffer)
 
 
-_pool_of = functools.cache(Queue.pool)
-
-
-def queue_of(device: Device) -> Queue:
+def context_of(device: Device) -> Context:
     hardware = hardware_of(device)
     assert hardware is not None
-    return hardware.open().queue
+    return hardware.open()
 
 
 def to_device(array: ArrayLike, device: DeviceLike = "auto") -> DeviceArray:

@@ -13,6 +13,9 @@ from clarinet.kernels.parameters import Pointer
 from clarinet.opencl import BoundLaunch, Buffer, Context, Kernel, Queue
 from clarinet.runtime.schedule import HostStep, LoopStep, Schedule
 
+# Each queued command takes the driver's memory, and Ctrl-C cannot take it back.
+_MOST_QUEUED_ROUNDS = 1024
+
 
 class Region(NamedTuple):
     """Where a storage lies: `offset` bytes into `buffer`."""
@@ -152,6 +155,8 @@ def _repeat(context: Context, step: LoopStep, body: Plan, regions: Mapping[Stora
             buffer, start = regions[stack]
             context.queue.copy(regions[row], (buffer, start + index * row.nbytes), row.nbytes)
         current = following
+        if (index + 1) % _MOST_QUEUED_ROUNDS == 0:
+            context.queue.finish()
     if current is not state:
         for storage, source, target in zip(step.state, current, state, strict=True):
             context.queue.copy(source, target, storage.nbytes)

@@ -13,7 +13,7 @@ from clarinet.kernels.parameters import Pointer
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.relay import Relay
 from clarinet.kernels.sources import prelude
-from clarinet.opencl import Buffer, Context
+from clarinet.opencl import Buffer, Context, Program
 from clarinet.runtime.memory import plan_memory
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.schedule import Schedule, Step
@@ -27,13 +27,15 @@ class Planner:
         # A weight lives for as long as any plan that reads it.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._arenas: dict[int, tuple[Buffer, int]] = {}
+        self._programs: set[Program] = set()
 
     def build(
         self, launches: Iterable[Launch], profile: Profile, relay: Relay | None = None
     ) -> list[Launch]:
         """Build the kernels as one program, and return the launches whose group is too large."""
         by_name = {x.name: x for x in launches if not (relay and x.routine)}
-        self._context.programs.require(kernel_sources(by_name.values(), relay), prelude(profile))
+        sources = kernel_sources(by_name.values(), relay)
+        self._programs |= self._context.programs.require(sources, prelude(profile))
         kernel = self._context.kernel
         return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
 
@@ -77,6 +79,7 @@ class Planner:
 
     def close(self) -> None:
         self._arenas.clear()
+        self._programs.clear()
 
     def _shared_arena(self, index: int, size: int, limit: int) -> Buffer:
         """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from clarinet.errors import InputError
 from clarinet.ir.types import Array
 from clarinet.opencl import VisibleMemory, driver_errors
-from clarinet.runtime.arrays import DeviceArray, buffer_of, queue_of
+from clarinet.runtime.arrays import DeviceArray, buffer_of, context_of
 from clarinet.runtime.device import DeviceLike, choose_device, hardware_of
 
 
@@ -32,7 +32,9 @@ class SharedArray(DeviceArray):
             super().__init__(target, like.shape, like.dtype, None, like.copy())
             return
         with driver_errors(f"allocate {like.nbytes:,} bytes"):
-            self._memory = VisibleMemory(queue_of(target), like.nbytes)
+            context = context_of(target)
+            context.memory.make_room(like.nbytes)
+            self._memory = VisibleMemory(context.queue, like.nbytes)
         super().__init__(target, like.shape, like.dtype, self._memory.buffer)
         with self.mapped() as array:
             array.fill(0)

@@ -27,7 +27,7 @@ class Stream:
         self._device, self._computing = device, context.queue
         self._uploads, self._downloads = context.new_queue(), context.new_queue()
         # No queue's order guards these, so each is held until its frame has been computed.
-        self._inputs = self._uploads.pool()
+        self._inputs = context.memory.pool()
         self._in_flight: deque[Event] = deque()
         self._lock = threading.Lock()
         # One thread, so that futures are done in order. Python waits for it before it exits.

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 
 from clarinet.ir.graph import Graph
+from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.executors import Compiled, Executor
 from clarinet.session.stages import Key
 
@@ -30,6 +31,10 @@ class Compiler:
         if len(self._recent) > _MOST_GRAPHS:
             self._recent.popitem(last=False)
         return self._recent[key]
+
+    def simplify(self, refusal: KernelRefusedError) -> bool:
+        self._recent.clear()
+        return self._executor.simplify(refusal)
 
     def close(self) -> None:
         self._recent.clear()

@@ -9,6 +9,7 @@ from typing import get_args
 from clarinet.errors import InputError
 from clarinet.frontends.loading import Loaded, ModelSource, load_model
 from clarinet.frontends.model import Model, Traced
+from clarinet.ir.limits import counting_nodes
 from clarinet.ir.node import Precision, computing_in
 from clarinet.ir.tensor import Tensor
 from clarinet.runtime.device import DeviceLike
@@ -47,7 +48,7 @@ class Options:
 
         # Around the model itself, so that the precision holds inside another session's trace too.
         def trace_layers(inputs: Mapping[str, Tensor]) -> Traced:
-            with computing_in(precision):
+            with computing_in(precision), counting_nodes():
                 return model.trace_layers(inputs)
 
         return Loaded(replace(model, trace_layers=trace_layers), portable)

@@ -10,8 +10,9 @@ from clarinet.frontends.model import Model
 from clarinet.garbage import garbage_left_until_after
 from clarinet.ir.state import Variable
 from clarinet.ir.types import TensorType
+from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.arrays import DeviceArray, Value
-from clarinet.runtime.device import Device
+from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor
 from clarinet.session.compiler import Compiler
 from clarinet.session.inputs import all_on_host
@@ -30,6 +31,7 @@ class PlanCache:
         self._shortcuts: dict[Hashable, Shortcut] = {}
         self._variables: frozenset[Variable] = frozenset()
         self._is_closed = False
+        self._generation = 0
         self._lock = threading.Lock()
         self._tracing = threading.RLock()  # Apart, so that runs go on while a new shape compiles.
         self.latest: Sequence[Stage | LastStage] = ()
@@ -37,6 +39,7 @@ class PlanCache:
 
     def prepare(self, types: Mapping[str, TensorType]) -> None:
         """Compile as much as can be without the inputs' values."""
+        self._check_process()
         with self._tracing:
             tree = self._tree(types)
             if tree.root is None:
@@ -76,6 +79,43 @@ class PlanCache:
         self, inputs: Mapping[str, Value], out: Mapping[str, Value] = {}
     ) -> dict[str, DeviceArray]:
         """Outputs are written straight into those of `out` that are on the device."""
+        self._check_process()
+        while True:
+            generation = self._generation
+            try:
+                return self._run(inputs, out)
+            except KernelRefusedError as refusal:
+                with self._tracing, self._lock:
+                    if generation == self._generation:  # Or else another thread has seen to it.
+                        if not self._compiler.simplify(refusal):
+                            raise
+                        self._forget()
+
+    def reset(self) -> None:
+        for variable in self._variables | set(self._model.variables):
+            with variable.lock:
+                variable.stored = None
+
+    def close(self) -> None:
+        with self._tracing, self._lock:
+            for variable in self._model.variables:
+                variable.stored = None
+            self._is_closed = True
+            self._forget()
+            self._compiler.close()
+
+    def _check_process(self) -> None:
+        """Before any lock is taken, which a thread of the parent may have held at a fork."""
+        if hardware := hardware_of(self._device):
+            hardware.open()
+
+    def _forget(self) -> None:
+        self._recent.clear()
+        self._shortcuts.clear()
+        self.latest = ()
+        self._generation += 1
+
+    def _run(self, inputs: Mapping[str, Value], out: Mapping[str, Value]) -> dict[str, DeviceArray]:
         types = _types(inputs)
         while True:
             tree, variables = self._tree(types), self._variables
@@ -94,20 +134,6 @@ class PlanCache:
                 self._keep(types, tree, [*path, last])
                 if variables.issuperset(last.variables):  # Or else again, with their locks too.
                     return _finish(last, values, out)
-
-    def reset(self) -> None:
-        for variable in self._variables | set(self._model.variables):
-            with variable.lock:
-                variable.stored = None
-
-    def close(self) -> None:
-        with self._tracing, self._lock:
-            for variable in self._model.variables:
-                variable.stored = None
-            self._is_closed, self.latest = True, ()
-            self._recent.clear()
-            self._shortcuts.clear()
-            self._compiler.close()
 
     def _tree(self, types: Mapping[str, TensorType]) -> Tree:
         with self._lock:

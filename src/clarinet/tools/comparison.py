@@ -17,7 +17,7 @@ from clarinet.tools.recording import Feed, on_host
 from clarinet.tools.reports import Report
 from clarinet.tools.seeded import seeded_inputs
 
-_TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2}
+TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def compare(
         source, **vars(ours) | {"device": against, "precision": against_precision}
     )
     if tolerance is None:
-        tolerance = max(_TOLERANCES[x.precision] for x in (ours, theirs))
+        tolerance = max(TOLERANCES[x.precision] for x in (ours, theirs))
     elif not tolerance >= 0:
         raise InputError(f"tolerance has to be 0 or more, not {tolerance}")
 
@@ -69,7 +69,7 @@ def compare(
         feed = on_host(seeded_inputs(session.get_inputs(), feed))
         found, expected = session.run(None, feed), other.run(None, feed)
         pairs = zip(session.get_outputs(), found, expected, strict=True)
-        outputs = [Difference(info.name, None, None, *_errors(a, b)) for info, a, b in pairs]
+        outputs = [Difference(info.name, None, None, *errors_of(a, b)) for info, a, b in pairs]
         layers = _layers(session, other, feed)
 
     first = next((x for x in (*layers, *outputs) if x.relative_l2 > tolerance), None)
@@ -84,7 +84,7 @@ def _layers(session: Session, other: Session, feed: Feed) -> list[Difference]:
     def check(layer: LayerOutput) -> None:
         # Sides that have taken different branches need not make the same tensors.
         if (wanted := expected.pop(layer.name, None)) is not None:
-            errors = _errors(layer.array, wanted)
+            errors = errors_of(layer.array, wanted)
             differences.append(Difference(layer.name, layer.node, layer.operator, *errors))
 
     session.reset()
@@ -94,7 +94,7 @@ def _layers(session: Session, other: Session, feed: Feed) -> list[Difference]:
     return differences
 
 
-def _errors(found: Array, expected: Array) -> tuple[float, float]:
+def errors_of(found: Array, expected: Array) -> tuple[float, float]:
     if found.shape != expected.shape:
         return math.inf, math.inf
     a, b = found.astype(np.float64), expected.astype(np.float64)

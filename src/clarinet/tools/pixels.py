@@ -9,12 +9,12 @@ from PIL import Image
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import TensorInfo
-from clarinet.ir.types import FLOAT32, Array
+from clarinet.ir.types import FLOAT32, INT8, UINT8, Array
 
 
 @dataclass(frozen=True)
 class PixelFormat:
-    """A model's floats are ``(pixel - mean) / std``; its integers are the pixels themselves."""
+    """A model's floats are ``(pixel - mean) / std``; its integers are pixels, less 128 if int8."""
 
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (255.0,)
@@ -59,6 +59,8 @@ class PixelFormat:
             x = ((x - self._per_channel(self.mean, x)) / self._per_channel(self.std, x)).astype(
                 dtype
             )
+        elif dtype == INT8:
+            x = (x ^ 0x80).view(INT8)
         x = np.moveaxis(x[..., ::-1] if self.bgr else x, -1, channel_axis)
         return x[None] if len(shape) == 4 else x
 
@@ -72,6 +74,8 @@ class PixelFormat:
         x = np.moveaxis(x, channel_axis, -1)[..., :: -1 if self.bgr else 1]
         if x.dtype.kind in "fb":
             x = np.nan_to_num(x * self._per_channel(self.std, x) + self._per_channel(self.mean, x))
+        elif x.dtype == INT8:
+            x = x.view(UINT8) ^ 0x80
         pixels = np.clip(np.rint(x), 0, 255).astype(np.uint8)
         return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 

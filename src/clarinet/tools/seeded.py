@@ -7,6 +7,7 @@ import numpy as np
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import TensorInfo
+from clarinet.ir import limits
 from clarinet.ir.types import FLOAT32, Shape
 
 # For an axis that may vary, other than the batch.
@@ -24,6 +25,7 @@ def seeded_inputs(
     random, feed = np.random.default_rng(0), dict(given or {})
     for info in [info for info in declared if info.name not in feed]:
         shape = shapes[info.name] if info.name in shapes else _usual_shape(info)
+        limits.check_shape(shape)
         dtype = info.dtype or FLOAT32
         # Wide integers are mostly indices or masks, for which 0 and 1 are always valid.
         end = 128 if dtype.kind in "iu" and dtype.itemsize == 1 else 2

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from clarinet.errors import InputError, ModelError
+from clarinet.ir.limits import LimitError
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, INT64, Array
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, first_rows, to_device
@@ -74,6 +75,8 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
             program = _program(function, tuple(inputs), tuple(options.items()), target)
             result = program.run_and_trim(values) if has_rows else program.run(values)
             return result if count is None else _rebuilt(result, lambda x: _first(x, count))
+        except LimitError:
+            raise
         except ModelError as error:
             raise InputError(f"{function.__name__}: {error}") from None
 

@@ -12,6 +12,7 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers, static_type
 from clarinet.frontends.onnx.graphs import Instruction
 from clarinet.frontends.onnx.tensors import describe, dtype_of
+from clarinet.ir.limits import MOST_AXES
 from clarinet.ir.primitives import Foreign
 from clarinet.ir.tensor import Tensor, apply_all
 from clarinet.ir.types import INT64, Array, TensorType
@@ -20,7 +21,6 @@ from clarinet.ir.types import INT64, Array, TensorType
 _LARGEST_SHAPE_CONSTANT = 64
 # The reference implementation knows what most operators mean in recent opsets only.
 _RECENT_OPSET = 21
-_HIGHEST_RANK = 32
 _ONNX_ERRORS = onnx.shape_inference.InferenceError, onnx.version_converter.ConvertError
 
 
@@ -79,11 +79,11 @@ def _measured_types(
 
     def measure(arrays: Sequence[Array]) -> list[Array]:
         return [
-            np.array([_element_type(x), x.ndim, *x.shape, *[0] * (_HIGHEST_RANK - x.ndim)])
+            np.array([_element_type(x), x.ndim, *x.shape, *[0] * (MOST_AXES - x.ndim)])
             for x in evaluate(arrays)
         ]
 
-    descriptions = (TensorType((2 + _HIGHEST_RANK,), INT64),) * count
+    descriptions = (TensorType((2 + MOST_AXES,), INT64),) * count
     return [
         TensorType(tuple(extents[:rank]), dtype_of(element_type))
         for element_type, rank, *extents in map(

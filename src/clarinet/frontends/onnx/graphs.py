@@ -88,6 +88,8 @@ class Decoder:
 
     def graph(self, graph: messages.GraphProto, left_out: Mapping[int, Reader] = {}) -> Body:
         """`left_out` reads the bytes of the initializers, by position, that `graph` lacks."""
+        if not all(value.name for value in graph.output):
+            raise ModelError(f"an output of the graph {graph.name!r} has no name")
         initializers = {
             tensor.name: stored_tensor(tensor, self.find_sibling, left_out.get(position))
             for position, tensor in enumerate(graph.initializer)

@@ -1,6 +1,6 @@
 """Walking an ONNX graph and calling a layer for each node."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,8 @@ from clarinet.frontends.onnx.outline import outline
 from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import Subgraph, find_operator
 from clarinet.frontends.onnx.tensors import Reader, describe
+from clarinet.ir import limits
 from clarinet.ir.tensor import NotConstantError, Tensor
-
-# Real models nest their functions a few deep. One that calls itself would go on for ever.
-_DEEPEST_CALL = 64
 
 
 def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[str], Path]) -> Model:
@@ -89,6 +87,7 @@ class _Interpreter:
 
     def survey(self, body: Body) -> list[NodeInfo]:
         """The model's nodes. Raises one error for all that Clarinet lacks, if the host does too."""
+        limits.check(self._expanded_size(body, {}), limits.MOST_NODES, "nodes")
         lacking = {node: list(self._lacking(node)) for node in body.walk()}
         needed = [inner for nodes in lacking.values() for inner in nodes]
         if not all(map(_host_can_run, needed)):
@@ -103,12 +102,26 @@ class _Interpreter:
             for x in body.walk(with_unused=True)
         ]
 
-    def _lacking(self, node: Instruction, depth: int = 0) -> Iterator[Instruction]:
-        if depth == _DEEPEST_CALL:
-            raise ModelError(f"node {node.name!r}: the function {node.operator} calls itself")
+    def _expanded_size(self, body: Body, known: dict[Hashable, int], depth: int = 0) -> int:
+        """Its nodes with those of the functions that they call, without expanding each call."""
+        size = len(body.instructions)
+        for node in body.instructions:
+            if depth == limits.MOST_NESTING:
+                raise limits.LimitError(
+                    f"node {node.name!r}: {node.operator} is nested more than {depth} deep, "
+                    "or a function calls itself"
+                )
+            size += sum(self._expanded_size(x, known, depth + 1) for x in node.bodies)
+            if function := self._functions.local(node):
+                if (key := (node.proto.SerializeToString(), depth)) not in known:
+                    known[key] = self._expanded_size(function, known, depth + 1)
+                size += known[key]
+        return size
+
+    def _lacking(self, node: Instruction) -> Iterator[Instruction]:
         if body := self._functions.local(node):
             for inner in body.walk():
-                yield from self._lacking(inner, depth + 1)
+                yield from self._lacking(inner)
         elif not find_operator(node.operator, node.opset) and not has_standard_body(node):
             yield node
 
@@ -147,7 +160,7 @@ class _Interpreter:
             if has_standard_body(node):
                 return self._expand(node, self._functions.standard(node, inputs), inputs)
             raise UnsupportedError(_not_implemented(node))
-        except NotConstantError:
+        except (NotConstantError, limits.LimitError):
             raise
         except UnsupportedError as error:
             from clarinet.frontends.onnx.fallback import on_host  # Slow to import.

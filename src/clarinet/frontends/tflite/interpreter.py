@@ -1,6 +1,6 @@
 """Walking a TFLite graph and calling a layer for each operator."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from clarinet.frontends.model import Layer, Model, NodeInfo, TensorInfo, Traced,
 from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
 from clarinet.frontends.tflite.registry import OPERATORS, Call, Complex, Value
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir import limits
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor, annotate, as_tensor, raw
 from clarinet.ir.types import INT8
@@ -82,6 +83,7 @@ class _Interpreter:
             if tensor.is_variable
         }
         self._subgraphs = subgraphs
+        limits.check(self._expanded_size(graph, {}), limits.MOST_NODES, "nodes")
         self.nodes = list(self._nodes(graph))
         known = {*OPERATORS, *STATE_OPERATORS, *SUBGRAPH_OPERATORS}
         if missing := sorted({node.operator for node in self.nodes} - known):
@@ -97,13 +99,23 @@ class _Interpreter:
             raise ModelError(f"{instruction.name} names a subgraph that the model does not have")
         return [self._subgraphs[index] for index in indices]
 
-    def _nodes(self, graph: Subgraph, callers: tuple[int, ...] = ()) -> Iterator[NodeInfo]:
-        if id(graph) in callers:
-            raise ModelError("a subgraph of the model calls itself")
+    def _expanded_size(self, graph: Subgraph, known: dict[Hashable, int], depth: int = 0) -> int:
+        """Its operators with those of the subgraphs that they call."""
+        if depth == limits.MOST_NESTING:
+            raise limits.LimitError(
+                f"subgraphs are nested more than {depth} deep, or a subgraph calls itself"
+            )
+        if (key := (id(graph), depth)) not in known:
+            callees = [x for instruction in graph.instructions for x in self.callees(instruction)]
+            inner = sum(self._expanded_size(x, known, depth + 1) for x in callees)
+            known[key] = len(graph.instructions) + inner
+        return known[key]
+
+    def _nodes(self, graph: Subgraph) -> Iterator[NodeInfo]:
         for instruction in graph.instructions:
             yield NodeInfo(_node_name(graph, instruction), instruction.name)
             for callee in self.callees(instruction):
-                yield from self._nodes(callee, (*callers, id(graph)))
+                yield from self._nodes(callee)
 
 
 def _node_name(graph: Subgraph, instruction: Instruction) -> str:
@@ -111,6 +123,7 @@ def _node_name(graph: Subgraph, instruction: Instruction) -> str:
 
 
 def _cleared(tensor: Declared) -> np.ndarray:
+    limits.check_table(*tensor.shape)
     holds_zero_point = tensor.dtype == INT8 and tensor.quantization
     return np.full(tensor.shape, tensor.zero_point if holds_zero_point else 0, tensor.dtype)
 

@@ -9,7 +9,9 @@ import tflite
 from flatbuffers import flexbuffers
 
 from clarinet.errors import ModelError
+from clarinet.frontends.model import SIGNS_OF_DAMAGE
 from clarinet.frontends.tflite.tensors import Declared, names_of, read_tensor
+from clarinet.ir.limits import MOST_NODES
 
 _OPERATORS, _OPTIONS = names_of(tflite.BuiltinOperator), names_of(tflite.BuiltinOptions)
 _MORE_OPTIONS = names_of(tflite.BuiltinOptions2)
@@ -53,7 +55,7 @@ def read(content: bytes, label: str) -> tuple[list[Subgraph], dict[str, Signatur
         for signature in signatures.values():
             ends = [*signature.inputs.values(), *signature.outputs.values()]
             _check_indices(ends, len(subgraphs[signature.subgraph].tensors))
-    except (AssertionError, AttributeError, LookupError, TypeError, ValueError, struct.error):
+    except (*SIGNS_OF_DAMAGE, struct.error):
         raise ModelError(f"{label} is a TFLite model, but it is cut short or damaged") from None
     if not subgraphs:
         raise ModelError(f"{label} is a TFLite model with no graph in it")
@@ -61,7 +63,9 @@ def read(content: bytes, label: str) -> tuple[list[Subgraph], dict[str, Signatur
 
 
 def _items(table: Any, field: str) -> list[Any]:
-    return [getattr(table, field)(i) for i in range(getattr(table, f"{field}Length")())]
+    if (length := getattr(table, f"{field}Length")()) > min(len(table._tab.Bytes), MOST_NODES):
+        raise IndexError
+    return [getattr(table, field)(i) for i in range(length)]
 
 
 def _signature(table: Any) -> Signature:
@@ -130,5 +134,5 @@ def read_flexbuffer(content: bytes) -> dict[str, Any]:
     """The options of a custom operator."""
     try:
         return dict(flexbuffers.Loads(content))
-    except (IndexError, TypeError, ValueError, struct.error):
+    except (*SIGNS_OF_DAMAGE, struct.error):
         raise ModelError("its options are damaged") from None

@@ -9,6 +9,7 @@ import numpy as np
 import tflite
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.ir import limits
 from clarinet.ir.primitives import Constant
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import INT8, Array, DType, Quantization, Shape, TensorType
@@ -66,6 +67,7 @@ def read_tensor(model: Any, tensor: Any, content: bytes) -> Declared:
     signature = tuple(_vector(tensor.ShapeSignatureAsNumpy()).tolist()) or shape
     if any(extent < 0 for extent in shape):
         raise ModelError(f"tensor {name!r} has the impossible shape {shape}")
+    limits.check_shape(shape)
 
     constant = None
     data = _data(model, tensor.Buffer(), content)
@@ -140,7 +142,9 @@ def _sparse_positions(sparsity: Any, shape: Shape) -> Array:
         if level.Format() == tflite.DimensionType.DENSE:
             if nodes * level.DenseSize() > math.prod(shape):
                 raise ValueError
-            parents, children = np.divmod(np.arange(nodes * level.DenseSize()), level.DenseSize())
+            parents, children = np.divmod(
+                limits.counting(nodes * level.DenseSize()), level.DenseSize()
+            )
         else:
             bounds = _index_vector(level.ArraySegmentsType(), level.ArraySegments())
             children = _index_vector(level.ArrayIndicesType(), level.ArrayIndices())

@@ -22,7 +22,10 @@ class View(Primitive):
     index_map: IndexMap
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
-        return [TensorType(self.index_map.shape, inputs[0].dtype)]
+        (x,), reach = inputs, self.index_map.reach
+        if reach.start < 0 or reach.stop > x.size:
+            raise ModelError(f"a view of shape {self.index_map.shape} reaches outside {x.shape}")
+        return [TensorType(self.index_map.shape, x.dtype)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         return [self.index_map.apply(inputs[0])]
@@ -81,6 +84,7 @@ class Gather(Primitive):
             len(indices.shape) != len(data.shape)
             or any(indices.shape[axis] > data.shape[axis] for axis in kept)
             or (data.size == 0 and indices.size > 0)
+            or not all(0 <= axis < len(data.shape) for axis in self.axes)
         ):
             raise ModelError(f"indices of shape {indices.shape} do not fit data of {data.shape}")
         if indices.dtype.kind not in "iu":
@@ -111,6 +115,8 @@ class Resample(Primitive):
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         shape = inputs[0].shape
         for axis, positions in zip(self.axes, inputs[1::2], strict=True):
+            if not shape[axis] and positions.size:
+                raise ModelError(f"a tensor of shape {inputs[0].shape} has nothing to resample")
             shape = with_extent(shape, axis, positions.shape[0])
         return [TensorType(shape, inputs[0 if inputs[0].dtype.kind == "f" else -1].dtype)]
 

@@ -22,7 +22,7 @@ class MatMul(Primitive):
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         a, b = inputs
-        if a.shape[-1] != b.shape[-2]:
+        if a.shape[-1] != b.shape[-2] or a.shape[:-2] != b.shape[:-2]:
             raise ModelError(f"matrices of shapes {a.shape} and {b.shape} cannot be multiplied")
         return [TensorType((*a.shape[:-1], b.shape[-1]), self.sum_type or a.dtype)]
 
@@ -54,6 +54,8 @@ class Convolution(Primitive):
             raise ModelError(
                 f"the input has {channels} channels, but the weights expect {depth * self.groups}"
             )
+        if weights.shape[1:-1] != self.window.size:
+            raise ModelError(f"weights of shape {weights.shape} do not fit {self.window.size}")
         extents = self.window.output_extents(tuple(spatial))
         return [TensorType((batch, *extents, filters), self.sum_type or x.dtype)]
 

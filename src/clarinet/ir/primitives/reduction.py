@@ -28,6 +28,8 @@ def neutral_element(kind: ReduceKind, dtype: DType) -> float:
         return 1 if kind == "prod" else 0
     if dtype.kind == "f":
         return -math.inf if kind == "max" else math.inf
+    if dtype.kind == "b":
+        return int(kind == "min")
     return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
 
 

@@ -8,10 +8,14 @@ from typing import Literal
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir import limits
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.movement import Padding
 from clarinet.ir.primitives.reduction import neutral_element
 from clarinet.ir.types import Array, DType, Shape, TensorType, compute_type
+
+# Kernels multiply it by a tile's length.
+_LONGEST_STEP = 2**24
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Window:
 
     def output_extents(self, spatial: Shape) -> Shape:
         padded = [n + sum(sides) for n, sides in zip(spatial, self.padding, strict=True)]
+        limits.check_shape(padded)
+        limits.check(max(self.stride + self.dilation, default=1), _LONGEST_STEP, "cells in a step")
         if any(n < span for n, span in zip(padded, self.span, strict=True)):
             raise ModelError(
                 f"a window spanning {self.span} does not fit an input of {tuple(padded)}, "

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
 
+from clarinet.ir.limits import MOST_ELEMENTS
 from clarinet.ir.primitives import Convolution, MatMul, Primitive
 from clarinet.ir.tensor import apply
 from clarinet.ir.types import FLOAT32, Array, TensorType, ceil_div, compute_type
@@ -81,18 +82,24 @@ def tiles(
         or min(weights.shape[0], weights.shape[-1]) < _FEWEST_CHANNELS
     ):
         return [0]
-    if not emitter.profile.runs_items_in_turn:  # Where it has not been measured, the tuner decides.
-        return [0, *_POINTS]
     (images, height, width, filters), channels = result.shape, weights.shape[-1]
+
+    def count(tile: int) -> int:
+        return images * ceil_div(height, tile) * ceil_div(width, tile)
+
+    # The transformed tiles are up to four times as large as the tensors.
+    room = min(emitter.profile.max_allocation // FLOAT32.itemsize, MOST_ELEMENTS)
+    fitting = [x for x in _POINTS if (x + 2) ** 2 * count(x) * max(channels, filters) <= room]
+    if not emitter.profile.runs_items_in_turn:  # Where it has not been measured, the tuner decides.
+        return [0, *fitting]
 
     def cost(tile: int) -> float:
         if not tile:
             return 9 * channels * filters * (images * height * width + _WEIGHT_COST)
-        count = images * ceil_div(height, tile) * ceil_div(width, tile)
-        for_a_cell = channels * filters * (count + _WEIGHT_COST)
-        return (tile + 2) ** 2 * (for_a_cell + count * (channels + filters) * _CELL_COST)
+        for_a_cell = channels * filters * (count(tile) + _WEIGHT_COST)
+        return (tile + 2) ** 2 * (for_a_cell + count(tile) * (channels + filters) * _CELL_COST)
 
-    return sorted([0, *_POINTS], key=cost)
+    return sorted([0, *fitting], key=cost)
 
 
 def emit_winograd(

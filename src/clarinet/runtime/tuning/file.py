@@ -3,14 +3,12 @@
 import contextlib
 import json
 import os
-import shutil
 import sys
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
-from clarinet.cache import cache_directory
+from clarinet.cache import cache_directory, write_whole
 from clarinet.errors import InputError
 
 Level: TypeAlias = Literal["none", "rapid", "normal", "exhaustive"]
@@ -77,7 +75,8 @@ class TuningFile:
                     if thoroughness(result["level"]) >= thoroughness(rival["level"]):
                         stored[key] = result
                 document["devices"] = [x for x in document["devices"] if x["results"]]
-                _replace(target, json.dumps(document, indent=1) + "\n")
+                text = json.dumps(document, indent=1) + "\n"
+                write_whole(target, text.encode(), is_durable=True)
         except OSError as error:
             raise self._fault(f"cannot be written: {error.strerror}") from None
 
@@ -148,18 +147,3 @@ def _locked(folder: Path) -> Iterator[None]:
                 held.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-
-
-def _replace(path: Path, text: str) -> None:
-    """Write whole, then rename, so that neither a reader nor a crash meets half a file."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -82,7 +82,7 @@ class Bench:
 
 def launch_seconds(context: Context) -> float:
     """What a launch costs a run besides its kernel's time, which is all that the device reports."""
-    context.programs.require({"idle": "kernel void idle(int unused) {}"})
+    context.programs.require_probe("idle", "kernel void idle(int unused) {}")
     kernel = context.kernel("idle")
     kernel.bind(0, 0)
     batch = context.queue.batch([BoundLaunch(kernel, 1, 1)] * _LAUNCHES_TO_TIME)

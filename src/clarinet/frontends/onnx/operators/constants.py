@@ -7,6 +7,7 @@ from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import FLOAT32, INT64
 
@@ -41,6 +42,7 @@ def constant_of_shape(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
 @operator("EyeLike")
 def eye_like(x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
     rows, columns = x.shape
+    limits.check_table(rows, columns)
     return as_tensor(np.eye(rows, columns, k, dtype_of(dtype) if dtype else x.dtype))
 
 
@@ -56,4 +58,4 @@ def size(x: Tensor) -> Tensor:
 
 @operator("Range")
 def range_(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
-    return varying(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)
+    return varying(limits.stepping(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)

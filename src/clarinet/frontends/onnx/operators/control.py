@@ -9,6 +9,7 @@ from clarinet.frontends import control
 from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.registry import Subgraph, operator
 from clarinet.frontends.onnx.tensors import describe
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT64
 
@@ -76,7 +77,7 @@ def scan_each_item(
     """This version has a batch axis, and pads each item's outputs to the longest possible."""
     count, longest = len(inputs) - num_scan_inputs, inputs[-1].shape[1]
     items = []
-    for i in range(len(inputs[0])):
+    for i in limits.unrolled(len(inputs[0]), "items in a batch"):
         length = longest if lengths is None else int(lengths[i].fold())
         given = [x[i] for x in inputs[:count]] + [x[i, :length] for x in inputs[count:]]
         results = scan(

@@ -1,11 +1,10 @@
 """Operators that choose each element by its position."""
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import INT32, INT64, Shape, normalize_axis, with_extent
 
@@ -17,7 +16,7 @@ def along(values: Tensor, axis: int, rank: int) -> Tensor:
 
 def coordinates(shape: Shape, axis: int) -> Tensor:
     """Each element's position along `axis`, shaped to broadcast against `shape`."""
-    return along(as_tensor(np.arange(shape[axis], dtype=INT32)), axis, len(shape))
+    return along(as_tensor(limits.counting(shape[axis], INT32)), axis, len(shape))
 
 
 def extent_of(x: Tensor, axis: int) -> Tensor:
@@ -37,7 +36,7 @@ def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
 def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
     count = int(*numbers(depth))
     hot = nn.expand_dims(indices.astype(INT64), axis)
-    classes = along(as_tensor(np.arange(count)), axis, hot.ndim)
+    classes = along(as_tensor(limits.counting(count)), axis, hot.ndim)
     off, on = values.reshape(2)
     wrapped = nn.where(hot < 0, hot + extent_of(classes, axis), hot)
     return nn.where(nn.equal(wrapped, classes), on, off)

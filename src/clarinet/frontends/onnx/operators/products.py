@@ -5,6 +5,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, compute_type
 
@@ -40,6 +41,7 @@ def det(x: Tensor) -> Tensor:
     """Gaussian elimination with partial pivoting, unrolled over the columns."""
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise ModelError(f"a determinant needs square matrices, not the shape {x.shape}")
+    limits.check(x.shape[-1], limits.MOST_UNROLLED, "columns to eliminate")
     left = x.astype(compute_type(x.dtype))
     result = nn.broadcast_to(as_tensor(1, left.dtype), (*x.shape[:-2], 1, 1))
     for size in range(x.shape[-1], 0, -1):

@@ -4,12 +4,11 @@ import weakref
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import (
     FLOAT32,
@@ -60,7 +59,7 @@ def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tens
         return parameter.reshape()
     axis = normalize_axis(axis, x.ndim)
     if block_size:
-        return nn.take(parameter, np.arange(x.shape[axis], dtype=INT32) // block_size, axis)
+        return nn.take(parameter, limits.counting(x.shape[axis], INT32) // block_size, axis)
     return parameter.reshape(with_extent((1,) * x.ndim, axis, -1))
 
 

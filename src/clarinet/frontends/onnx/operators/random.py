@@ -12,6 +12,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.ir import limits
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor, varying
 from clarinet.ir.types import FLOAT32, DType, Shape
@@ -34,7 +35,7 @@ def _uniform(shape: Shape, seed: float | None, kept: dict[str, Any]) -> Tensor:
         kept["key"] = Variable(np.array(start, _UINT32))
     key = kept["key"].read() + _GOLDEN_RATIO
     kept["key"].write(key)
-    positions = varying(np.arange(math.prod(shape)).reshape(shape), _UINT32)
+    positions = varying(limits.counting(math.prod(shape)).reshape(shape), _UINT32)
     return ((_mixed(_mixed(positions + _mixed(key)) ^ key) >> 9).astype(FLOAT32) + 0.5) * 2**-23
 
 

@@ -18,6 +18,7 @@ from clarinet.frontends.onnx.operators.interpolation import (
 )
 from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent
 from clarinet.nn.movement import gather
@@ -142,7 +143,7 @@ class _Crop:
             if size == 1:
                 positions = (start + end) * last / 2
             else:
-                positions = start * last + np.arange(size) * (end - start) * last / (size - 1)
+                positions = start * last + limits.counting(size) * (end - start) * last / (size - 1)
             positions = positions.reshape(with_extent((1,) * x.ndim, axis, size))
             is_inside = is_inside & (positions >= 0) & (positions <= last)
             result = self._along(result, axis, positions)

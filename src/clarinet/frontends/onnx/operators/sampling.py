@@ -20,6 +20,7 @@ from clarinet.frontends.onnx.operators.interpolation import (
 from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import compute_type
 
@@ -90,6 +91,7 @@ def deform_conv(
         return ordered.reshape(*points, 1)
 
     offsets = offset.reshape(batch, offset_group, cells, rank, pixels).astype(compute_type(x.dtype))
+    limits.check_table(rank, cells, pixels)
     taps = {}
     for i in range(rank):
         extent = extent_of(x, i + 2)
@@ -124,7 +126,7 @@ class _Bins:
 
     def taps(self, count: int, shape: tuple[int, ...]) -> Taps:
         """The taps of all `count` samples in each bin, with the bins laid out in `shape`."""
-        middles = np.arange(count)[:, None, None] + 0.5
+        middles = limits.counting(count)[:, None, None] + 0.5
         positions, is_near = self._onto_image(self.starts + middles * self.size / count)
         taps = linear_taps(positions)
         weights = nn.where(is_near, taps.weights, 0)
@@ -137,7 +139,7 @@ class _Bins:
         """
         starts, size = self.starts[..., None], self.size[..., None]
         count = nn.ceil(size)
-        divisor, pixels = nn.maximum(count, 1), np.arange(int(self.extent.fold()))
+        divisor, pixels = nn.maximum(count, 1), limits.counting(int(self.extent.fold()))
         first = nn.relu(nn.floor((pixels - 1 - starts) * divisor / nn.maximum(size, 1) - 0.5))
         total = as_tensor(0, size.dtype)
         for step in range(_SAMPLES_NEAR_A_PIXEL):
@@ -167,7 +169,7 @@ def roi_align(
     def bins(first: int, count: int, axis: int) -> _Bins:
         start, end = corners[:, first, None], corners[:, first + 2, None]
         size = (end - start if shift else nn.maximum(end - start, 1)) / count
-        return _Bins(start + np.arange(count) * size, size, extent_of(x, axis))
+        return _Bins(start + limits.counting(count) * size, size, extent_of(x, axis))
 
     rows, columns = bins(1, output_height, 2), bins(0, output_width, 3)
     images = nn.moveaxis(x, 1, -1)
@@ -193,7 +195,7 @@ def _weighted_sums(images: Tensor, owners: Tensor, rows: Tensor, columns: Tensor
     """For each box, ``rows @ image @ columns.T``, with all images stacked into one tall one."""
     batch, height, width, channels = images.shape
     count, bins, _ = rows.shape
-    is_owner = nn.equal(owners[:, None, None, None], np.arange(batch)[:, None])
+    is_owner = nn.equal(owners[:, None, None, None], limits.counting(batch)[:, None])
     tall_rows = nn.where(is_owner, rows[:, :, None], 0).reshape(count, bins, batch * height)
     tall_image = images.reshape(batch * height, width * channels)
     step = max(_LARGEST_INTERMEDIATE // max(bins * width * channels, 1), 1)

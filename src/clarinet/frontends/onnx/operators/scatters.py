@@ -12,6 +12,7 @@ from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators.positions import coordinates, extent_of
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import BOOL, INT32, INT64, compute_type, normalize_axis
 from clarinet.nn.sequential import scatter_rows
@@ -92,7 +93,7 @@ def max_unpool(
 def col2im(x: Tensor, image_shape: Tensor, block_shape: Tensor, **placement: Any) -> Tensor:
     image = tuple(numbers(image_shape))
     window = window_of(image, numbers(block_shape), **placement)
-    pixels = np.arange(math.prod(image), dtype=INT32).reshape(1, *image, 1)
+    pixels = limits.counting(math.prod(image), INT32).reshape(1, *image, 1)
     places = np.stack([tap.ravel() for tap in window.taps(pixels, -1)])
     batch, channels = len(x), x.shape[1] // len(places)
     if x.shape[1:] != (channels * len(places), places.shape[1]):

@@ -12,6 +12,7 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.ir import limits
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.tensor import Tensor, as_tensor, view
 from clarinet.ir.types import INT32, Array, compute_type, normalize_axis
@@ -29,7 +30,8 @@ def _roots_of_unity(rows: int, columns: int, length: int, sign: int) -> Array:
     Whole turns and quarter turns are taken out as integers, so angles stay accurate however long
     the signal is, and zeros are exact.
     """
-    quarters, rest = np.divmod(4 * np.arange(length), length)
+    limits.check_table(rows, columns)
+    quarters, rest = np.divmod(4 * limits.counting(length), length)
     roots = np.array([1, 1j, -1, -1j])[quarters] * np.exp(0.5j * np.pi * rest / length)
     table: Array = roots if sign > 0 else roots.conj()
     return table[np.outer(np.arange(rows), np.arange(columns)) % length]
@@ -86,7 +88,7 @@ def dft(
     half = length // 2 + 1
     if is_half:
         # Each bin stands for its mirror image too, which adds as much again to the real part.
-        copies = np.where(2 * np.arange(half) % length, 2, 1)[:, None]
+        copies = np.where(2 * limits.counting(half) % length, 2, 1)[:, None]
         signal = _with_length(signal, half) * copies
     signal = _with_length(signal, length)
     if inverse:
@@ -142,6 +144,7 @@ def mel_weight_matrix(
 ) -> Tensor:
     """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
     (count,), (length,), (rate,) = map(numbers, (num_mel_bins, dft_length, sample_rate))
+    limits.check_table(length // 2 + 1, count + 2)
     edges = np.log1p(np.array(numbers(lower_edge_hertz) + numbers(upper_edge_hertz)) / 700)
     hertz = 700 * np.expm1(np.linspace(edges[0], edges[1], count + 2, endpoint=False))
     corners = ((length + 1) * hertz // rate).astype(INT32)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.registry import before_and_after, operator
+from clarinet.ir import limits
 from clarinet.ir.primitives import Window
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import Shape, ceil_div, compute_type
@@ -92,17 +91,20 @@ def max_pool(
 def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> Tensor:
     """Where in the flattened input each window has its first maximum."""
     spatial, extents = x.shape[2:], maxima.shape[2:]
-    in_plane = np.arange(math.prod(spatial)).reshape(spatial, order="F" if column_major else "C")
+    in_plane = limits.counting(math.prod(spatial)).reshape(
+        spatial, order="F" if column_major else "C"
+    )
     ample = [
         (before, after + step)
         for (before, after), step in zip(window.padding, window.stride, strict=True)
     ]
     values, places = nn.pad(x, [0, 0, *ample]), nn.pad(in_plane, ample, value=-1)
+    limits.check(math.prod(window.size), limits.MOST_UNROLLED, "cells to search for a maximum")
     found = as_tensor(0)
     for cell in reversed(list(window.cells(extents))):
         is_maximum = nn.equal(values[..., *cell], maxima) & (places[cell] >= 0)
         found = nn.where(is_maximum, places[cell], found)
-    planes = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(spatial))
+    planes = limits.counting(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(spatial))
     return found + planes * in_plane.size
 
 

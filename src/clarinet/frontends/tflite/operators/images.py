@@ -13,6 +13,7 @@ from clarinet.frontends.tflite.operators.products import window_of
 from clarinet.frontends.tflite.reader import read_flexbuffer
 from clarinet.frontends.tflite.registry import Options, operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir import limits
 from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
 from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8, Array
@@ -41,7 +42,7 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
     else:
         summing = Pool("sum", window, as_padding(0, len(window.size)), INT32)
         sums = apply(summing, raw(x))
-        cells = apply(summing, as_tensor(np.ones((1, *x.shape[1:-1], 1), INT32)))
+        cells = apply(summing, nn.broadcast_to(as_tensor(1, INT32), (1, *x.shape[1:-1], 1)))
         pooled = elementwise(
             "divide", nn.where(sums > 0, sums + (cells >> 1), sums - (cells >> 1)), cells
         )
@@ -83,7 +84,7 @@ def resize_nearest_neighbor(
     indices = {}
     for axis, new in enumerate(numbers(size), start=1):
         source, target = _spans(x.shape[axis], new, align_corners)
-        positions = (np.arange(new, dtype=FLOAT32) + half_pixel_centers / 2) * (
+        positions = (limits.counting(new, FLOAT32) + half_pixel_centers / 2) * (
             np.float32(source) / target
         )
         nearest = np.minimum(
@@ -115,7 +116,7 @@ def resize_bilinear(
 
 def _float_positions(count: int, source: int, target: int, centered: bool) -> tuple[Array, int]:
     """Where each output samples, and how far one input is from the next."""
-    index, step = np.arange(count, dtype=FLOAT32), np.float32(source) / target
+    index, step = limits.counting(count, FLOAT32), np.float32(source) / target
     return (index + 0.5) * step - 0.5 if centered else index * step, 1
 
 
@@ -124,4 +125,4 @@ def _fixed_point_positions(
 ) -> tuple[Array, int]:
     one = 1 << _POSITION_BITS
     step = (one * source + target // 2) // target
-    return np.arange(count) * step + (step // 2 - one // 2 if centered else 0), one
+    return limits.counting(count) * step + (step // 2 - one // 2 if centered else 0), one

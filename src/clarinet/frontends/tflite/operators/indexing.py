@@ -11,6 +11,7 @@ from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import FLOAT32, INT32, Shape, normalize_axis, with_extent
 from clarinet.nn.movement import gather
@@ -22,7 +23,7 @@ operator("GATHER_ND", only_moves=True)(nn.gather_nd)
 def _positions(shape: Shape, axis: int) -> Tensor:
     """The coordinate along `axis`, to broadcast against `shape`."""
     along = with_extent((1,) * len(shape), axis, shape[axis])
-    return as_tensor(np.arange(shape[axis]).reshape(along), INT32)
+    return as_tensor(limits.counting(shape[axis]).reshape(along), INT32)
 
 
 @operator("GATHER", only_moves=True)
@@ -71,15 +72,19 @@ def dynamic_update_slice(x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     return nn.where(is_covered, gather(update, offsets, x.shape), x) if offsets else update
 
 
+def _is_diagonal(rows: int, columns: int) -> Tensor:
+    return nn.equal(_positions((rows, columns), 0), _positions((rows, columns), 1))
+
+
 @operator("MATRIX_SET_DIAG", only_moves=True)
 def matrix_set_diag(x: Tensor, diagonal: Tensor) -> Tensor:
     spread = diagonal[..., None] if x.shape[-2] <= x.shape[-1] else diagonal[..., None, :]
-    return nn.where(np.eye(*x.shape[-2:], dtype=bool), spread, x)
+    return nn.where(_is_diagonal(*x.shape[-2:]), spread, x)
 
 
 @operator("MATRIX_DIAG", only_moves=True)
 def matrix_diag(diagonal: Tensor) -> Tensor:
-    return nn.where(np.eye(diagonal.shape[-1], dtype=bool), diagonal[..., None], False)
+    return nn.where(_is_diagonal(*diagonal.shape[-1:] * 2), diagonal[..., None], False)
 
 
 @operator("SCATTER_ND", only_moves=True)

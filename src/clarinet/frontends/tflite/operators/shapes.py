@@ -7,6 +7,7 @@ from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.registry import Complex, Value, operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir import limits
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import INT32, normalize_axis
@@ -35,7 +36,9 @@ def rank(x: Tensor) -> Tensor:
 
 @operator("RANGE")
 def range_(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    return as_tensor(np.arange(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)
+    return as_tensor(
+        limits.stepping(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype
+    )
 
 
 @operator("BROADCAST_ARGS")

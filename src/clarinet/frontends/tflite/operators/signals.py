@@ -5,6 +5,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite.registry import Complex, operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 
@@ -26,6 +27,7 @@ def rfft_2d(x: Tensor, lengths: Tensor) -> Complex:
 
 
 def _waves(frequencies: int, samples: int, period: int) -> Array:
+    limits.check_table(frequencies, samples)
     return np.exp(-2j * np.pi / period * np.outer(range(frequencies), range(samples)))
 
 

@@ -13,6 +13,7 @@ from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
 from clarinet.frontends.onnx.operators.positions import coordinates, extent_of, tensor_scatter
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, compute_type
 
@@ -214,7 +215,7 @@ def rotary_embedding(
     if x.ndim == 3:
         heads = _split_heads(x, num_heads or x.shape[2] // (2 * cos.shape[1]))
     if positions.ndim < 2:  # Only the first position is given.
-        positions = positions.reshape(1, 1) + np.arange(heads.shape[2])
+        positions = positions.reshape(1, 1) + limits.counting(heads.shape[2])
     count = (rotary_embedding_dim or heads.shape[3]) // 2
     result = _rotated(heads, positions, cos[:, :count], sin[:, :count], interleaved)
     return _merge_heads(result) if x.ndim == 3 else result
@@ -282,7 +283,7 @@ def group_query_attention(
     starts = (
         as_tensor(np.zeros(len(query), INT32)) if length == total else ends - extent_of(query, 2)
     )
-    positions = starts[:, None] + np.arange(length)
+    positions = starts[:, None] + limits.counting(length)
 
     def embedded(x: Tensor, norm_weight: Tensor | None, epsilon: float) -> Tensor:
         if norm_weight is not None:

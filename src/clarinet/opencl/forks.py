@@ -1,0 +1,26 @@
+"""A driver's threads do not survive `fork`, so a child that used it would hang or crash."""
+
+import os
+
+from clarinet.errors import DeviceError
+
+has_lost_driver = False
+
+
+def watch() -> None:
+    """Call this when the driver starts. Children that were forked earlier start their own."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_lose_driver)
+
+
+def check() -> None:
+    if has_lost_driver:
+        raise DeviceError(
+            "this process was forked from one that had already used OpenCL, and a driver does "
+            'not survive that; use multiprocessing.get_context("spawn"), or fork earlier'
+        )
+
+
+def _lose_driver() -> None:
+    global has_lost_driver
+    has_lost_driver = True

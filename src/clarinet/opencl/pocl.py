@@ -1,0 +1,45 @@
+"""What PoCL, the driver for CPUs, needs of its surroundings before it starts."""
+
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+_LEAST_FREE_BYTES = 32 << 20
+
+
+@contextlib.contextmanager
+def starting() -> Iterator[None]:
+    """Around the first listing of devices, at which PoCL reads its settings."""
+    # Otherwise it compiles each kernel again at its first launch, outside the cached binary.
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+    with contextlib.ExitStack() as afterwards:
+        # Without a folder for its own files it shows no device, and on a full disk it aborts.
+        if "POCL_CACHE_DIR" not in os.environ and not _has_room(_usual_folder()):
+            with contextlib.suppress(OSError):
+                os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="clarinet-pocl-")
+                afterwards.callback(os.environ.pop, "POCL_CACHE_DIR")  # A child may outlive it.
+                atexit.register(_remove, folder, os.getpid())
+        yield
+
+
+def _usual_folder() -> Path:
+    home = os.environ.get("HOME", "/tmp")
+    return Path(os.environ.get("XDG_CACHE_HOME") or f"{home}/.cache").absolute() / "pocl" / "kcache"
+
+
+def _has_room(folder: Path) -> bool:
+    try:
+        nearest = next(x for x in (folder, *folder.parents) if x.exists())
+        is_writable = nearest.is_dir() and os.access(nearest, os.W_OK)
+        return is_writable and shutil.disk_usage(nearest).free >= _LEAST_FREE_BYTES
+    except OSError:
+        return False
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # And not a forked child.
+        shutil.rmtree(folder, ignore_errors=True)
