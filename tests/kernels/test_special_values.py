@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from support import kernel_cases as cases
-from support.arrays import Random
-from support.harness import Case, check_cases
+from support.harness import Case, check_cases, count
 
 from clarinet import nn
 
@@ -24,19 +23,9 @@ def activations():
     return [cases.layer(function, (19,)) for function in functions]
 
 
-def network():
-    weights = Random()(48, 48, 3, 3)
-
-    def function(x):
-        x = nn.max_pool(nn.relu(nn.conv(x, weights, padding=1)), 2)
-        return [x, nn.softmax(x, 1)]
-
-    return [Case("network", function, [Random(1)(1, 48, 40, 40)])]
-
-
 FAMILIES = [cases.convolutions, cases.matmuls, cases.windows, cases.reductions, cases.movements]
-FAMILIES += [activations, network]
-QUICK = [(activations, "cpu"), (network, "cpu")]
+FAMILIES += [activations]
+QUICK = [(activations, "cpu")]
 
 
 @pytest.mark.parametrize(
@@ -49,3 +38,13 @@ QUICK = [(activations, "cpu"), (network, "cpu")]
 )
 def test_special_values(family, profile):
     check_cases([x for case in family() for x in spoiled(case)], profile)
+
+
+@pytest.mark.parametrize("profile", ["cpu", pytest.param("mobile", marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("tile", [2, 4])
+def test_winograd_does_not_spread_them(tile, profile, force):
+    force("winograd", tile)
+    case = cases.conv((36, 9, 7, 9), 17, (3, 3), padding=1)
+    for image, (row, column) in enumerate(np.ndindex(6, 6)):  # Each place in a patch.
+        case.inputs[0][image, row + 3, column, image % 9] = [np.nan, np.inf, -np.inf][image % 5 % 3]
+    assert count(check_cases([case], profile), "winograd_outputs") == 1

@@ -12,7 +12,7 @@ import pyopencl as cl
 from clarinet.errors import DeviceError
 from clarinet.kernels.dot_products import DotProduct
 from clarinet.kernels.profile import DESKTOP_GPU, MOBILE_GPU, Profile, cpu_family
-from clarinet.opencl import forks, pocl, probes
+from clarinet.opencl import forks, probes, surroundings
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
 
@@ -132,7 +132,7 @@ def _discover() -> list[Hardware]:
     forks.watch()
     found = []
     # An error is how the loader says that there is no driver, and a driver that it has no device.
-    with pocl.starting(), contextlib.suppress(cl.Error):
+    with surroundings.starting(), contextlib.suppress(cl.Error):
         for driver in cl.get_platforms():
             with contextlib.suppress(cl.Error):
                 found += [Hardware(device) for device in driver.get_devices()]

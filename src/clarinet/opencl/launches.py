@@ -13,6 +13,7 @@ import pyopencl as cl
 
 from clarinet.opencl.buffers import Buffer
 from clarinet.opencl.faults import driver_errors, failure
+from clarinet.opencl.surroundings import do_without_pyopencls_cache
 
 _LAUNCHING = driver_errors("launch a kernel", is_of_kernel=True)
 
@@ -26,8 +27,7 @@ class Kernel:
             try:
                 self.handle = cl.Kernel(program, name)
             except (OSError, sqlite3.Error, pickle.PickleError):
-                # pyopencl's own cache is damaged or cannot be written, and it can do without.
-                cl._PYOPENCL_NO_CACHE = True
+                do_without_pyopencls_cache()  # It is damaged.
                 self.handle = cl.Kernel(program, name)
 
     @property

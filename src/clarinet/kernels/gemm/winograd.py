@@ -150,6 +150,11 @@ def emit_winograd(
 
     kernel = KernelBuilder(emitter, rows_are_fixed=True)
     kernel.input("products", by_patch(products), vector_for(products))
+    kernel.input("x", x)
+    by_tap = Operand.constant(weights.reshape(filters, 9, -1).transpose(1, 2, 0))
+    kernel.input("weights", by_tap, vector_for(products))
     kernel.output(result, vector_for(products))
+    declare_window(kernel, convolution.window, x.shape[1:-1])
+    kernel.extent("channels", x.shape[-1])
     kernel.extents("outputs", (height, width))
     transform("winograd_outputs", products, transforms(tile).outputs, kernel)

@@ -26,8 +26,8 @@
     %   else
     // Leave out the peak's own 1, which would swallow a tiny rest.
     const {{ x.type }} zero = 0, one = 1;
-    {{ reduce_row("rest", "add", "0", "value == peak ? zero : exp(value - peak)", fill="-INFINITY") }}
-    {{ reduce_row("ties", "add", "0", "value == peak ? one : zero", fill="-INFINITY") }}
+    {{ reduce_row("rest", "add", "0", "value - peak == 0 ? zero : exp(value - peak)", fill="-INFINITY") }}
+    {{ reduce_row("ties", "add", "0", "value - peak == 0 ? one : zero", fill="-INFINITY") }}
     const {{ scalar }} log_total = log1p(rest + (ties - 1));
     %     set normalized = "value - peak - log_total"
     %   endif

@@ -7,6 +7,7 @@
     {{ coordinates }}
 
     {{ T }} columns[{{ tile }}][{{ side }}];
+    {{ T }} total = 0;
     #pragma nounroll
     for (int j = 0; j < {{ side }}; j++) {
         % for i in range(side)
@@ -15,17 +16,34 @@
         % for row in matrix
         columns[{{ loop.index0 }}][j] = {{ combination(row, "product") }};
         % endfor
+        total += columns[0][j] + columns[{{ tile - 1 }}][j]; // Between them, these have every product.
     }
+    total *= 0.0f;
+    const bool is_finite = {% for i in range(products.width) %}{{ lane("total", i, products.width) }}{{ " + " if not loop.last }}{% endfor %} == 0;
+
     #pragma nounroll
     for (int i = 0, o0 = down * {{ tile }}; i < {{ tile }} && o0 < outputs0; i++, o0++) {
         % for j in range(side)
         const {{ T }} cell{{ j }} = columns[i][{{ j }}];
         % endfor
-        const {{ T }} sums[] = {
+        {{ T }} sums[] = {
             % for row in matrix
             {{ combination(row, "cell") }},
             % endfor
         };
+        // The transforms spread an infinity or a NaN over the tile, so that is summed directly.
+        #pragma nounroll
+        for (int j = 0; !is_finite && j < {{ tile }}; j++) {
+            sums[j] = 0;
+            #pragma nounroll
+            for (int tap = 0; tap < 9; tap++) {
+                const int row = o0 + tap / 3 - before0, column = across * {{ tile }} + j + tap % 3 - before1;
+                const bool is_inside = (uint)row < extent0 && (uint)column < extent1;
+                #pragma nounroll
+                for (int k = 0; k < channels; k++)
+                    sums[j] += (is_inside ? {{ x.load("image", "row", "column", "k") }} : 0) * {{ weights.load("tap", "k", "channel") }};
+            }
+        }
         #pragma unroll {{ "" if out.is_short else 1 }}
         for (int j = 0; j < {{ tile }}; j++) {
             const int o1 = across * {{ tile }} + j;

@@ -1,4 +1,4 @@
-"""What PoCL, the driver for CPUs, needs of its surroundings before it starts."""
+"""What PoCL and pyopencl need of their surroundings: each has a cache folder of its own."""
 
 import atexit
 import contextlib
@@ -8,17 +8,22 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import platformdirs
+import pyopencl as cl
+
 _LEAST_FREE_BYTES = 32 << 20
 
 
 @contextlib.contextmanager
 def starting() -> Iterator[None]:
     """Around the first listing of devices, at which PoCL reads its settings."""
-    # Otherwise it compiles each kernel again at its first launch, outside the cached binary.
+    # Otherwise PoCL compiles each kernel again at its first launch, outside the cached binary.
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+    if not _has_room(platformdirs.user_cache_path("pytools")):
+        do_without_pyopencls_cache()
     with contextlib.ExitStack() as afterwards:
         # Without a folder for its own files it shows no device, and on a full disk it aborts.
-        if "POCL_CACHE_DIR" not in os.environ and not _has_room(_usual_folder()):
+        if "POCL_CACHE_DIR" not in os.environ and not _has_room(_pocls_folder()):
             with contextlib.suppress(OSError):
                 os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="clarinet-pocl-")
                 afterwards.callback(os.environ.pop, "POCL_CACHE_DIR")  # A child may outlive it.
@@ -26,7 +31,11 @@ def starting() -> Iterator[None]:
         yield
 
 
-def _usual_folder() -> Path:
+def do_without_pyopencls_cache() -> None:
+    cl._PYOPENCL_NO_CACHE = True
+
+
+def _pocls_folder() -> Path:
     home = os.environ.get("HOME", "/tmp")
     return Path(os.environ.get("XDG_CACHE_HOME") or f"{home}/.cache").absolute() / "pocl" / "kcache"
 
