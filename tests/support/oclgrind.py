@@ -1,18 +1,25 @@
 """Running under Oclgrind, which reports stray accesses and races but lets the kernel go on."""
 
 import os
+import re
 
 import pytest
 
 from clarinet.runtime import memory, planner
 
 IS_WATCHING = "OCLGRIND_DATA_RACES" in os.environ
+# Its compiler announces extensions that its device lacks, which the probes are there to find.
+FAILED_PROBE = re.compile(r"OCLGRIND FATAL ERROR.*\nUndefined external.*\nWhen creating.*'probe_.*")
 
 
 def _a_buffer_each(steps, external, limit):
     storages = list(memory.lifetimes(steps, external))
     slots = {storage: memory.Slot(index, 0) for index, storage in enumerate(storages)}
     return memory.MemoryPlan([storage.nbytes for storage in storages], slots)
+
+
+def reports(capfd):
+    return FAILED_PROBE.sub("", capfd.readouterr().err).strip()[:3000]
 
 
 @pytest.fixture(autouse=True)
@@ -23,4 +30,4 @@ def no_reports(capfd, monkeypatch):
         planner.Planner, "_shared_arena", lambda self, _, size, __: self._context.allocate(size)
     )
     yield
-    assert capfd.readouterr().err[:3000] == ""
+    assert reports(capfd) == ""
