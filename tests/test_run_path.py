@@ -246,12 +246,3 @@ def test_an_inlined_session_keeps_its_precision(monkeypatch):
     exact, half = (Session(abs, device="reference", precision=p) for p in ("fp32", "fp16"))
     Session(lambda y: -half(exact(-y)), device="reference", precision="tf32")(X)
     assert [node.precision for node in graphs[0].nodes] == ["tf32", "fp32", "fp16", "tf32"]
-
-
-def test_each_launch_has_a_device_time():
-    runner = executor()
-    graph = trace(Session(small_cnn(), device="reference"), X)
-    schedule = runner.schedule(graph, variable_extents=False)
-    timed = runner.time(schedule, repeats=2)
-    assert [launch for launch, _ in timed] == schedule.steps
-    assert all(seconds > 0 for _, seconds in timed)

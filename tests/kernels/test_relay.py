@@ -5,7 +5,7 @@ import pytest
 from support.arrays import Random
 from support.harness import Case, check_cases, executor, hardware, trace
 
-from clarinet import Session, nn
+from clarinet import Session, nn, tools
 
 random = Random()
 WEIGHTS = [random(24, 24) / 5 for _ in range(70)]
@@ -33,7 +33,8 @@ def test_many_steps_take_few_launches_and_can_still_be_timed():
     runner = executor()
     schedule = runner.schedule(trace(layers, random(50, 24)), variable_extents=False)
     assert len(runner.plan(schedule).launches) == 2
-    assert len([seconds for _, seconds in runner.time(schedule) if seconds > 0]) == len(WEIGHTS)
+    timed = tools.profile(layers, {"x": random(50, 24)}, runs=1).kernels
+    assert len([x for x in timed if x.microseconds > 0]) == len(WEIGHTS)
 
 
 def test_every_run_starts_afresh():

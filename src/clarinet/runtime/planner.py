@@ -22,8 +22,9 @@ from clarinet.runtime.schedule import Schedule, Step
 class Planner:
     """Its plans share weights and scratch memory, so they have to take turns."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, *, step_by_step: bool = False) -> None:
+        """With `step_by_step`, a relay is launched for each step, so that they can be timed."""
+        self._context, self._step_by_step = context, step_by_step
         # A weight lives for as long as any plan that reads it.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._arenas: dict[int, tuple[Buffer, int]] = {}
@@ -39,15 +40,7 @@ class Planner:
         kernel = self._context.kernel
         return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
 
-    def plan(
-        self,
-        schedule: Schedule,
-        profile: Profile,
-        *,
-        is_nested: bool = False,
-        step_by_step: bool = False,
-    ) -> Plan:
-        """With `step_by_step`, a relay is launched for each step, so that they can be timed."""
+    def plan(self, schedule: Schedule, profile: Profile, *, is_nested: bool = False) -> Plan:
         external = {*schedule.inputs, *schedule.outputs}
         limit = profile.max_allocation
         memory = plan_memory(schedule.steps, external, limit)
@@ -65,7 +58,7 @@ class Planner:
             for storage in (x for step in schedule.steps for x in step.storages):
                 if storage.content is not None:
                     homes[storage] = constants.setdefault(storage.content.fingerprint(), storage), 0
-            steps = _relayed(schedule.steps, schedule.relay, homes, step_by_step)
+            steps = _relayed(schedule.steps, schedule.relay, homes, self._step_by_step)
             schedule = replace(schedule, steps=list(steps))
         for step in schedule.steps:
             for storage in step.storages:

@@ -103,18 +103,11 @@ class _StepPlanner(Planner):
     """Launches a relay for each of its steps, and knows which step a kernel stands for."""
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
+        super().__init__(context, step_by_step=True)
         self.launch_of: weakref.WeakKeyDictionary[Kernel, Launch] = weakref.WeakKeyDictionary()
 
-    def plan(
-        self,
-        schedule: Schedule,
-        profile: Profile,
-        *,
-        is_nested: bool = False,
-        step_by_step: bool = True,
-    ) -> Plan:
-        plan = super().plan(schedule, profile, is_nested=is_nested, step_by_step=step_by_step)
+    def plan(self, schedule: Schedule, profile: Profile, *, is_nested: bool = False) -> Plan:
+        plan = super().plan(schedule, profile, is_nested=is_nested)
         steps = [step for step in schedule.steps if isinstance(step, Launch)]
         self.launch_of.update(zip((x.kernel for x in plan.launches), steps, strict=True))
         return plan

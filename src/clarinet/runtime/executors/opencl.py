@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node
@@ -30,7 +28,7 @@ from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors.base import Compiled
 from clarinet.runtime.executors.fallback import FallbackPolicy
-from clarinet.runtime.plan import Plan, Region
+from clarinet.runtime.plan import Plan
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import EmitUnit, HostStep, Schedule, schedule
 from clarinet.runtime.streams import Run, Stream
@@ -140,18 +138,6 @@ class OpenCLExecutor:
 
     def plan(self, schedule: Schedule) -> Plan:
         return self._planner.plan(schedule, self.profile)
-
-    def time(self, schedule: Schedule, repeats: int = 10) -> list[tuple[Launch, float]]:
-        """The median device seconds of each launch outside a loop, on inputs of zeros."""
-        external = [*schedule.inputs, *schedule.outputs]
-        with driver_errors("time the model"):
-            plan = self._planner.plan(schedule, self.profile, step_by_step=True)
-            places = [Region(self._context.upload(np.zeros(s.size, s.dtype))) for s in external]
-            with self._turn:
-                plan.enqueue(places)
-                seconds = np.median([self._context.time(plan.launches) for _ in range(repeats)], 0)
-        launches = [step for step in schedule.steps if isinstance(step, Launch)]
-        return list(zip(launches, seconds.tolist(), strict=True))
 
     def close(self) -> None:
         self._planner.close()
