@@ -1,11 +1,10 @@
 """What exporters write, cut down to a few nodes each, against ONNX Runtime."""
 
 import numpy as np
-import onnx
 import pytest
 from support.arrays import Random, assert_close
 from support.harness import hardware, trace
-from support.onnx_models import make_model, node, run_onnxruntime
+from support.onnx_models import make_model, node, parse, run_onnxruntime
 
 from clarinet import FallbackWarning, Session, UnsupportedError, backend
 from clarinet.ir.loop import Loop
@@ -14,11 +13,6 @@ from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
 
 random = Random()
-
-
-def parse(text):
-    header = '<ir_version: 10, opset_import: ["": 17, "ai.onnx.ml": 3]>'
-    return onnx.parser.parse_model(header + text)
 
 
 def check(text, *feeds):

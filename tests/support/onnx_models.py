@@ -34,7 +34,7 @@ def make_model(nodes, inputs, outputs=("y",), constants=None, opset=17):
 def parse(text, opset=17):
     """A model from ONNX's textual syntax. Its own functions go in the domain "my"."""
     return onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]>\n{text}'
+        f'<ir_version: 10, opset_import: ["": {opset}, "ai.onnx.ml": 3, "my": 1]>\n{text}'
     )
 
 

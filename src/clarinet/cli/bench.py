@@ -1,31 +1,26 @@
 """`clarinet bench`"""
 
 import time
+from typing import Any
 
-from clarinet.cli.terminal import (
-    DeviceOption,
-    FallbackOption,
+from clarinet.cli.options import (
     InputOption,
     ModelArgument,
-    PrecisionOption,
     RunsOption,
     ShapeOption,
-    TuningFileOption,
-    out,
-    progress,
+    with_session_options,
 )
+from clarinet.cli.terminal import out, progress
 from clarinet.cli.timing import print_setting, time_runs
 
 
+@with_session_options
 def bench(
     model: ModelArgument,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
     runs: RunsOption = 30,
-    device: DeviceOption = "auto",
-    fallback: FallbackOption = True,
-    precision: PrecisionOption = "fp32",
-    tuning_file: TuningFileOption = None,
+    **options: Any,
 ) -> None:
     """Time a model, arrays in to arrays out, on given or seeded inputs."""
     from clarinet.cli.inputs import feed_for
@@ -33,9 +28,7 @@ def bench(
 
     start = time.perf_counter()
     with progress():
-        session = Session(
-            model, device=device, fallback=fallback, precision=precision, tuning_file=tuning_file
-        )
+        session = Session(model, **options)
         feed = feed_for(session.get_inputs(), inputs, shapes)
         session.run(None, feed)
     first = time.perf_counter() - start

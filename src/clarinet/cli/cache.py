@@ -1,23 +1,19 @@
 """`clarinet cache`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clarinet.cli.terminal import (
+from clarinet.cli.options import (
     DeviceOption,
-    FallbackOption,
     InputOption,
     JsonOption,
     ModelArgument,
-    PrecisionOption,
     ShapeOption,
-    TuningFileOption,
-    mebibytes,
-    out,
-    progress,
+    with_session_options,
 )
+from clarinet.cli.terminal import mebibytes, out, progress
 
 if TYPE_CHECKING:
     from clarinet.tools import CacheSummary, CacheTransfer
@@ -53,6 +49,7 @@ def clear(
 
 
 @cache.command()
+@with_session_options
 def export(
     model: ModelArgument,
     output: Annotated[
@@ -60,11 +57,8 @@ def export(
     ] = None,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
-    device: DeviceOption = "auto",
-    fallback: FallbackOption = True,
-    precision: PrecisionOption = "fp32",
-    tuning_file: TuningFileOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Write the kernels and tuning results of a model to a file, for like devices."""
     from clarinet import tools
@@ -72,15 +66,7 @@ def export(
 
     path = output or Path(f"{Path(model).stem}.clcache")
     with progress():
-        done = tools.export_cache(
-            model,
-            path,
-            [feed_for(model, inputs, shapes)],
-            device=device,
-            fallback=fallback,
-            precision=precision,
-            tuning_file=tuning_file,
-        )
+        done = tools.export_cache(model, path, [feed_for(model, inputs, shapes)], **options)
     _print_transfer(f"Wrote to {path}", done, as_json)
 
 

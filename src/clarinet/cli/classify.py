@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from clarinet import hub
-from clarinet.cli.terminal import DeviceOption, out, progress, report
+from clarinet.cli.options import DeviceOption
+from clarinet.cli.terminal import out, progress, report
 from clarinet.errors import InputError, ModelError
 
 

@@ -1,27 +1,23 @@
 """`clarinet compare`"""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from clarinet.cli.terminal import (
-    DeviceOption,
-    FallbackOption,
+from clarinet.cli.options import (
     InputOption,
     JsonOption,
     ModelArgument,
-    PrecisionOption,
     ShapeOption,
-    TuningFileOption,
-    out,
-    print_table,
-    progress,
+    with_session_options,
 )
+from clarinet.cli.terminal import out, print_table, progress
 
 # Of the layers before the first that departs.
 _SHOWN_BEFORE = 4
 
 
+@with_session_options
 def compare(
     model: ModelArgument,
     against: Annotated[str, typer.Option(help="The other side's device.")] = "reference",
@@ -34,11 +30,8 @@ def compare(
     ] = None,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
-    device: DeviceOption = "auto",
-    fallback: FallbackOption = True,
-    precision: PrecisionOption = "fp32",
-    tuning_file: TuningFileOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Run a model on two devices or precisions, and name the first node whose output departs."""
     from clarinet import tools
@@ -52,10 +45,7 @@ def compare(
             against=against,
             against_precision=against_precision,
             tolerance=tolerance,
-            device=device,
-            fallback=fallback,
-            precision=precision,
-            tuning_file=tuning_file,
+            **options,
         )
     if as_json:
         print(found.to_json())

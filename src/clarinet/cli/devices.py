@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from clarinet.cli.terminal import DeviceOption, out, report, table
+from clarinet.cli.options import DeviceOption
+from clarinet.cli.terminal import out, report, table
 from clarinet.errors import DeviceError
 
 

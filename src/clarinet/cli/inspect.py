@@ -2,30 +2,25 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clarinet.cli.terminal import (
-    DeviceOption,
-    FallbackOption,
+from clarinet.cli.options import (
     InputOption,
     JsonOption,
     ModelArgument,
-    PrecisionOption,
     ShapeOption,
-    TuningFileOption,
-    mebibytes,
-    out,
-    print_table,
-    progress,
+    with_session_options,
 )
+from clarinet.cli.terminal import mebibytes, out, print_table, progress
 
 if TYPE_CHECKING:
     from clarinet import Quantization
     from clarinet.tools import Inspection
 
 
+@with_session_options
 def inspect(
     model: ModelArgument,
     dot: Annotated[
@@ -36,11 +31,8 @@ def inspect(
     ] = None,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
-    device: DeviceOption = "auto",
-    fallback: FallbackOption = True,
-    precision: PrecisionOption = "fp32",
-    tuning_file: TuningFileOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Show a model's ends and operators, where each runs, what is fused, and its memory."""
     from clarinet import tools
@@ -48,14 +40,7 @@ def inspect(
     from clarinet.tools.files import write_file
 
     with progress():
-        found = tools.inspect(
-            model,
-            feed_for(model, inputs, shapes),
-            device=device,
-            fallback=fallback,
-            precision=precision,
-            tuning_file=tuning_file,
-        )
+        found = tools.inspect(model, feed_for(model, inputs, shapes), **options)
     if dot:
         write_file(dot, found.to_dot())
     if kernels:

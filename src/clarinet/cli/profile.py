@@ -1,26 +1,22 @@
 """`clarinet profile`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from clarinet.cli.terminal import (
-    DeviceOption,
-    FallbackOption,
+from clarinet.cli.options import (
     InputOption,
     JsonOption,
     ModelArgument,
-    PrecisionOption,
     RunsOption,
     ShapeOption,
-    TuningFileOption,
-    out,
-    print_table,
-    progress,
+    with_session_options,
 )
+from clarinet.cli.terminal import out, print_table, progress
 
 
+@with_session_options
 def profile(
     model: ModelArgument,
     html: Annotated[
@@ -33,11 +29,8 @@ def profile(
     runs: RunsOption = 11,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
-    device: DeviceOption = "auto",
-    fallback: FallbackOption = True,
-    precision: PrecisionOption = "fp32",
-    tuning_file: TuningFileOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Time each kernel of a model on the device."""
     from clarinet import tools
@@ -47,15 +40,7 @@ def profile(
 
     with progress():
         feed = feed_for(model, inputs, shapes)
-        found = tools.profile(
-            model,
-            feed,
-            runs=runs,
-            device=device,
-            fallback=fallback,
-            precision=precision,
-            tuning_file=tuning_file,
-        )
+        found = tools.profile(model, feed, runs=runs, **options)
         if trace:
             write_file(trace, found.to_trace())
         if html:

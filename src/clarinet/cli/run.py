@@ -6,23 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clarinet.cli.terminal import (
-    DeviceOption,
-    FallbackOption,
+from clarinet.cli.options import (
     JsonOption,
     ModelArgument,
-    PrecisionOption,
-    TuningFileOption,
-    out,
-    print_table,
-    progress,
+    with_session_options,
 )
+from clarinet.cli.terminal import out, print_table, progress
 from clarinet.errors import InputError
 
 if TYPE_CHECKING:
     from clarinet.tools.pixels import PixelFormat
 
 
+@with_session_options
 def run(
     model: ModelArgument,
     inputs: Annotated[
@@ -47,25 +43,16 @@ def run(
         str, typer.Option(help="What pixels are then divided by, if the model takes floats.")
     ] = "255",
     bgr: Annotated[bool, typer.Option("--bgr", help="The model's images are BGR.")] = False,
-    device: DeviceOption = "auto",
-    fallback: FallbackOption = True,
-    precision: PrecisionOption = "fp32",
-    tuning_file: TuningFileOption = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to run a folder on.")
     ] = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Run a model on files, or on each file of a folder, and save the outputs."""
     from clarinet.tools.pixels import PixelFormat
 
     pixels = PixelFormat.parse(mean, std, bgr)
-    options = {
-        "device": device,
-        "fallback": fallback,
-        "precision": precision,
-        "tuning_file": tuning_file,
-    }
     match inputs or []:
         case [folder] if Path(folder).is_dir():
             _run_folder(

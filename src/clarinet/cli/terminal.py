@@ -1,12 +1,9 @@
-"""What the commands print, and the options that they share."""
+"""What the commands print."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
@@ -15,38 +12,6 @@ from rich.text import Text
 # No markup: names from models and files are text.
 out = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
-
-ModelArgument = Annotated[
-    str, typer.Argument(help="An ONNX or TFLite file, or hf://owner/repository/file.")
-]
-DeviceOption = Annotated[
-    str, typer.Option(help="auto, gpu, cpu, reference, an index, or part of a device's name.")
-]
-FallbackOption = Annotated[
-    bool, typer.Option(help="Run on the host, with a warning, what the device cannot run.")
-]
-InputOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--input",
-        "-i",
-        metavar="[NAME=]FILE",
-        help="An .npz, an .npy or an image. Repeat it for several inputs.",
-    ),
-]
-ShapeOption = Annotated[
-    list[str] | None,
-    typer.Option("--shape", metavar="[NAME=]1,3,224,224", help="The shape of a seeded input."),
-]
-RunsOption = Annotated[int, typer.Option(min=1, help="How many runs to time.")]
-PrecisionOption = Annotated[
-    Literal["fp32", "tf32", "fp16"],
-    typer.Option(help="tf32 allows tensor cores on float32; fp16 stores in half."),
-]
-TuningFileOption = Annotated[
-    Path | None, typer.Option(help="Results of `clarinet tune` to use, instead of the cache's.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def report(kind: str, message: object) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from clarinet.cli.terminal import (
+from clarinet.cli.options import (
     DeviceOption,
     FallbackOption,
     InputOption,
@@ -15,9 +15,8 @@ from clarinet.cli.terminal import (
     PrecisionOption,
     RunsOption,
     ShapeOption,
-    out,
-    progress,
 )
+from clarinet.cli.terminal import out, progress
 from clarinet.cli.timing import print_setting, time_runs
 from clarinet.errors import InputError
 
