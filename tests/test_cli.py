@@ -12,7 +12,7 @@ from rich.console import Console
 from support.arrays import Random, assert_close
 from support.checkpoints import write_tiny_resnet
 from support.commands import run_command
-from support.onnx_models import make_model, node, run_onnxruntime, small_cnn
+from support.onnx_models import make_model, node, parse, run_onnxruntime, small_cnn
 
 import clarinet
 from clarinet.cli import terminal
@@ -60,6 +60,15 @@ def test_run_on_an_image(command):
     expected = ((PIXELS - np.float32([1, 2, 3])) / 2)[..., ::-1].transpose(2, 0, 1)[None]
     assert_close(np.load("y.npy"), expected)
     command("run", "same.onnx", *options, "-o", "y.png")
+    with Image.open("y.png") as image:
+        np.testing.assert_array_equal(image, PIXELS)
+
+
+def test_int8_images_are_pixels_less_128(command):
+    onnx.save(parse("g (int8[1, 8, 8, 3] x) => (int8[1, 8, 8, 3] y) { y = Identity(x) }"), "i.onnx")
+    for output in ("y.npy", "y.png"):
+        command("run", "i.onnx", "-i", "my photo.PNG", "-o", output)
+    np.testing.assert_array_equal(np.load("y.npy")[0], PIXELS.astype(int) - 128)
     with Image.open("y.png") as image:
         np.testing.assert_array_equal(image, PIXELS)
 

@@ -2,16 +2,17 @@ from types import SimpleNamespace
 
 import pyopencl as cl
 import pytest
+from support.harness import hardware
 
 import clarinet
 from clarinet import DeviceError
-from clarinet.opencl import Hardware, discovery
+from clarinet.opencl import Hardware, discovery, probes
 from clarinet.runtime import device as device_module
 from clarinet.runtime.device import choose_device
 
 
 def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
-    hardware = Hardware(
+    made = Hardware(
         SimpleNamespace(
             name=name,
             type=getattr(cl.device_type, kind),
@@ -35,13 +36,14 @@ def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
         if not works:
             raise DeviceError(f"{name} is broken")
 
-    hardware._probed_context = probe
-    return hardware
+    made._probed_context = probe
+    return made
 
 
 @pytest.fixture
 def machine(monkeypatch):
     found = [
+        fake("llvmpipe (LLVM 15)", "GPU"),
         fake("embedded", "CPU", "OpenCL 3.0 PoCL 3.0-rc2"),
         fake("installed", "CPU"),
         fake("Iris Xe", "GPU"),
@@ -54,7 +56,14 @@ def machine(monkeypatch):
 
 def test_devices_are_ranked_by_kind_and_not_by_order(machine):
     names = [device.name for device in clarinet.devices()]
-    assert names == ["old card", "RTX 4090", "Iris Xe", "installed", "embedded"]
+    assert names == [
+        "old card",
+        "RTX 4090",
+        "Iris Xe",
+        "installed",
+        "embedded",
+        "llvmpipe (LLVM 15)",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -110,3 +119,10 @@ def test_the_embedded_driver_is_not_started_without_a_linker(monkeypatch):
 def test_a_gpus_profile(name, schedule):
     profile = fake(name, "GPU").profile
     assert (profile.schedule, profile.max_group_size, profile.has_float64) == (schedule, 256, False)
+
+
+def test_a_driver_that_cuts_loops_short_is_opened_with_a_warning(caplog):
+    tested = hardware()
+    context = Hardware(tested._device).open()
+    is_cut = probes.cuts_loops_short(context)
+    assert is_cut == ("llvmpipe" in tested.name) == ("fit for tests only" in caplog.text)

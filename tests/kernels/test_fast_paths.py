@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, count, hardware
+from support.harness import Case, check_cases, count, hardware, needs_groups_of
 
 from clarinet import Quantization, nn
 from clarinet.ir.node import computing_in
@@ -128,6 +128,7 @@ def separable_block(shape, filters, dtype, **options):
     ids=str,
 )
 def test_a_depthwise_convolution_and_its_pointwise_neighbour(tile, force):
+    needs_groups_of(256)
     force("separable tile", tile)
     listed = [
         separable_block((2, 7, 9, 44), tile.columns + 3, "float32"),

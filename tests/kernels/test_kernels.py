@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, executor, hardware, trace
+from support.harness import Case, check_cases, executor, hardware, needs_groups_of, trace
 
 from clarinet import nn
 from clarinet.kernels import builder, dot_products
@@ -27,6 +27,7 @@ def test_kernels_match_the_reference(family, profile, variable_extents):
 
 @pytest.mark.parametrize("tile", local.TILES, ids=str)
 def test_each_local_tile_at_its_edges(tile, monkeypatch):
+    needs_groups_of(tile.group_size)
     splits = iter([1, 3])
     monkeypatch.setattr(local, "tilings", lambda *_: [local.Tiling(tile, next(splits))])
     schedule = check_cases(
@@ -41,6 +42,7 @@ def test_each_local_tile_at_its_edges(tile, monkeypatch):
 
 @pytest.mark.parametrize(("profile", "schedule"), [("mobile", "registers"), ("desktop", "local")])
 def test_a_profile_decides_the_schedule(profile, schedule):
+    needs_groups_of(64)
     case = cases.matmul((1, 257), (257, 65), constant=True)
     steps = (
         executor(profile).schedule(trace(case.function, *case.inputs), variable_extents=False).steps
@@ -97,6 +99,8 @@ def test_the_probe_refuses_a_dot_product_that_is_wrong(monkeypatch):
 
 
 def test_a_long_sum_keeps_its_accuracy():
+    if probes.cuts_loops_short(hardware().open()):
+        pytest.skip("the driver cuts long loops short")
     pixels = np.full((1_000_000, 3), 200, np.float32)
     check_cases([Case("mean", lambda x: [nn.mean(x, 0), nn.mean(x)], [pixels])], "cpu")
     assert nn.mean(pixels, 0).fold().tolist() == [200] * 3

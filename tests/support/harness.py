@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pytest
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.tensor import Tensor
@@ -48,6 +49,11 @@ class Case:
 
 def hardware():
     return hardware_of(choose_device("auto"))
+
+
+def needs_groups_of(work_items):
+    if hardware().profile.max_group_size < work_items:
+        pytest.skip(f"the device has no groups of {work_items} work-items")
 
 
 def executor(profile=None, tuning="none", tuning_file=None, **changes):

@@ -104,6 +104,8 @@ MOBILE_GPU = Profile(
     half_is_faster=True,
     declare_group_size=False,
 )
+# Mesa's llvmpipe runs work-items side by side in a CPU's vector lanes, in groups of up to 32.
+SOFTWARE_GPU = replace(MOBILE_GPU, group_size=32, tile_group_size=32, flush_interval=0)
 
 
 def cpu_family(vector_width: int, machine: str) -> Profile:

@@ -63,6 +63,8 @@ def _position_of(kind: ReduceKind, x: Tensor, axis: int, keepdims: bool) -> Tens
     if extent == 0:
         raise ModelError(f"axis {axis} of shape {x.shape} is empty, so it has no {kind}imum")
     positions = limits.counting(extent, INT32).reshape(with_extent((1,) * x.ndim, axis, extent))
-    is_extreme = equal(x, reduce(kind, x, axis, keepdims=True)) | not_equal(x, x)
+    is_extreme = equal(x, reduce(kind, x, axis, keepdims=True))
+    if x.dtype.kind == "f":
+        is_extreme = is_extreme | not_equal(x, x)
     candidates = where(is_extreme, as_tensor(positions), np.iinfo(INT32).max)
     return reduce("min", candidates, axis, keepdims).astype(INT64)

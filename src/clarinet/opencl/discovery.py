@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import platform
 import shutil
 import threading
@@ -11,10 +12,12 @@ import pyopencl as cl
 
 from clarinet.errors import DeviceError
 from clarinet.kernels.dot_products import DotProduct
-from clarinet.kernels.profile import DESKTOP_GPU, MOBILE_GPU, Profile, cpu_family
+from clarinet.kernels.profile import DESKTOP_GPU, MOBILE_GPU, SOFTWARE_GPU, Profile, cpu_family
 from clarinet.opencl import forks, probes, surroundings
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
+
+logger = logging.getLogger(__name__)
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"
@@ -32,6 +35,7 @@ class Hardware:
         is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
         self.kind = "cpu" if is_cpu else "gpu" if is_gpu else "accelerator"
         self._is_embedded = _EMBEDDED_POCL in device.platform.version
+        self._is_emulated = "llvmpipe" in self.name
         self._context: Context | None = None
         self._lock = threading.Lock()
 
@@ -44,10 +48,11 @@ class Hardware:
     def extensions(self) -> list[str]:
         return self._device.extensions.split()
 
-    def rank(self) -> tuple[int, bool, bool, int]:
-        """Lower is better: discrete GPUs, other GPUs, and last the old PoCL that we bring."""
+    def rank(self) -> tuple[bool, int, bool, bool, int]:
+        """Lower is better: discrete GPUs, other GPUs, CPUs with our old PoCL last, emulations."""
         device = self._device
         return (
+            self._is_emulated,
             ("gpu", "accelerator", "cpu").index(self.kind),
             self._is_embedded,
             bool(device.host_unified_memory),
@@ -57,7 +62,10 @@ class Hardware:
     @functools.cached_property
     def profile(self) -> Profile:
         device = self._device
-        if self.kind == "cpu":
+        widest_group = min(device.max_work_group_size, device.max_work_item_sizes[0])
+        if self._is_emulated:
+            family, widest_group = SOFTWARE_GPU, min(widest_group, SOFTWARE_GPU.group_size)
+        elif self.kind == "cpu":
             width, is_pocl = device.native_vector_width_float, "PoCL" in device.platform.version
             family = replace(
                 cpu_family(width, platform.machine()),
@@ -72,7 +80,6 @@ class Hardware:
             family = MOBILE_GPU
         else:
             family = DESKTOP_GPU
-        widest_group = min(device.max_work_group_size, device.max_work_item_sizes[0])
         extensions = self.extensions
         return replace(
             family,
@@ -114,6 +121,12 @@ class Hardware:
             raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error
         if not is_right:
             raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
+        if self._is_emulated and probes.cuts_loops_short(context):
+            logger.warning(
+                "%s ends a work-item's loops after 65,535 rounds in all, so a large layer can "
+                "come out wrong. It is fit for tests only",
+                self.name,
+            )
         return context
 
 

@@ -19,6 +19,12 @@ def runs_kernels(context: Context) -> bool:
     return np.array_equal(_run(context, "x[0] += x[1];", np.array([5, 7], INT32)), [12, 7])
 
 
+def cuts_loops_short(context: Context) -> bool:
+    """Whether a loop of 100,000 rounds ends early, without a word."""
+    rounds = np.array([0, 100_000], INT32)
+    return bool(_run(context, "for (int i = 0; i < x[1]; i++) x[0]++;", rounds)[0] < rounds[1])
+
+
 def best_dot_product(context: Context, profile: Profile) -> DotProduct:
     working = (
         dot

@@ -2,7 +2,9 @@
 % macro fetch(name, number, place)
     const int {{ name }}_position = {{ number if is_first else positions.load("row", "%s * kept + %s" % (number, place)) }};
     {{ x.type }} {{ name }} = {{ x.load("row", name + "_position") }};
+    % if x.dtype.kind == "f"
     if ({{ name }} != {{ name }}) {{ name }} = {{ lowest }};
+    % endif
 % endmacro
 // One pass of a merge sort, highest first. A work-item takes one element, and counts by bisection
 // how many in each of its group's {{ fan_in }} runs go before it. Their sum is its place in the merged run.

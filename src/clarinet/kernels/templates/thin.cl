@@ -18,8 +18,7 @@
             % if step == "start"
             verdicts[own] = open;
             % else
-            int verdict, at = own;
-            while ((verdict = atomic_read(verdicts + own)) == open) {
+            for (int at = own; atomic_read(verdicts + own) == open;) {
                 const int y0 = at / width, x0 = at % width;
                 const float score = {{ scores.load("y0", "x0") }};
                 int rival = -1;
@@ -38,7 +37,8 @@
                 if (is_beaten || rival < 0) atomic_xchg(verdicts + at, is_beaten ? dropped : kept);
                 at = is_beaten || rival < 0 ? own : rival;
             }
-            winners |= (verdict == kept) << n;
+            // Read again, because llvmpipe loses what a work-item read while others go on looping.
+            winners |= (atomic_read(verdicts + own) == kept) << n;
             % endif
         % endcall
         % if step == "finish"

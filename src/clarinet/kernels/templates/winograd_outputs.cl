@@ -18,8 +18,8 @@
         % endfor
         total += columns[0][j] + columns[{{ tile - 1 }}][j]; // Between them, these have every product.
     }
-    total *= 0.0f;
-    const bool is_finite = {% for i in range(products.width) %}{{ lane("total", i, products.width) }}{{ " + " if not loop.last }}{% endfor %} == 0;
+    const float sum = {% for i in range(products.width) %}{{ lane("total", i, products.width) }}{{ " + " if not loop.last }}{% endfor %};
+    const bool is_finite = (as_uint(sum) & 0x7F800000) != 0x7F800000; // PoCL would call isfinite.
 
     #pragma nounroll
     for (int i = 0, o0 = down * {{ tile }}; i < {{ tile }} && o0 < outputs0; i++, o0++) {
