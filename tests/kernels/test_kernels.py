@@ -5,6 +5,7 @@ import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
 from support.harness import Case, check_cases, executor, hardware, needs_groups_of, trace
+from support.oclgrind import IS_WATCHING
 
 from clarinet import nn
 from clarinet.kernels import builder, dot_products
@@ -123,6 +124,7 @@ def test_half_is_summed_in_float():
     assert nn.sum(ones).fold() == 4096
 
 
+@pytest.mark.skipif(IS_WATCHING, reason="Oclgrind takes the place of the guards")
 def test_the_harness_sees_a_write_past_the_end(monkeypatch):
     monkeypatch.setattr(builder, "rendered", builder.rendered.__wrapped__)
     monkeypatch.setattr(Accessor, "_whole", lambda *_: "true")

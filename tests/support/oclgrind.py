@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from clarinet.opencl import Context
 from clarinet.runtime import memory, planner
 
 IS_WATCHING = "OCLGRIND_DATA_RACES" in os.environ
@@ -29,5 +30,7 @@ def no_reports(capfd, monkeypatch):
     monkeypatch.setattr(
         planner.Planner, "_shared_arena", lambda self, _, size, __: self._context.allocate(size)
     )
+    # After each launch, Oclgrind goes through every byte that is allocated.
+    monkeypatch.setattr(Context, "_staging_if_needed", lambda _: None)
     yield
     assert reports(capfd) == ""
