@@ -5,6 +5,7 @@ import math
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import IntList, before_and_after, operator
+from clarinet.frontends.positions import padded_with
 from clarinet.ir.primitives import PadMode
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor
@@ -108,11 +109,9 @@ def pad(
             not n and not any(pair) for n, pair in zip(x.shape, added, strict=True)
         )
         return nn.pad(x[*kept], added, mode="constant" if has_empty_batch else mode)
-    if isinstance(value, Tensor) and not value.is_constant:
-        is_inside = nn.pad(nn.broadcast_to(True, x.shape), added)
-        return nn.where(is_inside, nn.pad(x, added), value.reshape())[*kept]
-    (fill,) = numbers(value) or [0]
-    return nn.pad(x, added, value=fill)[*kept]
+    if isinstance(value, Tensor) and value.size:
+        return padded_with(x, added, value)[*kept]
+    return nn.pad(x, added, value=(numbers(value) or [0])[0])[*kept]
 
 
 @operator("Gather")

@@ -4,24 +4,10 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.positions import along, coordinates, extent_of, reverse_sequences
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import INT32, INT64, Shape, normalize_axis, with_extent
-
-
-def along(values: Tensor, axis: int, rank: int) -> Tensor:
-    """A vector, shaped to run along `axis` of a tensor of `rank`."""
-    return values.reshape(with_extent((1,) * rank, normalize_axis(axis, rank), values.size))
-
-
-def coordinates(shape: Shape, axis: int) -> Tensor:
-    """Each element's position along `axis`, shaped to broadcast against `shape`."""
-    return along(as_tensor(limits.counting(shape[axis], INT32)), axis, len(shape))
-
-
-def extent_of(x: Tensor, axis: int) -> Tensor:
-    """To compute with. As a plain number, it would need a kernel of its own for each shape."""
-    return varying(x.shape[axis], INT32)
+from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.types import INT32, INT64
 
 
 @operator("Trilu")
@@ -46,8 +32,7 @@ def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -
 def reverse_sequence(
     x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0
 ) -> Tensor:
-    time, length = coordinates(x.shape, time_axis), along(lengths.astype(INT32), batch_axis, x.ndim)
-    return nn.take_along_axis(x, nn.where(time < length, length - 1 - time, time), time_axis)
+    return reverse_sequences(x, lengths, batch_axis, time_axis)
 
 
 @operator("TensorScatter")

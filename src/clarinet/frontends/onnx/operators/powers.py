@@ -3,11 +3,10 @@
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import operator
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT32, compute_type
+from clarinet.nn.integer.powers import whole_power
 
-# With a longer exponent, every base but -1, 0 and 1 overflows 64 bits.
-_EXPONENT_BITS = 6
 # OpenCL's pow may be off by 16 units in the last place.
 _POW_ERROR = 16 * 2.0**-23
 
@@ -21,21 +20,9 @@ def pow_(x: Tensor, exponent: Tensor) -> Tensor:
     if x.dtype.kind == "f":
         return (x ** exponent.astype(compute_type(x.dtype))).astype(x.dtype)
     if exponent.dtype.kind != "f":
-        return _whole_power(x, exponent)
+        return whole_power(x, exponent)
     real = x ** exponent.astype(compute_type(exponent.dtype))
     # A root that is a whole number must not land just below it and be truncated.
     root = nn.where(abs(real - nn.round(real)) <= _POW_ERROR * real, nn.round(real), real)
     is_whole = nn.equal(exponent, nn.floor(exponent))
-    return nn.where(is_whole, _whole_power(x, exponent.astype(INT32)), root.astype(x.dtype))
-
-
-def _whole_power(x: Tensor, exponent: Tensor) -> Tensor:
-    """By repeated squaring. A negative exponent gives the truncated reciprocal."""
-    highest = 2**_EXPONENT_BITS - 1
-    is_long = (exponent < 0) | (exponent > highest)
-    bits = nn.where(is_long, (highest - 1) | (exponent & 1), exponent).astype(INT32)
-    result, square = as_tensor(1, x.dtype), x
-    for bit in range(_EXPONENT_BITS):
-        result = nn.where(bits & (1 << bit), result * square, result)
-        square = square * square
-    return nn.where((exponent < 0) & nn.not_equal(abs(x), 1), 0, result)
+    return nn.where(is_whole, whole_power(x, exponent.astype(INT32)), root.astype(x.dtype))

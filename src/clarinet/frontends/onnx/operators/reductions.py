@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.registry import IntList, operator
+from clarinet.frontends.positions import extent_of
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, compute_type, normalize_axis
 from clarinet.nn.reductions import reduce

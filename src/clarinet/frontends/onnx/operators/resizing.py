@@ -16,8 +16,8 @@ from clarinet.frontends.onnx.operators.interpolation import (
     linear_taps,
     rounded_to,
 )
-from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.positions import extent_of
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent

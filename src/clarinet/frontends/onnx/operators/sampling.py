@@ -17,9 +17,9 @@ from clarinet.frontends.onnx.operators.interpolation import (
     nearest_taps,
     rounded_to,
 )
-from clarinet.frontends.onnx.operators.positions import extent_of
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.positions import extent_of
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import compute_type

@@ -9,9 +9,9 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.operators.positions import coordinates, extent_of
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.positions import coordinates, extent_of
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import BOOL, INT32, INT64, compute_type, normalize_axis

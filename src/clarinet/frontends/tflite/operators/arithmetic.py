@@ -15,6 +15,7 @@ from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.tensor import Tensor, dequantized, elementwise, raw, reinterpreted
 from clarinet.ir.types import FLOAT16, FLOAT32, INT16
 from clarinet.nn.elementwise import round_half_away
+from clarinet.nn.integer.powers import whole_power
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -92,13 +93,7 @@ def pow_(x: Tensor, exponent: Tensor) -> Tensor:
     if x.dtype.kind == "f":
         is_number = exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim
         return x ** (float(exponent.fold().item()) if is_number else exponent)
-    # By squaring. Any base but 0, 1 and -1 overflows before the exponent needs more bits.
-    exponent = nn.where(exponent > 31, 30 + (exponent & 1), exponent)
-    result = nn.where(exponent & 1, x, 1)
-    for bit in range(1, 5):
-        x = x * x
-        result = nn.where(exponent & 1 << bit, result * x, result)
-    return result
+    return whole_power(x, exponent)
 
 
 def _compare(test: _Binary, a: Tensor, b: Tensor) -> Tensor:

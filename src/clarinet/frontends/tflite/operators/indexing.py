@@ -8,22 +8,16 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.positions import coordinates, reverse_sequences
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, raw
-from clarinet.ir.types import FLOAT32, INT32, Shape, normalize_axis, with_extent
+from clarinet.ir.types import FLOAT32, normalize_axis, with_extent
 from clarinet.nn.movement import gather
 from clarinet.nn.sequential import scatter_rows
 
 operator("GATHER_ND", only_moves=True)(nn.gather_nd)
-
-
-def _positions(shape: Shape, axis: int) -> Tensor:
-    """The coordinate along `axis`, to broadcast against `shape`."""
-    along = with_extent((1,) * len(shape), axis, shape[axis])
-    return as_tensor(limits.counting(shape[axis]).reshape(along), INT32)
 
 
 @operator("GATHER", only_moves=True)
@@ -51,15 +45,13 @@ def embedding_lookup(indices: Tensor, table: Tensor, *, out: Declared) -> Tensor
 def one_hot(indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: int = 0) -> Tensor:
     spread = nn.expand_dims(indices, axis)
     axis = normalize_axis(axis, spread.ndim)
-    classes = _positions(with_extent(spread.shape, axis, *numbers(depth)), axis)
+    classes = coordinates(with_extent(spread.shape, axis, *numbers(depth)), axis)
     return nn.where(nn.equal(spread, classes), on.reshape(), off.reshape())
 
 
 @operator("REVERSE_SEQUENCE", only_moves=True)
 def reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int = 0, batch_dim: int = 0) -> Tensor:
-    ends = lengths.reshape(with_extent((1,) * x.ndim, batch_dim, lengths.size))
-    times = _positions(x.shape, seq_dim)
-    return gather(x, {seq_dim: nn.where(times < ends, ends - 1 - times, times)}, x.shape)
+    return reverse_sequences(x, lengths, batch_dim, seq_dim)
 
 
 @operator("DYNAMIC_UPDATE_SLICE", only_moves=True)
@@ -67,13 +59,13 @@ def dynamic_update_slice(x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     offsets, is_covered = {}, as_tensor(True)
     for axis, (whole, part) in enumerate(zip(x.shape, update.shape, strict=True)):
         if part < whole:
-            offsets[axis] = _positions(x.shape, axis) - nn.clip(starts[axis], 0, whole - part)
+            offsets[axis] = coordinates(x.shape, axis) - nn.clip(starts[axis], 0, whole - part)
             is_covered = is_covered & (offsets[axis] >= 0) & (offsets[axis] < part)
     return nn.where(is_covered, gather(update, offsets, x.shape), x) if offsets else update
 
 
 def _is_diagonal(rows: int, columns: int) -> Tensor:
-    return nn.equal(_positions((rows, columns), 0), _positions((rows, columns), 1))
+    return nn.equal(coordinates((rows, columns), 0), coordinates((rows, columns), 1))
 
 
 @operator("MATRIX_SET_DIAG", only_moves=True)

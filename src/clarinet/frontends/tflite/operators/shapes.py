@@ -4,6 +4,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.positions import padded_with
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.registry import Complex, Value, operator
 from clarinet.frontends.tflite.tensors import Declared
@@ -181,11 +182,9 @@ def split_v(x: Tensor, sizes: Tensor, axis: Tensor) -> list[Tensor]:
 
 @operator("PAD", "PADV2")
 def pad(x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Tensor:
-    if value is None or value.is_constant:
-        (filler,) = numbers(value) or [q.zero_point(x)]
-        return nn.pad(raw(x), _pairs(paddings), value=filler)
-    is_inside = nn.pad(nn.broadcast_to(True, x.shape), _pairs(paddings))
-    return nn.where(is_inside, nn.pad(raw(x), _pairs(paddings)), raw(value).reshape())
+    if value is None or not value.size:
+        return nn.pad(raw(x), _pairs(paddings), value=q.zero_point(x))
+    return padded_with(raw(x), _pairs(paddings), raw(value))
 
 
 @operator("MIRROR_PAD", only_moves=True)

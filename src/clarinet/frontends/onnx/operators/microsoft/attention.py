@@ -11,8 +11,9 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
-from clarinet.frontends.onnx.operators.positions import coordinates, extent_of, tensor_scatter
+from clarinet.frontends.onnx.operators.positions import tensor_scatter
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.positions import coordinates, extent_of
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, compute_type

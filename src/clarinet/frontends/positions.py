@@ -1,0 +1,37 @@
+"""Choosing elements by their positions, as operators of both formats do."""
+
+from collections.abc import Sequence
+
+from clarinet import nn
+from clarinet.ir import limits
+from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.types import INT32, Shape, normalize_axis, with_extent
+
+
+def along(values: Tensor, axis: int, rank: int) -> Tensor:
+    """A vector, shaped to run along `axis` of a tensor of `rank`."""
+    return values.reshape(with_extent((1,) * rank, normalize_axis(axis, rank), values.size))
+
+
+def coordinates(shape: Shape, axis: int) -> Tensor:
+    """Each element's position along `axis`, shaped to broadcast against `shape`."""
+    return along(as_tensor(limits.counting(shape[axis], INT32)), axis, len(shape))
+
+
+def extent_of(x: Tensor, axis: int) -> Tensor:
+    """To compute with. As a plain number, it would need a kernel of its own for each shape."""
+    return varying(x.shape[axis], INT32)
+
+
+def reverse_sequences(x: Tensor, lengths: Tensor, batch_axis: int, time_axis: int) -> Tensor:
+    """Each item's first `lengths` steps backwards, and its others as they are."""
+    time, length = coordinates(x.shape, time_axis), along(lengths.astype(INT32), batch_axis, x.ndim)
+    return nn.take_along_axis(x, nn.where(time < length, length - 1 - time, time), time_axis)
+
+
+def padded_with(x: Tensor, padding: Sequence[Sequence[int]], fill: Tensor) -> Tensor:
+    """`nn.pad`, for a `fill` that may be known only at run time."""
+    if fill.is_constant:
+        return nn.pad(x, padding, value=fill.fold().item())
+    is_inside = nn.pad(nn.broadcast_to(True, x.shape), padding)
+    return nn.where(is_inside, nn.pad(x, padding), fill.reshape())
