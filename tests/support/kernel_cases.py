@@ -274,7 +274,7 @@ def images():
 
 
 def operations(dtypes=("float32", "int32", "bool"), length=19):
-    cases = []
+    cases = [Case("where int64", lambda x: nn.where(x > 0, x, 7), [_operand("int64", length, 0)])]
     for dtype, (name, operation) in itertools.product(dtypes, OPERATIONS.items()):
         if spelling := operation.spelling(np.dtype(dtype).kind):
             operands = [_operand(dtype, length, i) for i in range(3) if f"{{{i}}}" in spelling]

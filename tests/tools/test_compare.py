@@ -47,4 +47,4 @@ def test_the_first_wrong_node_is_named(cnn, monkeypatch):
     ],
 )
 def test_errors(found, expected, errors):
-    assert comparison._errors(np.array(found), np.array(expected)) == pytest.approx(errors)
+    assert comparison.errors_of(np.array(found), np.array(expected)) == pytest.approx(errors)

@@ -127,9 +127,10 @@ def statements(
 def _as_mask(condition: str, dtype: DType, width: int) -> str:
     """To choose between vectors, the condition's lanes must be as wide as theirs."""
     size = 4 if dtype == BOOL else compute_type(dtype).itemsize
-    return (
-        condition if size == 4 or width == 1 else f"convert_{_INTEGERS[size]}{width}({condition})"
-    )
+    if size == 4 or width == 1:
+        return condition
+    mask = f"convert_{_INTEGERS[size]}{width}({condition})"
+    return f"{mask} != 0" if size == 8 else mask  # Rusticl loses the sign bits of such a mask.
 
 
 def _cast(name: str, source: DType, target: DType, width: int) -> str:
