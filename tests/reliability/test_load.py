@@ -1,5 +1,6 @@
 """Threads and long runs. The long ones are for `make soak`."""
 
+import ctypes
 import gc
 import os
 import threading
@@ -13,7 +14,7 @@ from support.harness import hardware
 from support.onnx_models import run_onnxruntime, small_cnn
 
 from clarinet import Session, nn, to_device
-from clarinet.opencl import programs
+from clarinet.opencl import programs, staging
 
 ANY_SIZE = small_cnn(("batch", 3, "height", "width"))
 X = Random()(1, 3, 8, 8)
@@ -29,8 +30,12 @@ def memory():
     """The process's resident bytes, and those on the device."""
     gc.collect()
     hardware().open().queue.finish()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what was freed.
+        trim(0)
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return np.array([resident, hardware().open().memory.in_use])
+    # Blocks for transfers are made whenever a GPU lags, up to a bound that has a test of its own.
+    pinned = (staging.MOST_BLOCKS - hardware().open()._staging._room) * staging.BLOCK_BYTES
+    return np.array([resident - pinned, hardware().open().memory.in_use])
 
 
 def assert_flat(step, count, warm_up):
@@ -99,14 +104,14 @@ def test_two_sessions_in_turn(turns):
 def test_a_thousand_shapes():
     session = Session(ANY_SIZE)
     sizes = np.random.default_rng(0).permutation(
-        [(h, w) for h in range(8, 48) for w in range(8, 48)]
+        [(h, w) for h in range(8, 64) for w in range(8, 64)]
     )
 
     def step(index):
         x = Random(index)(1, 3, *sizes[index])
         assert_close(session(x), run_onnxruntime(ANY_SIZE, {"x": x})[0])
 
-    assert_flat(step, 1000, warm_up=600)
+    assert_flat(step, 1000, warm_up=2000)  # By then, the bounded memos of index maps are full.
 
 
 @pytest.mark.parametrize("count", [20, soak(200)])

@@ -50,6 +50,7 @@ in_a_child(
     clarinet.devices,
     new,
 )
+in_a_child(lambda: (session.close(), globals().pop("pending"), globals().pop("shared")))
 attempt(lambda: session(x))
 """
 
@@ -74,8 +75,8 @@ def test_no_linker(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no fork")
 def test_use_after_a_fork():
     lines = run_program(ATTEMPT + FORKED).splitlines()
-    assert lines[:3] + lines[-1:] == ["worked"] * 4
-    assert ['get_context("spawn")' in line for line in lines[3:-1]] == [True] * 11
+    assert lines[:3] + lines[-2:] == ["worked"] * 5
+    assert ['get_context("spawn")' in line for line in lines[3:-2]] == [True] * 11
 
 
 @pytest.mark.parametrize("older", [None, b"an older result"])

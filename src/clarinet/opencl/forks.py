@@ -1,8 +1,12 @@
 """A driver's threads do not survive `fork`, so a child that used it would hang or crash."""
 
+import ctypes
+import gc
 import os
 
 from clarinet.errors import DeviceError
+
+_OWNERS = "clarinet.opencl", "clarinet.runtime", "pyopencl"
 
 has_lost_driver = False
 
@@ -24,3 +28,7 @@ def check() -> None:
 def _lose_driver() -> None:
     global has_lost_driver
     has_lost_driver = True
+    # Even freeing what the parent made crashes NVIDIA's driver, so its owners must never die.
+    objects = gc.get_objects()
+    owners = {x for x in set(map(type, objects)) if str(x.__module__).startswith(_OWNERS)}
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object([x for x in objects if type(x) in owners]))

@@ -8,7 +8,6 @@ import numpy as np
 import pyopencl as cl
 
 from clarinet.ir.types import UINT8, Array
-from clarinet.opencl import forks
 from clarinet.opencl.queues import Queue
 
 
@@ -21,8 +20,7 @@ class _VirtualBuffer(cl.Buffer):
         super().__init__(queue.context, flags, hostbuf=memory)
 
     def __del__(self) -> None:
-        if not forks.has_lost_driver:
-            self._queue.finish()
+        self._queue.finish()
 
 
 class VisibleMemory:
