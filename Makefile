@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CASES ?= 1000
+DRIVER_TESTS ?= tests/kernels -k 'mali or test_oclgrind or wild_places or images-desktop or sequences-desktop'
 
-.PHONY: demo test conformance models sweep package lint docs benchmark driver
+.PHONY: demo test conformance models sweep soak fuzz portability package lint docs benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -17,6 +19,20 @@ models: .venv/dev-installed driver  ## The trained models, the slow ones too.
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
+
+soak: .venv/dev-installed driver  ## Threads, 100,000 runs, 1,000 shapes and 200 sessions.
+	$(BIN)/pytest -m soak
+
+fuzz: fuzz-onnx fuzz-tflite  ## So many CASES of damaged models for each front end.
+
+fuzz-%: .venv/dev-installed
+	PYTHONPATH=tests $(BIN)/python tests/fuzzing/run.py $* --cases $(CASES)
+
+portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind and on Rusticl.
+	@command -v oclgrind >/dev/null && [ -e /etc/OpenCL/vendors/rusticl.icd ] || \
+		sh scripts/install-packages.sh oclgrind mesa-opencl-icd
+	sh scripts/on-driver.sh oclgrind $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
+	sh scripts/on-driver.sh rusticl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 
 package: .venv/dev-installed driver  ## Install the wheel elsewhere, and run its commands.
 	$(BIN)/python scripts/check_package.py

@@ -11,6 +11,8 @@ from clarinet.runtime import memory, planner
 IS_WATCHING = "OCLGRIND_DATA_RACES" in os.environ
 # Its compiler announces extensions that its device lacks, which the probes are there to find.
 FAILED_PROBE = re.compile(r"OCLGRIND FATAL ERROR.*\nUndefined external.*\nWhen creating.*'probe_.*")
+# It counts its compiler's warnings though it is told not to.
+WARNINGS = re.compile(r"\d+ warnings? generated\.")
 
 
 def _a_buffer_each(steps, external, limit):
@@ -20,7 +22,7 @@ def _a_buffer_each(steps, external, limit):
 
 
 def reports(capfd):
-    return FAILED_PROBE.sub("", capfd.readouterr().err).strip()[:3000]
+    return WARNINGS.sub("", FAILED_PROBE.sub("", capfd.readouterr().err)).strip()[:3000]
 
 
 @pytest.fixture(autouse=True)
