@@ -7,7 +7,7 @@ from PIL import Image
 from support.checkpoints import MEAN, SIZE, STD, write_tiny_resnet
 from support.onnx_models import run_onnxruntime
 
-from clarinet import ModelError, hub
+from clarinet import InputError, ModelError, hub
 from clarinet.models import ImageClassifier
 from clarinet.models.images import read_image
 
@@ -81,8 +81,26 @@ def test_images_are_read_as_a_viewer_shows_them(tmp_path, image, suffix, expecte
     assert read_image(path).getpixel((0, 0)) == expected
 
 
-def test_a_photo_is_turned_upright(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (4, 2)).save(tmp_path / "turned.jpg", exif=exif)
-    assert read_image(tmp_path / "turned.jpg").size == (2, 4)
+@pytest.mark.parametrize(
+    ("suffix", "options", "expected"),
+    [("png", {"transparency": 90 * 257}, 255), ("tiff", {"tiffinfo": {262: 0}}, 255 - 90)],
+    ids=["transparent", "white is zero"],
+)
+def test_the_sense_of_16_bit_gray(tmp_path, suffix, options, expected):
+    Image.new("I;16", (3, 2), 90 * 257).save(path := tmp_path / f"x.{suffix}", **options)
+    assert read_image(path).getpixel((0, 0)) == (expected,) * 3
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tiff"])
+@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, -1), (8, 1)])
+def test_a_photo_is_turned_upright(tmp_path, suffix, orientation, turns):
+    exif, gray = Image.Exif(), np.uint8([[0, 50, 100], [150, 200, 250]]).repeat(8, 0).repeat(8, 1)
+    exif[0x0112] = orientation
+    Image.fromarray(gray).save(path := tmp_path / f"turned.{suffix}", exif=exif)
+    found = np.asarray(read_image(path), int)[..., 0]
+    np.testing.assert_allclose(found, np.rot90(gray, turns), atol=1 if suffix == "jpg" else 0)
+
+
+def test_a_damaged_image_is_an_input_error():
+    with pytest.raises(InputError, match=r"cannot read x\.ppm"):
+        read_image("x.ppm", b"P6\n4 x\n255\n")

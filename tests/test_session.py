@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.arrays import Random, assert_close
 from support.harness import hardware
-from support.onnx_models import make_model, node, run_onnxruntime, small_cnn
+from support.onnx_models import make_model, node, parse, run_onnxruntime, small_cnn
 
 import clarinet
 from clarinet import InputError, Session, nn
@@ -103,6 +103,17 @@ def test_inputs_as_people_have_them(session, form):
 def test_a_bad_input_says_what_was_expected(session, names, feed, message):
     with pytest.raises(InputError, match=message):
         session.run(names, feed)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_inputs_by_way_of_the_device(session, form):
+    for _ in range(2):  # The second may take a shortcut.
+        assert_close(session(clarinet.to_device(FORMS[form], session.device)).numpy(), EXPECTED)
+
+
+def test_an_empty_list_has_any_type():
+    session = Session(parse("g (int64[n] x) => (int64[n] y) { y = Abs(x) }"), device="reference")
+    assert session([]).dtype == np.int64
 
 
 def test_integers_are_narrowed_only_if_they_fit():

@@ -17,9 +17,13 @@ def spoiled(case):
             yield Case(f"{case.label} with {value}", case.function, [x, *case.inputs[1:]])
 
 
+def root(x):
+    return nn.power(x, np.float32([0.5]))
+
+
 def activations():
     functions = [nn.relu, nn.relu6, nn.sigmoid, nn.tanh, nn.gelu, nn.silu, nn.hard_swish, nn.elu]
-    functions += [nn.softplus, nn.mish, nn.leaky_relu, nn.hard_sigmoid]
+    functions += [nn.softplus, nn.mish, nn.leaky_relu, nn.hard_sigmoid, root]
     return [cases.layer(function, (19,)) for function in functions]
 
 

@@ -71,7 +71,9 @@ def test_external_data_stays_in_the_models_folder(external, location):
         (small_cnn().SerializeToString()[:500], "cut short"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\n<!DOCTYPE html><html>", "web page"),
+        (b"<!-- Moved. --><html>", "web page"),
         (42, "not int"),
+        (make_model([node(x, ["x"], ["y"]) for x in ("Abs", "Neg")], {"x": [1]}), "two nodes"),
         (make_model([node("Relu", ["z"], ["y"])], {"x": [1]}), "nothing in it has that name"),
         (
             make_model([node("Add", ["x", "y"], ["y"], "loop")], {"x": [1]}),

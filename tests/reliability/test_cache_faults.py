@@ -54,7 +54,7 @@ def test_a_home_that_cannot_be_written_costs_a_warning(tmp_path):
     """Unlike permissions, a file in a folder's place stops root too. PoCL's cache is there."""
     (home := tmp_path / "file").touch()
     output = run("", HOME=home, XDG_CACHE_HOME=home)
-    assert "Cannot cache kernels" in output
+    assert output.count("Cannot cache kernels") == 1
     assert output.endswith(RESULT)
 
 

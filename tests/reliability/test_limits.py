@@ -15,6 +15,7 @@ from clarinet import ModelError, Session, nn
 from clarinet.ir import limits
 
 HUGE = 2**40
+BOX = np.float32([[0, 0, 0, 1, 1]])
 
 
 def one_node(operator, *constants, shape=(1, 1, 2, 2), **attributes):
@@ -76,6 +77,11 @@ TOO_MUCH = {
     "a window": lambda: one_node("MaxPool", kernel_shape=[1, 1], pads=[2**30] * 4),
     "a stride": lambda: one_node("MaxPool", kernel_shape=[1, 1], strides=[HUGE, 1]),
     "classes": lambda: one_node("OneHot", [0], HUGE, [0, 1], shape=None),
+    "a table that fits": lambda: one_node("OneHot", [0] * 64, 2**27, [0, 1], shape=None),
+    "parts": lambda: one_node("SplitToSequence", shape=[2**26]),
+    "bins": lambda: one_node("RoiAlign", BOX[:, 1:], [0], output_height=2**26, output_width=99),
+    "samples": lambda: one_node("RoiAlign", BOX[:, 1:], [0], sampling_ratio=2**26),
+    "pooled regions": lambda: one_node("MaxRoiPool", BOX, pooled_shape=[2**26, 2**26]),
     "a transform": lambda: one_node("DFT", 2**30, shape=[1, 4, 1]),
     "a sparse tensor": sparse_tensor,
     "nesting": lambda: functions(limits.MOST_NESTING + 1, 1),

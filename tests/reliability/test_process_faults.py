@@ -79,6 +79,24 @@ def test_use_after_a_fork():
     assert ['get_context("spawn")' in line for line in lines[3:-2]] == [True] * 11
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process that it is forked")
+def test_a_fork_from_a_parent_that_used_only_pyopencl():
+    program = """
+import contextlib, os, warnings, pyopencl as cl, pyopencl.array
+warnings.simplefilter("ignore", DeprecationWarning)
+for driver in cl.get_platforms():
+    with contextlib.suppress(cl.Error):  # It may have no device.
+        cl.array.to_device(cl.CommandQueue(cl.Context(driver.get_devices())), x).get()
+if not (child := os.fork()):
+    from clarinet.opencl import forks
+    forks._PATIENCE = 0.5
+    attempt(lambda: clarinet.Session(lambda x: x + 1)(x))
+    os._exit(0)
+assert os.waitpid(child, 0)[1] == 0
+"""
+    assert "fork" in run_program(ATTEMPT + program)
+
+
 @pytest.mark.parametrize("older", [None, b"an older result"])
 def test_ctrl_c_leaves_no_half_written_output(tmp_path, older):
     model, x, output = (tmp_path / name for name in ("model.onnx", "x.npy", "y.npy"))

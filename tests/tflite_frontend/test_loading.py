@@ -212,6 +212,15 @@ def test_one_error_lists_every_missing_operator():
         Session(serialize(model))
 
 
+def test_a_cycle_is_a_model_error():
+    x = Maker("float32", 0)(3)
+    model, _ = make_model([Op("ABS", [x], [x.like()])])
+    (operator,) = model.subgraphs[0].operators
+    operator.inputs = operator.outputs
+    with pytest.raises(ModelError, match="cycle"):
+        Session(serialize(model))
+
+
 def test_a_cut_file_is_a_model_error():
     content = serialize(make_model([conv("int8")])[0])
     for length in range(8, len(content) - 64, 101):

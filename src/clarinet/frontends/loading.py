@@ -81,7 +81,7 @@ def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
         raise ModelError(f"{file.label} is empty")
     if file.start.startswith(b"version https://git-lfs"):
         raise ModelError(f"{file.label} is a Git LFS pointer; fetch the model with `git lfs pull`")
-    if file.start.removeprefix(BOM_UTF8).lstrip().lower().startswith((b"<!doctype", b"<html")):
+    if file.start.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
         raise ModelError(f"{file.label} is a web page; download the raw file instead")
 
     from clarinet.frontends.onnx import from_onnx  # Slow to import.

@@ -44,6 +44,11 @@ def _divide(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
+def _power(x: Array, exponent: Array) -> Any:
+    """For an exponent of a half, NumPy may take the root, which unlike pow is NaN at -infinity."""
+    return np.power(np.where((x == -np.inf) & (exponent == 0.5), -x, x), exponent)
+
+
 def _erf(x: Array) -> Any:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), x.dtype)
 
@@ -76,7 +81,7 @@ OPERATIONS = {
         rough="native_divide({0}, {1})",
     ),
     "fmod": Operation(np.fmod, "fmod({0}, {1})", f"{{0}} % {_SAFE_DIVISOR}"),
-    "power": Operation(np.power, "pow({0}, {1})"),
+    "power": Operation(_power, "pow({0}, {1})"),
     # OpenCL's fmax and fmin drop a NaN, and NumPy's keep it.
     "maximum": Operation(np.maximum, "{0} < {1} || {1} != {1} ? {1} : {0}", "max({0}, {1})"),
     "minimum": Operation(np.minimum, "{0} > {1} || {1} != {1} ? {1} : {0}", "min({0}, {1})"),

@@ -174,8 +174,8 @@ def split(x: TensorLike, sizes: Ints, axis: int = 0) -> list[Tensor]:
     x = as_tensor(x)
     axis = normalize_axis(axis, x.ndim)
     extent, parts = x.shape[axis], as_ints(sizes)
+    limits.check(len(parts) if np.ndim(sizes) else parts[0], limits.MOST_UNROLLED, "parts")
     if not np.ndim(sizes):
-        limits.check(parts[0], limits.MOST_UNROLLED, "parts")
         parts = (extent // max(parts[0], 1),) * parts[0]
     if sum(parts) != extent or any(n < 0 for n in parts):
         raise ModelError(f"an axis of {extent} cannot be split into parts of {sizes}")

@@ -46,6 +46,7 @@ def roi_pool(
     if boxes.shape[1:] != (5,):
         raise ModelError(f"boxes need the shape (count, 5), not {boxes.shape}")
     bins = per_axis("size", size, 2)
+    limits.check_shape(shape := (len(boxes), *bins, x.shape[-1]))
     origins, others = (round_half_away(boxes[:, i : i + 2] * scale) for i in (1, 3))
     lengths = maximum(others - origins + 1 if box_format == "xyxy" else others, 1)
 
@@ -69,7 +70,6 @@ def roi_pool(
         runs.append((start, end - (as_tensor(1, INT32) << level)))
         table = _maxima_of_runs(table, axis)
 
-    shape = (len(boxes), *bins, x.shape[-1])
     corners = [gather(table, {0: layer, 1: i, 2: j}, shape) for i, j in itertools.product(*runs)]
     pooled = where(is_empty, stored_as(0, x), reduce(maximum, corners))
     return from_channels_last(annotate(pooled, x.quantization), layout)

@@ -1,5 +1,6 @@
 """Kernel binaries on disk. Any fault here costs a rebuild and nothing more."""
 
+import functools
 import hashlib
 import logging
 from collections.abc import Iterable
@@ -34,10 +35,15 @@ class BinaryCache:
         try:
             self.store(kernels, binary)
         except OSError as error:
-            logger.warning("Cannot cache kernels in %s: %s", self._folder, error.strerror)
+            _warn_once(f"Cannot cache kernels in {self._folder}: {error.strerror}")
 
     def store(self, kernels: Iterable[str], binary: bytes) -> None:
         program = hashlib.sha256(binary).hexdigest()[:32]
         write_whole(self._folder / f"{program}.bin", with_digest(binary))
         for kernel in kernels:
             write_whole(self._folder / f"{kernel}.ref", program.encode())
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logger.warning("%s", message)

@@ -116,6 +116,7 @@ class Hardware:
         try:
             with driver_errors("open it"):
                 context = Context(self._device, self._queue)
+                forks.check_driver(lambda: context.new_queue().native)
             is_right = probes.runs_kernels(context)
         except DeviceError as error:
             raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error

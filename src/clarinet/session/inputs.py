@@ -9,7 +9,7 @@ from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, FLOAT64, Array, DType, Shape, TensorType
-from clarinet.runtime.arrays import DeviceArray, Value, as_host_array
+from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, to_device
 from clarinet.runtime.device import Device
 
 
@@ -69,8 +69,10 @@ def checked_value(info: TensorInfo, value: Any, device: Device) -> Value:
                 f"input {info.name!r} is on {value.device.name}, but the session runs on "
                 f"{device.name}; use to_device(array, session.device)"
             )
-        _check_exact(info, value)
-        return value
+        _check_shape(info, value.shape)
+        if info.dtype is None or value.dtype == info.dtype:
+            return value
+        return to_device(_converted(info, value.numpy()), device)  # It may lack the wider type.
     array = _converted(info, value)
     _check_shape(info, array.shape)
     return array
@@ -100,6 +102,8 @@ def _converted(info: TensorInfo, value: Any) -> Array:
     if wanted.kind == "f" and (found.kind == "f" or is_plain_numbers):
         with np.errstate(over="ignore"):
             return array.astype(wanted)
+    if is_plain_numbers and not array.size:  # NumPy takes an empty list for floats.
+        return array.astype(wanted)
     if wanted.kind in "iu" and found.kind in "iu":
         converted = array.astype(wanted)
         if not np.array_equal(converted, array):
@@ -139,6 +143,7 @@ def _check_shape(info: TensorInfo, shape: Shape) -> None:
         "move the channels first with x.transpose(0, 3, 1, 2)": channels_first,
         "move the channels last with x.transpose(0, 2, 3, 1)": channels_last,
         "use x.transpose(2, 0, 1)[None]": (1, *channels_first),
+        "use x.transpose(1, 2, 0)[None]": (1, *channels_last),
     }
     mend = next(
         (

@@ -38,6 +38,11 @@ def crop(image, box, sizes, **attributes):
 
 CASES = [
     *(
+        op("AffineGrid", random(n, len(size), len(size) + 1), [n, 2, *size], opset=20, **options)
+        for n, size in ((1, (4, 5)), (2, (3, 1)), (1, (2, 3, 4)))
+        for options in ({}, {"align_corners": 1})
+    ),
+    *(
         grid_sample(IMAGE, random(2, 5, 3, 2), mode=mode, padding_mode=padding, align_corners=align)
         for mode, padding, align in itertools.product(
             ("nearest", "linear", "cubic"), PADDINGS, (0, 1)

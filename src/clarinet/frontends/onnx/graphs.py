@@ -149,7 +149,11 @@ def check_is_closed(body: Body) -> None:
 
 def _in_order(nodes: list[Instruction], outputs: list[str]) -> list[Instruction]:
     """Not every exporter sorts them."""
-    producer = {name: index for index, node in enumerate(nodes) for name in node.outputs if name}
+    producer: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        for name in filter(None, node.outputs):
+            if producer.setdefault(name, index) != index:
+                raise ModelError(f"two nodes make the tensor {name!r}")
 
     def producers(names: list[str]) -> list[int]:
         return [producer[name] for name in names if name in producer]

@@ -152,8 +152,11 @@ def _external_reader(
     path = find_sibling(str(relative)).absolute()
 
     def check() -> None:
-        if not path.is_file():
-            raise ModelError(f"the model's weights file {path} is missing")
+        try:
+            if not path.is_file():
+                raise ModelError(f"the model's weights file {path} is missing")
+        except OSError as error:
+            raise ModelError(f"cannot read the weights file {path}: {error.strerror}") from None
         if not start.isdecimal() or int(start) + length > path.stat().st_size:
             raise ModelError(f"{path} is too short to hold tensor {proto.name!r}")
 

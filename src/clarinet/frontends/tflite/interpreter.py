@@ -165,6 +165,8 @@ class _Run:
         value = self._values.get(index, declared.constant)
         if declared.is_variable and index not in self._values:
             value = self._variables[index].read()
+        if value is None and any(index in x.outputs for x in self._graph.instructions):
+            raise ModelError(f"tensor {declared.name!r} is read before it is made, as in a cycle")
         if value is None:
             raise ModelError(f"tensor {declared.name!r} is read, but nothing has computed it")
         if isinstance(value, Complex):

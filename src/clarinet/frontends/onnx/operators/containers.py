@@ -7,6 +7,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import Subgraph, operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import INT64
 
@@ -71,6 +72,7 @@ def split(
     parts = numbers(sizes) or [1]
     if sizes is None or sizes.ndim == 0:  # One size for all but the last.
         whole, rest = divmod(x.shape[axis], parts[0])
+        limits.check(whole, limits.MOST_UNROLLED, "parts")
         parts = parts * whole + [rest] * bool(rest)
     pieces = nn.split(x, parts, axis)
     return construct(*(y if keepdims or sizes is not None else nn.squeeze(y, axis) for y in pieces))

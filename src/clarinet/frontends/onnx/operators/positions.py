@@ -22,6 +22,7 @@ def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
 def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
     count = int(*numbers(depth))
     hot = nn.expand_dims(indices.astype(INT64), axis)
+    limits.check_shape((*indices.shape, count))
     classes = along(as_tensor(limits.counting(count)), axis, hot.ndim)
     off, on = values.reshape(2)
     wrapped = nn.where(hot < 0, hot + extent_of(classes, axis), hot)

@@ -9,6 +9,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators.interpolation import (
     Taps,
     cubic_taps,
@@ -19,9 +20,9 @@ from clarinet.frontends.onnx.operators.interpolation import (
 )
 from clarinet.frontends.onnx.operators.windows import window_of
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.positions import extent_of
+from clarinet.frontends.positions import along, extent_of
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import compute_type
 
 _FILTERS: dict[str, Callable[[Tensor], Taps]] = {
@@ -35,6 +36,24 @@ _FILTERS: dict[str, Callable[[Tensor], Taps]] = {
 _LARGEST_INTERMEDIATE = 2**25
 # A bin's samples are more than half a pixel apart, so a run of this many covers a pixel's reach.
 _SAMPLES_NEAR_A_PIXEL = 6
+
+
+@operator("AffineGrid")
+def affine_grid(theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:
+    """ONNX's own body for it loses the axis of a batch of one."""
+    batch, _, *extents = numbers(size)
+    rank = len(extents)
+    if theta.shape != (batch, rank, rank + 1):
+        raise ModelError(f"matrices of shape {theta.shape} do not fit a size of {numbers(size)}")
+    limits.check_shape(shape := (batch, *extents, rank))
+    rows = nn.expand_dims(theta.astype(compute_type(theta.dtype)), range(1, rank + 1))
+    grid = rows[..., rank]
+    for axis, extent in enumerate(extents, 1):
+        to_go = 2 * limits.counting(extent)[::-1]  # So a lone corner is the far one.
+        unit = 1 - (to_go / max(extent - 1, 1) if align_corners else (to_go + 1) / extent)
+        # The grid lists the last axis first.
+        grid = grid + rows[..., rank - axis] * along(varying(unit, rows.dtype), axis, len(shape))
+    return grid.astype(theta.dtype)
 
 
 @operator("GridSample")
@@ -163,6 +182,8 @@ def roi_align(
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
 ) -> Tensor:
+    limits.check_shape(shape := (len(boxes), output_height, output_width, x.shape[1]))
+    limits.check((2 * max(sampling_ratio, 0)) ** 2, limits.MOST_UNROLLED, "taps in a bin")
     shift = {"half_pixel": 0.5, "output_half_pixel": 0}[coordinate_transformation_mode]
     corners = boxes.astype(compute_type(x.dtype)) * spatial_scale - shift
 
@@ -180,7 +201,6 @@ def roi_align(
             1: rows.taps(sampling_ratio, (len(boxes), output_height, 1, 1)),
             2: columns.taps(sampling_ratio, (len(boxes), 1, output_width, 1)),
         }
-        shape = len(boxes), output_height, output_width, x.shape[1]
         # The maximum is that of the weighted taps, not of the samples: so ONNX's cases have it.
         pooled = interpolate(images, taps, shape, {"avg": nn.add, "max": nn.maximum}[mode])
         pooled = pooled / sampling_ratio**2 if mode == "avg" else pooled

@@ -12,6 +12,7 @@ from clarinet.frontends.positions import coordinates, reverse_sequences
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import FLOAT32, normalize_axis, with_extent
 from clarinet.nn.movement import gather
@@ -45,8 +46,8 @@ def embedding_lookup(indices: Tensor, table: Tensor, *, out: Declared) -> Tensor
 def one_hot(indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: int = 0) -> Tensor:
     spread = nn.expand_dims(indices, axis)
     axis = normalize_axis(axis, spread.ndim)
-    classes = coordinates(with_extent(spread.shape, axis, *numbers(depth)), axis)
-    return nn.where(nn.equal(spread, classes), on.reshape(), off.reshape())
+    limits.check_shape(shape := with_extent(spread.shape, axis, *numbers(depth)))
+    return nn.where(nn.equal(spread, coordinates(shape, axis)), on.reshape(), off.reshape())
 
 
 @operator("REVERSE_SEQUENCE", only_moves=True)
@@ -94,8 +95,8 @@ def sparse_to_dense(points: Tensor, shape: Tensor, values: Tensor, default: Tens
 def _segments(
     combine: Literal["add", "multiply", "maximum", "minimum"], x: Tensor, ids: Tensor, count: Tensor
 ) -> Tensor:
-    limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
-    empty = {"add": 0, "multiply": 1, "maximum": limits.min, "minimum": limits.max}[combine]
+    ends = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
+    empty = {"add": 0, "multiply": 1, "maximum": ends.min, "minimum": ends.max}[combine]
     base = nn.broadcast_to(as_tensor(empty, x.dtype), (*numbers(count), *x.shape[ids.ndim :]))
     return scatter_rows(base, ids, x, combine)
 
