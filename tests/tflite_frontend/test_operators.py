@@ -8,7 +8,7 @@ from ai_edge_litert.interpreter import OpResolverType
 from flatbuffers import flexbuffers
 from support import tflite_cases, tflite_recurrent_cases
 from support.arrays import assert_close
-from support.harness import Case, check_cases
+from support.harness import Case, check_cases, hardware
 from support.tflite_models import Maker, Op, litert, make_model, run_litert, serialize
 
 import clarinet
@@ -71,7 +71,8 @@ def test_operators_on_the_device(group):
     cases = []
     for recipe in STATELESS[group::GROUPS]:
         model, feed = make_model(recipe.operators())
-        if feed and recipe.label not in ("UNIQUE", "WHERE"):  # Their data decides their shapes.
+        is_static = feed and recipe.label not in ("UNIQUE", "WHERE")  # Their data decides shapes.
+        if is_static and hardware().profile.supports(np.dtype(recipe.dtype)):
             session = clarinet.Session(serialize(model), device="reference")
             cases.append(Case(label(recipe), session, list(feed.values())))
     check_cases(cases)
