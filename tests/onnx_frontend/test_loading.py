@@ -107,3 +107,11 @@ def test_an_initializer_that_is_an_input_is_a_default():
     assert [info.name for info in session.get_inputs()] == ["x"]
     assert session(one).tolist() == [2, 2]
     assert session.run(None, {"x": one, "b": 4 * one})[0].tolist() == [5, 5]
+
+
+def test_a_scatters_updates_take_the_type_of_its_data():
+    feed = {"x": np.zeros((3, 4), np.float32), "rows": np.arange(4, dtype=np.uint8)[None]}
+    scatter = node("ScatterND", ["x", "places", "rows"], ["y"])
+    model = make_model([scatter], feed, constants={"places": np.int64([[1]])})
+    (y,) = clarinet.Session(model, fallback=False).run(None, feed)
+    assert_close(y, np.float32([[0, 0, 0, 0], [0, 1, 2, 3], [0, 0, 0, 0]]))

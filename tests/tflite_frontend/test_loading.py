@@ -48,6 +48,14 @@ def test_a_bias_whose_quantized_axis_is_beyond_its_rank():
     check(conv("int8"), change=change)
 
 
+def test_a_zero_point_that_its_type_cannot_hold():
+    def change(model):
+        model.subgraphs[0].tensors[0].quantization.zeroPoint = [2**40]
+
+    with pytest.raises(ModelError, match=r"zero point.* does not fit in int8"):
+        check(conv("int8"), change=change)
+
+
 def test_activations_stay_8_bit_between_launches():
     m = Maker("int8", 0)
     first, second = conv("int8"), conv("int8", fusedActivationFunction=tflite_cases.RELU)

@@ -68,7 +68,8 @@ def top_k(x: Tensor, k: int, *, largest: bool = True) -> tuple[Tensor, Tensor]:
 def scatter_rows(base: Tensor, rows: Tensor, updates: Tensor, combine: Combination) -> Tensor:
     """`base` with each slice of `updates` combined into the row that `rows` names, if any."""
     width = math.prod(base.shape[1:])
-    slices = broadcast(updates, (*rows.shape, *base.shape[1:])).reshape(rows.size, width)
+    slices = broadcast(updates.astype(base.dtype), (*rows.shape, *base.shape[1:]))
+    slices = slices.reshape(rows.size, width)
     order = argsort(rows := rows.reshape(rows.size))
     matrix = base.reshape(len(base), width)
     return apply(Scatter(combine), matrix, take(rows, order), take(slices, order)).reshape(

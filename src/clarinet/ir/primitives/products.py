@@ -56,6 +56,8 @@ class Convolution(Primitive):
             )
         if weights.shape[1:-1] != self.window.size:
             raise ModelError(f"weights of shape {weights.shape} do not fit {self.window.size}")
+        if self.fill and not np.iinfo(x.dtype).min <= self.fill <= np.iinfo(x.dtype).max:
+            raise ModelError(f"the input's zero point, {self.fill}, does not fit in {x.dtype}")
         extents = self.window.output_extents(tuple(spatial))
         return [TensorType((batch, *extents, filters), self.sum_type or x.dtype)]
 
