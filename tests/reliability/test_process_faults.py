@@ -55,12 +55,16 @@ attempt(lambda: session(x))
 """
 
 
-def test_no_driver(tmp_path):
+@pytest.mark.parametrize("is_forked", [False, True] if sys.platform == "linux" else [False])
+def test_no_driver(tmp_path, is_forked):
     # The loader in pyopencl's wheel also looks beside itself, where the embedded PoCL lies.
     hidden = "import os, pyopencl; os.environ.pop('PYOPENCL_HOME', 0)"
-    program = f"{hidden}{ATTEMPT}attempt(lambda: clarinet.Session(lambda x: x))"
+    fork = "\nif os.fork(): os._exit(os.wait()[1])" * is_forked
+    program = f"{hidden}{fork}{ATTEMPT}attempt(lambda: clarinet.Session(lambda x: x))"
     output = run_program(program, OCL_ICD_VENDORS=tmp_path / "none.icd", OCL_ICD_FILENAMES="")
-    assert output.startswith("no OpenCL device was found. Install")
+    assert output.startswith("no OpenCL device was found.")
+    assert "Install your GPU's OpenCL driver" in output
+    assert ('get_context("spawn")' in output) == is_forked
 
 
 def test_no_linker(tmp_path):

@@ -3,7 +3,7 @@
 from clarinet.opencl.buffers import Buffer, BufferPool
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.context import Context
-from clarinet.opencl.discovery import Hardware, discover
+from clarinet.opencl.discovery import Hardware, advice_without_devices, discover
 from clarinet.opencl.exchange import NativeQueue, adopt, hardware_on, lend
 from clarinet.opencl.faults import KernelRefusedError, driver_errors
 from clarinet.opencl.launches import BoundLaunch, Kernel
@@ -27,6 +27,7 @@ __all__ = [
     "Queue",
     "VisibleMemory",
     "adopt",
+    "advice_without_devices",
     "discover",
     "driver_errors",
     "hardware_on",

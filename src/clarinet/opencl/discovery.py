@@ -141,6 +141,17 @@ def discover() -> list[Hardware]:
         return _discover()
 
 
+def advice_without_devices() -> str:
+    advice = (
+        "Install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd). "
+        "Mesa's Rusticl shows no device unless RUSTICL_ENABLE names its driver, and Mali needs the "
+        "vendor's library with an .icd file in /etc/OpenCL/vendors that names it."
+    )
+    if forks.is_forked():  # NVIDIA's driver then shows no device, as if it were not there.
+        return f"If the process that forked this one had used OpenCL, {forks.ADVICE}. {advice}"
+    return advice
+
+
 @functools.cache
 def _discover() -> list[Hardware]:
     forks.watch()

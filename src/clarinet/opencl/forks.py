@@ -11,6 +11,8 @@ import pyopencl as cl
 
 from clarinet.errors import DeviceError
 
+ADVICE = 'use multiprocessing.get_context("spawn"), or fork earlier'
+
 _OWNERS = "clarinet.opencl", "clarinet.runtime", "pyopencl"
 _FORKED_WITHOUT_EXEC = 0x40
 _PATIENCE = 10.0
@@ -26,7 +28,7 @@ def watch() -> None:
 
 def check_driver(new_queue: Callable[[], cl.CommandQueue]) -> None:
     """The parent may have used OpenCL without Clarinet. Then not even an empty queue moves."""
-    if not _is_forked():
+    if not is_forked():
         return
     marker = cl.enqueue_marker(queue := new_queue())
     queue.flush()
@@ -43,11 +45,11 @@ def check() -> None:
     if has_lost_driver:
         raise DeviceError(
             "this process was forked from one that had already used OpenCL, and a driver does "
-            'not survive that; use multiprocessing.get_context("spawn"), or fork earlier'
+            f"not survive that; {ADVICE}"
         )
 
 
-def _is_forked() -> bool:
+def is_forked() -> bool:
     """Only Linux tells."""
     try:
         flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from clarinet.errors import DeviceError
-from clarinet.opencl import Hardware, NativeQueue, discover, driver_errors, hardware_on
+from clarinet.opencl import (
+    Hardware,
+    NativeQueue,
+    advice_without_devices,
+    discover,
+    driver_errors,
+    hardware_on,
+)
 
 logger = logging.getLogger(__name__)
-
-NO_DRIVER_ADVICE = (
-    "Install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd). "
-    "Mesa's Rusticl shows no device unless RUSTICL_ENABLE names its driver, and Mali needs the "
-    "vendor's library with an .icd file in /etc/OpenCL/vendors that names it."
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +83,7 @@ def choose_device(wanted: DeviceLike) -> Device:
     if faults:
         raise DeviceError("; ".join(faults))
     if not devices():
-        raise DeviceError(f"no OpenCL device was found. {NO_DRIVER_ADVICE}")
+        raise DeviceError(f"no OpenCL device was found. {advice_without_devices()}")
     listed = ", ".join(f"{i} ({d.kind}: {d.name})" for i, d in enumerate(devices()))
     raise DeviceError(
         f"no device matches {' or '.join(map(repr, choices))}; there are {listed} and 'reference'"
