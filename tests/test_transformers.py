@@ -47,7 +47,7 @@ def test_minilm_matches_and_a_new_length_builds_no_kernel(monkeypatch):
     model = minilm("model.onnx")
     session, programs, needed = Session(model, fallback=False), hardware().open().programs, []
     require = programs.require
-    monkeypatch.setattr(programs, "require", lambda *x: (needed.append(set(x[0])), require(*x)))
+    monkeypatch.setattr(programs, "require", lambda *x: needed.append(set(x[0])) or require(*x))
     # All multiples of every vector's width, so that they say nothing of the lengths to come.
     for length in (16, 32, 48, 64, 128, 5, 8, 12, 17, 31, 33, 97, 120):
         assert error(session, model, sentences(1, length)) <= 2e-4
