@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import signal
@@ -17,6 +18,8 @@ from support.commands import run_command, run_for_json, run_process
 from support.onnx_models import run_onnxruntime, small_cnn
 
 from clarinet import InputError, Session, nn, tools
+from clarinet.tools.files import decode_inputs
+from clarinet.tools.pixels import PixelFormat
 
 random = Random()
 
@@ -131,6 +134,30 @@ def test_a_model_with_a_file_of_weights_pickles_as_its_path(cnn, monkeypatch):
     pickled, x = pickle.dumps(Session("split.onnx", device="reference")), random(1, 3, 8, 8)
     monkeypatch.chdir("/")
     assert_close(pickle.loads(pickled)(x), run_onnxruntime(small_cnn(), {"x": x})[0])
+
+
+def test_threads_read_arrays_while_garbage_is_collected(cnn):
+    """A collector's callback, such as Dask's, lets another thread in during a header's parsing."""
+
+    def let_others_in(phase, info):
+        time.sleep(1e-5)
+
+    def decode(depth):
+        if depth:  # Python 3.11 confuses parsers whose stacks differ in depth.
+            return decode(depth - 1)
+        return decode_inputs(Path("000.npy"), content, info, [info], PixelFormat())["x"]
+
+    (info,), (x,) = Session(cnn).get_inputs(), fill("in", 1).values()
+    content, thresholds = Path("in/000.npy").read_bytes(), gc.get_threshold()
+    gc.callbacks.append(let_others_in)
+    gc.set_threshold(10)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            found = list(pool.map(decode, [0, 1, 2, 3, 4] * 1000))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(let_others_in)
+    assert all(np.array_equal(one, x) for one in found)
 
 
 @pytest.mark.filterwarnings("ignore")  # Dask's, about the worker that is killed.

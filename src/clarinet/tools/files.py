@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,8 @@ from clarinet.models.images import read_image
 from clarinet.tools.pixels import PixelFormat
 
 ARRAY_SUFFIXES = (".npy", ".npz")
+# NumPy parses a file's header with `ast`, which some Pythons cannot run in two threads at once.
+_loading_lock = threading.Lock()
 
 
 def read_file(path: Path) -> bytes:
@@ -52,8 +55,9 @@ def decode_inputs(
     if path.suffix.lower() not in ARRAY_SUFFIXES:
         return {info.name: pixels.encode(read_image(path, content), info)}
     try:
-        loaded = np.load(io.BytesIO(content), allow_pickle=False)
-        arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        with _loading_lock:
+            loaded = np.load(io.BytesIO(content), allow_pickle=False)
+            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (EOFError, OSError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged, or is not a NumPy file of numbers") from None
     if len(arrays) == 1 and not any(x.name in arrays for x in declared):
