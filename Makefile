@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CASES ?= 1000
-DRIVER_TESTS ?= tests/kernels -k 'mali or test_oclgrind or wild_places or images-desktop or sequences-desktop'
+DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or test_oclgrind or wild_places or images-desktop or sequences-desktop'
 
 .PHONY: demo test conformance models sweep soak fuzz portability package lint docs benchmark driver
 

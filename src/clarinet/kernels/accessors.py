@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from clarinet.ir.expression import Expression
 from clarinet.ir.index_map import IndexMap
-from clarinet.ir.types import BOOL, FLOAT16, DType
+from clarinet.ir.types import BOOL, FLOAT16, UINT8, DType
 from clarinet.kernels import printing
 from clarinet.kernels.operands import Operand
 
@@ -116,6 +116,10 @@ class Accessor:
         """What reading an element gives."""
         return "float" if self._stored == FLOAT16 else self.element
 
+    @property
+    def _raw_type(self) -> str:
+        return printing.vector(self._scalar, self.width)
+
     def pointer(self, *coordinates: str) -> str:
         """The address of an element. To step on from it, the last axis must be contiguous."""
         return f"{self.name} + {self.name}_offset + ({self._index.at(coordinates)})"
@@ -131,23 +135,20 @@ class Accessor:
     def load(self, *coordinates: str, fill: str | None = None) -> str:
         """The vector at `coordinates`, with `fill` or anything in the lanes past the end."""
         pointer, width = self.pointer(*coordinates), self.width
-        raw_type = printing.vector(self._scalar, width)
         if width == 1 or (self._contiguous and not self._end):
             return self.read(pointer)
         if self._gap and not self._end:
-            return self._decoded(self._picked(pointer, raw_type))
+            return self._decoded(self._picked(pointer))
         if self._repeats and not (fill and self._end):
-            return self._decoded(f"({raw_type})({self._read(pointer, 1)})")
-        lanes = [
-            f"{inside} ? {self._read(at, 1)} : {fill or 0}" if inside else self._read(at, 1)
-            for inside, at in self._lanes(coordinates)
-        ]
+            return self._decoded(f"({self._raw_type})({self._read(pointer, 1)})")
         if self._rest:
             lanes = [self._read(f"{pointer} + {start}", n) for start, n in _pieces(self._rest)]
             lanes += [f"({self._scalar})({fill or 0})"] * (width - self._rest)
-        gathered = f"({raw_type})(\n" + ",\n".join(lanes) + ")"
+            gathered = self._joined(lanes)
+        else:
+            gathered = self._gathered(coordinates, fill)
         if self._contiguous or self._gap:
-            whole = self._picked(pointer, raw_type) if self._gap else self._read(pointer, width)
+            whole = self._picked(pointer) if self._gap else self._read(pointer, width)
             gathered = f"({self._whole(coordinates)} ? {whole} : {gathered})"
         return self._decoded(gathered)
 
@@ -159,11 +160,12 @@ class Accessor:
         whole = self._write(self.pointer(*coordinates), value, width)
         if width == 1 or (self._contiguous and not self._end):
             return [*lines, whole]
-        lanes = [
-            (f"if ({inside}) " if inside else "")
-            + self._write(at, printing.lane(value, i, width), 1)
-            for i, (inside, at) in enumerate(self._lanes(coordinates))
-        ]
+        *outer, first = coordinates
+        lanes = []
+        for i in range(width):
+            at = f"{first} + {i}" if i else first
+            write = self._write(self.pointer(*outer, at), printing.lane(value, i, width), 1)
+            lanes.append(f"if ({at} < {self._end}) {write}" if self._end and i else write)
         if self._rest:
             pointer = self.pointer(*coordinates)
             lanes = [
@@ -174,7 +176,25 @@ class Accessor:
             lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes, "}"]
         return lines + lanes
 
-    def _picked(self, pointer: str, raw_type: str) -> str:
+    def _gathered(self, coordinates: Sequence[str], fill: str | None) -> str:
+        """A lane at a time, and without branches, across which Rusticl loses lanes of bytes."""
+        *outer, first = coordinates
+        later = [f"{first} + {i}" for i in range(1, self.width)]
+        if self._end:
+            later = [f"min({at}, {self._end} - 1)" for at in later]
+        lanes = self._joined([self._read(self.pointer(*outer, at), 1) for at in (first, *later)])
+        if not (fill and self._end):
+            return lanes
+        numbers = ", ".join(map(str, range(self.width)))
+        exists = f"((int{self.width})({numbers}) < {self._end} - ({first}))"
+        choices = [lanes, f"({self._raw_type})({fill})"]
+        dtype = UINT8 if self._stored == BOOL else self._stored
+        return f"({printing.operation('where', [exists, *choices], dtype, self.width)})"
+
+    def _joined(self, parts: Sequence[str]) -> str:
+        return f"({self._raw_type})(\n" + ",\n".join(parts) + ")"
+
+    def _picked(self, pointer: str) -> str:
         """Lanes that are `_gap` apart, from vectors of which the last ends with the last lane."""
         width, places = self.width, range(0, self.width * self._gap, self._gap)
         parts = []
@@ -183,19 +203,10 @@ class Accessor:
             start = min(taken[0] // width * width, places[-1] + 1 - width)
             vector = self._read(f"{pointer} + {start}", width)
             parts += [printing.lane(vector, place - start, width) for place in taken]
-        return f"({raw_type})(\n" + ",\n".join(parts) + ")"
+        return self._joined(parts)
 
     def _whole(self, coordinates: Sequence[str]) -> str:
         return f"{coordinates[-1]} + {self.width} <= {self._whole_until}"
-
-    def _lanes(self, coordinates: Sequence[str]) -> list[tuple[str | None, str]]:
-        """For each lane, the test that it exists if it may not, and its address."""
-        *outer, first = coordinates
-        positions = [first, *(f"{first} + {i}" for i in range(1, self.width))]
-        return [
-            (f"{at} < {self._end}" if self._end and at != first else None, self.pointer(*outer, at))
-            for at in positions
-        ]
 
     def _decoded(self, raw: str) -> str:
         if self.dtype == BOOL:
