@@ -1,8 +1,8 @@
 """Accessors: the only way in which a template reaches a tensor.
 
-They turn coordinates into loads and stores, so no template knows about strides, views, storage
-types or fused epilogues. A vector always runs along the last axis and starts at a multiple of its
-width; lanes past the end of that axis are neither read nor written.
+They turn coordinates into loads and stores, so no template knows about strides, views or storage
+types. A vector always runs along the last axis and starts at a multiple of its width; lanes past
+the end of that axis are neither read nor written.
 """
 
 import itertools
@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TypeAlias
 
-from clarinet.ir.expression import Expression
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.types import BOOL, FLOAT16, UINT8, DType
 from clarinet.kernels import printing
@@ -238,62 +237,6 @@ class Accessor:
 def _pieces(lanes: int) -> list[tuple[int, int]]:
     """The starts and the widths of the fewest vectors that cover so many lanes."""
     return [(lanes & -2 * width, width) for width in (8, 4, 2, 1) if lanes & width]
-
-
-@dataclass(frozen=True)
-class Epilogue:
-    """The maps that were fused into a kernel, and their further operands."""
-
-    expression: Expression
-    operands: tuple[Accessor, ...]
-    width: int
-    table: Accessor | None = None
-    """What the expression fetches from, if it does."""
-
-    @property
-    def is_short(self) -> bool:
-        """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
-        return len(self.expression.terms) <= 10
-
-    def apply(self, value: str | None, *coordinates: str, then: str) -> str:
-        """A block that computes `result` from `value`, and ends with the statements `then`."""
-        arguments = [value] if value else []
-        arguments += [operand.load(*coordinates) for operand in self.operands]
-        return self.on(arguments, then=then)
-
-    def on(self, arguments: Sequence[str], *, then: str) -> str:
-        """The same for all of its arguments, wherever they come from."""
-        lines = printing.statements(self.expression, arguments, self.width, self._fetch)
-        # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
-        exact = [] if self.expression.is_rough else ["#pragma OPENCL FP_CONTRACT OFF"]
-        return "\n".join(["{", *exact, *lines, then, "}"])
-
-    def _fetch(self, places: str) -> str:
-        assert self.table is not None
-        lanes = (self.table.load(printing.lane(places, i, self.width)) for i in range(self.width))
-        return (
-            f"({printing.register_type(self.table.dtype, self.width)})(\n" + ",\n".join(lanes) + ")"
-        )
-
-
-@dataclass(frozen=True)
-class Output:
-    """Finishes a kernel's values: the fused epilogue, then the store."""
-
-    _destination: Accessor
-    _epilogue: Epilogue
-
-    @property
-    def width(self) -> int:
-        return self._destination.width
-
-    @property
-    def is_short(self) -> bool:
-        return self._epilogue.is_short
-
-    def store(self, value: str | None, *coordinates: str) -> str:
-        stores = "\n".join(self._destination.store("result", *coordinates))
-        return self._epilogue.apply(value, *coordinates, then=stores)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from typing import TypeVar
 from clarinet.ir import limits
 from clarinet.ir.node import Precision, current_names
 from clarinet.ir.types import DType, Shape, ceil_div, round_up
-from clarinet.kernels.accessors import Accessor, Epilogue, Output, Rows
+from clarinet.kernels.accessors import Accessor, Rows
 from clarinet.kernels.cheaper import cheapened
+from clarinet.kernels.epilogues import Epilogue, Output
 from clarinet.kernels.operands import Operand, Result, Storage
 from clarinet.kernels.parameters import Parameters, Pointer
 from clarinet.kernels.profile import Profile

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Lookup
-from clarinet.kernels.accessors import Accessor, Epilogue
+from clarinet.kernels.accessors import Accessor
 from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.epilogues import Epilogue
 from clarinet.kernels.operands import Operand, Result
 
 # A row up to this length is taken for a pixel's channels, or for those of two that share a colour.

@@ -13,8 +13,9 @@ from clarinet.ir.primitives import Gather, Map, Reduce, View, producer_of
 from clarinet.ir.primitives.reduction import COMBINING_OPERATION, neutral_element
 from clarinet.ir.types import DType
 from clarinet.kernels import printing
-from clarinet.kernels.accessors import Accessor, Output
+from clarinet.kernels.accessors import Accessor
 from clarinet.kernels.builder import Emitter, KernelBuilder
+from clarinet.kernels.epilogues import Output
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.units import Part, Unit
 

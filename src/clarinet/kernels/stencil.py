@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from clarinet.ir.primitives import Stencil, Tap
 from clarinet.kernels import printing
-from clarinet.kernels.accessors import Epilogue
 from clarinet.kernels.builder import Emitter, KernelBuilder
 from clarinet.kernels.cheaper import cheapened
+from clarinet.kernels.epilogues import Epilogue
 from clarinet.kernels.movement import with_contiguous_rows
 from clarinet.kernels.operands import Operand, Result
 
