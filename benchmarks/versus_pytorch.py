@@ -12,7 +12,7 @@ import copy
 import multiprocessing
 import statistics
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -90,32 +90,26 @@ def for_gpu(model, inputs, precision):
 def measure(row, arguments, gpu, all_ready):
     """The row's line of the table, and any further ones."""
     name, precision, batch = row.split(":")
-    try:
-        torch.set_num_threads(2)
-        torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = (
-            precision == "tf32"
-        )
-        model, inputs = torch_networks.network(name), torch_networks.inputs(name, int(batch))
-        expected, arrays = model(*inputs).numpy(), [x.numpy() for x in inputs]
-        exported = torch_networks.export(model, torch_networks.inputs(name, 2))
-        session = clarinet.Session(exported, device="gpu", fallback=False, precision=precision)
-        session.prepare(arrays)
-        all_ready.wait()
-        with gpu:  # cuDNN picks its kernels by timing them.
-            peer, peer_inputs = for_gpu(model, inputs, precision)
-            contestants = [on_device(session, arrays), as_graph(peer, peer_inputs)]
-        all_ready.wait()
-        if arguments.compile:
-            contestants.append(as_graph(torch.compile(peer), peer_inputs))
-        outputs, runs = zip(*contestants, strict=True)
-        error, *_ = [
-            checked(f"{row}, column {i}", x, expected, precision) for i, x in enumerate(outputs)
-        ]
-        all_ready.wait()
-    except Exception:
-        all_ready.abort()
-        raise
+    torch.set_num_threads(2)
+    torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    model, inputs = torch_networks.network(name), torch_networks.inputs(name, int(batch))
+    expected, arrays = model(*inputs).numpy(), [x.numpy() for x in inputs]
+    exported = torch_networks.export(model, torch_networks.inputs(name, 2))
+    session = clarinet.Session(exported, device="gpu", fallback=False, precision=precision)
+    session.prepare(arrays)
+    all_ready.wait()
+    with gpu:  # cuDNN picks its kernels by timing them.
+        peer, peer_inputs = for_gpu(model, inputs, precision)
+        contestants = [on_device(session, arrays), as_graph(peer, peer_inputs)]
+    all_ready.wait()
+    if arguments.compile:
+        contestants.append(as_graph(torch.compile(peer), peer_inputs))
+    outputs, runs = zip(*contestants, strict=True)
+    error, *_ = [
+        checked(f"{row}, column {i}", x, expected, precision) for i, x in enumerate(outputs)
+    ]
+    all_ready.wait()
 
     with gpu:
         ours, *theirs = median_milliseconds(runs)
@@ -164,8 +158,10 @@ def main():
 
     count, context = len(arguments.rows), multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
-        shared = arguments, manager.Lock(), manager.Barrier(count)
-        futures = [pool.submit(measure, row, *shared) for row in arguments.rows]
+        gpu, all_ready = manager.Lock(), manager.Barrier(count)
+        futures = [pool.submit(measure, row, arguments, gpu, all_ready) for row in arguments.rows]
+        wait(futures, return_when=FIRST_EXCEPTION)
+        all_ready.abort()  # Or the other rows would wait for one that has failed.
         if errors := [x.exception() for x in futures if x.exception()]:
             raise ExceptionGroup("some rows failed", errors)
     print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}\n")
