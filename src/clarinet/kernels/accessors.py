@@ -143,7 +143,7 @@ class Accessor:
         if self._rest:
             lanes = [self._read(f"{pointer} + {start}", n) for start, n in _pieces(self._rest)]
             lanes += [f"({self._scalar})({fill or 0})"] * (width - self._rest)
-            gathered = self._joined(lanes)
+            gathered = printing.joined(self._raw_type, lanes)
         else:
             gathered = self._gathered(coordinates, fill)
         if self._contiguous or self._gap:
@@ -159,18 +159,19 @@ class Accessor:
         whole = self._write(self.pointer(*coordinates), value, width)
         if width == 1 or (self._contiguous and not self._end):
             return [*lines, whole]
-        *outer, first = coordinates
-        lanes = []
-        for i in range(width):
-            at = f"{first} + {i}" if i else first
-            write = self._write(self.pointer(*outer, at), printing.lane(value, i, width), 1)
-            lanes.append(f"if ({at} < {self._end}) {write}" if self._end and i else write)
         if self._rest:
             pointer = self.pointer(*coordinates)
             lanes = [
                 self._write(f"{pointer} + {start}", printing.lanes(value, start, n), n)
                 for start, n in _pieces(self._rest)
             ]
+        else:
+            *outer, first = coordinates
+            lanes = []
+            for i in range(width):
+                at = f"{first} + {i}" if i else first
+                write = self._write(self.pointer(*outer, at), printing.lane(value, i, width), 1)
+                lanes.append(f"if ({at} < {self._end}) {write}" if self._end and i else write)
         if self._contiguous:
             lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes, "}"]
         return lines + lanes
@@ -181,7 +182,8 @@ class Accessor:
         later = [f"{first} + {i}" for i in range(1, self.width)]
         if self._end:
             later = [f"min({at}, {self._end} - 1)" for at in later]
-        lanes = self._joined([self._read(self.pointer(*outer, at), 1) for at in (first, *later)])
+        reads = [self._read(self.pointer(*outer, at), 1) for at in (first, *later)]
+        lanes = printing.joined(self._raw_type, reads)
         if not (fill and self._end):
             return lanes
         numbers = ", ".join(map(str, range(self.width)))
@@ -189,9 +191,6 @@ class Accessor:
         choices = [lanes, f"({self._raw_type})({fill})"]
         dtype = UINT8 if self._stored == BOOL else self._stored
         return f"({printing.operation('where', [exists, *choices], dtype, self.width)})"
-
-    def _joined(self, parts: Sequence[str]) -> str:
-        return f"({self._raw_type})(\n" + ",\n".join(parts) + ")"
 
     def _picked(self, pointer: str) -> str:
         """Lanes that are `_gap` apart, from vectors of which the last ends with the last lane."""
@@ -202,7 +201,7 @@ class Accessor:
             start = min(taken[0] // width * width, places[-1] + 1 - width)
             vector = self._read(f"{pointer} + {start}", width)
             parts += [printing.lane(vector, place - start, width) for place in taken]
-        return self._joined(parts)
+        return printing.joined(self._raw_type, parts)
 
     def _whole(self, coordinates: Sequence[str]) -> str:
         return f"{coordinates[-1]} + {self.width} <= {self._whole_until}"

@@ -38,10 +38,8 @@ class Epilogue:
 
     def _fetch(self, places: str) -> str:
         assert self.table is not None
-        lanes = (self.table.load(printing.lane(places, i, self.width)) for i in range(self.width))
-        return (
-            f"({printing.register_type(self.table.dtype, self.width)})(\n" + ",\n".join(lanes) + ")"
-        )
+        lanes = [self.table.load(printing.lane(places, i, self.width)) for i in range(self.width)]
+        return printing.joined(printing.register_type(self.table.dtype, self.width), lanes)
 
 
 @dataclass(frozen=True)

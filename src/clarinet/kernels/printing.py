@@ -34,6 +34,11 @@ def lanes(name: str, start: int, count: int) -> str:
     return f"{name}.s" + "".join(f"{index:x}" for index in range(start, start + count))
 
 
+def joined(vector_type: str, parts: Sequence[str]) -> str:
+    """One vector from scalars or shorter vectors."""
+    return f"({vector_type})(\n" + ",\n".join(parts) + ")"
+
+
 def combination(factors: Sequence[float], prefix: str) -> str:
     """The sum of the variables `prefix`0, `prefix`1 and so on, each times its factor."""
     terms = (
