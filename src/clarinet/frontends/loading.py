@@ -12,7 +12,7 @@ from clarinet import hub
 from clarinet.errors import DeviceError, InputError, ModelError
 from clarinet.frontends.function import from_function
 from clarinet.frontends.large_file import LargeFile
-from clarinet.frontends.model import SIGNS_OF_DAMAGE, Model
+from clarinet.frontends.model import Model
 from clarinet.ir.limits import counting_nodes
 
 if TYPE_CHECKING:
@@ -56,8 +56,6 @@ def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
     try:
         with counting_nodes():
             model = _parsed(file._replace(find_sibling=find_sibling), signature)
-    except SIGNS_OF_DAMAGE as error:
-        raise ModelError(f"{file.label} is damaged: {error}") from error
     except MemoryError as error:
         raise DeviceError(f"the host is out of memory for {file.label}: {error}") from None
     if not siblings:

@@ -7,23 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarinet.errors import DeviceError, Error, ModelError
+from clarinet.errors import DeviceError, Error
 from clarinet.ir import limits
 from clarinet.ir.node import named
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import DType, Quantization, TensorType
 
-# What code that expects a consistent model raises on one that is not.
-SIGNS_OF_DAMAGE = (
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    LookupError,
-    RecursionError,
-    TypeError,
-    ValueError,
-)
 _MOST_NUMBERS = 2**20
 _ONNX_RUNTIME_TYPE_NAMES = {"float32": "float", "float64": "double"}
 
@@ -113,8 +103,9 @@ class _TracingNode:
             error.args = (f"{node}: {error}",)
         elif isinstance(error, MemoryError):
             raise DeviceError(f"{node}: the host is out of memory: {error}") from None
-        elif isinstance(error, SIGNS_OF_DAMAGE):
-            raise ModelError(f"{node}: its inputs and options do not fit: {error}") from error
+        elif isinstance(error, Exception):
+            # A bad model meets a check that raises an Error. Anything else must not pass for one.
+            error.add_note(f"This is a bug in Clarinet, at {node}. Please report it.")
 
 
 def tracing_node(name: str, operator: str) -> AbstractContextManager[None, None]:

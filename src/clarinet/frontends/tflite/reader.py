@@ -9,12 +9,13 @@ import tflite
 from flatbuffers import flexbuffers
 
 from clarinet.errors import ModelError
-from clarinet.frontends.model import SIGNS_OF_DAMAGE
 from clarinet.frontends.tflite.tensors import Declared, names_of, read_tensor
 from clarinet.ir.limits import MOST_NODES
 
 _OPERATORS, _OPTIONS = names_of(tflite.BuiltinOperator), names_of(tflite.BuiltinOptions)
 _MORE_OPTIONS = names_of(tflite.BuiltinOptions2)
+# What the generated accessors raise on offsets and lengths that lead nowhere.
+_SIGNS_OF_DAMAGE = (struct.error, ArithmeticError, LookupError, TypeError, ValueError)
 _NOT_A_FIELD = re.compile(r"[^A-Z]|Init$|GetRootAs|.*(BufferHasIdentifier|Length|IsNone|AsNumpy)$")
 
 
@@ -55,7 +56,7 @@ def read(content: bytes, label: str) -> tuple[list[Subgraph], dict[str, Signatur
         for signature in signatures.values():
             ends = [*signature.inputs.values(), *signature.outputs.values()]
             _check_indices(ends, len(subgraphs[signature.subgraph].tensors))
-    except (*SIGNS_OF_DAMAGE, struct.error):
+    except _SIGNS_OF_DAMAGE:
         raise ModelError(f"{label} is a TFLite model, but it is cut short or damaged") from None
     if not subgraphs:
         raise ModelError(f"{label} is a TFLite model with no graph in it")
@@ -134,5 +135,5 @@ def read_flexbuffer(content: bytes) -> dict[str, Any]:
     """The options of a custom operator."""
     try:
         return dict(flexbuffers.Loads(content))
-    except (*SIGNS_OF_DAMAGE, struct.error):
+    except _SIGNS_OF_DAMAGE:
         raise ModelError("its options are damaged") from None
