@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from support.arrays import Random, assert_close
+from support.onnx_models import parse
 
 import clarinet
 from clarinet import Session, UnsupportedError, nn
 from clarinet.frontends.model import numbers
-from clarinet.nn.sequential import flat_nonzero
+from clarinet.ir.graph import Graph
+from clarinet.nn.sequential import argsort, cumsum, flat_nonzero
 from clarinet.runtime.executors import ReferenceExecutor
 from clarinet.session import stages
 
@@ -99,3 +101,62 @@ def test_threads_take_different_paths(monkeypatch):
 def test_a_large_tensor_cannot_decide_a_shape():
     with pytest.raises(UnsupportedError, match="known only at run time"):
         Session(lambda x: numbers(x))(np.zeros(1000))
+
+
+def test_a_product_that_decides_a_branch_runs_on_the_device(monkeypatch):
+    model = parse("""g (int32[20, 20] a, float[6, 9] x) => (float[6, 9] y) {
+        product = MatMul(a, a)
+        peak = ReduceMax<keepdims = 0>(product)
+        zero = Constant<value = int32 {0}>()
+        positive = Greater(peak, zero)
+        y = If(positive) <then_branch = p () => (float[6, 9] t) { t = Neg(x) },
+                          else_branch = q () => (float[6, 9] e) { e = Abs(x) }>
+    }""")
+    session = Session(model, fallback=False)
+    if session.device.kind != "reference":
+        monkeypatch.delattr(Graph, "evaluate")
+    for diagonal, wanted in ((1, -X), (0, abs(X))):
+        inputs = np.eye(20, dtype=np.int32) * diagonal, X
+        result = session(*(clarinet.to_device(x, session.device) for x in inputs))
+        assert_close(result.numpy(), wanted)
+        places = {x.operator: x.where for x in session.placement}
+        assert places["MatMul"] == places["ReduceMax"] == places["Greater"] == "device"
+
+
+def device_work_before_the_read(condition, shape):
+    session = Session(lambda n: n if condition(n) > 0 else -n, device="reference")
+    assert (session(np.ones(shape, np.int32)) == 1).all()
+    return set(session._plans.latest[0].work.nodes.values())
+
+
+@pytest.mark.parametrize(
+    ("primitive", "shape", "condition"),
+    [
+        ("MatMul", 2, lambda n: nn.matmul(n, n)),
+        ("Reduce", 3, nn.sum),
+        ("Reduce", 3, lambda n: nn.argmax(n, 0) + 1),
+        ("Sort", 3, lambda n: argsort(n)[1]),
+        ("Accumulate", 3, lambda n: cumsum(n, 0)[2]),
+        ("Pool", 4, lambda n: nn.max_pool(n.reshape(1, 1, 2, 2), 2)),
+        ("Scatter", 3, lambda n: nn.scatter_nd(n, n[:1, None], n[:1])[0]),
+        ("Map", 17, lambda n: (n * 3)[0]),
+        ("Map", (3, 3), lambda n: (n * 3)[0, 0]),
+        ("Map", 5, lambda n: (n * n[:, None])[0, 0]),
+        ("Gather", (), lambda n: nn.take(np.arange(100), n)),
+    ],
+)
+def test_work_on_data_is_never_folded(primitive, shape, condition):
+    assert primitive in device_work_before_the_read(condition, shape)
+
+
+@pytest.mark.parametrize(
+    ("shape", "condition"),
+    [
+        ((), lambda n: nn.equal(n * 16000, 16000)),
+        ((1, 1), lambda n: n + 1),
+        (4, lambda n: nn.take(nn.concatenate([n, n * 2]), n[0])),
+        (8, lambda n: nn.pad(n.reshape(4, 2).transpose(), (0, (0, 1)))[1, 0]),
+    ],
+)
+def test_arithmetic_on_a_shape_is_folded(shape, condition):
+    assert not device_work_before_the_read(condition, shape)

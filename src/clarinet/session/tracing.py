@@ -8,9 +8,9 @@ import numpy as np
 from clarinet.errors import Error
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.graph import Graph
-from clarinet.ir.loop import Loop, all_nodes
+from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node, ancestors
-from clarinet.ir.primitives import Foreign
+from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, View
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
 from clarinet.ir.types import Array, TensorType
@@ -21,6 +21,8 @@ from clarinet.session.stages import Key, LastStage, Position, Stage, Values, Wor
 
 # Only a small tensor may decide a shape: its value is a key in the tree of stages.
 _LARGEST_READ = 512
+# Enough for a padding of eight axes, before and after.
+_LONGEST_SHAPE = 16
 
 
 class _InterruptedError(BaseException):
@@ -88,10 +90,7 @@ class Tracer:
         ):
             raise NotConstantError(tensor)
 
-        is_plain = not any(isinstance(node.primitive, Foreign | Loop) for node in nodes)
-        is_arithmetic = is_plain and all(
-            x.size <= _LARGEST_READ and x.dtype.kind != "f" for x in involved
-        )
+        is_arithmetic = _is_shape_arithmetic(nodes)
         try:
             self._known[tensor] = self._end_stage(tensor, nodes, is_arithmetic=is_arithmetic)
         except Error as error:
@@ -179,3 +178,17 @@ class Tracer:
 
     def _name_variables(self) -> None:
         self._name({variable: access.before for variable, access in self._accesses.items()})
+
+
+def _is_shape_arithmetic(nodes: Sequence[Node]) -> bool:
+    """Whether they only pick, join and map the integers of scalars and of short vectors.
+
+    Anything more is the model's work on its data, and so is for the device.
+    """
+    made = {x for node in nodes for x in node.outputs}
+    read = {x for node in nodes for x in node.inputs}
+    return (
+        all(isinstance(node.primitive, Map | View | Concatenate | Pad | Gather) for node in nodes)
+        and all(x.size <= _LONGEST_SHAPE and x.dtype.kind != "f" for x in made | read)
+        and all(x.ndim <= 1 or x.size == 1 or x.is_constant for x in read - made)
+    )
