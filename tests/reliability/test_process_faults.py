@@ -55,16 +55,13 @@ attempt(lambda: session(x))
 """
 
 
-@pytest.mark.parametrize("is_forked", [False, True] if sys.platform == "linux" else [False])
-def test_no_driver(tmp_path, is_forked):
+def test_no_driver(tmp_path):
     # The loader in pyopencl's wheel also looks beside itself, where the embedded PoCL lies.
     hidden = "import os, pyopencl; os.environ.pop('PYOPENCL_HOME', 0)"
-    fork = "\nif os.fork(): os._exit(os.wait()[1])" * is_forked
-    program = f"{hidden}{fork}{ATTEMPT}attempt(lambda: clarinet.Session(lambda x: x))"
+    program = f"{hidden}{ATTEMPT}attempt(lambda: clarinet.Session(lambda x: x))"
     output = run_program(program, OCL_ICD_VENDORS=tmp_path / "none.icd", OCL_ICD_FILENAMES="")
     assert output.startswith("no OpenCL device was found.")
     assert "Install your GPU's OpenCL driver" in output
-    assert ('get_context("spawn")' in output) == is_forked
 
 
 def test_no_linker(tmp_path):
@@ -81,24 +78,6 @@ def test_use_after_a_fork():
     lines = run_program(ATTEMPT + FORKED).splitlines()
     assert lines[:3] + lines[-2:] == ["worked"] * 5
     assert ['get_context("spawn")' in line for line in lines[3:-2]] == [True] * 11
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process that it is forked")
-def test_a_fork_from_a_parent_that_used_only_pyopencl():
-    program = """
-import contextlib, os, warnings, pyopencl as cl, pyopencl.array
-warnings.simplefilter("ignore", DeprecationWarning)
-for driver in cl.get_platforms():
-    with contextlib.suppress(cl.Error):  # It may have no device.
-        cl.array.to_device(cl.CommandQueue(cl.Context(driver.get_devices())), x).get()
-if not (child := os.fork()):
-    from clarinet.opencl import forks
-    forks._PATIENCE = 0.5
-    attempt(lambda: clarinet.Session(lambda x: x + 1)(x))
-    os._exit(0)
-assert os.waitpid(child, 0)[1] == 0
-"""
-    assert "fork" in run_program(ATTEMPT + program)
 
 
 @pytest.mark.parametrize("older", [None, b"an older result"])

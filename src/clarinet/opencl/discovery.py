@@ -116,7 +116,6 @@ class Hardware:
         try:
             with driver_errors("open it"):
                 context = Context(self._device, self._queue)
-                forks.check_driver(lambda: context.new_queue().native)
             is_right = probes.runs_kernels(context)
         except DeviceError as error:
             raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error
@@ -142,14 +141,11 @@ def discover() -> list[Hardware]:
 
 
 def advice_without_devices() -> str:
-    advice = (
+    return (
         "Install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd). "
         "Mesa's Rusticl shows no device unless RUSTICL_ENABLE names its driver, and Mali needs the "
         "vendor's library with an .icd file in /etc/OpenCL/vendors that names it."
     )
-    if forks.is_forked():  # NVIDIA's driver then shows no device, as if it were not there.
-        return f"If the process that forked this one had used OpenCL, {forks.ADVICE}. {advice}"
-    return advice
 
 
 @functools.cache

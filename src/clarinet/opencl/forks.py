@@ -3,19 +3,10 @@
 import ctypes
 import gc
 import os
-import time
-from collections.abc import Callable
-from pathlib import Path
-
-import pyopencl as cl
 
 from clarinet.errors import DeviceError
 
-ADVICE = 'use multiprocessing.get_context("spawn"), or fork earlier'
-
 _OWNERS = "clarinet.opencl", "clarinet.runtime", "pyopencl"
-_FORKED_WITHOUT_EXEC = 0x40
-_PATIENCE = 10.0
 
 has_lost_driver = False
 
@@ -26,36 +17,12 @@ def watch() -> None:
         os.register_at_fork(after_in_child=_lose_driver)
 
 
-def check_driver(new_queue: Callable[[], cl.CommandQueue]) -> None:
-    """The parent may have used OpenCL without Clarinet. Then not even an empty queue moves."""
-    if not is_forked():
-        return
-    marker = cl.enqueue_marker(queue := new_queue())
-    queue.flush()
-    deadline = time.monotonic() + _PATIENCE
-    while marker.command_execution_status > cl.command_execution_status.COMPLETE:
-        if time.monotonic() > deadline:
-            _keep_for_ever([queue, marker])
-            _lose_driver()
-            check()
-        time.sleep(0.001)
-
-
 def check() -> None:
     if has_lost_driver:
         raise DeviceError(
             "this process was forked from one that had already used OpenCL, and a driver does "
-            f"not survive that; {ADVICE}"
+            'not survive that; use multiprocessing.get_context("spawn"), or fork earlier'
         )
-
-
-def is_forked() -> bool:
-    """Only Linux tells."""
-    try:
-        flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
-    except OSError:
-        return False
-    return bool(int(flags) & _FORKED_WITHOUT_EXEC)
 
 
 def _lose_driver() -> None:
@@ -64,8 +31,4 @@ def _lose_driver() -> None:
     # Even freeing what the parent made crashes NVIDIA's driver, so its owners must never die.
     objects = gc.get_objects()
     owners = {x for x in set(map(type, objects)) if str(x.__module__).startswith(_OWNERS)}
-    _keep_for_ever([x for x in objects if type(x) in owners])
-
-
-def _keep_for_ever(objects: list[object]) -> None:
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(objects))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object([x for x in objects if type(x) in owners]))
