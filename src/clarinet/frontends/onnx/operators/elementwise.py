@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
+from onnx import TensorProto
+
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
 from clarinet.ir.tensor import Tensor, elementwise
@@ -92,6 +95,8 @@ def dropout(
 
 @operator("Cast")
 def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    if to == TensorProto.BFLOAT16:
+        return bfloat16.rounded(x)
     return _converted(x, dtype_of(to))  # The options only concern 8-bit floats.
 
 
@@ -99,12 +104,12 @@ def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Te
 def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
     if bits_of(like) < 8:
         raise UnsupportedError(f"casting to integers of {bits_of(like)} bits is not supported")
-    return _converted(x, like.dtype)
+    return bfloat16.rounded(x) if bfloat16.is_marked(like) else _converted(x, like.dtype)
 
 
 def _converted(x: Tensor, dtype: DType) -> Tensor:
-    # Widened integers may have the type already, but the result must not count as narrow.
-    return (x + 0 if bits_of(x) < 8 else x).astype(dtype)
+    # Widened numbers may have the type already, but the result must not count as narrow.
+    return (x * 1 if bits_of(x) < 8 or bfloat16.is_marked(x) else x).astype(dtype)
 
 
 @operator("Div")

@@ -1,0 +1,45 @@
+"""bfloat16, which is stored and computed as float32, and rounded at casts and the model's ends."""
+
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+
+from clarinet import nn
+from clarinet.ir.tensor import Tensor, reinterpreted
+from clarinet.ir.types import FLOAT32, Array
+
+_UINT32 = np.dtype("uint32")
+_DROPPED_BITS = 16
+_marked: weakref.WeakSet[Tensor] = weakref.WeakSet()
+
+
+def marked(x: Tensor) -> Tensor:
+    """Note that the model takes this float32 tensor for bfloat16."""
+    _marked.add(x)
+    return x
+
+
+def is_marked(x: object) -> bool:
+    return isinstance(x, Tensor) and x in _marked
+
+
+def pass_on_mark(inputs: Sequence[object], results: Sequence[object]) -> None:
+    """Casts apart, an operator's floats have the type of its first input that has floats."""
+    floats = (x for x in inputs if isinstance(x, Tensor) and x.dtype.kind == "f")
+    if _marked and is_marked(next(floats, None)):
+        _marked.update(x for x in results if isinstance(x, Tensor) and x.dtype == FLOAT32)
+
+
+def rounded(x: Tensor) -> Tensor:
+    """To the nearest bfloat16, with ties to even. What is too large becomes infinite."""
+    x = x.astype(FLOAT32)
+    bits = reinterpreted(x, _UINT32)
+    carried = bits + (2 ** (_DROPPED_BITS - 1) - 1) + ((bits >> _DROPPED_BITS) & 1)
+    nearest = reinterpreted(carried >> _DROPPED_BITS << _DROPPED_BITS, FLOAT32)
+    return marked(nn.where(nn.equal(x, x), nearest, x))
+
+
+def widened(content: Array) -> Array:
+    """The numbers in these bytes."""
+    return (content.view("<u2").astype(_UINT32) << _DROPPED_BITS).view(FLOAT32)
