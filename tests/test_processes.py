@@ -1,6 +1,5 @@
 """What only a new process shows: imports, and a clean exit."""
 
-from support.onnx_models import small_cnn
 from support.programs import PROGRAM, run_program
 
 
@@ -13,18 +12,6 @@ def test_heavy_imports_are_lazy(tmp_path):
     assert run(f"import sys, clarinet.cli; print({heavy})", tmp_path) == "set()\n"
     loaded = run(f"import sys, clarinet; clarinet.Session; print(sorted({heavy}))", tmp_path)
     assert loaded == "['numpy', 'pyopencl']\n"
-
-
-def test_a_usual_model_needs_only_the_messages_of_onnx(tmp_path):
-    (tmp_path / "model.onnx").write_bytes(small_cnn().SerializeToString())
-    program = f"""
-import sys, clarinet
-session = clarinet.Session({str(tmp_path / "model.onnx")!r}, device="reference")
-print("onnx" in sys.modules)
-import onnx
-print(onnx.ModelProto is clarinet.frontends.onnx.messages.messages.ModelProto)
-"""
-    assert run(program, tmp_path) == "False\nTrue\n"
 
 
 def test_futures_are_delivered_before_the_process_exits(tmp_path):

@@ -15,6 +15,8 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 from clarinet.errors import DeviceError, InputError, UnsupportedError
 from clarinet.runtime.device import choose_device
 from clarinet.session import Session
+from clarinet.session.inputs import by_name
+from clarinet.session.session import model_of
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -27,14 +29,11 @@ class _Prepared(BackendRep):
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """`inputs` is a dict, a sequence in the model's order, or a lone array."""
-        if isinstance(inputs, Mapping):
-            outputs = self.session.run(None, inputs)
-        else:
-            outputs = self.session(*_listed(inputs))
+        if not isinstance(inputs, Mapping):
+            inputs = by_name(model_of(self.session), _listed(inputs))
+        outputs = self.session.run(None, inputs)
         names = [info.name for info in self.session.get_outputs()]
-        return namedtupledict("Outputs", names)(
-            *(outputs if isinstance(outputs, list) else [outputs])
-        )
+        return namedtupledict("Outputs", names)(*outputs)
 
 
 class _Backend(Backend):

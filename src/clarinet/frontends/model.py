@@ -38,6 +38,25 @@ class TensorInfo:
         return f"tensor({_ONNX_RUNTIME_TYPE_NAMES.get(self.dtype.name, self.dtype.name)})"
 
 
+@dataclass(frozen=True)
+class SpecialInfo(TensorInfo):
+    """Of a type that no device array has, such as a sequence or strings."""
+
+    spelling: str = ""
+
+    @property
+    def type(self) -> str:
+        return self.spelling
+
+
+class Packing(NamedTuple):
+    """An output that leaves the device as the tensors named `parts`."""
+
+    parts: Sequence[str]
+    unpack: Callable[..., Any]
+    """Gives the output, from an array for each part."""
+
+
 def static_type(info: TensorInfo) -> TensorType | None:
     """The shape and type, if both are fully known."""
     extents = tuple(n for n in info.shape or () if isinstance(n, int))
@@ -79,6 +98,8 @@ class Model:
     nodes: Sequence[NodeInfo] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """What the file says of itself, by ONNX Runtime's names."""
+    packings: Mapping[str, Packing] = field(default_factory=dict)
+    """For the outputs that are not plain tensors. A trace gives their parts in their place."""
 
     def trace(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return self.trace_layers(inputs)[0]

@@ -92,6 +92,8 @@ def checked_tensor(info: TensorInfo, value: Any) -> Tensor:
 
 def _converted(info: TensorInfo, value: Any) -> Array:
     """`value` in the declared type, if that loses nothing but the precision of floats."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.name == "bfloat16":
+        value = value.astype(FLOAT32)
     array = as_host_array(f"input {info.name!r}", value)
     found = array.dtype
     # NumPy's float64 is mostly an accident, and most devices lack it.

@@ -16,7 +16,7 @@ from clarinet.runtime.arrays import DeviceArray, Value, download_into
 from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.runtime.executors import executor_for
 from clarinet.runtime.tuning import Level
-from clarinet.session import inputs
+from clarinet.session import inputs, unpacking
 from clarinet.session.layers import LayerOutput, LayerPlans, Selection
 from clarinet.session.options import Options
 from clarinet.session.placement import Placement, placement
@@ -113,6 +113,7 @@ class Session:
 
         Results live where the inputs live: if any input is a `DeviceArray`, so are the results,
         and the call does not wait for them. Given tensors, the model joins their trace.
+        Sequences, maps and strings always come to the host, as ONNX Runtime gives them.
 
         Args:
             out: Arrays to write some of the results into, by name. They are returned too.
@@ -149,13 +150,14 @@ class Session:
         plans = self._plans_for(names)
 
         def run(uploaded: Sequence[Value]) -> list[DeviceArray]:
-            return _select(plans.run(dict(zip(values, uploaded, strict=True))), names)
+            results = plans.run(dict(zip(values, uploaded, strict=True)))
+            return _select(results, unpacking.tensor_names(self._model, names))
 
         future = self._executor.submit(
             run, list(values.values()), to_host=inputs.all_on_host(values)
         )
         self._add_shortcut(output_names, input_feed, values)
-        return future
+        return unpacking.unpacked_later(self._model, names, future)
 
     def reset(self) -> None:
         """Clear the state that a recurrent model carries from one run to the next."""
@@ -193,15 +195,19 @@ class Session:
     def _check_and_run(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         names = self._output_names(wanted)
         if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
+            unpacking.check_are_tensors(self._model, names, "join a trace; name the others")
             given = inputs.declarations(self._model, feed)
             tensors = {info.name: inputs.checked_tensor(info, feed[info.name]) for info in given}
             model = Selection(self._model, names).model if self._is_inner(names) else self._model
             return _select(model.trace(tensors), names)
 
         values = inputs.checked_values(self._model, feed, self._device)
-        results = _select(self._plans_for(names).run(values), names)
+        parts = unpacking.tensor_names(self._model, names)
+        results: list[Any] = _select(self._plans_for(names).run(values), parts)
         self._add_shortcut(wanted, feed, values)
-        return self._executor.download(results) if inputs.all_on_host(values) else results
+        if inputs.all_on_host(values):
+            results = self._executor.download(results)
+        return unpacking.unpacked(self._model, names, results)
 
     def _run_with(
         self,
@@ -210,7 +216,7 @@ class Session:
         out: Mapping[str, Value],
         debug: Callable[[LayerOutput], object] | None,
     ) -> list[Any]:
-        names: Sequence[str] = self._output_names(wanted)
+        names = self._output_names(wanted)
         if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
             raise InputError("out and debug are for arrays; pass them to the outer session's run")
         values = inputs.checked_values(self._model, feed, self._device)
@@ -219,11 +225,13 @@ class Session:
         check_targets(out, values.values(), self._device)
         if names and (unasked := [name for name in out if name not in names]):
             raise InputError(f"out has {unasked[0]!r}, which is not among this run's outputs")
+        unpacking.check_are_tensors(self._model, list(out), "be written into an array")
+        parts: Sequence[str] = unpacking.tensor_names(self._model, names)
         if debug is None:
             results = self._plans_for(names).run(values, out)
         else:
-            selection, plans = self._layer_plans.get(names, every_layer=True)
-            results, names = plans.run(values, out), selection.names()
+            selection, plans = self._layer_plans.get(parts, every_layer=True)
+            results, parts = plans.run(values, out), selection.names()
             for layer in selection.layer_outputs(results):
                 debug(layer)
 
@@ -235,7 +243,8 @@ class Session:
                 download_into(result, target)
             return target
 
-        return list(map(delivered, names or results, _select(results, names)))
+        tensors = list(map(delivered, parts or results, _select(results, parts)))
+        return unpacking.unpacked(self._model, names, tensors)
 
     def _is_inner(self, names: Sequence[str]) -> bool:
         """Whether any is not an output. A function names no other tensors."""
@@ -244,7 +253,8 @@ class Session:
 
     def _plans_for(self, names: Sequence[str]) -> PlanCache:
         if self._is_inner(names):
-            return self._layer_plans.get(names, every_layer=False)[1]
+            parts = unpacking.tensor_names(self._model, names)
+            return self._layer_plans.get(parts, every_layer=False)[1]
         return self._plans
 
     def _output_names(self, wanted: Sequence[str] | None) -> list[str]:
@@ -257,9 +267,11 @@ class Session:
         self, wanted: Sequence[str] | None, feed: Mapping[str, Any], values: Mapping[str, Value]
     ) -> None:
         is_converted = any(value is not feed[name] for name, value in values.items())
-        if not is_converted and not self._is_inner(wanted or ()):
+        names = self._output_names(wanted)
+        is_packed = any(name in self._model.packings for name in names)
+        if not is_converted and not is_packed and not self._is_inner(names):
             key = call_key(tuple(wanted or ()), tuple(feed), feed.values())
-            self._plans.add_shortcut(key, values, list(feed), self._output_names(wanted))
+            self._plans.add_shortcut(key, values, list(feed), names)
 
 
 AnyModel: TypeAlias = "Session | ModelSource"

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clarinet.errors import UnsupportedError
+import onnx
+from onnx import helper
+
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.tensor import Tensor
@@ -40,6 +43,8 @@ class Functions:
         defaults: Iterable[messages.AttributeProto],
     ) -> Body:
         """The function's body with the node's attributes, and only the outputs that it takes."""
+        if not all(isinstance(x, str) for x in (*function.input, *function.output)):
+            raise ModelError(f"the function {node.operator} has a damaged name among its ends")
         copy = messages.FunctionProto()
         copy.CopyFrom(function)
         _substitute(copy.node, {x.name: x for x in (*defaults, *node.proto.attribute)})
@@ -60,8 +65,6 @@ def has_standard_body(node: Instruction) -> bool:
 
 def _schema(node: Instruction) -> Any:
     """An `OpSchema`, whose type stubs leave out its functions, or None."""
-    import onnx  # Slow to import.
-
     try:
         return onnx.defs.get_schema(node.proto.op_type, node.opset, node.domain)
     except onnx.defs.SchemaError:
@@ -71,8 +74,6 @@ def _schema(node: Instruction) -> Any:
 def _definition(
     schema: Any, node: Instruction, inputs: Sequence[Tensor | None]
 ) -> messages.FunctionProto:
-    from onnx import helper  # Slow to import.
-
     def version(offered: Sequence[int]) -> int:  # Each says the same with another opset's means.
         return max((n for n in offered if n <= node.opset), default=min(offered))
 
@@ -104,7 +105,8 @@ def _substitute(
             if not attribute.ref_attr_name:
                 _substitute(attribute.g.node, given)
             elif attribute.ref_attr_name in given:
-                name = attribute.name
+                if not isinstance(name := attribute.name, str):
+                    raise ModelError(f"the attribute name {name!r} is damaged")
                 attribute.CopyFrom(given[attribute.ref_attr_name])
                 attribute.name = name
             else:

@@ -8,7 +8,8 @@ from typing import Any
 
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.messages import messages
-from clarinet.frontends.onnx.tensors import Reader, sparse_tensor, stored_tensor
+from clarinet.frontends.onnx.strings import Strings
+from clarinet.frontends.onnx.tensors import Reader, sparse_tensor, stored_value
 from clarinet.ir.tensor import Tensor
 
 _SHORT_FIELDS = {
@@ -65,7 +66,7 @@ class Instruction:
 class Body:
     inputs: Sequence[messages.ValueInfoProto]
     outputs: Sequence[messages.ValueInfoProto]
-    initializers: dict[str, Tensor]
+    initializers: dict[str, Tensor | Strings]
     instructions: list[Instruction]
     """Those that the outputs need, producers first."""
     captured: list[str]
@@ -88,10 +89,8 @@ class Decoder:
 
     def graph(self, graph: messages.GraphProto, left_out: Mapping[int, Reader] = {}) -> Body:
         """`left_out` reads the bytes of the initializers, by position, that `graph` lacks."""
-        if not all(value.name for value in graph.output):
-            raise ModelError(f"an output of the graph {graph.name!r} has no name")
         initializers = {
-            tensor.name: stored_tensor(tensor, self.find_sibling, left_out.get(position))
+            tensor.name: stored_value(tensor, self.find_sibling, left_out.get(position))
             for position, tensor in enumerate(graph.initializer)
         }
         for sparse in graph.sparse_initializer:
@@ -103,8 +102,10 @@ class Decoder:
         nodes: Iterable[messages.NodeProto],
         inputs: Sequence[messages.ValueInfoProto],
         outputs: Sequence[messages.ValueInfoProto],
-        initializers: dict[str, Tensor],
+        initializers: dict[str, Tensor | Strings],
     ) -> Body:
+        if not all(value.name for value in outputs):
+            raise ModelError("an output of a graph or function has no name")
         decoded, results = [self._node(node) for node in nodes], [value.name for value in outputs]
         needed = _in_order(decoded, results)
         given = [value.name for value in inputs]
@@ -119,6 +120,9 @@ class Decoder:
         inputs, outputs = _trimmed(node.input), _trimmed(node.output)
         attributes = {x.name: self._attribute(x) for x in node.attribute}
         name = self.caller or node.name or next(filter(None, outputs), node.op_type)
+        # Protobuf gives bytes for a name that is not UTF-8.
+        if not all(isinstance(x, str) for x in (node.op_type, node.domain, *attributes)):
+            raise ModelError(f"node {name!r} has a damaged name for its operator or an attribute")
         return Instruction(node, name, inputs, outputs, attributes, self.opsets)
 
     def _attribute(self, attribute: messages.AttributeProto) -> Any:
@@ -132,14 +136,18 @@ class Decoder:
         if isinstance(value, MutableSequence):
             return list(value)
         if isinstance(value, messages.TensorProto):
-            return stored_tensor(value, self.find_sibling)
+            return stored_value(value, self.find_sibling)
         if isinstance(value, messages.GraphProto):
             return self.graph(value)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def opsets_of(imports: Iterable[messages.OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in imports}
+    opsets = {_domain(entry.domain): entry.version for entry in imports}
+    for domain, version in opsets.items():
+        if not isinstance(domain, str) or not 0 <= version < 2**31:
+            raise ModelError(f"there is no opset {version} of the domain {domain or 'ai.onnx'!r}")
+    return opsets
 
 
 def check_is_closed(body: Body) -> None:

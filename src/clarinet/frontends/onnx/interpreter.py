@@ -6,18 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
+from onnx import checker, shape_inference
 
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Layer, Model, NodeInfo, Traced, tracing_node
+from clarinet.frontends.onnx import bfloat16
+from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.outline import outline
+from clarinet.frontends.onnx.outputs import Output
 from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import Subgraph, find_operator
-from clarinet.frontends.onnx.tensors import Reader, describe
+from clarinet.frontends.onnx.strings import Strings, on_strings
+from clarinet.frontends.onnx.tensors import Reader, describe, describe_input
 from clarinet.ir import limits
 from clarinet.ir.tensor import NotConstantError, Tensor
 
@@ -32,31 +37,37 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
     graph = proto.graph
     if not graph.output or not proto.opset_import:
         raise ModelError(f"{label} is not a whole ONNX model: it declares no outputs or no opset")
-    inputs, outputs = ([describe(x) for x in values] for values in (graph.input, graph.output))
     body = Decoder(opsets_of(proto.opset_import), find_sibling).graph(graph, left_out)
     check_is_closed(body)
     interpreter = _Interpreter(Functions(proto, find_sibling))
+    nodes = interpreter.survey(body)
+    texts = {name for name, x in body.initializers.items() if isinstance(x, Strings)}
+    inputs = [describe_input(x) for x in graph.input if x.name not in texts]
+    declared = _typed_outputs(proto, body)
+    outputs = {x.name: Output(x) for x in declared}
+    narrow = {x.name for x in inputs if x.type == "tensor(bfloat16)"}
 
     def trace(given: Mapping[str, Tensor]) -> Traced:
-        values = {**body.initializers, **given}
-        results = interpreter.run(body, values)
-        for info, result in zip(outputs, results, strict=True):
-            if not isinstance(result, Tensor):
-                raise UnsupportedError(f"the output {info.name!r} is not a tensor")
+        values: dict[str, Any] = {**body.initializers, **given}
+        values |= {name: bfloat16.rounded(x) for name, x in given.items() if name in narrow}
+        results: dict[str, Tensor] = {}
+        for value, result in zip(declared, interpreter.run(body, values), strict=True):
+            results |= outputs[value.name].tensors(result)
         layers = (
             Layer(node.name, node.operator, name, values[name])
             for node in body.instructions
             for name in node.outputs
             if name and isinstance(values.get(name), Tensor)
         )
-        return {info.name: result for info, result in zip(outputs, results, strict=True)}, layers
+        return results, layers
 
     return Model(
         trace,
         [info for info in inputs if info.name not in body.initializers],
-        outputs,
+        [describe(x) for x in declared],
         [info for info in inputs if info.name in body.initializers],
-        nodes=interpreter.survey(body),
+        nodes=nodes,
+        packings={name: x.packing for name, x in outputs.items() if x.packing},
         metadata={
             "producer_name": proto.producer_name,
             "graph_name": graph.name,
@@ -67,6 +78,21 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
             "custom_metadata_map": {entry.key: entry.value for entry in proto.metadata_props},
         },
     )
+
+
+def _typed_outputs(proto: messages.ModelProto, body: Body) -> Sequence[messages.ValueInfoProto]:
+    """An output without a type is taken for a tensor, unless the model makes other values too."""
+    if all(x.type.WhichOneof("value") for x in proto.graph.output) or not any(
+        "Sequence" in x.operator or x.operator == "Optional" or x.domain == "ai.onnx.ml"
+        for x in body.walk()
+    ):
+        return proto.graph.output
+    try:
+        return shape_inference.infer_shapes(proto).graph.output
+    except (shape_inference.InferenceError, checker.ValidationError, ValueError) as error:
+        raise ModelError(
+            f"the outputs' types are not declared, nor can be inferred: {error}"
+        ) from None
 
 
 def _parsed(source: bytes | LargeFile) -> tuple[messages.ModelProto, dict[int, Reader]]:
@@ -90,10 +116,17 @@ class _Interpreter:
         limits.check(self._expanded_size(body, {}), limits.MOST_NODES, "nodes")
         lacking = {node: list(self._lacking(node)) for node in body.walk()}
         needed = [inner for nodes in lacking.values() for inner in nodes]
-        if not all(map(_host_can_run, needed)):
+        if blocked := next((x for x in needed if x.domain == "com.microsoft.nchwc"), None):
+            raise UnsupportedError(
+                f"ONNX Runtime saved this model after optimizing it for one CPU: node "
+                f"{blocked.name!r} is {blocked.operator}, whose weights are in that CPU's own "
+                "layout. Use the original model, or save it again with graph_optimization_level "
+                "set to ORT_ENABLE_EXTENDED or lower"
+            )
+        if not all(map(host_can_run, needed)):
             lines = dict.fromkeys(
                 f"\n  node {x.name!r}: {_not_implemented(x)}"
-                + ("" if _host_can_run(x) else ", nor does ONNX's reference implementation")
+                + ("" if host_can_run(x) else ", nor does ONNX's reference implementation")
                 for x in needed
             )
             raise UnsupportedError(f"these nodes cannot run on the device:{''.join(lines)}")
@@ -145,8 +178,11 @@ class _Interpreter:
             inputs.pop()
         if body := self._functions.local(node):
             return self._expand(node, body, inputs)
+        operator = find_operator(node.operator, node.opset)
+        if any(isinstance(x, Strings) for x in inputs):
+            return on_strings(node.operator, operator, inputs, node.attributes, len(node.outputs))
         try:
-            if operator := find_operator(node.operator, node.opset):
+            if operator:
                 attributes = {
                     name: Subgraph(partial(self._enter, x, values), x.inputs, x.outputs)
                     if isinstance(x, Body)
@@ -156,15 +192,16 @@ class _Interpreter:
                 if "kept" in operator.signature.parameters:
                     attributes["kept"] = node.kept
                 call = inputs, attributes, len(node.outputs)
-                return on_integers(node.operator, operator, *call) or operator(*call)
+                results = on_integers(node.operator, operator, *call) or operator(*call)
+                if not node.bodies and node.operator not in ("Cast", "CastLike"):
+                    bfloat16.pass_on_mark(inputs, results)
+                return results
             if has_standard_body(node):
                 return self._expand(node, self._functions.standard(node, inputs), inputs)
             raise UnsupportedError(_not_implemented(node))
         except (NotConstantError, limits.LimitError):
             raise
         except UnsupportedError as error:
-            from clarinet.frontends.onnx.fallback import on_host  # Slow to import.
-
             return on_host(node, inputs, reason=str(error))
 
     def _expand(self, node: Instruction, body: Body, inputs: Sequence[Any]) -> list[Any]:
@@ -172,12 +209,6 @@ class _Interpreter:
             raise ModelError(f"its function has only {len(body.outputs)} outputs")
         results = iter(self._enter(body, {}, *inputs))
         return [next(results) if name else None for name in node.outputs]
-
-
-def _host_can_run(node: Instruction) -> bool:
-    from clarinet.frontends.onnx.fallback import host_can_run  # Slow to import.
-
-    return host_can_run(node)
 
 
 def _not_implemented(node: Instruction) -> str:

@@ -6,13 +6,16 @@ from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 import numpy as np
+from onnx import numpy_helper
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.model import SpecialInfo, TensorInfo
+from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.messages import messages
+from clarinet.frontends.onnx.strings import Strings
 from clarinet.ir.primitives import Concatenate, Constant, Gather, Pad, View
 from clarinet.ir.tensor import Tensor, apply
-from clarinet.ir.types import INT8, UINT8, Array, DType, TensorType, ceil_div
+from clarinet.ir.types import FLOAT32, INT8, UINT8, Array, DType, TensorType, ceil_div
 
 Reader: TypeAlias = Callable[[], Array]
 """Reads the bytes of a tensor."""
@@ -24,7 +27,7 @@ _NUMERIC_TYPES = {
         *("BOOL", "FLOAT16", "FLOAT", "DOUBLE"),
         *(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
     )
-}
+} | {messages.TensorProto.BFLOAT16: FLOAT32}
 # Integers of less than a byte are widened to one as they are read.
 _NARROW_TYPES = {"INT4": (INT8, 4), "UINT4": (UINT8, 4), "INT2": (INT8, 2), "UINT2": (UINT8, 2)}
 _narrow_bits: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary()
@@ -55,21 +58,54 @@ def bits_of(x: Tensor) -> int:
     return _narrow_bits.get(x, 8 * x.dtype.itemsize)
 
 
+def type_spelling(type: messages.TypeProto) -> str:
+    """As ONNX Runtime has it, such as "seq(map(int64,tensor(float)))"."""
+    match type.WhichOneof("value"):
+        case "sequence_type":
+            return f"seq({type_spelling(type.sequence_type.elem_type)})"
+        case "optional_type":
+            return f"optional({type_spelling(type.optional_type.elem_type)})"
+        case "map_type":
+            key = _type_name(type.map_type.key_type).lower()
+            return f"map({key},{type_spelling(type.map_type.value_type)})"
+        case "tensor_type":
+            return f"tensor({_type_name(type.tensor_type.elem_type).lower()})"
+        case other:
+            return (other or "tensor").removesuffix("_type")
+
+
+def describe_input(value: messages.ValueInfoProto) -> TensorInfo:
+    info = describe(value)
+    if isinstance(info, SpecialInfo) and info.dtype is None:
+        raise UnsupportedError(f"the input {value.name!r} is a {info.type}, not a numeric tensor")
+    return info
+
+
 def describe(value: messages.ValueInfoProto) -> TensorInfo:
     if value.type.WhichOneof("value") not in ("tensor_type", None):
-        raise UnsupportedError(
-            f"{value.name!r} is a {value.type.WhichOneof('value')}, not a tensor"
-        )
+        return SpecialInfo(value.name, spelling=type_spelling(value.type))
     declared = value.type.tensor_type
     shape: list[int | str | None] = [
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
         for dim in declared.shape.dim
     ]
-    return TensorInfo(
-        value.name,
-        shape if declared.HasField("shape") else None,
-        dtype_of(declared.elem_type) if declared.elem_type else None,
-    )
+    known = shape if declared.HasField("shape") else None
+    if declared.elem_type == messages.TensorProto.STRING:
+        return SpecialInfo(value.name, known, spelling=type_spelling(value.type))
+    if declared.elem_type == messages.TensorProto.BFLOAT16:
+        return SpecialInfo(value.name, known, FLOAT32, spelling=type_spelling(value.type))
+    dtype = dtype_of(declared.elem_type) if declared.elem_type else None
+    return TensorInfo(value.name, known, dtype)
+
+
+def stored_value(
+    proto: messages.TensorProto, find_sibling: Callable[[str], Path], read: Reader | None = None
+) -> Tensor | Strings:
+    if proto.data_type != messages.TensorProto.STRING:
+        return stored_tensor(proto, find_sibling, read)
+    texts = Strings.of(proto.string_data)
+    shape = _declared_type(proto.name, proto.dims, UINT8).shape
+    return Strings(texts.indices.reshape(shape), texts.vocabulary)
 
 
 def stored_tensor(
@@ -78,19 +114,30 @@ def stored_tensor(
     """A constant that is decoded, or read from its file, whenever it is needed."""
     narrow = _NARROW_TYPES.get(_type_name(proto.data_type))
     dtype, bits = narrow or (dtype_of(proto.data_type), 8 * dtype_of(proto.data_type).itemsize)
+    is_bfloat16 = proto.data_type == messages.TensorProto.BFLOAT16
     type = _declared_type(proto.name, proto.dims, dtype)
     if proto.data_location == messages.TensorProto.EXTERNAL:
-        read = _external_reader(proto, ceil_div(type.size * bits, 8), find_sibling)
+        length = 2 * type.size if is_bfloat16 else ceil_div(type.size * bits, 8)
+        read = _external_reader(proto, length, find_sibling)
 
     def load() -> Array:
         try:
+            if is_bfloat16:
+                return bfloat16.widened(_bfloat16_bytes(proto, read)).reshape(type.shape)
             return _decoded(proto, read, None if narrow else dtype).astype(dtype, copy=False)
         except ValueError:
             raise ModelError(
                 f"the data of tensor {proto.name!r} does not fill {type.shape}"
             ) from None
 
-    return with_bits(apply(Constant(load, type)), bits)
+    constant = apply(Constant(load, type))
+    return bfloat16.marked(constant) if is_bfloat16 else with_bits(constant, bits)
+
+
+def _bfloat16_bytes(proto: messages.TensorProto, read: Reader | None) -> Array:
+    if read or proto.HasField("raw_data"):
+        return read() if read else np.frombuffer(proto.raw_data, UINT8)
+    return np.array(proto.int32_data, "int32").astype("<u2").view(UINT8)
 
 
 def _decoded(proto: messages.TensorProto, read: Reader | None, dtype: DType | None) -> Array:
@@ -100,8 +147,6 @@ def _decoded(proto: messages.TensorProto, read: Reader | None, dtype: DType | No
         return content.view(dtype.newbyteorder("<")).reshape(tuple(proto.dims))
     if dtype is not None and dtype.name in _PLAIN_FIELDS:
         return np.array(getattr(proto, _PLAIN_FIELDS[dtype.name]), dtype).reshape(tuple(proto.dims))
-
-    from onnx import numpy_helper  # Slow to import.
 
     if read:
         raw_data = read().tobytes()

@@ -3,34 +3,39 @@
 import numpy as np
 
 from clarinet import nn
+from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.onnx.strings import Strings
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import FLOAT32, INT64
+from clarinet.ir.types import FLOAT32, INT32, INT64
 
 
 @operator("Constant")
 def constant(
     *,
-    value: Tensor | None = None,
+    value: Tensor | Strings | None = None,
     sparse_value: messages.SparseTensorProto | None = None,
     value_float: float | None = None,
     value_floats: list[float] | None = None,
     value_int: int | None = None,
     value_ints: list[int] | None = None,
-) -> Tensor:
+    value_string: str | None = None,
+    value_strings: list[bytes] | None = None,
+) -> list[Tensor | Strings]:
     options = (
-        (value, None),
-        (None if sparse_value is None else sparse_tensor(sparse_value), None),
-        (value_float, FLOAT32),
-        (value_floats, FLOAT32),
-        (value_int, INT64),
-        (value_ints, INT64),
+        value,
+        None if sparse_value is None else sparse_tensor(sparse_value),
+        *(as_tensor(x, FLOAT32) for x in (value_float, value_floats) if x is not None),
+        *(as_tensor(x, INT64) for x in (value_int, value_ints) if x is not None),
+        None if value_string is None else Strings(as_tensor(0, INT32), [value_string]),
+        None if value_strings is None else Strings.of(value_strings),
     )
-    (given,) = (as_tensor(x, dtype) for x, dtype in options if x is not None)
+    if len(given := [x for x in options if x is not None]) != 1:
+        raise ModelError(f"it needs one value, but has {len(given)}")
     return given
 
 

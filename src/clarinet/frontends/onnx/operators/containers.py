@@ -1,5 +1,6 @@
-"""Sequences and optionals. They exist only while tracing; an empty optional is None."""
+"""Sequences, maps and optionals. They exist only while tracing; an empty optional is None."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.registry import Subgraph, operator
+from clarinet.frontends.onnx.strings import Strings, labels
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import INT64
@@ -21,6 +23,14 @@ class TensorList:
         if not -count <= index < count + may_be_end:
             raise ModelError(f"position {index} is outside a sequence of {count}")
         return int(index + count if index < 0 else index)
+
+
+@dataclass(frozen=True, eq=False)
+class MapList:
+    """A sequence of maps that share their `keys`. Each has a row of values."""
+
+    keys: Tensor | Strings
+    rows: Tensor
 
 
 @operator("SequenceConstruct")
@@ -81,6 +91,17 @@ def split(
 @operator("ConcatFromSequence")
 def concatenate(sequence: TensorList, *, axis: int, new_axis: int = 0) -> Tensor:
     return (nn.stack if new_axis else nn.concatenate)(sequence.items, axis)
+
+
+@operator("ai.onnx.ml.ZipMap")
+def zip_map(
+    x: Tensor, *, classlabels_int64s: Sequence[int] = (), classlabels_strings: Sequence[bytes] = ()
+) -> list[MapList]:
+    count = len(classlabels_strings or classlabels_int64s)
+    if x.ndim not in (1, 2) or x.shape[-1] != count:
+        raise ModelError(f"{count} labels do not fit values of the shape {x.shape}")
+    keys = labels(classlabels_int64s, classlabels_strings)
+    return [MapList(keys, x if x.ndim == 2 else x[None])]
 
 
 @operator("Optional")
