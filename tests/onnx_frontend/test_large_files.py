@@ -1,5 +1,7 @@
 """A large model's weights stay in its file."""
 
+import sys
+
 import onnx
 import pytest
 from support.arrays import Random, assert_close
@@ -36,6 +38,7 @@ def test_the_outline_is_the_model_without_its_large_weights(path):
     assert model == onnx.load(path)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it locks open files")
 def test_the_file_may_be_deleted(path):
     session = Session(path, device="reference")
     path.unlink()

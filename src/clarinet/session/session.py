@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Self, TypeAlias, TypeVar
 
-from clarinet.errors import InputError
+from clarinet.errors import InputError, ModelError
 from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.garbage import garbage_left_until_after
@@ -175,12 +175,13 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Callable[..., "Session"], tuple[ModelSource, Options]]:
+    def __reduce__(self) -> tuple[Callable[..., "Session"], tuple[Any, ...]]:
         """As its model and its options. The copy chooses its own device, and has no state yet."""
         wanted = self._options.device
         choices = wanted if isinstance(wanted, list | tuple) else [wanted]
         is_plain = all(isinstance(x, str | int) for x in choices)  # A queue does not pickle.
-        return open_session, recipe_of(self, **({} if is_plain else {"device": self._device}))
+        options = self._options if is_plain else replace(self._options, device=self._device)
+        return _unpickled, (self._source(), options, _checksums(self._model))
 
     def _shortcut(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> Shortcut | None:
         if isinstance(names, str) or not isinstance(feed, _MAPPINGS):
@@ -282,7 +283,10 @@ def recipe_of(model: AnyModel, **changes: Any) -> tuple[ModelSource, Options]:
     if unknown := [name for name in changes if name not in vars(Options())]:
         raise InputError(f"there is no option {unknown[0]!r}, only {', '.join(vars(Options()))}")
     if isinstance(model, Session):
-        return model._source(), replace(model._options, **changes)
+        source = model._source()
+        if checksums := _checksums(model._model):
+            _check_is_same(source, model._options.load(source).model, checksums)
+        return source, replace(model._options, **changes)
     return model, Options(**changes)
 
 
@@ -292,6 +296,21 @@ def model_of(session: Session) -> Model:
 
 def open_session(source: ModelSource, options: Options) -> Session:
     return Session(source, **vars(options))
+
+
+def _unpickled(source: ModelSource, options: Options, checksums: list[int]) -> Session:
+    session = open_session(source, options)
+    _check_is_same(source, session._model, checksums)
+    return session
+
+
+def _checksums(model: Model) -> list[int]:
+    return model.checksums() if model.checksums else []
+
+
+def _check_is_same(source: ModelSource, model: Model, checksums: list[int]) -> None:
+    if _checksums(model) != checksums:
+        raise ModelError(f"{source!s} or its weights have changed since the session was opened")
 
 
 def _select(outputs: Mapping[str, T], names: Sequence[str]) -> list[T]:

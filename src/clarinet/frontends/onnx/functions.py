@@ -1,22 +1,22 @@
 """Operators that are defined by a body of other operators, in the model or by ONNX itself."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import onnx
 from onnx import helper
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.tensor import Tensor
 
 
 class Functions:
-    def __init__(self, model: messages.ModelProto, find_sibling: Callable[[str], Path]) -> None:
+    def __init__(self, model: messages.ModelProto, external: ExternalData) -> None:
         self._local = {(f.domain, f.name, f.overload): f for f in model.functions}
-        self._find_sibling = find_sibling
+        self._external = external
 
     def local(self, node: Instruction) -> Body | None:
         """The body, if the model itself defines this operator."""
@@ -53,7 +53,7 @@ class Functions:
         inputs, outputs = (
             [messages.ValueInfoProto(name=x) for x in xs] for xs in (copy.input, wanted)
         )
-        body = Decoder(opsets, self._find_sibling, node.name).body(copy.node, inputs, outputs, {})
+        body = Decoder(opsets, self._external, node.name).body(copy.node, inputs, outputs, {})
         check_is_closed(body)
         return body
 

@@ -1,12 +1,12 @@
 """ONNX's graphs and functions, decoded once for all traces."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from clarinet.errors import ModelError
+from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.frontends.onnx.tensors import Reader, sparse_tensor, stored_value
@@ -83,18 +83,18 @@ class Body:
 @dataclass(frozen=True)
 class Decoder:
     opsets: Mapping[str, int]
-    find_sibling: Callable[[str], Path]
+    external: ExternalData
     caller: str = ""
     """Within a function, the node that calls it, whose name all of its nodes go by."""
 
     def graph(self, graph: messages.GraphProto, left_out: Mapping[int, Reader] = {}) -> Body:
         """`left_out` reads the bytes of the initializers, by position, that `graph` lacks."""
         initializers = {
-            tensor.name: stored_value(tensor, self.find_sibling, left_out.get(position))
+            tensor.name: stored_value(tensor, self.external, left_out.get(position))
             for position, tensor in enumerate(graph.initializer)
         }
         for sparse in graph.sparse_initializer:
-            initializers[sparse.values.name] = sparse_tensor(sparse, self.find_sibling)
+            initializers[sparse.values.name] = sparse_tensor(sparse, self.external)
         return self.body(graph.node, graph.input, graph.output, initializers)
 
     def body(
@@ -136,7 +136,7 @@ class Decoder:
         if isinstance(value, MutableSequence):
             return list(value)
         if isinstance(value, messages.TensorProto):
-            return stored_value(value, self.find_sibling)
+            return stored_value(value, self.external)
         if isinstance(value, messages.GraphProto):
             return self.graph(value)
         return value.decode(errors="replace") if isinstance(value, bytes) else value

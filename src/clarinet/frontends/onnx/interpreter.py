@@ -1,7 +1,8 @@
 """Walking an ONNX graph and calling a layer for each node."""
 
+import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Layer, Model, NodeInfo, Traced, tracing_node
 from clarinet.frontends.onnx import bfloat16
+from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
@@ -37,9 +39,10 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
     graph = proto.graph
     if not graph.output or not proto.opset_import:
         raise ModelError(f"{label} is not a whole ONNX model: it declares no outputs or no opset")
-    body = Decoder(opsets_of(proto.opset_import), find_sibling).graph(graph, left_out)
+    external = ExternalData(find_sibling)
+    body = Decoder(opsets_of(proto.opset_import), external).graph(graph, left_out)
     check_is_closed(body)
-    interpreter = _Interpreter(Functions(proto, find_sibling))
+    interpreter = _Interpreter(Functions(proto, external))
     nodes = interpreter.survey(body)
     texts = {name for name, x in body.initializers.items() if isinstance(x, Strings)}
     inputs = [describe_input(x) for x in graph.input if x.name not in texts]
@@ -67,6 +70,7 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
         [describe(x) for x in declared],
         [info for info in inputs if info.name in body.initializers],
         nodes=nodes,
+        checksums=_checksums([content, *external.files.values()]) if external.files else None,
         packings={name: x.packing for name, x in outputs.items() if x.packing},
         metadata={
             "producer_name": proto.producer_name,
@@ -78,6 +82,10 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
             "custom_metadata_map": {entry.key: entry.value for entry in proto.metadata_props},
         },
     )
+
+
+def _checksums(files: Sequence[bytes | LargeFile]) -> Callable[[], list[int]]:
+    return cache(lambda: [zlib.crc32(x) if isinstance(x, bytes) else x.checksum() for x in files])
 
 
 def _typed_outputs(proto: messages.ModelProto, body: Body) -> Sequence[messages.ValueInfoProto]:
@@ -101,9 +109,7 @@ def _parsed(source: bytes | LargeFile) -> tuple[messages.ModelProto, dict[int, R
         return messages.ModelProto.FromString(source), {}
     with source.mapped() as whole:
         content, weights = outline(whole)
-    readers: dict[int, Reader] = {
-        i: partial(source.read, x.start, len(x)) for i, x in weights.items()
-    }
+    readers = {i: source.reader(x.start, len(x)) for i, x in weights.items()}
     return messages.ModelProto.FromString(content), readers
 
 

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from onnx import numpy_helper
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import SpecialInfo, TensorInfo
 from clarinet.frontends.onnx import bfloat16
+from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.ir.primitives import Concatenate, Constant, Gather, Pad, View
@@ -99,17 +100,17 @@ def describe(value: messages.ValueInfoProto) -> TensorInfo:
 
 
 def stored_value(
-    proto: messages.TensorProto, find_sibling: Callable[[str], Path], read: Reader | None = None
+    proto: messages.TensorProto, external: ExternalData, read: Reader | None = None
 ) -> Tensor | Strings:
     if proto.data_type != messages.TensorProto.STRING:
-        return stored_tensor(proto, find_sibling, read)
+        return stored_tensor(proto, external, read)
     texts = Strings.of(proto.string_data)
     shape = _declared_type(proto.name, proto.dims, UINT8).shape
     return Strings(texts.indices.reshape(shape), texts.vocabulary)
 
 
 def stored_tensor(
-    proto: messages.TensorProto, find_sibling: Callable[[str], Path], read: Reader | None = None
+    proto: messages.TensorProto, external: ExternalData, read: Reader | None = None
 ) -> Tensor:
     """A constant that is decoded, or read from its file, whenever it is needed."""
     narrow = _NARROW_TYPES.get(_type_name(proto.data_type))
@@ -118,7 +119,7 @@ def stored_tensor(
     type = _declared_type(proto.name, proto.dims, dtype)
     if proto.data_location == messages.TensorProto.EXTERNAL:
         length = 2 * type.size if is_bfloat16 else ceil_div(type.size * bits, 8)
-        read = _external_reader(proto, length, find_sibling)
+        read = external.reader(proto, length)
 
     def load() -> Array:
         try:
@@ -159,11 +160,11 @@ def _refuse_external(location: str) -> Path:
 
 
 def sparse_tensor(
-    proto: messages.SparseTensorProto, find_sibling: Callable[[str], Path] = _refuse_external
+    proto: messages.SparseTensorProto, external: ExternalData | None = None
 ) -> Tensor:
     """A dense constant, whose zeros are filled in whenever it is needed."""
-    name = proto.values.name
-    values, indices = (stored_tensor(part, find_sibling) for part in (proto.values, proto.indices))
+    name, external = proto.values.name, external or ExternalData(_refuse_external)
+    values, indices = (stored_tensor(part, external) for part in (proto.values, proto.indices))
     type = _declared_type(name, proto.dims, values.dtype)
 
     def load() -> Array:
@@ -183,31 +184,3 @@ def _declared_type(name: str, dims: Sequence[int], dtype: DType) -> TensorType:
     if any(extent < 0 for extent in dims):
         raise ModelError(f"tensor {name!r} has the impossible shape {tuple(dims)}")
     return TensorType(tuple(dims), dtype)
-
-
-def _external_reader(
-    proto: messages.TensorProto, length: int, find_sibling: Callable[[str], Path]
-) -> Reader:
-    """A function that reads the tensor's `length` bytes."""
-    fields = {entry.key: entry.value for entry in proto.external_data}
-    location, start = fields.get("location", ""), fields.get("offset", "0")
-    relative = PurePosixPath(location.replace("\\", "/"))
-    if relative.is_absolute() or ".." in relative.parts or ":" in location or not relative.parts:
-        raise ModelError(f"tensor {proto.name!r} is in {location!r}, outside the model's folder")
-    path = find_sibling(str(relative)).absolute()
-
-    def check() -> None:
-        try:
-            if not path.is_file():
-                raise ModelError(f"the model's weights file {path} is missing")
-        except OSError as error:
-            raise ModelError(f"cannot read the weights file {path}: {error.strerror}") from None
-        if not start.isdecimal() or int(start) + length > path.stat().st_size:
-            raise ModelError(f"{path} is too short to hold tensor {proto.name!r}")
-
-    def read() -> Array:
-        check()
-        return np.fromfile(path, UINT8, length, offset=int(start))
-
-    check()
-    return read

@@ -1,0 +1,42 @@
+"""The files in which a model keeps its weights."""
+
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from clarinet.errors import ModelError
+from clarinet.frontends.large_file import LargeFile
+from clarinet.frontends.onnx.messages import messages
+from clarinet.ir.types import Array
+
+
+class ExternalData:
+    def __init__(self, find_sibling: Callable[[str], Path]) -> None:
+        self._find_sibling = find_sibling
+        self.files: dict[PurePosixPath, LargeFile] = {}
+
+    def reader(self, proto: messages.TensorProto, length: int) -> Callable[[], Array]:
+        """A function that reads the tensor's `length` bytes."""
+        fields = {entry.key: entry.value for entry in proto.external_data}
+        location, start = fields.get("location", ""), fields.get("offset", "0")
+        is_text = isinstance(location, str) and isinstance(start, str)
+        if not is_text or "\0" in location or not start.isdecimal() or len(start) > 20:
+            raise ModelError(f"the place of tensor {proto.name!r} in its weights file is damaged")
+        name = PurePosixPath(location.replace("\\", "/"))
+        if name.is_absolute() or ".." in name.parts or ":" in location or not name.parts:
+            raise ModelError(
+                f"tensor {proto.name!r} is in {location!r}, outside the model's folder"
+            )
+        if name not in self.files:
+            self.files[name] = _opened(self._find_sibling(str(name)))
+        if int(start) + length > self.files[name].size:
+            raise ModelError(f"the weights file {name} is too short to hold tensor {proto.name!r}")
+        return self.files[name].reader(int(start), length)
+
+
+def _opened(path: Path) -> LargeFile:
+    try:
+        if not path.is_file():
+            raise ModelError(f"the model's weights file {path.absolute()} is missing")
+        return LargeFile(path)
+    except OSError as error:
+        raise ModelError(f"cannot read the weights file {path}: {error.strerror}") from None
