@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
-from clarinet.errors import Error
+from clarinet.errors import Error, ModelError
 from clarinet.ir import limits
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
@@ -41,7 +41,7 @@ def branch(
     condition: Tensor, then: Callable[[], Sequence[Any]], otherwise: Callable[[], Sequence[Any]]
 ) -> Sequence[Any]:
     try:
-        holds = bool(condition)
+        holds = _holds(condition)
     except NotConstantError:
         # It may differ from one round of a loop to the next. Running both keeps the rounds alike.
         condition = condition.reshape().astype(BOOL)
@@ -51,6 +51,22 @@ def branch(
             raise
         return [nn.where(condition, *pair) for pair in zip(first, second, strict=True)]
     return then() if holds else otherwise()
+
+
+def _holds(condition: object) -> bool:
+    return bool(_as_condition(condition))
+
+
+def _as_condition(condition: object) -> Tensor:
+    if not isinstance(condition, Tensor) or condition.size != 1:
+        raise ModelError(f"a condition must be a tensor of one element, not {condition}")
+    return condition
+
+
+def _as_rows(rows: Sequence[Any]) -> Sequence[Tensor]:
+    if not all(isinstance(x, Tensor) for x in rows):
+        raise ModelError("a loop can stack nothing but tensors")
+    return rows
 
 
 def _guarded(side: Callable[[], Sequence[Any]], condition: Tensor) -> Sequence[Any]:
@@ -88,11 +104,11 @@ def _unrolled(
     body: Body, state: Sequence[Any], most: Tensor | None, goes_on: Tensor
 ) -> tuple[Sequence[Any], list[Tensor]]:
     rounds: list[Sequence[Tensor]] = []
-    while (most is None or len(rounds) < most.fold()) and goes_on:
+    while (most is None or len(rounds) < most.fold()) and _holds(goes_on):
         limits.check(len(rounds) + 1, limits.MOST_UNROLLED, "rounds that differ from each other")
         state = [varying(x.fold(), x.dtype) if _is_number(x) else x for x in state]
         goes_on, state, rows = body(varying(len(rounds), INT64), state)
-        rounds.append(rows)
+        rounds.append(_as_rows(rows))
     return state, [nn.stack(rows) for rows in zip(*rounds, strict=True)]
 
 
@@ -106,7 +122,7 @@ def _as_node(
         goes_on, following, rows = body(number, symbols)
     if not _are_alike(symbols, following):
         return None
-    goes_on = goes_on.reshape()
+    goes_on, rows = _as_condition(goes_on).reshape(), _as_rows(rows)
 
     # Where only `most` ends the loop, no round has to wait for the one before it.
     limit = None
@@ -152,7 +168,7 @@ def _cut(symbols: Sequence[Tensor], outputs: Sequence[Tensor]) -> tuple[Graph, l
 
 
 def _are_alike(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    return all(
+    return len(first) == len(second) and all(
         isinstance(a, Tensor) and isinstance(b, Tensor) and a.type == b.type
         for a, b in zip(first, second, strict=True)
     )

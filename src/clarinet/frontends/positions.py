@@ -15,12 +15,13 @@ def along(values: Tensor, axis: int, rank: int) -> Tensor:
 
 def coordinates(shape: Shape, axis: int) -> Tensor:
     """Each element's position along `axis`, shaped to broadcast against `shape`."""
-    return along(as_tensor(limits.counting(shape[axis], INT32)), axis, len(shape))
+    extent = shape[normalize_axis(axis, len(shape))]
+    return along(as_tensor(limits.counting(extent, INT32)), axis, len(shape))
 
 
 def extent_of(x: Tensor, axis: int) -> Tensor:
     """To compute with. As a plain number, it would need a kernel of its own for each shape."""
-    return varying(x.shape[axis], INT32)
+    return varying(x.shape[normalize_axis(axis, x.ndim)], INT32)
 
 
 def reverse_sequences(x: Tensor, lengths: Tensor, batch_axis: int, time_axis: int) -> Tensor:
@@ -31,7 +32,8 @@ def reverse_sequences(x: Tensor, lengths: Tensor, batch_axis: int, time_axis: in
 
 def padded_with(x: Tensor, padding: Sequence[Sequence[int]], fill: Tensor) -> Tensor:
     """`nn.pad`, for a `fill` that may be known only at run time."""
+    fill = fill.reshape()
     if fill.is_constant:
         return nn.pad(x, padding, value=fill.fold().item())
     is_inside = nn.pad(nn.broadcast_to(True, x.shape), padding)
-    return nn.where(is_inside, nn.pad(x, padding), fill.reshape())
+    return nn.where(is_inside, nn.pad(x, padding), fill)

@@ -61,6 +61,10 @@ def counting(count: int, dtype: DTypeLike = INT64) -> Array:
 
 def stepping(start: float, stop: float, step: float) -> Array:
     """The same with any start and step."""
+    if not step or not all(map(math.isfinite, (start, stop, step))):
+        raise ModelError(f"there is no range from {start} to {stop} in steps of {step}")
+    if (stop - start) / step <= 0:
+        return np.arange(start, start, step)  # NumPy refuses a stop that lies very far behind.
     check((stop - start) / step, MOST_TABLE_ENTRIES, "elements of a range")
     return np.arange(start, stop, step)
 

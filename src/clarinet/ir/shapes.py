@@ -65,6 +65,8 @@ def resolve_index(source: Shape, index: Any) -> tuple[list[range], Shape]:
             continue
         whole = range(source[len(ranges)])
         if isinstance(item, slice):
+            if item.step == 0:
+                raise ModelError("the step of a slice cannot be zero")
             ranges.append(whole[item])
             shape.append(len(ranges[-1]))
         elif not isinstance(item, int | np.integer) or isinstance(item, bool):

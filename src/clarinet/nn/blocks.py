@@ -17,7 +17,7 @@ from clarinet.nn.arguments import (
     per_axis,
     to_channels_last,
 )
-from clarinet.nn.movement import BlockOrder, pad
+from clarinet.nn.movement import BlockOrder, flatten, pad
 
 
 def depth_to_space(
@@ -37,10 +37,11 @@ def depth_to_space(
     if x.shape[-1] % math.prod(blocks):
         raise ModelError(f"{x.shape[-1]} channels cannot be spread over blocks of {blocks}")
     axes = _block_axes(len(spatial), order)
-    cells = (*blocks, -1) if order == "block_first" else (-1, *blocks)
+    channels = x.shape[-1] // math.prod(blocks)
+    cells = (*blocks, channels) if order == "block_first" else (channels, *blocks)
     spread = x.reshape(batch, *spatial, *cells).transpose(axes)
     extents = [n * size for n, size in zip(spatial, blocks, strict=True)]
-    return from_channels_last(spread.reshape(batch, *extents, -1), layout)
+    return from_channels_last(spread.reshape(batch, *extents, channels), layout)
 
 
 def space_to_depth(
@@ -54,7 +55,7 @@ def space_to_depth(
     x = to_channels_last(as_tensor(x), layout)
     cut = _cut(x, per_axis("block", block, x.ndim - 2))
     collected = cut.transpose(invert_permutation(_block_axes(x.ndim - 2, order)))
-    return from_channels_last(collected.reshape(len(x), *cut.shape[1:-1:2], -1), layout)
+    return from_channels_last(flatten(collected, x.ndim - 1), layout)
 
 
 def space_to_batch(
@@ -66,7 +67,8 @@ def space_to_batch(
     cut = _cut(padded, per_axis("block", block, x.ndim - 2))
     inner, outer = range(2, cut.ndim - 1, 2), range(1, cut.ndim - 1, 2)
     batches = cut.transpose(*inner, 0, *outer, -1)
-    return from_channels_last(batches.reshape(-1, *cut.shape[1:-1:2], x.shape[-1]), layout)
+    items = math.prod(batches.shape[: x.ndim - 1])
+    return from_channels_last(batches.reshape(items, *cut.shape[1:-1:2], x.shape[-1]), layout)
 
 
 def batch_to_space(
@@ -81,10 +83,11 @@ def batch_to_space(
         raise ModelError(f"a batch of {len(x)} cannot be spread over blocks of {blocks}")
     if any(sum(sides) > n for sides, n in zip(crops, extents, strict=True)):
         raise ModelError(f"a crop of {crop} is more than the extents {tuple(extents)}")
-    cut = x.reshape(*blocks, -1, *x.shape[1:])
+    items = len(x) // math.prod(blocks)
+    cut = x.reshape(*blocks, items, *x.shape[1:])
     woven = cut.transpose(rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1)
     kept = [slice(before, -after or None) for before, after in crops]
-    return from_channels_last(woven.reshape(-1, *extents, x.shape[-1])[:, *kept], layout)
+    return from_channels_last(woven.reshape(items, *extents, x.shape[-1])[:, *kept], layout)
 
 
 def _cut(x: Tensor, blocks: Shape) -> Tensor:

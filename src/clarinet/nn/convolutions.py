@@ -99,7 +99,7 @@ def _patches(x: Tensor, window: Window) -> Tensor:
     """What the window sees of a channels-last input, as (*positions, batch, cells * channels)."""
     cells = cell_positions(window, x.shape[1:-1])
     indices = {
-        axis: as_tensor(along.reshape(with_extent((1,) * x.ndim, axis, -1)), INT32)
+        axis: as_tensor(along.reshape(with_extent((1,) * x.ndim, axis, along.size)), INT32)
         for axis, along in enumerate(cells, start=1)
     }
     shape = (len(x), *(along.size for along in cells), x.shape[-1])
@@ -148,10 +148,8 @@ def conv_transpose(
 
 def for_each_phase(per_filter: Tensor, groups: int, channels: int) -> Tensor:
     """A value for each filter, repeated for the channels that `transposed_by_phases` convolves."""
-    by_group = per_filter.reshape(groups, 1, -1)
-    return broadcast(by_group, (groups, channels // per_filter.size, by_group.shape[-1])).reshape(
-        -1
-    )
+    filters, phases = per_filter.size // groups, channels // max(per_filter.size, 1)
+    return flatten(broadcast(per_filter.reshape(groups, 1, filters), (groups, phases, filters)))
 
 
 def transposed_by_phases(
@@ -187,7 +185,8 @@ def transposed_by_phases(
         margins.append((taps - 1, max(ceil_div(end, step) - extent, 0)))
         crops.append(slice(before, end))
     sums = convolve(phases, tuple(margins))
-    by_phase = moveaxis(sums.reshape(*sums.shape[:-1], groups, math.prod(strides), -1), -3, -2)
+    by_group = sums.reshape(*sums.shape[:-1], groups, math.prod(strides), weight.shape[-1])
+    by_phase = moveaxis(by_group, -3, -2)
     return depth_to_space(by_phase.reshape(sums.shape), strides, layout="channels_last")[:, *crops]
 
 
@@ -197,7 +196,7 @@ def _dilated(weight: Tensor, dilation: Shape) -> Tensor:
         last = moveaxis(weight, axis, -1)
         spaced = pad(last[..., None], [*[0] * last.ndim, (0, gap - 1)])
         span = (last.shape[-1] - 1) * gap + 1
-        weight = moveaxis(spaced.reshape(*last.shape[:-1], -1)[..., :span], -1, axis)
+        weight = moveaxis(flatten(spaced, -2)[..., :span], -1, axis)
     return weight
 
 
@@ -211,7 +210,8 @@ def _phase_filters(weight: Tensor, strides: Shape, groups: int) -> Tensor:
     split = whole.reshape(groups, channels // groups, *pairs, filters)
     tap_axes, phase_axes = range(2, 2 + 2 * rank, 2), range(3, 3 + 2 * rank, 2)
     ordered = split.transpose(0, *phase_axes, -1, *tap_axes, 1)
-    return ordered.reshape(-1, *taps, channels // groups)[:, *[slice(None, None, -1)] * rank]
+    stacked = ordered.reshape(groups * math.prod(strides) * filters, *taps, channels // groups)
+    return stacked[:, *[slice(None, None, -1)] * rank]
 
 
 def _channels_last_operands(x: TensorLike, weight: TensorLike, layout: Layout) -> list[Tensor]:

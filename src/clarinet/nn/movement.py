@@ -248,5 +248,5 @@ def channel_shuffle(x: TensorLike, groups: int, axis: int = 1) -> Tensor:
     last = moveaxis(x, axis, -1)
     if groups < 1 or last.shape[-1] % groups:
         raise ModelError(f"{last.shape[-1]} channels cannot be split into {groups} groups")
-    mixed = moveaxis(last.reshape(*last.shape[:-1], groups, -1), -1, -2)
+    mixed = moveaxis(last.reshape(*last.shape[:-1], groups, last.shape[-1] // groups), -1, -2)
     return moveaxis(mixed.reshape(last.shape), -1, axis)

@@ -1,5 +1,8 @@
 """Normalization layers and softmax."""
 
+import math
+
+from clarinet.errors import ModelError
 from clarinet.ir.primitives import NormalizeRows
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
@@ -77,7 +80,9 @@ def group_norm(
 ) -> Tensor:
     """Standardize each group of channels of each item; `scale` and `bias` are per channel."""
     x = to_channels_last(as_float(x), layout)
-    grouped = x.reshape(*x.shape[:-1], groups, -1).astype(compute_type(x.dtype))
+    if groups < 1 or x.shape[-1] % groups:
+        raise ModelError(f"{x.shape[-1]} channels cannot be split into {groups} groups")
+    grouped = x.reshape(*x.shape[:-1], groups, x.shape[-1] // groups).astype(compute_type(x.dtype))
 
     def group_mean(values: Tensor) -> Tensor:
         # Pixels first, so that the large reduction reads whole vectors of channels.
@@ -100,7 +105,7 @@ def instance_norm(
 ) -> Tensor:
     """Standardize each channel of each item."""
     channels = to_channels_last(as_tensor(x), layout).shape[-1]
-    return group_norm(x, channels, scale, bias, epsilon=epsilon, layout=layout)
+    return group_norm(x, max(channels, 1), scale, bias, epsilon=epsilon, layout=layout)
 
 
 def l2_normalize(x: TensorLike, axis: Ints = -1, *, epsilon: float = 1e-12) -> Tensor:
@@ -131,7 +136,11 @@ def local_response_norm(
     along = as_axes(channel if axes is None else axes, x.ndim)
     order = [*(axis for axis in range(x.ndim) if axis not in along), *along]
     last = x.transpose(order)
-    squares = (last.astype(compute_type(x.dtype)) ** 2).reshape(-1, 1, *(x.shape[i] for i in along))
+    if not x.size:
+        return x
+    extents = [x.shape[i] for i in along]
+    squares = last.astype(compute_type(x.dtype)) ** 2
+    squares = squares.reshape(x.size // math.prod(extents), 1, *extents)
     means = avg_pool(squares, size, stride=1, padding="same", count_padding=True)
     result = last / (bias + alpha * means.reshape(last.shape)) ** beta
     return result.astype(x.dtype).transpose(invert_permutation(order))

@@ -34,11 +34,12 @@ def on_integers(
     outputs: int,
 ) -> Sequence[Tensor] | None:
     """The node's results, if it can be computed from the integers behind its inputs."""
-    sources = [None if x is None else origins.get(x) for x in inputs]
+    sources = [origins.get(x) if isinstance(x, Tensor) else None for x in inputs]
     first = sources[0] if sources else None
     if first is None or first.scale.size > 1 or first.integers.dtype.itemsize > 1:
         return None
     if name in ("Conv", "Gemm", "MatMul") and len(sources) > 1 and (weights := sources[1]):
+        operator.check(inputs, attributes)
         product = _product(name, first, weights, [*inputs, None][2], attributes)
         return None if product is None else [product.astype(first.dtype)]
 

@@ -1,9 +1,12 @@
 """Operators on the bits of their elements."""
 
+from typing import Literal
+
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
+from clarinet.frontends.onnx.parameters import Integers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
 from clarinet.ir.tensor import Tensor, as_tensor, reinterpreted
@@ -22,9 +25,7 @@ operator("BitwiseNot")(Tensor.__invert__)
 
 
 @operator("BitShift")
-def bit_shift(x: Tensor, amount: Tensor, *, direction: str) -> Tensor:
-    if direction not in ("LEFT", "RIGHT"):
-        raise ModelError(f"direction must be 'LEFT' or 'RIGHT', not {direction!r}")
+def bit_shift(x: Integers, amount: Integers, *, direction: Literal["LEFT", "RIGHT"]) -> Tensor:
     last = bits_of(x) - 1
     fits = (amount >= 0) & (amount <= last)
     bounded = nn.where(fits, amount, last)

@@ -1,12 +1,13 @@
 """Branches and loops."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from clarinet import nn
-from clarinet.errors import ModelError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends import control
 from clarinet.frontends.onnx.messages import messages
+from clarinet.frontends.onnx.parameters import Integers, NonScalar, Positive, rank
 from clarinet.frontends.onnx.registry import Subgraph, operator
 from clarinet.frontends.onnx.tensors import describe
 from clarinet.ir import limits
@@ -23,6 +24,7 @@ def if_(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> S
 def loop(
     most: Tensor | None = None, starts: Tensor | None = None, *state: Any, body: Subgraph
 ) -> list[Any]:
+    _check_body(body, 2 + len(state), 1 + len(state))
     # Some exporters declare the round's number and the condition as vectors of one element.
     number_shape, flag_shape = ([1] * len(describe(x).shape or ()) for x in body.inputs[:2])
     flag = as_tensor(True).reshape(flag_shape)
@@ -39,13 +41,14 @@ def loop(
 def scan(
     *inputs: Tensor,
     body: Subgraph,
-    num_scan_inputs: int,
+    num_scan_inputs: Positive,
     scan_input_axes: Sequence[int] = (),
     scan_input_directions: Sequence[int] = (),
     scan_output_axes: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
 ) -> list[Tensor]:
-    state, scanned = inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
+    state, scanned = _state_and_scanned(inputs, num_scan_inputs)
+    _check_body(body, len(inputs), len(state))
     sequences = [
         _directed(nn.moveaxis(x, _option(scan_input_axes, i), 0), _option(scan_input_directions, i))
         for i, x in enumerate(scanned)
@@ -55,6 +58,8 @@ def scan(
 
     def round_(number: Tensor, current: Sequence[Any]) -> control.Round:
         results = body.trace(*current, *(nn.take(x, number) for x in sequences))
+        if not all(isinstance(x, Tensor) for x in results):
+            raise ModelError("its body must give nothing but tensors")
         return control.Round(as_tensor(True), results[: len(state)], results[len(state) :])
 
     last, stacks = control.loop(round_, state, as_tensor(len(sequences[0]), INT64))
@@ -68,14 +73,17 @@ def scan(
 
 @operator("Scan", since=8)
 def scan_each_item(
-    lengths: Tensor | None = None,
-    *inputs: Tensor,
+    lengths: Annotated[Integers, rank(1)] | None = None,
+    *inputs: NonScalar,
     body: Subgraph,
-    num_scan_inputs: int,
+    num_scan_inputs: Positive,
     directions: Sequence[int] = (),
 ) -> list[Tensor]:
     """This version has a batch axis, and pads each item's outputs to the longest possible."""
-    count, longest = len(inputs) - num_scan_inputs, inputs[-1].shape[1]
+    state, scanned = _state_and_scanned(inputs, num_scan_inputs)
+    count, longest = len(state), len(nn.moveaxis(scanned[-1], 1, 0))
+    if not len(inputs[0]):
+        raise UnsupportedError("an empty batch is not supported")
     items = []
     for i in limits.unrolled(len(inputs[0]), "items in a batch"):
         length = longest if lengths is None else int(lengths[i].fold())
@@ -88,7 +96,25 @@ def scan_each_item(
     return [nn.stack(parts) for parts in zip(*items, strict=True)]
 
 
+def _state_and_scanned(
+    inputs: Sequence[Tensor], count: int
+) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+    if count > len(inputs):
+        raise ModelError(f"it cannot scan {count} of its {len(inputs)} inputs")
+    return inputs[:-count], inputs[-count:]
+
+
+def _check_body(body: Subgraph, inputs: int, outputs: int) -> None:
+    if len(body.inputs) < inputs or len(body.outputs) < outputs:
+        raise ModelError(
+            f"its body needs {inputs} inputs and at least {outputs} outputs, "
+            f"but has {len(body.inputs)} and {len(body.outputs)}"
+        )
+
+
 def _option(values: Sequence[int], position: int) -> int:
+    if 0 < len(values) <= position:
+        raise ModelError(f"{list(values)} are too few axes or directions for its sequences")
     return values[position] if values else 0
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import Literal
 
 from onnx import TensorProto
 
@@ -144,23 +145,23 @@ def is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> 
 
 
 @operator("Sum")
-def sum_(*tensors: Tensor) -> Tensor:
-    return reduce(nn.add, tensors)
+def sum_(first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(nn.add, others, first)
 
 
 @operator("Mean")
-def mean(*tensors: Tensor) -> Tensor:
-    return sum_(*tensors) / len(tensors)
+def mean(first: Tensor, *others: Tensor) -> Tensor:
+    return sum_(first, *others) / (1 + len(others))
 
 
 @operator("Max")
-def max_(*tensors: Tensor) -> Tensor:
-    return reduce(nn.maximum, tensors)
+def max_(first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(nn.maximum, others, first)
 
 
 @operator("Min")
-def min_(*tensors: Tensor) -> Tensor:
-    return reduce(nn.minimum, tensors)
+def min_(first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(nn.minimum, others, first)
 
 
 @operator("Clip")
@@ -206,5 +207,5 @@ def swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 @operator("Gelu")
-def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
+def gelu(x: Tensor, *, approximate: Literal["none", "tanh"] = "none") -> Tensor:
     return nn.gelu(x, approximate=approximate == "tanh")

@@ -5,13 +5,14 @@ A decoder takes a matrix of bytes with a row for each block, and gives a row of 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.onnx.operators.bits import bit_fields, half_from_bits
+from clarinet.frontends.onnx.parameters import Integers, NonNegative, rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir.tensor import Tensor
@@ -108,12 +109,14 @@ _FORMATS = {
 
 
 @operator("DequantizePacked")
-def dequantize_packed(x: Tensor, *, format: str, shape: list[int], output_dtype: int = 1) -> Tensor:
+def dequantize_packed(
+    x: Annotated[Integers, rank(1)], *, format: str, shape: list[NonNegative], output_dtype: int = 1
+) -> Tensor:
     family, _, name = format.partition(":")
     if family != "gguf" or name not in _FORMATS:
         raise UnsupportedError(f"the format {format!r} is not supported")
     elements, length, decode = _FORMATS[name]
     count = math.prod(shape) // elements
-    if shape[-1] % elements or x.shape != (count * length,):
+    if not shape or shape[-1] % elements or x.shape != (count * length,):
         raise ModelError(f"{x} does not hold a tensor of shape {shape} in the format {format!r}")
     return decode(x.reshape(count, length)).reshape(shape).astype(dtype_of(output_dtype))

@@ -1,10 +1,13 @@
 """Operators that only move elements."""
 
 import math
+from typing import Literal, TypeAlias
 
 from clarinet import nn
+from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.registry import IntList, before_and_after, operator
+from clarinet.frontends.onnx.parameters import Integers, IntList
+from clarinet.frontends.onnx.registry import before_and_after, for_each_axis, operator
 from clarinet.frontends.positions import padded_with
 from clarinet.ir.primitives import PadMode
 from clarinet.ir.shapes import broadcast_shapes
@@ -12,12 +15,16 @@ from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import ceil_div, normalize_axis
 from clarinet.nn.movement import BlockOrder, gather, gather_nd
 
-_BLOCK_ORDERS: dict[str, BlockOrder] = {"DCR": "block_first", "CRD": "channel_first"}
+_BlockMode: TypeAlias = Literal["DCR", "CRD"]
+_BLOCK_ORDERS: dict[_BlockMode, BlockOrder] = {"DCR": "block_first", "CRD": "channel_first"}
 
 
 @operator("Reshape")
-def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    return x.reshape([n if n or allowzero else x.shape[i] for i, n in enumerate(numbers(shape))])
+def reshape(x: Tensor, shape: Integers, *, allowzero: int = 0) -> Tensor:
+    wanted = numbers(shape)
+    if not allowzero and 0 in wanted[x.ndim :]:
+        raise ModelError(f"a zero in {wanted} copies an extent that the shape {x.shape} lacks")
+    return x.reshape([n if n or allowzero else x.shape[i] for i, n in enumerate(wanted)])
 
 
 @operator("Flatten")
@@ -41,12 +48,12 @@ def transpose(x: Tensor, *, perm: list[int] | None = None) -> Tensor:
 
 
 @operator("Expand")
-def expand(x: Tensor, shape: Tensor) -> Tensor:
+def expand(x: Tensor, shape: Integers) -> Tensor:
     return nn.broadcast_to(x, broadcast_shapes(x.shape, tuple(numbers(shape))))
 
 
 @operator("Tile")
-def tile(x: Tensor, repeats: Tensor) -> Tensor:
+def tile(x: Tensor, repeats: Integers) -> Tensor:
     return nn.tile(x, numbers(repeats))
 
 
@@ -73,14 +80,14 @@ def slice_(
     axes: IntList | None = None,
     steps: IntList | None = None,
 ) -> Tensor:
-    count = len(numbers(starts))
+    firsts = numbers(starts)
     index = [slice(None)] * x.ndim
-    for axis, start, end, step in zip(
-        numbers(axes) or range(count),
-        numbers(starts),
-        numbers(ends),
-        numbers(steps) or [1] * count,
-        strict=True,
+    for axis, start, end, step in for_each_axis(
+        numbers(axes) or range(len(firsts)),
+        x.ndim,
+        starts=firsts,
+        ends=numbers(ends),
+        steps=numbers(steps) or [1] * len(firsts),
     ):
         # Unlike Python, ONNX takes the first element if a backward slice starts before it.
         index[axis] = slice(max(start, -x.shape[axis]), end, step)
@@ -92,13 +99,13 @@ def pad(
     x: Tensor,
     pads: IntList,
     value: Tensor | float | None = None,
-    axes: Tensor | None = None,
+    axes: Integers | None = None,
     *,
     mode: PadMode = "constant",
 ) -> Tensor:
     sides = [(0, 0)] * x.ndim
-    for axis, pair in zip(
-        numbers(axes) or range(x.ndim), before_and_after(numbers(pads)), strict=True
+    for axis, pair in for_each_axis(
+        numbers(axes) or range(x.ndim), x.ndim, pads=before_and_after(numbers(pads))
     ):
         sides[axis] = pair
     # Negative padding crops: before mirroring, but after filling, since it may reach into the fill.
@@ -115,7 +122,7 @@ def pad(
 
 
 @operator("Gather")
-def gather_(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+def gather_(x: Tensor, indices: Integers, *, axis: int = 0) -> Tensor:
     axis = normalize_axis(axis, x.ndim)
     if indices.is_constant and indices.ndim == 0:
         index = max(-x.shape[axis], min(*numbers(indices), x.shape[axis] - 1))
@@ -132,10 +139,10 @@ operator("GatherND")(gather_nd)
 
 
 @operator("DepthToSpace")
-def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def depth_to_space(x: Tensor, *, blocksize: int, mode: _BlockMode = "DCR") -> Tensor:
     return nn.depth_to_space(x, blocksize, order=_BLOCK_ORDERS[mode])
 
 
 @operator("SpaceToDepth")
-def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def space_to_depth(x: Tensor, *, blocksize: int, mode: _BlockMode = "DCR") -> Tensor:
     return nn.space_to_depth(x, blocksize, order=_BLOCK_ORDERS[mode])

@@ -1,8 +1,10 @@
 """Normalizations and softmax."""
 
 from collections.abc import Sequence
+from typing import Annotated, Literal
 
 from clarinet import nn
+from clarinet.frontends.onnx.parameters import NonScalar, Positive, Vector, least_rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import compute_type
@@ -47,7 +49,7 @@ def _moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor]:
 
 @operator("BatchNormalization")
 def batch_normalization(
-    x: Tensor,
+    x: NonScalar,
     scale: Tensor,
     bias: Tensor,
     mean: Tensor,
@@ -85,16 +87,16 @@ def instance_normalization(
 
 @operator("GroupNormalization", since=18)
 def group_normalization(
-    x: Tensor,
-    scale: Tensor,
-    bias: Tensor,
+    x: Annotated[Tensor, least_rank(2)],
+    scale: Vector,
+    bias: Vector,
     *,
-    num_groups: int,
+    num_groups: Positive,
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Tensor:
     def per_channel(values: Tensor) -> Tensor:  # Before opset 21 there is one for each group.
-        return nn.flatten(nn.tile(values[:, None], (1, x.shape[1] // len(values))))
+        return nn.flatten(nn.tile(values[:, None], (1, x.shape[1] // max(len(values), 1))))
 
     return nn.group_norm(x, num_groups, per_channel(scale), per_channel(bias), epsilon=epsilon)
 
@@ -125,7 +127,7 @@ def simplified_layer_normalization(
 
 
 @operator("LpNormalization")
-def lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
+def lp_normalization(x: Tensor, *, axis: int = -1, p: Literal[1, 2] = 2) -> Tensor:
     total = nn.sum(abs(x.astype(compute_type(x.dtype))) ** p, axis, keepdims=True)
     norm = total if p == 1 else nn.sqrt(total)
     return nn.where(nn.equal(total, 0), 0, x / norm).astype(x.dtype)

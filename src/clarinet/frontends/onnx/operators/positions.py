@@ -1,8 +1,10 @@
 """Operators that choose each element by its position."""
 
+from typing import Literal
+
 from clarinet import nn
-from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.parameters import Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import along, coordinates, extent_of, reverse_sequences
 from clarinet.ir import limits
@@ -19,8 +21,8 @@ def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
 
 
 @operator("OneHot")
-def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
-    count = int(*numbers(depth))
+def one_hot(indices: Tensor, depth: Scalar, values: Tensor, *, axis: int = -1) -> Tensor:
+    (count,) = numbers(depth.astype(INT64))
     hot = nn.expand_dims(indices.astype(INT64), axis)
     limits.check_shape((*indices.shape, count))
     classes = along(as_tensor(limits.counting(count)), axis, hot.ndim)
@@ -43,11 +45,9 @@ def tensor_scatter(
     starts: Tensor | None = None,
     *,
     axis: int = -2,
-    mode: str = "linear",
+    mode: Literal["linear", "circular"] = "linear",
 ) -> Tensor:
     """Each place of the cache looks up its update, which needs no scattering."""
-    if mode not in ("linear", "circular"):
-        raise ModelError(f"mode must be 'linear' or 'circular', not {mode!r}")
     if not update.size:
         return cache
     source = coordinates(cache.shape, axis)

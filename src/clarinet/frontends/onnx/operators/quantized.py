@@ -2,10 +2,11 @@
 
 import weakref
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 from clarinet import nn
-from clarinet.frontends.onnx.operators.windows import window_of
+from clarinet.frontends.onnx.operators.windows import Placement, window_of
+from clarinet.frontends.onnx.parameters import AttributesOf, Integers, NonNegative, least_rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
 from clarinet.ir import limits
@@ -60,7 +61,7 @@ def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tens
     axis = normalize_axis(axis, x.ndim)
     if block_size:
         return nn.take(parameter, limits.counting(x.shape[axis], INT32) // block_size, axis)
-    return parameter.reshape(with_extent((1,) * x.ndim, axis, -1))
+    return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.size))
 
 
 def stored(steps: Tensor, zero_point: Tensor) -> Tensor:
@@ -74,7 +75,7 @@ def quantize_linear(
     zero_point: Tensor | None = None,
     *,
     axis: int = 1,
-    block_size: int = 0,
+    block_size: NonNegative = 0,
     output_dtype: int = 0,
     precision: int = 0,
     saturate: int = 1,
@@ -108,7 +109,7 @@ def dequantize_linear(
     zero_point: Tensor | None = None,
     *,
     axis: int = 1,
-    block_size: int = 0,
+    block_size: NonNegative = 0,
     output_dtype: int = 0,
 ) -> Tensor:
     zero = as_tensor(0, x.dtype) if zero_point is None else zero_point
@@ -128,13 +129,13 @@ def dynamic_quantize_linear(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 @operator("ConvInteger")
 def conv_integer(
-    x: Tensor,
-    weight: Tensor,
+    x: Annotated[Integers, least_rank(3)],
+    weight: Annotated[Integers, least_rank(3)],
     x_zero_point: Tensor | None = None,
     weight_zero_point: Tensor | None = None,
     *,
     group: int = 1,
-    **placement: Any,
+    **placement: Placement,
 ) -> Tensor:
     window = window_of(x.shape[2:], weight.shape[2:], **placement)
     if weight_zero_point is not None:
@@ -152,7 +153,7 @@ def _per_row(parameter: Tensor) -> Tensor:
 
 @operator("MatMulInteger")
 def matmul_integer(
-    a: Tensor, b: Tensor, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None
+    a: Integers, b: Integers, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None
 ) -> Tensor:
     zero = 0 if a_zero_point is None else _per_row(a_zero_point)
     return matmul_sums(a, zero, b if b_zero_point is None else centered(b, b_zero_point))
@@ -160,16 +161,16 @@ def matmul_integer(
 
 @operator("QLinearConv")
 def qlinear_conv(
-    x: Tensor,
+    x: Annotated[Integers, least_rank(3)],
     x_scale: Tensor,
     x_zero_point: Tensor,
-    weight: Tensor,
+    weight: Annotated[Integers, least_rank(3)],
     weight_scale: Tensor,
     weight_zero_point: Tensor,
     scale: Tensor,
     zero_point: Tensor,
     bias: Tensor | None = None,
-    **window: Any,
+    **window: Annotated[Any, AttributesOf(conv_integer)],
 ) -> Tensor:
     sums = conv_integer(x, weight, x_zero_point, weight_zero_point, **window)
     if bias is not None:
@@ -179,10 +180,10 @@ def qlinear_conv(
 
 @operator("QLinearMatMul")
 def qlinear_matmul(
-    a: Tensor,
+    a: Integers,
     a_scale: Tensor,
     a_zero_point: Tensor,
-    b: Tensor,
+    b: Integers,
     b_scale: Tensor,
     b_zero_point: Tensor,
     scale: Tensor,

@@ -5,17 +5,19 @@ A node's key is a variable, which moves on with every run.
 
 import math
 import secrets
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from clarinet import nn
+from clarinet.frontends.onnx.parameters import Matrix, NonNegative
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir import limits
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor, varying
-from clarinet.ir.types import FLOAT32, DType, Shape
+from clarinet.ir.types import FLOAT32, DType
 
 _UINT32 = np.dtype(np.uint32)
 _GOLDEN_RATIO = 0x9E3779B9  # Of 2**32: a step that visits every key, and spreads them well.
@@ -28,8 +30,9 @@ def _mixed(x: Tensor) -> Tensor:
     return x ^ x >> 16
 
 
-def _uniform(shape: Shape, seed: float | None, kept: dict[str, Any]) -> Tensor:
+def _uniform(shape: Sequence[int], seed: float | None, kept: dict[str, Any]) -> Tensor:
     """Strictly between 0 and 1."""
+    limits.check_shape(shape)
     if "key" not in kept:
         start = secrets.randbits(32) if seed is None else np.float32(seed).view(_UINT32)
         kept["key"] = Variable(np.array(start, _UINT32))
@@ -48,7 +51,7 @@ def _type(dtype: int, like: Tensor | None) -> DType:
 def uniform(
     like: Tensor | None = None,
     *,
-    shape: Shape = (),
+    shape: Sequence[NonNegative] = (),
     dtype: int = 0,
     low: float = 0.0,
     high: float = 1.0,
@@ -64,7 +67,7 @@ def uniform(
 def normal(
     like: Tensor | None = None,
     *,
-    shape: Shape = (),
+    shape: Sequence[NonNegative] = (),
     dtype: int = 0,
     mean: float = 0.0,
     scale: float = 1.0,
@@ -85,10 +88,10 @@ def bernoulli(
 
 @operator("Multinomial")
 def multinomial(
-    logits: Tensor,
+    logits: Matrix,
     *,
     dtype: int = 6,
-    sample_size: int = 1,
+    sample_size: NonNegative = 1,
     seed: float | None = None,
     kept: dict[str, Any],
 ) -> Tensor:

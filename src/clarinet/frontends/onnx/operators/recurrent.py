@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.operators.elementwise import identity, softsign, thresholded_relu
+from clarinet.frontends.onnx.parameters import AttributesOf, Matrix, Rank3, Vector
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.nn.recurrent import Cell, Function, Gate, GRUCell, LSTMCell, RNNCell, bounded, unroll
@@ -45,6 +46,8 @@ class _Direction:
 
 
 def _activation(name: str, parameters: Sequence[Iterator[float]]) -> Function:
+    if name.lower() not in _ACTIVATIONS:
+        raise ModelError(f"there is no activation {name!r}")
     function, defaults = _ACTIVATIONS[name.lower()]
     values = [next(given, default) for given, default in zip(parameters, defaults, strict=False)]
     return lambda x: function(x, *values)
@@ -63,7 +66,7 @@ def _run(
     activation_beta: Sequence[float] = (),
     activations: Sequence[bytes] = (),
     clip: float = 0,
-    direction: str = "forward",
+    direction: Literal["forward", "reverse", "bidirectional"] = "forward",
     hidden_size: int = 0,
     layout: int = 0,
     before_product: Function = identity,
@@ -76,7 +79,11 @@ def _run(
         return value.transpose(1, 0, 2) if layout else value
 
     x, count = before_product(laid_out(x)), len(usual_activations)
-    names = [name.decode() for name in activations] or usual_activations * len(weights)
+    names = [name.decode(errors="replace") for name in activations] or usual_activations * len(
+        weights
+    )
+    if len(names) < count * len(weights):
+        raise ModelError(f"it needs {count} activations for each direction, not {names}")
     parameters = iter(activation_alpha), iter(activation_beta)
     functions = [_activation(name, parameters) for name in names]
     zero = as_tensor(0, x.dtype)
@@ -100,15 +107,18 @@ def _run(
     return [joined.transpose(2, 0, 1, 3) if layout else joined, *states]
 
 
+_Options: TypeAlias = Annotated[Any, AttributesOf(_run)]
+
+
 @operator("RNN")
 def rnn(
-    x: Tensor,
-    weights: Tensor,
-    recurrent: Tensor,
-    biases: Tensor | None = None,
-    lengths: Tensor | None = None,
-    hidden: Tensor | None = None,
-    **options: Any,
+    x: Rank3,
+    weights: Rank3,
+    recurrent: Rank3,
+    biases: Matrix | None = None,
+    lengths: Vector | None = None,
+    hidden: Rank3 | None = None,
+    **options: _Options,
 ) -> list[Tensor]:
     def cell(direction: _Direction) -> Cell:
         return RNNCell(direction.product(), direction.clipped(0))
@@ -118,15 +128,15 @@ def rnn(
 
 @operator("GRU")
 def gru(
-    x: Tensor,
-    weights: Tensor,
-    recurrent: Tensor,
-    biases: Tensor | None = None,
-    lengths: Tensor | None = None,
-    hidden: Tensor | None = None,
+    x: Rank3,
+    weights: Rank3,
+    recurrent: Rank3,
+    biases: Matrix | None = None,
+    lengths: Vector | None = None,
+    hidden: Rank3 | None = None,
     *,
     linear_before_reset: int = 0,
-    **options: Any,
+    **options: _Options,
 ) -> list[Tensor]:
     def cell(direction: _Direction) -> Cell:
         gates = 2 * recurrent.shape[-1]
@@ -144,17 +154,17 @@ def gru(
 
 @operator("LSTM")
 def lstm(
-    x: Tensor,
-    weights: Tensor,
-    recurrent: Tensor,
-    biases: Tensor | None = None,
-    lengths: Tensor | None = None,
-    hidden: Tensor | None = None,
-    memory: Tensor | None = None,
-    peepholes: Tensor | None = None,
+    x: Rank3,
+    weights: Rank3,
+    recurrent: Rank3,
+    biases: Matrix | None = None,
+    lengths: Vector | None = None,
+    hidden: Rank3 | None = None,
+    memory: Rank3 | None = None,
+    peepholes: Matrix | None = None,
     *,
     input_forget: int = 0,
-    **options: Any,
+    **options: _Options,
 ) -> list[Tensor]:
     def cell(direction: _Direction) -> Cell:
         names = ["input", "output", "unused" if input_forget else "forget", "cell"]

@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.registry import IntList, operator
+from clarinet.frontends.onnx.parameters import IntList, Positive
+from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, compute_type, normalize_axis
@@ -83,6 +84,6 @@ def global_max_pool(x: Tensor) -> Tensor:
 
 
 @operator("GlobalLpPool")
-def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
+def global_lp_pool(x: Tensor, *, p: Positive = 2) -> Tensor:
     powers = abs(x.astype(compute_type(x.dtype))) ** p
     return (_sum(powers, range(2, x.ndim)) ** (1 / p)).astype(x.dtype)

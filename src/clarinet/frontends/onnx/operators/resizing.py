@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from clarinet.frontends.onnx.operators.interpolation import (
     linear_taps,
     rounded_to,
 )
+from clarinet.frontends.onnx.parameters import Integers, one_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent
 from clarinet.nn.movement import gather
-from clarinet.nn.resizing import Mode, Rounding
+from clarinet.nn.resizing import Coordinates, Mode, Rounding
 
 _ROUNDINGS: dict[str, Rounding] = {
     "round_prefer_floor": "half_down",
@@ -40,7 +41,12 @@ _NEAREST: dict[Rounding, Callable[[Tensor], Tensor]] = {
 
 @operator("Upsample")
 @operator("Resize", since=10)
-def upsample(x: Tensor, scales: Tensor | list[float], *, mode: str = "nearest") -> Tensor:
+def upsample(
+    x: Tensor,
+    scales: Tensor | list[float],
+    *,
+    mode: Literal["nearest", "linear", "bilinear"] = "nearest",
+) -> Tensor:
     factors = numbers(scales)
     sizes = _scaled(x.shape, factors)
     if mode != "nearest":
@@ -60,24 +66,29 @@ def resize(
     x: Tensor,
     roi: Tensor | None = None,
     scales: Tensor | None = None,
-    sizes: Tensor | None = None,
+    sizes: Integers | None = None,
     *,
     antialias: int = 0,
     axes: list[int] | None = None,
-    coordinate_transformation_mode: str = "half_pixel",
+    coordinate_transformation_mode: Coordinates | Literal["tf_crop_and_resize"] = "half_pixel",
     cubic_coeff_a: float = -0.75,
     exclude_outside: int = 0,
     extrapolation_value: float = 0.0,
-    keep_aspect_ratio_policy: str = "stretch",
+    keep_aspect_ratio_policy: Literal["stretch", "not_larger", "not_smaller"] = "stretch",
     mode: Mode = "nearest",
-    nearest_mode: str = "round_prefer_floor",
+    nearest_mode: Annotated[str, one_of(list(_ROUNDINGS))] = "round_prefer_floor",
 ) -> Tensor:
     axes = [normalize_axis(axis, x.ndim) for axis in axes or range(x.ndim)]
     extents = tuple(x.shape[axis] for axis in axes)
     wanted, factors = numbers(sizes), numbers(scales)
     if not wanted and not factors:
         raise ModelError("it has neither scales nor sizes")
+    if wanted:
+        factors = factors and _checked("scales", factors, extents)
+        limits.check_shape(_checked("sizes", wanted, extents))
     if wanted and keep_aspect_ratio_policy != "stretch":
+        if 0 in extents:
+            raise ModelError(f"the extents {extents} have no aspect ratio to keep")
         pick = min if keep_aspect_ratio_policy == "not_larger" else max
         factor = pick(new / old for new, old in zip(wanted, extents, strict=True))
         wanted, factors = [math.floor(factor * n + 0.5) for n in extents], [factor] * len(axes)
@@ -163,6 +174,14 @@ class _Crop:
         return interpolate(x, {axis: taps}, shape) / nn.sum(taps.weights, 0)
 
 
+def _checked(name: str, values: list[Any], extents: tuple[int, ...]) -> list[Any]:
+    if len(values) != len(extents) or not all(n >= 0 for n in values):
+        raise ModelError(f"the extents {extents} cannot be resized with the {name} {values}")
+    return values
+
+
 def _scaled(extents: tuple[int, ...], factors: list[float]) -> list[int]:
+    _checked("scales", factors, extents)
+    limits.check(max(factors, default=0), limits.MOST_ELEMENTS, "copies of an element")
     # In float32, where 10 times the stored 0.7 is 7 and not just below it.
     return [int(np.float32(n) * np.float32(f)) for n, f in zip(extents, factors, strict=True)]

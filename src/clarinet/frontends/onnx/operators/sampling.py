@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -18,7 +18,18 @@ from clarinet.frontends.onnx.operators.interpolation import (
     nearest_taps,
     rounded_to,
 )
-from clarinet.frontends.onnx.operators.windows import window_of
+from clarinet.frontends.onnx.operators.windows import Placement, window_of
+from clarinet.frontends.onnx.parameters import (
+    AttributesOf,
+    Floats,
+    Integers,
+    Matrix,
+    Positive,
+    Rank4,
+    Spatial,
+    Vector,
+    one_of,
+)
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import along, extent_of
 from clarinet.ir import limits
@@ -39,8 +50,10 @@ _SAMPLES_NEAR_A_PIXEL = 6
 
 
 @operator("AffineGrid")
-def affine_grid(theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:
+def affine_grid(theta: Tensor, size: Integers, *, align_corners: int = 0) -> Tensor:
     """ONNX's own body for it loses the axis of a batch of one."""
+    if size.size < 3:
+        raise ModelError(f"a size of {numbers(size)} has no spatial axes")
     batch, _, *extents = numbers(size)
     rank = len(extents)
     if theta.shape != (batch, rank, rank + 1):
@@ -58,12 +71,12 @@ def affine_grid(theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tenso
 
 @operator("GridSample")
 def grid_sample(
-    x: Tensor,
-    grid: Tensor,
+    x: Spatial,
+    grid: Floats,
     *,
     align_corners: int = 0,
-    mode: str = "linear",
-    padding_mode: str = "zeros",
+    mode: Annotated[str, one_of(list(_FILTERS))] = "linear",
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
 ) -> Tensor:
     if grid.ndim != x.ndim or (len(grid), grid.shape[-1]) != (len(x), x.ndim - 2):
         raise ModelError(f"a grid of shape {grid.shape} does not fit an input of {x.shape}")
@@ -86,15 +99,15 @@ def grid_sample(
 
 @operator("DeformConv")
 def deform_conv(
-    x: Tensor,
-    weight: Tensor,
+    x: Spatial,
+    weight: Spatial,
     offset: Tensor,
     bias: Tensor | None = None,
     mask: Tensor | None = None,
     *,
     group: int = 1,
-    offset_group: int = 1,
-    **placement: Any,
+    offset_group: Positive = 1,
+    **placement: Placement,
 ) -> Tensor:
     """Samples what each cell of each window sees, and convolves those lists."""
     batch, channels, *spatial = x.shape
@@ -171,14 +184,14 @@ class _Bins:
 
 @operator("RoiAlign", since=16)
 def roi_align(
-    x: Tensor,
-    boxes: Tensor,
-    batch_indices: Tensor,
+    x: Rank4,
+    boxes: Matrix,
+    batch_indices: Vector,
     *,
-    coordinate_transformation_mode: str = "half_pixel",
-    mode: str = "avg",
-    output_height: int = 1,
-    output_width: int = 1,
+    coordinate_transformation_mode: Literal["half_pixel", "output_half_pixel"] = "half_pixel",
+    mode: Literal["avg", "max"] = "avg",
+    output_height: Positive = 1,
+    output_width: Positive = 1,
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
 ) -> Tensor:
@@ -229,7 +242,10 @@ def _weighted_sums(images: Tensor, owners: Tensor, rows: Tensor, columns: Tensor
 
 @operator("RoiAlign")
 def roi_align_without_shift(
-    x: Tensor, boxes: Tensor, batch_indices: Tensor, **options: Any
+    x: Rank4,
+    boxes: Matrix,
+    batch_indices: Vector,
+    **options: Annotated[Any, AttributesOf(roi_align)],
 ) -> Tensor:
     options = {"coordinate_transformation_mode": "output_half_pixel", **options}
     return roi_align(x, boxes, batch_indices, **options)

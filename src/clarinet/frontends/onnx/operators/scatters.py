@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.operators.windows import window_of
+from clarinet.frontends.onnx.operators.windows import Placement, window_of
+from clarinet.frontends.onnx.parameters import Integers, Rank3, least_rank, one_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import coordinates, extent_of
 from clarinet.ir import limits
@@ -24,6 +25,7 @@ _COMBINATIONS: dict[str, Literal["replace", "add", "multiply", "maximum", "minim
     "max": "maximum",
     "min": "minimum",
 }
+_Reduction: TypeAlias = Annotated[str, one_of([*_COMBINATIONS, "mean"])]
 
 
 def _zeros(shape: Sequence[int], like: Tensor) -> Tensor:
@@ -55,7 +57,13 @@ def _scatter(rows: Tensor, places: Tensor, updates: Tensor, reduction: str) -> T
 
 
 @operator("ScatterND")
-def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+def scatter_nd(
+    x: Tensor,
+    indices: Annotated[Integers, least_rank(1)],
+    updates: Tensor,
+    *,
+    reduction: _Reduction = "none",
+) -> Tensor:
     *listed, depth = indices.shape
     indexed, rest = x.shape[:depth], x.shape[depth:]
     if depth > x.ndim or updates.shape != (*listed, *rest):
@@ -68,7 +76,7 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
 @operator("Scatter")
 @operator("ScatterElements")
 def scatter_elements(
-    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+    x: Tensor, indices: Integers, updates: Tensor, *, axis: int = 0, reduction: _Reduction = "none"
 ) -> Tensor:
     if indices.shape != updates.shape or indices.ndim != x.ndim:
         raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
@@ -80,7 +88,7 @@ def scatter_elements(
 
 @operator("MaxUnpool")
 def max_unpool(
-    x: Tensor, indices: Tensor, output_shape: Tensor | None = None, **placement: Any
+    x: Tensor, indices: Integers, output_shape: Integers | None = None, **placement: Placement
 ) -> Tensor:
     window = window_of(x.shape[2:], **placement)
     steps = zip(x.shape[2:], window.stride, window.size, window.padding, strict=True)
@@ -90,9 +98,13 @@ def max_unpool(
 
 
 @operator("Col2Im")
-def col2im(x: Tensor, image_shape: Tensor, block_shape: Tensor, **placement: Any) -> Tensor:
+def col2im(
+    x: Rank3, image_shape: Integers, block_shape: Integers, **placement: Placement
+) -> Tensor:
     image = tuple(numbers(image_shape))
     window = window_of(image, numbers(block_shape), **placement)
+    limits.check_shape(image)
+    limits.check_table(*window.size, *window.output_extents(image))
     pixels = limits.counting(math.prod(image), INT32).reshape(1, *image, 1)
     places = np.stack([tap.ravel() for tap in window.taps(pixels, -1)])
     batch, channels = len(x), x.shape[1] // len(places)

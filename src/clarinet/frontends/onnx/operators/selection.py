@@ -6,9 +6,10 @@ from typing import Literal
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.parameters import Integer, Integers, NonScalar, Rank3
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
-from clarinet.ir.types import INT64
+from clarinet.ir.types import INT64, normalize_axis
 from clarinet.nn import sequential
 from clarinet.nn.movement import gather_nd
 
@@ -16,7 +17,7 @@ from clarinet.nn.movement import gather_nd
 def _accumulate(
     operation: Literal["add", "multiply"],
     x: Tensor,
-    axis: Tensor,
+    axis: Integer,
     *,
     exclusive: bool = False,
     reverse: bool = False,
@@ -30,7 +31,7 @@ operator("CumProd")(partial(_accumulate, "multiply"))
 
 @operator("TopK")
 def top_k(
-    x: Tensor, k: Tensor | int, *, axis: int = -1, largest: bool = True, sorted: bool = True
+    x: Tensor, k: Integer | int, *, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Tensor]:
     values, positions = sequential.top_k(nn.moveaxis(x, axis, -1), *numbers(k), largest=largest)
     return [nn.moveaxis(y, -1, axis) for y in (values, positions.astype(INT64))]
@@ -42,9 +43,11 @@ def non_zero(x: Tensor) -> Tensor:
 
 
 @operator("Compress")
-def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
+def compress(x: Tensor, condition: NonScalar, *, axis: int | None = None) -> Tensor:
     x, axis = (nn.flatten(x), 0) if axis is None else (x, axis)
-    return nn.take(x, sequential.flat_nonzero(condition[: x.shape[axis]]), axis)
+    return nn.take(
+        x, sequential.flat_nonzero(condition[: x.shape[normalize_axis(axis, x.ndim)]]), axis
+    )
 
 
 @operator("Unique")
@@ -56,9 +59,9 @@ def unique(x: Tensor, *, axis: int | None = None, sorted: bool = True) -> list[T
 
 @operator("NonMaxSuppression")
 def non_max_suppression(
-    boxes: Tensor,
-    scores: Tensor,
-    most: Tensor | None = None,
+    boxes: Rank3,
+    scores: Rank3,
+    most: Integers | None = None,
     overlap: Tensor | None = None,
     threshold: Tensor | None = None,
     *,

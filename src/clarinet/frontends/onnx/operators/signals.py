@@ -4,12 +4,14 @@ As in ONNX, a signal's last axis holds the real part and, if there is one, the i
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.parameters import Integer, Scalar, Vector, rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir import limits
@@ -73,8 +75,8 @@ def _with_length(x: Tensor, length: int) -> Tensor:
 @operator("DFT", since=20)
 def dft(
     x: Tensor,
-    dft_length: Tensor | None = None,
-    axis: Tensor | int | None = None,
+    dft_length: Integer | None = None,
+    axis: Integer | int | None = None,
     *,
     inverse: int = 0,
     onesided: int = 0,
@@ -85,6 +87,8 @@ def dft(
     signal = nn.moveaxis(x, along, -2).astype(compute_type(x.dtype))
     is_half = inverse and onesided
     (length,) = numbers(dft_length) or [2 * (x.shape[along] - 1) if is_half else x.shape[along]]
+    if length < 1:
+        raise ModelError(f"a transform cannot have the length {length}")
     half = length // 2 + 1
     if is_half:
         # Each bin stands for its mirror image too, which adds as much again to the real part.
@@ -101,7 +105,7 @@ def dft(
 @operator("DFT")
 def dft_with_axis_attribute(
     x: Tensor,
-    dft_length: Tensor | None = None,
+    dft_length: Integer | None = None,
     *,
     axis: int = 1,
     inverse: int = 0,
@@ -112,14 +116,16 @@ def dft_with_axis_attribute(
 
 @operator("STFT")
 def stft(
-    signal: Tensor,
-    frame_step: Tensor,
-    window: Tensor | None = None,
-    frame_length: Tensor | None = None,
+    signal: Annotated[Tensor, rank(2, 3)],
+    frame_step: Integer,
+    window: Vector | None = None,
+    frame_length: Integer | None = None,
     *,
     onesided: int = 1,
 ) -> Tensor:
     batch, samples, parts = signal.shape if signal.ndim == 3 else (*signal.shape, 1)
+    if parts not in (1, 2):
+        raise ModelError(f"{signal} is not a real or complex signal")
     (step,) = numbers(frame_step)
     (length,) = [window.size] if window is not None else numbers(frame_length) or [samples]
     if step < 1 or not 0 < length <= samples:
@@ -134,11 +140,11 @@ def stft(
 
 @operator("MelWeightMatrix")
 def mel_weight_matrix(
-    num_mel_bins: Tensor,
-    dft_length: Tensor,
-    sample_rate: Tensor,
-    lower_edge_hertz: Tensor,
-    upper_edge_hertz: Tensor,
+    num_mel_bins: Integer,
+    dft_length: Integer,
+    sample_rate: Scalar,
+    lower_edge_hertz: Scalar,
+    upper_edge_hertz: Scalar,
     *,
     output_datatype: int = 1,
 ) -> Tensor:

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, Literal, TypeAlias
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
+from clarinet.errors import ModelError
+from clarinet.frontends.onnx.parameters import AttributesOf, Positive
 from clarinet.frontends.onnx.registry import before_and_after, operator
 from clarinet.ir import limits
 from clarinet.ir.primitives import Window
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import Shape, ceil_div, compute_type
-from clarinet.nn.arguments import NamedPadding, as_window, split_padding
+from clarinet.nn.arguments import NamedPadding, as_window, per_axis, split_padding
 from clarinet.nn.pooling import overhanging
 
+_AutoPad: TypeAlias = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""]
 _AUTO_PADS: dict[str, NamedPadding] = {
     "SAME_UPPER": "same",
     "SAME_LOWER": "same_lower",
@@ -27,18 +29,19 @@ def window_of(
     size: Sequence[int] = (),
     /,
     *,
-    auto_pad: str = "NOTSET",
+    auto_pad: _AutoPad = "NOTSET",
     dilations: Sequence[int] = (),
     kernel_shape: Sequence[int] = (),
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
-    **unknown: Any,
 ) -> Window:
     """Reads the attributes that place a window. Weights tell its `size`, where there are any."""
-    if unknown:
-        raise UnsupportedError(f"the attribute {next(iter(unknown))!r} is not supported")
     padding = (before_and_after(pads) or 0) if auto_pad in ("NOTSET", "") else _AUTO_PADS[auto_pad]
     return as_window(spatial, size or kernel_shape, strides or 1, dilations or 1, padding)
+
+
+Placement: TypeAlias = Annotated[Any, AttributesOf(window_of)]
+"""For the ``**placement`` of an operator that has a window."""
 
 
 def _placement(window: Window) -> dict[str, Any]:
@@ -48,7 +51,7 @@ def _placement(window: Window) -> dict[str, Any]:
 
 @operator("Conv")
 def conv(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, *, group: int = 1, **placement: Any
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, *, group: int = 1, **placement: Placement
 ) -> Tensor:
     window = window_of(x.shape[2:], weight.shape[2:], **placement)
     return nn.conv(x, weight, bias, groups=group, **_placement(window))
@@ -60,16 +63,18 @@ def conv_transpose(
     weight: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
     group: int = 1,
     output_padding: list[int] | None = None,
     output_shape: list[int] | None = None,
-    **placement: Any,
+    **placement: Placement,
 ) -> Tensor:
     spatial = x.shape[2:]
-    window = window_of(spatial, weight.shape[2:], auto_pad=auto_pad, **placement)
-    padding, extra = list(window.padding), list(output_padding or [0] * len(spatial))
-    if output_shape or auto_pad.startswith("SAME"):
+    window, auto_pad = window_of(spatial, weight.shape[2:], **placement), placement.get("auto_pad")
+    padding = list(window.padding)
+    extra = list(per_axis("output_padding", output_padding or 0, len(spatial), least=0))
+    if output_shape and len(output_shape) < len(spatial):
+        raise ModelError(f"output_shape needs {len(spatial)} numbers, not {output_shape}")
+    if output_shape or auto_pad in ("SAME_UPPER", "SAME_LOWER"):
         for axis, (extent, step) in enumerate(zip(spatial, window.stride, strict=True)):
             wanted = output_shape[axis - len(spatial)] if output_shape else extent * step
             excess = (extent - 1) * step + window.span[axis] + extra[axis] - wanted
@@ -81,7 +86,7 @@ def conv_transpose(
 
 @operator("MaxPool")
 def max_pool(
-    x: Tensor, *, ceil_mode: int = 0, storage_order: int = 0, outputs: int, **placement: Any
+    x: Tensor, *, ceil_mode: int = 0, storage_order: int = 0, outputs: int, **placement: Placement
 ) -> list[Tensor]:
     window = window_of(x.shape[2:], **placement)
     pooled = nn.max_pool(x, window.size, ceil_mode=bool(ceil_mode), **_placement(window))
@@ -110,7 +115,7 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
 
 @operator("AveragePool")
 def average_pool(
-    x: Tensor, *, ceil_mode: int = 0, count_include_pad: int = 0, **placement: Any
+    x: Tensor, *, ceil_mode: int = 0, count_include_pad: int = 0, **placement: Placement
 ) -> Tensor:
     window = window_of(x.shape[2:], **placement)
     if ceil_mode and max(window.dilation) > 1:
@@ -127,7 +132,7 @@ def average_pool(
 
 
 @operator("LpPool")
-def lp_pool(x: Tensor, *, ceil_mode: int = 0, p: int = 2, **placement: Any) -> Tensor:
+def lp_pool(x: Tensor, *, ceil_mode: int = 0, p: Positive = 2, **placement: Placement) -> Tensor:
     window = window_of(x.shape[2:], **placement)
     # With zeros under every overhang, each mean is of the same number of cells.
     padding, kept = [], []

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,6 +12,15 @@ from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
 from clarinet.frontends.onnx.operators.positions import tensor_scatter
+from clarinet.frontends.onnx.parameters import (
+    AttributesOf,
+    Integer,
+    Integers,
+    Matrix,
+    Positive,
+    Rank4,
+    rank,
+)
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import coordinates, extent_of
 from clarinet.ir import limits
@@ -29,6 +38,8 @@ def _refuse(**options: object) -> None:
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
+    if x.ndim != 3 or heads < 1 or x.shape[2] % heads or not x.shape[2]:
+        raise ModelError(f"a tensor of shape {x.shape} cannot be split into {heads} heads")
     return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).transpose(0, 2, 1, 3)
 
 
@@ -39,6 +50,8 @@ def _merge_heads(x: Tensor) -> Tensor:
 def _grouped_product(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b``, where a run of heads of `a` may share one head of `b`."""
     batch, heads, rows, depth = a.shape
+    if not b.shape[1] or heads % b.shape[1]:
+        raise ModelError(f"{heads} heads of queries cannot share {b.shape[1]} of keys and values")
     stacked = a.reshape(batch, b.shape[1], heads // b.shape[1] * rows, depth)
     return nn.matmul(stacked, b).reshape(batch, heads, rows, b.shape[-1])
 
@@ -62,7 +75,7 @@ def _unmasked(mask: Tensor, scores: Tensor) -> Tensor:
         return nn.expand_dims(mask > 0, range(1, 5 - mask.ndim))
     if mask.shape not in ((batch,), (2 * batch,)):
         raise UnsupportedError(f"a mask of shape {mask.shape} is not supported")
-    end, *start = mask.reshape(-1, batch, 1, 1, 1)
+    end, *start = mask.reshape(1 if mask.size == batch else 2, batch, 1, 1, 1)
     return (keys < end) & (keys >= start[0]) if start else keys < end
 
 
@@ -73,6 +86,7 @@ def _attend(
     past: Sequence[Tensor],
     mask: Tensor | None,
     bias: Tensor | None,
+    /,
     *,
     mask_filter_value: float = _MASK_FILTER,
     scale: float = 0,
@@ -82,11 +96,13 @@ def _attend(
     """The result, and the keys and the values with those of the `past` before them."""
     _refuse(**others)
     earlier = extent_of(past[0], 2) if past else 0
+    if len(past) not in (0, 2) or any(x.ndim != 4 for x in (query, key, value, *past)):
+        raise ModelError("its queries, keys and values, past ones too, do not come in heads")
     if past:
         key, value = (nn.concatenate(pair, 2) for pair in zip(past, (key, value), strict=True))
     scores = _scores(query, key, scale)
     if bias is not None:
-        scores = scores + bias
+        scores = scores + nn.broadcast_to(bias, scores.shape)
     if mask is not None:
         scores = scores + nn.where(_unmasked(mask, scores), 0, mask_filter_value)
     if unidirectional and query.shape[2] > 1:
@@ -100,12 +116,15 @@ def _self_attention(
     mask: Tensor | None,
     past: Tensor | None,
     bias: Tensor | None,
+    /,
     *,
     num_heads: int,
     qkv_hidden_sizes: Sequence[int] = (),
     outputs: int,
-    **options: Any,
+    **options: Annotated[Any, AttributesOf(_attend)],
 ) -> list[Tensor]:
+    if len(qkv_hidden_sizes) not in (0, 3):
+        raise ModelError(f"qkv_hidden_sizes needs 3 numbers, not {qkv_hidden_sizes}")
     parts = nn.split(projected, qkv_hidden_sizes or 3, -1)
     query, key, value = (_split_heads(x, num_heads) for x in parts)
     earlier = [] if past is None else list(past)
@@ -119,12 +138,12 @@ def attention(
     weights: Tensor,
     bias: Tensor | None = None,
     mask: Tensor | None = None,
-    past: Tensor | None = None,
+    past: Annotated[Tensor, rank(5)] | None = None,
     attention_bias: Tensor | None = None,
     past_sequence_length: Tensor | None = None,
     *,
     outputs: int,
-    **options: Any,
+    **options: Annotated[Any, AttributesOf(_self_attention)],
 ) -> list[Tensor]:
     _refuse(past_sequence_length=past_sequence_length)
     projected = nn.linear(x, weights.transpose(), bias)
@@ -133,18 +152,18 @@ def attention(
 
 @operator("com.microsoft.QAttention")
 def quantized_attention(
-    x: Tensor,
-    weights: Tensor,
+    x: Integers,
+    weights: Integers,
     bias: Tensor,
     x_scale: Tensor,
     weight_scale: Tensor,
     mask: Tensor | None = None,
     x_zero_point: Tensor | None = None,
     weight_zero_point: Tensor | None = None,
-    past: Tensor | None = None,
+    past: Annotated[Tensor, rank(5)] | None = None,
     *,
     outputs: int,
-    **options: Any,
+    **options: Annotated[Any, AttributesOf(_self_attention)],
 ) -> list[Tensor]:
     projected = matmul_integer_to_float(
         x, weights, x_scale, weight_scale, x_zero_point, weight_zero_point, bias
@@ -154,7 +173,7 @@ def quantized_attention(
 
 @operator("com.microsoft.MultiHeadAttention")
 def multi_head_attention(
-    query: Tensor,
+    query: Annotated[Tensor, rank(3, 5)],
     key: Tensor | None = None,
     value: Tensor | None = None,
     bias: Tensor | None = None,
@@ -166,7 +185,7 @@ def multi_head_attention(
     cache_indirection: Tensor | None = None,
     *,
     num_heads: int,
-    **options: Any,
+    **options: Annotated[Any, AttributesOf(_attend)],
 ) -> list[Tensor]:
     _refuse(past_sequence_length=past_sequence_length, cache_indirection=cache_indirection)
     parts: list[Tensor] = []
@@ -200,10 +219,10 @@ def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, interleaved
 
 @operator("com.microsoft.RotaryEmbedding")
 def rotary_embedding(
-    x: Tensor,
+    x: Annotated[Tensor, rank(3, 4)],
     positions: Tensor,
-    cos: Tensor,
-    sin: Tensor,
+    cos: Matrix,
+    sin: Matrix,
     *,
     interleaved: int = 0,
     is_packed_batching: int = 0,
@@ -214,7 +233,7 @@ def rotary_embedding(
     _refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
     heads = x
     if x.ndim == 3:
-        heads = _split_heads(x, num_heads or x.shape[2] // (2 * cos.shape[1]))
+        heads = _split_heads(x, num_heads or x.shape[2] // max(2 * cos.shape[1], 1))
     if positions.ndim < 2:  # Only the first position is given.
         positions = positions.reshape(1, 1) + limits.counting(heads.shape[2])
     count = (rotary_embedding_dim or heads.shape[3]) // 2
@@ -235,12 +254,12 @@ def group_query_attention(
     query: Tensor,
     key: Tensor | None = None,
     value: Tensor | None = None,
-    past_key: Tensor | None = None,
-    past_value: Tensor | None = None,
-    last_positions: Tensor | None = None,
-    total_sequence_length: Tensor | None = None,
-    cos: Tensor | None = None,
-    sin: Tensor | None = None,
+    past_key: Rank4 | None = None,
+    past_value: Rank4 | None = None,
+    last_positions: Integers | None = None,
+    total_sequence_length: Integer | None = None,
+    cos: Matrix | None = None,
+    sin: Matrix | None = None,
     position_ids: Tensor | None = None,
     attention_bias: Tensor | None = None,
     head_sink: Tensor | None = None,
@@ -250,8 +269,8 @@ def group_query_attention(
     k_norm_weight: Tensor | None = None,
     query_seqlens: Tensor | None = None,
     *,
-    num_heads: int,
-    kv_num_heads: int,
+    num_heads: Positive,
+    kv_num_heads: Positive,
     causal: int = 1,
     do_rotary: int = 0,
     k_norm_epsilon: float = 0,
@@ -306,7 +325,7 @@ def group_query_attention(
     if softcap:
         scores = softcap * nn.tanh(scores / softcap)
     if attention_bias is not None:
-        scores = scores + attention_bias[..., :total]
+        scores = scores + nn.broadcast_to(attention_bias[..., :total], scores.shape)
     keys, last = coordinates(scores.shape, -1), ends[:, None, None, None] - 1
     newest = nn.minimum(positions[:, None, :, None], last) if causal else last
     is_seen = keys <= newest

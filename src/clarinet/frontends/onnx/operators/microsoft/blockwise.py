@@ -1,9 +1,12 @@
 """Weights of a few bits each, with a scale for each block of them."""
 
+from typing import Literal
+
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.operators.bits import bit_fields
 from clarinet.frontends.onnx.operators.quantized import spread
+from clarinet.frontends.onnx.parameters import Integers, NonScalar, Positive
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of
 from clarinet.ir.tensor import Tensor, as_tensor
@@ -19,15 +22,15 @@ def _unpacked(packed: Tensor, bits: int) -> Tensor:
 @operator("com.microsoft.MatMulNBits")
 def matmul_n_bits(
     x: Tensor,
-    packed: Tensor,
+    packed: Integers,
     scales: Tensor,
     zero_points: Tensor | None = None,
     block_indices: Tensor | None = None,
     bias: Tensor | None = None,
     *,
-    K: int,
-    N: int,
-    block_size: int,
+    K: Positive,
+    N: Positive,
+    block_size: Positive,
     bits: int = 4,
     accuracy_level: int = 0,
     weight_prepacked: int = 0,
@@ -36,7 +39,7 @@ def matmul_n_bits(
     if weight_prepacked or not packed.size:
         raise UnsupportedError("prepacked or omitted weights are not supported")
     blocks = ceil_div(K, block_size)
-    levels = _unpacked(packed.reshape(N, -1), bits)[:, :K]
+    levels = _unpacked(packed.reshape(N, packed.size // N), bits)[:, :K]
 
     def per_weight(parameter: Tensor) -> Tensor:
         if block_indices is None:
@@ -45,7 +48,7 @@ def matmul_n_bits(
 
     zero = as_tensor(2 ** (bits - 1), UINT8)
     if zero_points is not None:
-        rows = zero_points.reshape(N, -1)
+        rows = zero_points.reshape(N, zero_points.size // N)
         zero = per_weight(_unpacked(rows, bits) if rows.dtype == UINT8 else rows)
     weights = (levels.astype(FLOAT32) - zero) * per_weight(scales.reshape(N, blocks))
     return nn.linear(x, weights, bias)
@@ -53,13 +56,13 @@ def matmul_n_bits(
 
 @operator("com.microsoft.GatherBlockQuantized")
 def gather_block_quantized(
-    table: Tensor,
-    indices: Tensor,
-    scales: Tensor,
-    zero_points: Tensor | None = None,
+    table: Integers,
+    indices: Integers,
+    scales: NonScalar,
+    zero_points: NonScalar | None = None,
     *,
-    bits: int = 4,
-    block_size: int = 128,
+    bits: Literal[2, 4, 8] = 4,
+    block_size: Positive = 128,
     gather_axis: int = 0,
     quantize_axis: int = 1,
 ) -> Tensor:

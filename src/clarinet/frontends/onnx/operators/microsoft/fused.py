@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.onnx.operators import elementwise
 from clarinet.frontends.onnx.operators.products import gemm, scale_and_add, transposed_if
 from clarinet.frontends.onnx.operators.windows import conv, max_pool
+from clarinet.frontends.onnx.parameters import AttributesOf
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
 
@@ -47,7 +48,7 @@ def fused_conv(
     *,
     activation: str = "",
     activation_params: Sequence[float] = (),
-    **options: Any,
+    **options: Annotated[Any, AttributesOf(conv)],
 ) -> Tensor:
     sums = conv(x, weight, bias, **options)
     return _activated(sums if residual is None else sums + residual, activation, *activation_params)
@@ -63,7 +64,7 @@ def fused_gemm(
     activation_alpha: float | None = None,
     activation_beta: float | None = None,
     activation_gamma: float | None = None,
-    **options: Any,
+    **options: Annotated[Any, AttributesOf(gemm)],
 ) -> Tensor:
     parameters = {"alpha": activation_alpha, "beta": activation_beta, "gamma": activation_gamma}
     return _activated(gemm(a, b, c, **options), activation, **parameters)
@@ -87,13 +88,18 @@ def fused_matmul(
 
 
 @operator("com.microsoft.NhwcConv")
-def nhwc_conv(x: Tensor, weight: Tensor, bias: Tensor | None = None, **options: Any) -> Tensor:
+def nhwc_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    **options: Annotated[Any, AttributesOf(conv)],
+) -> Tensor:
     sums = conv(nn.moveaxis(x, -1, 1), nn.moveaxis(weight, -1, 1), bias, **options)
     return nn.moveaxis(sums, 1, -1)
 
 
 @operator("com.microsoft.NhwcMaxPool")
-def nhwc_max_pool(x: Tensor, **options: Any) -> Tensor:
+def nhwc_max_pool(x: Tensor, **options: Annotated[Any, AttributesOf(max_pool)]) -> Tensor:
     (pooled,) = max_pool(nn.moveaxis(x, -1, 1), outputs=1, **options)
     return nn.moveaxis(pooled, 1, -1)
 
@@ -129,9 +135,11 @@ def bias_add(x: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
 def bias_softmax(x: Tensor, bias: Tensor, *, is_inner_broadcast: int, axis: int = 1) -> Tensor:
     """A row of the bias serves either a run of neighbouring rows or one row of each such run."""
     length = math.prod(x.shape[axis:])
-    biases = bias.reshape(-1, length)
+    if not x.size:
+        return x
+    biases, runs = bias.reshape(bias.size // length, length), x.size // max(bias.size, 1)
     if is_inner_broadcast:
-        sums = x.reshape(len(biases), -1, length) + biases[:, None]
+        sums = x.reshape(len(biases), runs, length) + biases[:, None]
     else:
-        sums = x.reshape(-1, *biases.shape) + biases
+        sums = x.reshape(runs, *biases.shape) + biases
     return nn.softmax(sums).reshape(x.shape)

@@ -8,6 +8,7 @@ from clarinet.frontends.onnx.operators.normalization import (
     layer_normalization,
     simplified_layer_normalization,
 )
+from clarinet.frontends.onnx.parameters import Matrix
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32
@@ -44,7 +45,7 @@ def skip_simplified_layer_normalization(
 
 @operator("com.microsoft.EmbedLayerNormalization")
 def embed_layer_normalization(
-    ids: Tensor,
+    ids: Matrix,
     segment_ids: Tensor | None = None,
     words: Tensor | None = None,
     positions: Tensor | None = None,

@@ -1,8 +1,8 @@
 """Quantized operators. Products sum integers; the others compute on the real values, fused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from clarinet import nn
 from clarinet.errors import ModelError
@@ -20,7 +20,8 @@ from clarinet.frontends.onnx.operators.quantized import (
 from clarinet.frontends.onnx.operators.recurrent import lstm
 from clarinet.frontends.onnx.operators.reductions import global_average_pool
 from clarinet.frontends.onnx.operators.windows import average_pool
-from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.onnx.parameters import AttributesOf, Integers, Matrix, Rank3, Vector
+from clarinet.frontends.onnx.registry import Operator, operator
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32
 
@@ -30,6 +31,8 @@ operator("com.microsoft.DequantizeLinear")(dequantize_linear)
 
 def _real(*operands: Tensor | None) -> list[Tensor]:
     """The real values of operands that each come as integers, a scale and maybe a zero point."""
+    if len(operands) % 3:
+        raise ModelError("each quantized input needs a scale and a place for its zero point")
     values = []
     for start in range(0, len(operands), 3):
         integers, scale, zero_point = operands[start : start + 3]
@@ -40,27 +43,29 @@ def _real(*operands: Tensor | None) -> list[Tensor]:
 
 
 def _on_real_values(
-    function: Callable[..., Tensor], arity: int, *inputs: Tensor | None, **attributes: Any
+    inner: Operator, arity: int, /, *inputs: Tensor | None, **attributes: Any
 ) -> Tensor:
     """After `arity` quantized operands come the result's scale and maybe its zero point."""
-    first, scale, zero_point = inputs[0], *[*inputs[3 * arity :], None][:2]
-    if first is None or scale is None:
+    (result,) = inner(_real(*inputs[: 3 * arity]), attributes, 1)
+    return _quantized_result(result, inputs, arity)
+
+
+def _quantized_result(result: Tensor, inputs: Sequence[Tensor | None], arity: int) -> Tensor:
+    scale, zero_point = [*inputs[3 * arity :], None, None][:2]
+    if scale is None or (first := inputs[0]) is None:
         raise ModelError("its input or the scale of its result is missing")
-    result = function(*_real(*inputs[: 3 * arity]), **attributes)
     zero = as_tensor(0, first.dtype) if zero_point is None else zero_point
     return quantize_linear(result, scale, zero)
 
 
-def _in_either_layout(
-    function: Callable[..., Tensor],
-    x: Tensor,
-    *inputs: Tensor,
-    channels_last: int = 0,
-    **options: Any,
-) -> Tensor:
-    if not channels_last:
-        return function(x, *inputs, **options)
-    return nn.moveaxis(function(nn.moveaxis(x, -1, 1), *inputs, **options), 1, -1)
+def _in_either_layout(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    inner = Operator(function)
+
+    def call(x: Tensor, /, *inputs: Tensor, channels_last: int = 0, **options: Any) -> Tensor:
+        (result,) = inner([nn.moveaxis(x, -1, 1) if channels_last else x, *inputs], options, 1)
+        return nn.moveaxis(result, 1, -1) if channels_last else result
+
+    return call
 
 
 def _softmax(x: Tensor, *, opset: int, axis: int = -1) -> Tensor:
@@ -73,30 +78,32 @@ _ON_REAL_VALUES: dict[str, tuple[Callable[..., Tensor], int]] = {
     "QLinearSigmoid": (nn.sigmoid, 1),
     "QLinearLeakyRelu": (leaky_relu, 1),
     "QLinearSoftmax": (_softmax, 1),
-    "QLinearAveragePool": (partial(_in_either_layout, average_pool), 1),
-    "QLinearGlobalAveragePool": (partial(_in_either_layout, global_average_pool), 1),
+    "QLinearAveragePool": (_in_either_layout(average_pool), 1),
+    "QLinearGlobalAveragePool": (_in_either_layout(global_average_pool), 1),
 }
 for _name, (_function, _arity) in _ON_REAL_VALUES.items():
-    operator(f"com.microsoft.{_name}")(partial(_on_real_values, _function, _arity))
-operator("com.microsoft.QLinearConv")(partial(_in_either_layout, qlinear_conv))
+    operator(f"com.microsoft.{_name}")(partial(_on_real_values, Operator(_function), _arity))
+operator("com.microsoft.QLinearConv")(_in_either_layout(qlinear_conv))
 
 
 @operator("com.microsoft.QLinearWhere")
 def qlinear_where(condition: Tensor, *inputs: Tensor | None) -> Tensor:
-    return _on_real_values(partial(nn.where, condition), 2, *inputs)
+    if len(inputs) < 6:
+        raise ModelError("it needs two quantized inputs to choose from")
+    return _quantized_result(nn.where(condition, *_real(*inputs[:6])), inputs, 2)
 
 
 @operator("com.microsoft.QLinearConcat")
-def qlinear_concat(scale: Tensor, zero_point: Tensor, *inputs: Tensor, axis: int) -> Tensor:
+def qlinear_concat(scale: Tensor, zero_point: Tensor, *inputs: Tensor | None, axis: int) -> Tensor:
     return nn.concatenate([quantize_linear(x, scale, zero_point) for x in _real(*inputs)], axis)
 
 
 @operator("com.microsoft.QGemm")
 def qgemm(
-    a: Tensor,
+    a: Integers,
     a_scale: Tensor,
     a_zero_point: Tensor,
-    b: Tensor,
+    b: Integers,
     b_scale: Tensor,
     b_zero_point: Tensor,
     c: Tensor | None = None,
@@ -117,8 +124,8 @@ def qgemm(
 
 @operator("com.microsoft.MatMulIntegerToFloat")
 def matmul_integer_to_float(
-    a: Tensor,
-    b: Tensor,
+    a: Integers,
+    b: Integers,
     a_scale: Tensor,
     b_scale: Tensor,
     a_zero_point: Tensor | None = None,
@@ -134,7 +141,7 @@ def matmul_integer_to_float(
 @operator("com.microsoft.DynamicQuantizeMatMul")
 def dynamic_quantize_matmul(
     a: Tensor,
-    b: Tensor,
+    b: Integers,
     b_scale: Tensor,
     b_zero_point: Tensor | None = None,
     bias: Tensor | None = None,
@@ -145,13 +152,25 @@ def dynamic_quantize_matmul(
 
 @operator("com.microsoft.DynamicQuantizeLSTM")
 def dynamic_quantize_lstm(
-    x: Tensor, weights: Tensor, recurrent: Tensor, *inputs: Tensor | None, **options: Any
+    x: Rank3,
+    weights: Rank3,
+    recurrent: Rank3,
+    biases: Matrix | None,
+    lengths: Vector | None,
+    hidden: Rank3 | None,
+    memory: Rank3 | None,
+    peepholes: Matrix | None,
+    weight_scale: Tensor,
+    weight_zero: Tensor,
+    recurrent_scale: Tensor,
+    recurrent_zero: Tensor,
+    **options: Annotated[Any, AttributesOf(lstm)],
 ) -> list[Tensor]:
     """The inputs are LSTM's, with the weights transposed, and then their scales and zero points."""
-    *usual, weight_scale, weight_zero, recurrent_scale, recurrent_zero = inputs
 
-    def real(integers: Tensor, *parameters: Tensor | None) -> Tensor:
-        scale, zero = (p.reshape(len(integers), -1, 1) for p in parameters if p is not None)
+    def real(integers: Tensor, *parameters: Tensor) -> Tensor:
+        count = len(integers)
+        scale, zero = (p.reshape(count, p.size // max(count, 1), 1) for p in parameters)
         return (integers.transpose(0, 2, 1).astype(FLOAT32) - zero) * scale
 
     def rounded(values: Tensor) -> Tensor:
@@ -159,4 +178,5 @@ def dynamic_quantize_lstm(
 
     weights = real(weights, weight_scale, weight_zero)
     recurrent = real(recurrent, recurrent_scale, recurrent_zero)
+    usual = biases, lengths, hidden, memory, peepholes
     return lstm(x, weights, recurrent, *usual, before_product=rounded, **options)
