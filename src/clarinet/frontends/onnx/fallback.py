@@ -107,7 +107,7 @@ def _evaluator(
             model = onnx.version_converter.convert_version(model, _RECENT_OPSET)
     try:
         return model, ReferenceEvaluator(model)
-    except (NotImplementedError, RuntimeError, TypeError):
+    except Exception:  # Foreign code alone, which has no one error for a node that it refuses.
         return None
 
 

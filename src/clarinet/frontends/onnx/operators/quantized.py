@@ -60,7 +60,8 @@ def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tens
         return parameter.reshape()
     axis = normalize_axis(axis, x.ndim)
     if block_size:
-        return nn.take(parameter, limits.counting(x.shape[axis], INT32) // block_size, axis)
+        blocks = limits.counting(x.shape[axis]) // block_size
+        return nn.take(parameter, blocks.astype(INT32), axis)
     return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.size))
 
 
