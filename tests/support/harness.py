@@ -67,6 +67,7 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
             "has_float64": real.has_float64 and forced.local_memory > 0,
             "inline_builtins": real.inline_builtins and forced.declare_group_size,
             "has_avx512": real.has_avx512,
+            "needs_aligned_halves": real.needs_aligned_halves,
             "has_relay": real.has_relay and forced.team_size == 1,
             "reads_in_place": real.reads_in_place and forced.team_size == 1,
             "max_group_size": min(forced.max_group_size, real.max_group_size),

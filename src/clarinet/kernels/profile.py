@@ -31,6 +31,8 @@ class Profile:
     declare_group_size: bool = True
     """Whether `reqd_work_group_size` helps the compiler."""
     half_is_faster: bool = False
+    """Whether a product may take less time on operands that are stored in half."""
+    sums_in_half: bool = False
     """Whether, if the device has half arithmetic, that multiplies faster than float does."""
     cheap_buffers: int = 64
     """How many buffers a kernel can take before each further one makes its launch slower."""
@@ -38,6 +40,8 @@ class Profile:
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
+    needs_aligned_halves: bool = False
+    """Whether the driver's `vload_half` and `vstore_half` may crash on an unaligned vector."""
     has_avx512: bool = False
     """Whether the CPU has it. PoCL's library then uses it, though its compiler may not know to."""
     reads_in_place: bool = False
@@ -88,6 +92,7 @@ DESKTOP_GPU = Profile(
     group_size=256,
     tile_group_size=64,
     team_size=256,
+    half_is_faster=True,
     cheap_buffers=4,
     splits_unaligned_vectors=True,
 )
@@ -102,6 +107,7 @@ MOBILE_GPU = Profile(
     team_size=32,
     flush_interval=24,
     half_is_faster=True,
+    sums_in_half=True,
     declare_group_size=False,
 )
 # Mesa's llvmpipe runs work-items side by side in a CPU's vector lanes, in groups of up to 32.

@@ -70,6 +70,7 @@ class Hardware:
             family = replace(
                 cpu_family(width, platform.machine()),
                 inline_builtins=is_pocl,
+                needs_aligned_halves=is_pocl,
                 has_avx512=is_pocl and width == 16 and platform.machine() == "x86_64",
                 reads_in_place=is_pocl,
                 has_relay=is_pocl,

@@ -112,7 +112,7 @@ def _half_run(emitter: Emitter, gemm: Gemm) -> int:
     is_allowed = emitter.precision == "fp16" and gemm.x.dtype == gemm.weights.dtype == FLOAT16
     if not is_allowed or not emitter.profile.has_half_arithmetic:
         return 0
-    usual = 32 if emitter.profile.half_is_faster else 0
+    usual = 32 if emitter.profile.sums_in_half else 0
     return emitter.choose("products summed in half", [usual, 32, 16, 0])
 
 

@@ -47,12 +47,10 @@ INLINE {{ T }}{{ n }} halved_convert_{{ T }}{{ n }}_sat({{ source }}{{ n }} x) {
 %     endfor
 %   endfor
 
-%   for half in ("_half", "a_half")
-#undef vload{{ half }}16
-#undef vstore{{ half }}16
-#define vload{{ half }}16(i, p) (float16)(vload{{ half }}8(2 * (i), p), vload{{ half }}8(2 * (i) + 1, p))
-#define vstore{{ half }}16(v, i, p) (vstore{{ half }}8((v).lo, 2 * (i), p), vstore{{ half }}8((v).hi, 2 * (i) + 1, p))
-%   endfor
+#undef vloada_half16
+#undef vstorea_half16
+#define vloada_half16(i, p) (float16)(vloada_half8(2 * (i), p), vloada_half8(2 * (i) + 1, p))
+#define vstorea_half16(v, i, p) (vstorea_half8((v).lo, 2 * (i), p), vstorea_half8((v).hi, 2 * (i) + 1, p))
 %   if profile.has_float64
 #else
 // Of eight doubles, one with a special exponent such as zero spoils the powers of others.

@@ -22,6 +22,10 @@ static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
 %   endfor
 % endif
 
+% if profile.needs_aligned_halves
+%   include "unaligned_halves.cl"
+% endif
+
 % if profile.has_relay
 // Whether another core brings `counter` to `goal` within so many looks, each some 30 ns apart.
 static inline bool reaches(global int *counter, int goal, int looks)

@@ -112,7 +112,7 @@ class OpenCLExecutor:
 
     def schedule(self, graph: Graph, *, variable_extents: bool) -> Schedule:
         """The steps for `graph`, with their kernels built."""
-        graph = optimize(graph, half_is_faster=self._hardware.kind != "cpu")
+        graph = optimize(graph, half_is_faster=self.profile.half_is_faster)
         nodes = list(all_nodes(graph))
         on_host = {node: why for node in nodes if (why := why_unsupported(node, self.profile))}
         self._policy.admit(on_host)
