@@ -6,6 +6,7 @@ from typing import Any
 
 from clarinet.errors import ModelError
 from clarinet.frontends.model import Layer, Model, TensorInfo, Traced
+from clarinet.ir.captures import Captures
 from clarinet.ir.node import ancestors
 from clarinet.ir.tensor import Tensor, as_tensor
 
@@ -18,7 +19,9 @@ def from_function(function: Callable[..., Any]) -> Model:
         raise ModelError(
             "a function's inputs are named after its parameters, so it cannot take *args"
         )
+    captures = Captures()
 
+    @captures.tracing()
     def trace(inputs: Mapping[str, Tensor]) -> Traced:
         by_position = [inputs[p.name] for p in required if p.kind != p.KEYWORD_ONLY]
         by_keyword = {p.name: inputs[p.name] for p in required if p.kind == p.KEYWORD_ONLY}

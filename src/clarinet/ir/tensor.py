@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir import limits, shapes
+from clarinet.ir.captures import captured
 from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
@@ -239,7 +240,7 @@ def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
     """`value` as a tensor of `dtype`. Without one, Python's floats become float32."""
     if isinstance(value, Tensor):
         return value if dtype is None else dequantized(value).astype(dtype)
-    array = np.asarray(value)
+    array = np.asarray(captured(value))
     if array.dtype.kind not in "biuf":
         raise ModelError(f"expected a tensor or numbers, not {type(value).__name__}")
     if dtype is None:
