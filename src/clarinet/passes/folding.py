@@ -1,5 +1,6 @@
 """Folding a product's neighbours into its window and its weights."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -8,10 +9,15 @@ import numpy as np
 from clarinet import nn
 from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
-from clarinet.ir.node import Node, named
+from clarinet.ir.node import Node, computing_in, named
 from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, View
 from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview
 from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64
+from clarinet.passes.fusion import highest_precision
+
+# Beyond this, the order of the steps matters: a scale may take the weights out of float32's range,
+# and adding a shift is a way to round.
+_LARGEST_FOLDED = 2.0**20
 
 
 def fold_padding(graph: Graph) -> Graph:
@@ -27,7 +33,7 @@ def fold_padding(graph: Graph) -> Graph:
         if order is None or pad.mode != "constant" or pad.value != convolution.fill:
             return None
         batch, *spatial, channels = (pad.padding[axis] for axis in order)
-        if any(batch + channels):
+        if any(batch + channels) or not padded.node.inputs[0].size:
             return None
         sides = zip(spatial, convolution.window.padding, strict=True)
         padding = tuple((a[0] + b[0], a[1] + b[1]) for a, b in sides)
@@ -43,18 +49,24 @@ class _Affine:
     """``product * scale + shift``, with a constant scale and shift for each filter."""
 
     product: Node
+    last: Node
     names: tuple[str, ...]
     scale: Tensor | None = None
     shift: Tensor | None = None
 
-    def then(self, operation: str, constant: Tensor, names: tuple[str, ...]) -> "_Affine":
+    def then(self, operation: str, constant: Tensor, node: Node) -> "_Affine":
         scale, shift = self.scale, self.shift
         if operation == "add":
             shift = constant if shift is None else shift + constant
         else:
             scale = constant if scale is None else scale * constant
             shift = None if shift is None else shift * constant
-        return _Affine(self.product, (*self.names, *names), scale, shift)
+        return _Affine(self.product, node, (*self.names, *node.names), scale, shift)
+
+    def is_moderate(self) -> bool:
+        scale = 1 if self.scale is None else np.abs(self.scale.fold()).max()
+        shift = 0 if self.shift is None else np.abs(self.shift.fold()).max()
+        return bool(1 / _LARGEST_FOLDED <= scale <= _LARGEST_FOLDED and shift <= _LARGEST_FOLDED)
 
 
 def fold_affine(graph: Graph) -> Graph:
@@ -64,11 +76,9 @@ def fold_affine(graph: Graph) -> Graph:
         # Scaled weights might not fit a half, and would not be integers.
         can_scale = start.outputs[0].dtype in (FLOAT32, FLOAT64)
         if can_scale and _weights(start) is not None:
-            last, chain = start, _Affine(start, start.names)
-            while (node := graph.only_reader(last.outputs[0])) and (step := _per_filter_step(node)):
-                last, chain = node, chain.then(*step, node.names)
-            if chain.scale is not None and np.isfinite(chain.scale.fold()).all():
-                chains[last] = chain
+            chain = _longest_chain(graph, start)
+            if chain.scale is not None:
+                chains[chain.last] = chain
 
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         chain = chains.get(node)
@@ -78,11 +88,20 @@ def fold_affine(graph: Graph) -> Graph:
         assert weights is not None
         after = 0 if isinstance(chain.product.primitive, MatMul) else weights.ndim - 1
         scaled = broadcast(weights * chain.scale.reshape(-1, *[1] * after), operand.shape)
-        with named(*chain.names):
+        with named(*chain.names), computing_in(highest_precision(chain.product, node)):
             sums = apply(chain.product.primitive, new(x), scaled)
             return sums if chain.shift is None else sums + chain.shift
 
     return graph.rewrite(rule) if chains else graph
+
+
+def _longest_chain(graph: Graph, product: Node) -> _Affine:
+    chains = [chain := _Affine(product, product, product.names)]
+    while (node := graph.only_reader(chain.last.outputs[0])) and (step := _per_filter_step(node)):
+        chains.append(chain := chain.then(*step, node))
+    if chain.scale is not None:  # Or else nothing will be folded, and no bias need be loaded.
+        *_, chain = itertools.takewhile(_Affine.is_moderate, chains)
+    return chain
 
 
 def merge_siblings(graph: Graph) -> Graph:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import get_args
 
 from clarinet.ir.expression import Argument, ExpressionBuilder
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
-from clarinet.ir.node import Node, named
+from clarinet.ir.node import Node, Precision, computing_in, named
 from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, Stencil, View
 from clarinet.ir.tensor import Tensor, apply
 
@@ -59,8 +60,14 @@ class _Group:
             with named(*names):
                 return apply(Map(expression), *map(new, self.operands))
         fused = Fused(self.producer.primitive, len(self.producer.inputs), expression)
-        with named(*self.producer.names, *names):
+        precision = highest_precision(self.producer, self.maps[0])
+        with named(*self.producer.names, *names), computing_in(precision):
             return apply(fused, *map(new, (*self.producer.inputs, *self.operands)))
+
+
+def highest_precision(*nodes: Node) -> Precision:
+    """For a node that stands for several, which sessions of different precisions may have made."""
+    return min((node.precision for node in nodes), key=get_args(Precision).index)
 
 
 def fuse(graph: Graph) -> Graph:

@@ -11,7 +11,7 @@ from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, named
-from clarinet.ir.primitives import Map, NormalizeRows, Reduce
+from clarinet.ir.primitives import Map, NormalizeRows, Reduce, View
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
 from clarinet.ir.types import FLOAT16, Shape
@@ -185,7 +185,11 @@ def _number(y: Tensor) -> float | None:
 
 def _are_equal(a: Tensor, b: Tensor, depth: int = 3) -> bool:
     """Some exporters subtract the mean twice over, once for each reader."""
-    if a is b or not depth or a.node is None or b.node is None or len(a.node.outputs) > 1:
+    if a is b or not depth or a.node is None or b.node is None:
         return a is b
-    pairs = zip(a.node.inputs, b.node.inputs, strict=False)
-    return a.node.primitive == b.node.primitive and all(_are_equal(*x, depth - 1) for x in pairs)
+    return (
+        isinstance(a.node.primitive, Map | View | Reduce)
+        and a.node.primitive == b.node.primitive
+        and len(a.node.inputs) == len(b.node.inputs)
+        and all(_are_equal(*x, depth - 1) for x in zip(a.node.inputs, b.node.inputs, strict=True))
+    )
