@@ -5,10 +5,11 @@ import textwrap
 import onnx
 
 import clarinet.frontends.onnx  # noqa: F401  (fills the registry)
+from clarinet.frontends.onnx.functions import ADOPTED
 from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.frontends.tflite import interpreter as tflite
 
-MICROSOFT = "com.microsoft."
+MICROSOFT, ML = "com.microsoft.", "ai.onnx.ml."
 
 
 def section(heading, introduction, names):
@@ -21,7 +22,7 @@ def page():
     schemas = {
         f"{x.domain}.{x.name}".lstrip("."): x
         for x in onnx.defs.get_all_schemas()
-        if x.domain in ("", "ai.onnx.preview")
+        if x.domain in ("", "ai.onnx.ml", "ai.onnx.preview")
     }
     others = schemas.keys() - OPERATORS.keys()
     expanded = {
@@ -30,16 +31,17 @@ def page():
     sections = [
         "# Operators\n\n`make docs` writes this page from the code. [ONNX](onnx.md) and "
         "[TFLite](tflite.md) have the limits.",
-        section("ONNX", "", (x for x in OPERATORS if not x.startswith(MICROSOFT))),
+        section("ONNX", "", (x for x in OPERATORS if not x.startswith((MICROSOFT, ML)))),
         section(
             "ONNX, through function bodies",
             "These are expanded into the operators above, by ONNX's own definitions.",
             expanded,
         ),
+        section("ai.onnx.ml", "", (x.removeprefix(ML) for x in OPERATORS if x.startswith(ML))),
         section(
             "com.microsoft",
             "",
-            (x.removeprefix(MICROSOFT) for x in OPERATORS if x.startswith(MICROSOFT)),
+            (x.removeprefix(MICROSOFT) for x in (*OPERATORS, *ADOPTED) if x.startswith(MICROSOFT)),
         ),
         section(
             "ONNX, not on the device",

@@ -1,6 +1,7 @@
 """Operators that are defined by a body of other operators, in the model or by ONNX itself."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import onnx
@@ -11,6 +12,17 @@ from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.tensor import Tensor
+
+ADOPTED = "com.microsoft.CausalConvWithState", "com.microsoft.LinearAttention"
+_ADOPTING_OPSET = 29
+# Of the attributes that ONNX did not adopt with them.
+_OWN_DEFAULTS = {"ndim": 1, "state_channels_last": -1} | dict.fromkeys(
+    (
+        *("channels_last", "input_channel_offset", "input_channels"),
+        *("state_length", "state_update_capacity", "state_window"),
+    ),
+    0,
+)
 
 
 class Functions:
@@ -27,7 +39,9 @@ class Functions:
 
     def standard(self, node: Instruction, inputs: Sequence[Tensor | None]) -> Body:
         """The body that ONNX gives the operator, which `has_standard_body`, for these inputs."""
-        types = [None if x is None else x.type for x in inputs]
+        if not all(isinstance(x, Tensor | None) for x in inputs):
+            raise UnsupportedError("its inputs can only be numeric tensors")
+        node, types = _as_standard(node), [None if x is None else x.type for x in inputs]
         latest: tuple[object, Body] | None = node.kept.get("standard body")
         if latest is None or latest[0] != types:
             schema = _schema(node)
@@ -59,8 +73,21 @@ class Functions:
 
 
 def has_standard_body(node: Instruction) -> bool:
-    schema = _schema(node)
+    schema = _schema(_as_standard(node))
     return schema is not None and (schema.has_function or schema.has_context_dependent_function)
+
+
+def _as_standard(node: Instruction) -> Instruction:
+    """The node in ONNX's domain, if ONNX has adopted its operator with all the options it uses."""
+    if node.operator not in ADOPTED:
+        return node
+    proto = messages.NodeProto()
+    proto.CopyFrom(node.proto)
+    proto.domain = ""
+    standard = replace(node, proto=proto, opsets={"": _ADOPTING_OPSET})
+    schema = _schema(standard)
+    changed = {name for name, x in node.attributes.items() if x != _OWN_DEFAULTS.get(name)}
+    return standard if schema and changed.issubset(schema.attributes) else node
 
 
 def _schema(node: Instruction) -> Any:

@@ -19,10 +19,11 @@ from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
+from clarinet.frontends.onnx.old_opsets import upgraded
 from clarinet.frontends.onnx.outline import outline
 from clarinet.frontends.onnx.outputs import Output
 from clarinet.frontends.onnx.qdq import on_integers
-from clarinet.frontends.onnx.registry import Subgraph, find_operator
+from clarinet.frontends.onnx.registry import Operator, Subgraph, find_operator
 from clarinet.frontends.onnx.strings import Strings, on_strings
 from clarinet.frontends.onnx.tensors import Reader, describe, describe_input
 from clarinet.ir import limits
@@ -184,24 +185,9 @@ class _Interpreter:
             inputs.pop()
         if body := self._functions.local(node):
             return self._expand(node, body, inputs)
-        operator = find_operator(node.operator, node.opset)
-        if any(isinstance(x, Strings) for x in inputs):
-            return on_strings(node.operator, operator, inputs, node.attributes, len(node.outputs))
         try:
-            if operator:
-                attributes = {
-                    name: Subgraph(partial(self._enter, x, values), x.inputs, x.outputs)
-                    if isinstance(x, Body)
-                    else x
-                    for name, x in node.attributes.items()
-                }
-                if "kept" in operator.signature.parameters:
-                    attributes["kept"] = node.kept
-                call = inputs, attributes, len(node.outputs)
-                results = on_integers(node.operator, operator, *call) or operator(*call)
-                if not node.bodies and node.operator not in ("Cast", "CastLike"):
-                    bfloat16.pass_on_mark(inputs, results)
-                return results
+            if operator := find_operator(node.operator, node.opset):
+                return self._apply(operator, node, inputs, values)
             if has_standard_body(node):
                 return self._expand(node, self._functions.standard(node, inputs), inputs)
             raise UnsupportedError(_not_implemented(node))
@@ -209,6 +195,25 @@ class _Interpreter:
             raise
         except UnsupportedError as error:
             return on_host(node, inputs, reason=str(error))
+
+    def _apply(
+        self, operator: Operator, node: Instruction, inputs: list[Any], around: Mapping[str, Any]
+    ) -> Sequence[Any]:
+        attributes = {
+            name: Subgraph(partial(self._enter, x, around), x.inputs, x.outputs)
+            if isinstance(x, Body)
+            else x
+            for name, x in node.attributes.items()
+        }
+        if "kept" in operator.signature.parameters:
+            attributes["kept"] = node.kept
+        call = *upgraded(node, inputs, attributes), len(node.outputs)
+        if any(isinstance(x, Strings) for x in inputs):
+            return on_strings(node.operator, operator, *call)
+        results = on_integers(node.operator, operator, *call) or operator(*call)
+        if not node.bodies and node.operator not in ("Cast", "CastLike"):
+            bfloat16.pass_on_mark(inputs, results)
+        return results
 
     def _expand(self, node: Instruction, body: Body, inputs: Sequence[Any]) -> list[Any]:
         if len(body.outputs) < sum(map(bool, node.outputs)):

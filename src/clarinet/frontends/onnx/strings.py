@@ -21,7 +21,7 @@ _MOVERS = {
     *("Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"),
     "ai.onnx.ml.ArrayFeatureExtractor",
 }
-_TAKE_STRINGS = {"ai.onnx.ml.CategoryMapper", "ai.onnx.ml.LabelEncoder"}
+_TAKE_STRINGS = {f"ai.onnx.ml.{x}" for x in ("CategoryMapper", "LabelEncoder", "OneHotEncoder")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +55,14 @@ def from_code_points(points: Array) -> Array:
 
 def on_strings(
     name: str,
-    operator: Operator | None,
+    operator: Operator,
     inputs: Sequence[Any],
     attributes: Mapping[str, Any],
     outputs: int,
 ) -> Sequence[Any]:
     """The results of a node that has strings among its inputs."""
     first, *others = inputs
-    if operator and isinstance(first, Strings) and not any(isinstance(x, Strings) for x in others):
+    if isinstance(first, Strings) and not any(isinstance(x, Strings) for x in others):
         if name in _MOVERS:
             moved = operator([first.indices, *others], attributes, outputs)
             return [replace(first, indices=x) for x in moved]
@@ -72,7 +72,7 @@ def on_strings(
             return [first]
         if name in ("Shape", "Size"):
             return operator([first.indices, *others], attributes, outputs)
-    if operator and name == "Concat" and all(isinstance(x, Strings) for x in inputs):
+    if name == "Concat" and all(isinstance(x, Strings) for x in inputs):
         starts = accumulate((len(x.vocabulary) for x in inputs), initial=0)
         shifted = [x.indices + start for x, start in zip(inputs, starts, strict=False)]
         vocabulary = [text for x in inputs for text in x.vocabulary]

@@ -6,6 +6,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.messages import messages
+from clarinet.frontends.onnx.parameters import Integers, Matrix, Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
@@ -40,12 +41,12 @@ def constant(
 
 
 @operator("ConstantOfShape")
-def constant_of_shape(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
+def constant_of_shape(shape: Integers, *, value: Scalar | None = None) -> Tensor:
     return nn.broadcast_to(0.0 if value is None else value.reshape(), numbers(shape))
 
 
 @operator("EyeLike")
-def eye_like(x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
+def eye_like(x: Matrix, *, dtype: int = 0, k: int = 0) -> Tensor:
     rows, columns = x.shape
     limits.check_table(rows, columns)
     return as_tensor(np.eye(rows, columns, k, dtype_of(dtype) if dtype else x.dtype))
@@ -62,5 +63,5 @@ def size(x: Tensor) -> Tensor:
 
 
 @operator("Range")
-def range_(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
+def range_(start: Scalar, limit: Scalar, delta: Scalar, *, stash_type: int = 1) -> Tensor:
     return varying(limits.stepping(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype)

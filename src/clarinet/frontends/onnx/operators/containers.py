@@ -7,11 +7,12 @@ from typing import Any
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.parameters import Integer, Integers
 from clarinet.frontends.onnx.registry import Subgraph, operator
 from clarinet.frontends.onnx.strings import Strings, labels
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import INT64
+from clarinet.ir.types import INT64, normalize_axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class MapList:
 
 @operator("SequenceConstruct")
 def construct(*tensors: Tensor) -> list[TensorList]:
+    if not all(isinstance(x, Tensor) and x.dtype == tensors[0].dtype for x in tensors):
+        raise ModelError("the items of a sequence must be tensors of one type")
     return [TensorList(tensors)]
 
 
@@ -49,38 +52,42 @@ def length(sequence: TensorList) -> Tensor:
 
 
 @operator("SequenceAt")
-def at(sequence: TensorList, position: Tensor) -> Tensor:
+def at(sequence: TensorList, position: Integer) -> Tensor:
     return sequence.items[sequence.index(position)]
 
 
 @operator("SequenceInsert")
-def insert(sequence: TensorList, x: Tensor, position: Tensor | None = None) -> list[TensorList]:
+def insert(sequence: TensorList, x: Tensor, position: Integer | None = None) -> list[TensorList]:
     items = sequence.items
     index = len(items) if position is None else sequence.index(position, may_be_end=True)
     return construct(*items[:index], x, *items[index:])
 
 
 @operator("SequenceErase")
-def erase(sequence: TensorList, position: Tensor | None = None) -> list[TensorList]:
+def erase(sequence: TensorList, position: Integer | None = None) -> list[TensorList]:
     index = sequence.index(as_tensor(-1) if position is None else position)
     return construct(*sequence.items[:index], *sequence.items[index + 1 :])
 
 
 @operator("SequenceMap")
 def map_(first: TensorList, *others: TensorList | Tensor, body: Subgraph) -> list[TensorList]:
+    if any(isinstance(x, TensorList) and len(x.items) != len(first.items) for x in others):
+        raise ModelError("its sequences differ in length")
     results = [
         body.trace(item, *(x.items[i] if isinstance(x, TensorList) else x for x in others))
         for i, item in enumerate(first.items)
     ]
-    return [TensorList(tuple(x[i] for x in results)) for i in range(len(body.outputs))]
+    return [construct(*(x[i] for x in results))[0] for i in range(len(body.outputs))]
 
 
 @operator("SplitToSequence")
 def split(
-    x: Tensor, sizes: Tensor | None = None, *, axis: int = 0, keepdims: int = 1
+    x: Tensor, sizes: Integers | None = None, *, axis: int = 0, keepdims: int = 1
 ) -> list[TensorList]:
-    parts = numbers(sizes) or [1]
+    axis, parts = normalize_axis(axis, x.ndim), numbers(sizes) or [1]
     if sizes is None or sizes.ndim == 0:  # One size for all but the last.
+        if parts[0] < 1:
+            raise ModelError(f"a part cannot have the size {parts[0]}")
         whole, rest = divmod(x.shape[axis], parts[0])
         limits.check(whole, limits.MOST_UNROLLED, "parts")
         parts = parts * whole + [rest] * bool(rest)

@@ -3,9 +3,10 @@
 from clarinet.frontends.onnx.operators.microsoft import (
     attention,
     blockwise,
+    forerunners,
     fused,
     normalization,
     quantized,
 )
 
-__all__ = ["attention", "blockwise", "fused", "normalization", "quantized"]
+__all__ = ["attention", "blockwise", "forerunners", "fused", "normalization", "quantized"]
