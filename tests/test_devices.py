@@ -103,6 +103,16 @@ def test_no_match_says_why(machine, wanted, message):
         choose_device(wanted)
 
 
+def test_a_missing_gpu_is_told_in_plain_sentences(monkeypatch):
+    monkeypatch.setattr(device_module, "discover", lambda: [fake("Xeon", "CPU")])
+    with pytest.raises(DeviceError) as caught:
+        choose_device("gpu")
+    assert str(caught.value) == (
+        "no device matches 'gpu'. The only OpenCL device is Xeon (cpu, index 0). "
+        "To use a GPU, install its OpenCL driver."
+    )
+
+
 def test_no_driver_says_what_to_install(monkeypatch):
     monkeypatch.setattr(device_module, "discover", list)
     with pytest.raises(DeviceError, match=r"no OpenCL device.*RUSTICL_ENABLE.*Mali"):

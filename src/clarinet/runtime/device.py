@@ -84,10 +84,16 @@ def choose_device(wanted: DeviceLike) -> Device:
         raise DeviceError("; ".join(faults))
     if not devices():
         raise DeviceError(f"no OpenCL device was found. {advice_without_devices()}")
-    listed = ", ".join(f"{i} ({d.kind}: {d.name})" for i, d in enumerate(devices()))
-    raise DeviceError(
-        f"no device matches {' or '.join(map(repr, choices))}; there are {listed} and 'reference'"
-    )
+    raise DeviceError(_mismatch(choices))
+
+
+def _mismatch(choices: Sequence[DeviceChoice]) -> str:
+    listed = [f"{x.name} ({x.kind}, index {i})" for i, x in enumerate(devices())]
+    present = "The only OpenCL device is" if len(listed) == 1 else "The OpenCL devices are"
+    message = f"no device matches {' or '.join(map(repr, choices))}. {present} {', '.join(listed)}."
+    if any(str(choice).lower() == "gpu" for choice in choices):
+        return f"{message} To use a GPU, install its OpenCL driver."
+    return message
 
 
 def _matches(choice: DeviceChoice) -> list[Device]:
