@@ -2,7 +2,6 @@
 
 import os
 import sys
-from codecs import BOM_UTF8
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from clarinet import hub
 from clarinet.errors import DeviceError, InputError, ModelError
+from clarinet.frontends.file_types import SIGNATURE_BYTES, diagnosis
 from clarinet.frontends.function import from_function
 from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Model
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto | Callable[..., Any]"
 
-_HUB_PREFIX = "hf://"
 LARGEST_KEPT_FILE = 32 << 20
 
 
@@ -28,11 +27,14 @@ class _File(NamedTuple):
     content: bytes | LargeFile
     label: str = "the model"
     find_sibling: Callable[[str], Path] | None = None
+    address: str | Path | None = None
+    """Where another process finds this very file."""
 
     @property
     def start(self) -> bytes:
-        content = self.content
-        return content[:256] if isinstance(content, bytes) else content.read(0, 256).tobytes()
+        if isinstance(self.content, bytes):
+            return self.content[:SIGNATURE_BYTES]
+        return self.content.read(0, SIGNATURE_BYTES).tobytes()
 
     def whole(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.whole()
@@ -58,10 +60,9 @@ def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
             model = _parsed(file._replace(find_sibling=find_sibling), signature)
     except MemoryError as error:
         raise DeviceError(f"the host is out of memory for {file.label}: {error}") from None
-    if not siblings:
-        return Loaded(model, file.whole)
-    address = file.label if file.label.startswith(_HUB_PREFIX) else Path(file.label).absolute()
-    return Loaded(model, lambda: address)
+    if siblings and (address := file.address):
+        return Loaded(model, lambda: address)
+    return Loaded(model, file.whole)
 
 
 def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
@@ -77,10 +78,8 @@ def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
         return from_function(source)
     if not file.start:
         raise ModelError(f"{file.label} is empty")
-    if file.start.startswith(b"version https://git-lfs"):
-        raise ModelError(f"{file.label} is a Git LFS pointer; fetch the model with `git lfs pull`")
-    if file.start.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
-        raise ModelError(f"{file.label} is a web page; download the raw file instead")
+    if found := diagnosis(file.start, "model"):
+        raise ModelError(f"{file.label} {found}")
 
     from clarinet.frontends.onnx import from_onnx  # Slow to import.
 
@@ -90,11 +89,11 @@ def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
 def _open(source: object) -> _File:
     if isinstance(source, bytes | bytearray | memoryview):
         return _File(bytes(source))
-    if isinstance(source, str) and source.startswith(_HUB_PREFIX):
+    if isinstance(source, str) and source.startswith(hub.PREFIX):
         return _download(source)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        return _File(_read(path), str(path), partial(_sibling, path))
+        return _File(_read(path), str(path), partial(_sibling, path), path.absolute())
     # Whoever has a ModelProto has imported onnx, and the others need not wait for it.
     if "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto):
         return _File(source.SerializeToString())
@@ -104,12 +103,12 @@ def _open(source: object) -> _File:
 
 
 def _download(address: str) -> _File:
-    parts = address.removeprefix(_HUB_PREFIX).split("/", 2)
-    if len(parts) < 3 or not all(parts):
-        raise ModelError(f"{address} does not have the form {_HUB_PREFIX}owner/repository/file")
-    repository, file = "/".join(parts[:2]), PurePosixPath(parts[2])
-    content = _read(hub.download(repository, str(file)))
-    return _File(content, address, lambda name: hub.download(repository, str(file.parent / name)))
+    repository, file = hub.split(address)
+    if not file:
+        raise ModelError(f"{address} does not have the form {hub.PREFIX}owner/repository/file")
+    content, folder = _read(repository.download(file)), PurePosixPath(file).parent
+    pinned = f"{hub.PREFIX}{repository.name}/{file}"
+    return _File(content, address, lambda name: repository.download(str(folder / name)), pinned)
 
 
 def _read(path: Path) -> bytes | LargeFile:
@@ -120,9 +119,10 @@ def _read(path: Path) -> bytes | LargeFile:
 
 
 def _sibling(model: Path, name: str) -> Path:
-    """A link may lead only to where the model's own does, as in the Hugging Face cache."""
+    """A link may lead only to where the model's own does, or within its Hugging Face cache."""
     path = model.parent / name
-    folders = map(os.path.realpath, (model.parent, Path(os.path.realpath(model)).parent))
+    own = Path(os.path.realpath(model.parent)), Path(os.path.realpath(model)).parent
+    folders = [*own, *hub.blob_folders(model)]
     if not any(map(Path(os.path.realpath(path)).is_relative_to, folders)):
         raise ModelError(f"the weights file {path} is a link that leads outside the model's folder")
     return path

@@ -6,6 +6,7 @@ import inspect
 import io
 import json
 import os
+import re
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
@@ -35,6 +36,9 @@ def claim(folder: Path, job: Job) -> None:
         found = dict(json.loads(read_file(marker)))
     except (TypeError, ValueError):
         raise InputError(f"{marker} is damaged; choose another folder for the results") from None
+    # Version 0.1.0 noted a model's address on the Hub without its commit.
+    if found.get("model") == re.sub("@[0-9a-f]{40}", "", wanted["model"]):
+        found["model"] = wanted["model"]
     if changed := [key for key in wanted if found.get(key) != wanted[key]]:
         raise InputError(
             f"{folder} has results with another {changed[0]}; choose another folder, or remove it"
