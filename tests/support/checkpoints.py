@@ -52,3 +52,9 @@ def write_tiny_resnet(folder):
     preprocessing = {"size": SIZE, "crop_pct": 1.0, "image_mean": MEAN, "image_std": STD}
     (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
     return make_model(nodes, {"x": (1, 3, SIZE, SIZE)}, constants=weights)
+
+
+def change_settings(path, changes):
+    """A key whose new value is ``...`` is removed."""
+    settings = json.loads(path.read_text()) | changes
+    path.write_text(json.dumps({key: x for key, x in settings.items() if x is not ...}))

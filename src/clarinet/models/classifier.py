@@ -1,5 +1,6 @@
 """Naming what a photo shows."""
 
+import math
 import os
 from typing import NamedTuple
 
@@ -7,19 +8,20 @@ import numpy as np
 from PIL import Image
 
 from clarinet import nn, vision
-from clarinet.errors import InputError, ModelError, UnsupportedError
+from clarinet.errors import InputError
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.models.checkpoint import Checkpoint
-from clarinet.models.images import as_rgb, read_image
+from clarinet.models.images import HUGE_PIXELS, as_rgb, read_image
+from clarinet.models.preprocessing import Preprocessing, center_crop
 from clarinet.models.resnet import ResNet
+from clarinet.models.settings import Settings
 from clarinet.runtime.arrays import Value, to_device
 from clarinet.runtime.device import DeviceLike
 from clarinet.session import Session
 
-# Checkpoints made for this size or more see the whole photo, squeezed, instead of its center.
-_SMALLEST_UNCROPPED_SIZE = 384
 _INTERPOLATIONS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
+_SINGLE_LABEL, _MULTI_LABEL = "single_label_classification", "multi_label_classification"
 
 
 class Prediction(NamedTuple):
@@ -30,8 +32,8 @@ class Prediction(NamedTuple):
 class ImageClassifier:
     """A trained ResNet, downloaded and built for the device when this is constructed.
 
-    `model` is a Hugging Face repository, or a folder with its config.json,
-    preprocessor_config.json and model.safetensors.
+    `model` is a Hugging Face repository, as owner/name or owner/name@revision, or a folder with
+    its config.json, preprocessor_config.json and model.safetensors.
     """
 
     def __init__(
@@ -39,32 +41,26 @@ class ImageClassifier:
     ) -> None:
         checkpoint = Checkpoint(model)
         config = checkpoint.settings("config.json")
-        if config.get("model_type") != "resnet" or config.get("hidden_act", "relu") != "relu":
-            raise UnsupportedError(f"{checkpoint.name} is not a ResNet in Transformers' format")
-        preprocessing = checkpoint.settings("preprocessor_config.json")
-        network = ResNet(checkpoint.weights(), config)
+        config.choice("model_type", ["resnet"])
+        problem = config.choice("problem_type", [_SINGLE_LABEL, _MULTI_LABEL], _SINGLE_LABEL)
+        self._steps = steps = Preprocessing.of(checkpoint.settings("preprocessor_config.json"))
+        network = ResNet.of(config, checkpoint.weights())
 
         def probabilities(pixels: Tensor) -> Tensor:
-            images = (pixels / 255 - preprocessing["image_mean"]) / preprocessing["image_std"]
-            return nn.softmax(network(images.transpose(0, 3, 1, 2)))
+            logits = network(steps.normalized(pixels).transpose(0, 3, 1, 2))
+            are_exclusive = problem == _SINGLE_LABEL and logits.shape[-1] > 1
+            return nn.softmax(logits) if are_exclusive else nn.sigmoid(logits)
 
         def resized(photo: Tensor) -> Tensor:
-            interpolation = _INTERPOLATIONS[self._filter]
-            pixels: Tensor = vision.resize(photo, self._size, interpolation, antialias=True)
+            size, interpolation = steps.resized(photo.shape), _INTERPOLATIONS[steps.resample]
+            pixels: Tensor = vision.resize(photo, size, interpolation, antialias=True)
             return pixels[None]
 
         self.session = Session(probabilities, device=device, fallback=False)
         # Apart, so that a photo of another size does not have the network traced again.
         self._resize = Session(resized, device=self.session.device, fallback=False)
-        try:
-            size = preprocessing["size"]
-            self._size: int = size["shortest_edge"] if isinstance(size, dict) else size
-            self._crop_share: float = preprocessing.get("crop_pct", 0.875)
-            self._filter = Image.Resampling(preprocessing.get("resample", Image.Resampling.BICUBIC))
-            (blank,) = self.session(np.zeros((1, self._size, self._size, 3), np.uint8))
-            self._labels: list[str] = [config["id2label"][str(i)] for i in range(len(blank))]
-        except KeyError as error:
-            raise ModelError(f"{checkpoint.name} lacks {error}") from None
+        (blank,) = self.session(np.zeros((1, *steps.usual_size, 3), np.uint8))
+        self._labels = _labels(config, len(blank))
 
     def classify(
         self, photo: str | os.PathLike[str] | Image.Image | Array, *, top: int = 5
@@ -75,20 +71,42 @@ class ImageClassifier:
                 raise InputError(
                     f"expected uint8 (height, width, 3), not {photo.dtype} {photo.shape}"
                 )
+        elif isinstance(photo, Image.Image):
+            photo = np.asarray(as_rgb(photo))
         else:
-            photo = np.asarray(
-                as_rgb(photo) if isinstance(photo, Image.Image) else read_image(photo)
-            )
+            photo = np.asarray(read_for(self, photo))
         (scores,) = np.asarray(self.session(self._framed(photo)))
         return [Prediction(self._labels[i], float(scores[i])) for i in np.argsort(-scores)[:top]]
 
     def _framed(self, photo: Array) -> Value:
         """A batch of the part of the photo that the network was trained to see."""
-        if self._size < _SMALLEST_UNCROPPED_SIZE:
-            side = max(round(min(photo.shape[:2]) * min(self._crop_share, 1)), 1)
-            top, left = ((extent - side) // 2 for extent in photo.shape[:2])
-            photo = photo[top : top + side, left : left + side]
-        if self._filter not in _INTERPOLATIONS:  # Only Pillow has the other filters.
-            return np.asarray(Image.fromarray(photo).resize((self._size,) * 2, self._filter))[None]
-        pixels: Value = self._resize(to_device(photo, self.session.device))
-        return pixels
+        photo = self._steps.central_square(photo)
+        if math.prod(self._steps.resized(photo.shape)) > HUGE_PIXELS and self._steps.size:
+            raise InputError(f"a photo of {photo.shape[1]} x {photo.shape[0]} is too narrow")
+        batch = self._resized(photo) if self._steps.size else photo[None]
+        if size := self._steps.crop_size:
+            return center_crop(np.asarray(batch)[0], size)[None]
+        return batch
+
+    def _resized(self, photo: Array) -> Value:
+        resample = self._steps.resample
+        # Only Pillow has the other filters, and a huge photo may not fit on the device.
+        if resample not in _INTERPOLATIONS or math.prod(photo.shape[:2]) > HUGE_PIXELS:
+            height, width = self._steps.resized(photo.shape)
+            return np.asarray(Image.fromarray(photo).resize((width, height), resample))[None]
+        batch: Value = self._resize(to_device(photo, self.session.device))
+        return batch
+
+
+def read_for(classifier: ImageClassifier, path: str | os.PathLike[str]) -> Image.Image:
+    """A photo, in as much detail as the classifier can use."""
+    return read_image(path, side=classifier._steps.needed_side)
+
+
+def _labels(config: Settings, count: int) -> list[str]:
+    names = config.get("id2label")
+    if names is None:
+        return [f"LABEL_{i}" for i in range(count)]  # As Transformers names them.
+    if not isinstance(names, dict) or any(names.get(str(i)) is None for i in range(count)):
+        config.reject("id2label", f'an object with a name for each of "0" to "{count - 1}"')
+    return [str(names[str(i)]) for i in range(count)]

@@ -17,7 +17,7 @@ from clarinet.errors import InputError
 from clarinet.frontends.model import TensorInfo
 from clarinet.ir.types import Array
 from clarinet.models.images import read_image
-from clarinet.tools.pixels import PixelFormat
+from clarinet.tools.pixels import PixelFormat, needed_side
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 # NumPy parses a file's header with `ast`, which some Pythons cannot run in two threads at once.
@@ -53,7 +53,7 @@ def decode_inputs(
 ) -> dict[str, Array]:
     """A file that was given for `info`. An .npz goes by its keys, unless it has just one array."""
     if path.suffix.lower() not in ARRAY_SUFFIXES:
-        return {info.name: pixels.encode(read_image(path, content), info)}
+        return {info.name: pixels.encode(read_image(path, content, needed_side(info)), info)}
     try:
         with _loading_lock:
             loaded = np.load(io.BytesIO(content), allow_pickle=False)

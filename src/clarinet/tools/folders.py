@@ -23,6 +23,8 @@ from clarinet.tools.reports import Report, printable
 logger = logging.getLogger(__name__)
 
 _MOST_THREADS = 8
+# Pillow may lack these formats, which is then reported for each file instead of being passed over.
+_PHOTO_SUFFIXES = (".avif", ".exr", ".heic", ".heif", ".jxl")
 
 _Outcome: TypeAlias = tuple[str, Literal["done", "was done"] | InputError]
 
@@ -167,6 +169,7 @@ def _listed(folder: Path, output: Path) -> tuple[list[str], list[str]]:
 
     suffixes = {
         *ARRAY_SUFFIXES,
+        *_PHOTO_SUFFIXES,
         *(k for k, v in Image.registered_extensions().items() if v in Image.OPEN),
     }
     names: list[str] = []

@@ -86,6 +86,12 @@ class PixelFormat:
         return np.array(values)
 
 
+def needed_side(info: TensorInfo) -> int | None:
+    """The longest side of an input whose size is fixed, so that images are stretched to it."""
+    sides = [n for n in (info.shape or [])[-3:] if isinstance(n, int)]
+    return max(sides) if len(sides) == 3 else None
+
+
 def _channel_axis(shape: list[int | str | None]) -> int | None:
     if len(shape) not in (3, 4):
         return None

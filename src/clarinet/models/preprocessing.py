@@ -1,0 +1,167 @@
+"""What a checkpoint's preprocessor_config.json asks to be done to a photo."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import FLOAT32, Array
+from clarinet.models.settings import Settings
+
+Size: TypeAlias = tuple[int, int]
+"""Height and width."""
+
+
+class _Defaults(NamedTuple):
+    resample: Image.Resampling
+    crops: bool
+    is_square: bool
+    """Whether a size of one number is that of both sides, or of the shorter."""
+
+
+_BICUBIC, _BILINEAR = Image.Resampling.BICUBIC, Image.Resampling.BILINEAR
+# Those of Transformers' image processors that only resize, crop and normalize.
+_PROCESSORS = {
+    "ConvNext": _Defaults(_BICUBIC, crops=False, is_square=False),
+    "Beit": _Defaults(_BICUBIC, crops=False, is_square=True),
+    "Bit": _Defaults(_BICUBIC, crops=True, is_square=False),
+    "CLIP": _Defaults(_BICUBIC, crops=True, is_square=False),
+    "DeiT": _Defaults(_BICUBIC, crops=True, is_square=True),
+    "MobileNetV1": _Defaults(_BILINEAR, crops=True, is_square=False),
+    "MobileNetV2": _Defaults(_BILINEAR, crops=True, is_square=False),
+    "ViT": _Defaults(_BILINEAR, crops=False, is_square=True),
+}
+_STEPS = ("do_convert_rgb", "do_resize", "do_center_crop", "do_rescale", "do_normalize")
+# From this size on, ConvNext's processor squeezes the whole photo instead of taking its center.
+_SMALLEST_UNCROPPED_SIZE = 384
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Its steps, in order. One that is None is left out."""
+
+    crop_share: float | None
+    """The side of a central square to take, as a share of the shorter side."""
+    size: Size | int | None
+    """One number is for the shorter side."""
+    resample: Image.Resampling
+    crop_size: Size | None
+    scale: float
+    mean: list[float]
+    std: list[float]
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        processor = _processor(settings)
+        for key in settings.values:
+            is_step = key.startswith("do_") or key in ("rescale_offset", "include_top")
+            if is_step and key not in _STEPS and settings.flag(key):
+                settings.refuse(key, "that step is not supported")
+        crop_share, size = _resizing(settings, processor)
+        resample = settings.integer("resample", _PROCESSORS[processor].resample)
+        if resample not in list(Image.Resampling):
+            settings.reject("resample", "the number of one of Pillow's filters, from 0 to 5")
+        rescales, normalizes = (settings.flag(key, True) for key in ("do_rescale", "do_normalize"))
+        std = settings.per_channel("image_std") if normalizes else [1.0]
+        if 0 in std:
+            settings.reject("image_std", "other than 0")
+        return cls(
+            crop_share,
+            size,
+            Image.Resampling(resample),
+            _crop_size(settings, processor, size),
+            settings.positive("rescale_factor", 1 / 255) if rescales else 1.0,
+            settings.per_channel("image_mean") if normalizes else [0.0],
+            std,
+        )
+
+    @property
+    def usual_size(self) -> Size:
+        """What the network sees of a square photo, if that is certain, and else of a small one."""
+        return self.crop_size or self.resized((32, 32))
+
+    @property
+    def needed_side(self) -> int | None:
+        """A photo's shorter side has enough detail at this length. None if all of it counts."""
+        if self.size is None:
+            return None
+        return round(int(np.max(self.size)) / (self.crop_share or 1))
+
+    def central_square(self, photo: Array) -> Array:
+        if self.crop_share is None:
+            return photo
+        side = max(round(min(photo.shape[:2]) * self.crop_share), 1)
+        return center_crop(photo, (side, side))
+
+    def resized(self, shape: tuple[int, ...]) -> Size:
+        height, width = shape[:2]
+        if not isinstance(self.size, int):
+            return self.size or (height, width)
+        shorter = min(height, width)
+        return self.size * height // shorter, self.size * width // shorter
+
+    def normalized(self, pixels: Tensor) -> Tensor:
+        return (pixels.astype(FLOAT32) * self.scale - self.mean) / self.std
+
+
+def center_crop(photo: Array, size: Size) -> Array:
+    """A photo that is too small gets a black border."""
+    lacking = [max(new - old, 0) for old, new in zip(photo.shape[:2], size, strict=True)]
+    if any(lacking):
+        photo = np.pad(photo, [*((n - n // 2, n // 2) for n in lacking), (0, 0)])
+    top, left = ((old - new) // 2 for old, new in zip(photo.shape[:2], size, strict=True))
+    return photo[top : top + size[0], left : left + size[1]]
+
+
+def _processor(settings: Settings) -> str:
+    for key in ("image_processor_type", "feature_extractor_type"):
+        if name := settings.get(key):
+            family = re.sub(r"(ImageProcessor|FeatureExtractor)(Fast|Pil)?$", "", str(name))
+            if family not in _PROCESSORS:
+                settings.refuse(key, f"only those of {', '.join(_PROCESSORS)} are supported")
+            return family
+    # A ResNet's own, unless the keys are those of a plain resize and crop.
+    return "Bit" if settings.get("crop_size") and not settings.get("crop_pct") else "ConvNext"
+
+
+def _resizing(settings: Settings, processor: str) -> tuple[float | None, Size | int | None]:
+    if not settings.flag("do_resize", True):
+        return None, None
+    size = _size(settings, "size", is_square=_PROCESSORS[processor].is_square)
+    if processor != "ConvNext" or not isinstance(size, int):
+        return None, size
+    if size >= _SMALLEST_UNCROPPED_SIZE:
+        return None, (size, size)
+    if (share := settings.positive("crop_pct", 0.875)) > 1:
+        settings.refuse("crop_pct", "at most 1 is supported")
+    return share, (size, size)
+
+
+def _crop_size(settings: Settings, processor: str, resized: Size | int | None) -> Size | None:
+    crops = settings.flag("do_center_crop", _PROCESSORS[processor].crops)
+    is_unstated = settings.get("do_center_crop") is None
+    if not crops and not (is_unstated and settings.get("crop_size")):
+        return None
+    if isinstance(size := _size(settings, "crop_size", is_square=True), int):
+        settings.reject("crop_size", "a height and a width")
+    if not crops and size != resized:
+        settings.reject("crop_size", "joined by 'do_center_crop', which says whether it applies")
+    return size
+
+
+def _size(settings: Settings, key: str, *, is_square: bool) -> Size | int:
+    value, expected = settings.get(key), "a number of pixels, or a height and a width"
+    if isinstance(value, dict):
+        given = {name: x for name, x in value.items() if x is not None}
+        if given.keys() not in ({"height", "width"}, {"shortest_edge"}):
+            settings.refuse(key, "only 'shortest_edge', or 'height' and 'width', are supported")
+        parts = [given[name] for name in sorted(given)]
+    else:
+        parts = value if isinstance(value, list) else [value] * (2 if is_square else 1)
+    sides = settings.counts(key, parts, expected)
+    if len(sides) > 2:
+        settings.reject(key, expected)
+    return sides[0] if len(sides) == 1 else (sides[0], sides[1])
