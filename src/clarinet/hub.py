@@ -50,7 +50,7 @@ def download(repository: str, filename: str) -> Path:
     """The path of a file in the Hub's local cache, fetched first if it is not there."""
     import huggingface_hub  # Slow to import, and most runs do not need it.
     from huggingface_hub import errors
-    from huggingface_hub.utils import httpx
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     uri, failure = _parsed(PREFIX + repository), f"cannot download {filename} of {repository}"
     kind, revision = uri.type, uri.revision

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import numpy as np
 import safetensors
@@ -64,7 +63,7 @@ class Weights:
             raise ModelError(f"cannot read {path}: {error.strerror}") from None
         try:
             # Not its NumPy interface, which has no bfloat16.
-            self._stored: dict[str, Any] = dict(safetensors.deserialize(content))
+            self._stored = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
         except safetensors.SafetensorError as error:
             cause = f"it {found}" if (found := diagnosis(content, "weights")) else error
             raise ModelError(f"cannot read {path}: {cause}") from None
