@@ -15,7 +15,7 @@ from clarinet.cli.devices import devices
 from clarinet.cli.inspect import inspect
 from clarinet.cli.profile import profile
 from clarinet.cli.run import run
-from clarinet.cli.terminal import report
+from clarinet.cli.terminal import escape_what_cannot_be_encoded, report
 from clarinet.cli.tune import tune
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -40,6 +40,7 @@ def _options(
 
 
 def main() -> None:
+    escape_what_cannot_be_encoded()
     warnings.showwarning = lambda message, *_, **__: report("warning", message)
     try:
         app()

@@ -29,7 +29,7 @@ def bench(
     start = time.perf_counter()
     with progress():
         session = Session(model, **options)
-        feed = feed_for(session.get_inputs(), inputs, shapes)
+        feed = feed_for(session, inputs, shapes)
         session.run(None, feed)
     first = time.perf_counter() - start
     (median,) = time_runs([session], feed, runs)

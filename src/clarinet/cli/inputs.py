@@ -6,29 +6,30 @@ from pathlib import Path
 from clarinet.cli.terminal import report
 from clarinet.errors import InputError
 from clarinet.frontends.loading import load_model
-from clarinet.frontends.model import TensorInfo, static_type
+from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.types import Array, Shape
-from clarinet.tools.files import decode_inputs, read_file
+from clarinet.session.session import Session, model_of
+from clarinet.tools.files import accepted_inputs, decode_inputs, note_unused, read_file
 from clarinet.tools.pixels import PixelFormat
 from clarinet.tools.seeded import seeded_inputs
 
 
-def read_inputs(
-    arguments: Sequence[str], declared: Sequence[TensorInfo], pixels: PixelFormat
-) -> dict[str, Array]:
+def read_inputs(arguments: Sequence[str], model: Model, pixels: PixelFormat) -> dict[str, Array]:
     feed: dict[str, Array] = {}
-    for info, argument in _assign_to_inputs(arguments, declared):
+    for info, argument in _assign_to_inputs(arguments, model.inputs):
         path = Path(argument)
-        feed |= decode_inputs(path, read_file(path), info, declared, pixels)
+        unused: list[str] = []
+        feed |= decode_inputs(path, read_file(path), info, accepted_inputs(model), pixels, unused)
+        note_unused(argument, unused)
     return feed
 
 
 def feed_for(
-    model: str | Sequence[TensorInfo], files: Sequence[str] | None, shapes: Sequence[str] | None
+    model: str | Session, files: Sequence[str] | None, shapes: Sequence[str] | None
 ) -> dict[str, Array]:
-    """The inputs in `files`, and seeded ones for the rest, of a model or of its declarations."""
-    declared = load_model(model).model.inputs if isinstance(model, str) else model
-    given = read_inputs(files or [], declared, PixelFormat())
+    """The inputs in `files`, and seeded ones for the rest."""
+    loaded = load_model(model).model if isinstance(model, str) else model_of(model)
+    declared, given = loaded.inputs, read_inputs(files or [], loaded, PixelFormat())
     lacking = [info for info in declared if info.name not in given]
     chosen = {info.name: _shape(text) for info, text in _assign_to_inputs(shapes or [], lacking)}
     feed = seeded_inputs(declared, given, chosen)

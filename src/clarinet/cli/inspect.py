@@ -58,7 +58,16 @@ def _print(found: "Inspection") -> None:
     ends = [*(("input", x) for x in found.inputs), *(("output", x) for x in found.outputs)]
     print_table(
         ("", "name", "type", "shape", "quantization"),
-        ((end, x.name, x.dtype, x.shape, _described(x.quantization)) for end, x in ends),
+        (
+            (
+                end,
+                x.name,
+                x.dtype or x.type,
+                "" if x.shape is None else x.shape,
+                _described(x.quantization),
+            )
+            for end, x in ends
+        ),
     )
 
     out.print()

@@ -55,6 +55,7 @@ def profile(
         return f"{x.microseconds:.1f}", f"{share:.1%}", *rates, x.kernel, x.label if x.nodes else ""
 
     slowest = sorted(found.kernels, key=lambda x: -x.microseconds)[:top]
-    print_table(("µs", "share", "GFLOP/s", "GB/s", "kernel", "nodes"), map(row, slowest), numbers=4)
+    unit = "us" if out.options.ascii_only else "µs"
+    print_table((unit, "share", "GFLOP/s", "GB/s", "kernel", "nodes"), map(row, slowest), numbers=4)
     total = f"{len(found.kernels)} kernels take {found.microseconds / 1e3:.3f} ms"
     out.print(f"\n{total} on {found.device}, in {found.precision}", soft_wrap=True)

@@ -15,6 +15,7 @@ from clarinet.cli.terminal import out, print_table, progress
 from clarinet.errors import InputError
 
 if TYPE_CHECKING:
+    from clarinet.ir.types import Array
     from clarinet.tools.pixels import PixelFormat
 
 
@@ -73,20 +74,18 @@ def _run_once(
     as_json: bool,
 ) -> None:
     from clarinet.cli.inputs import read_inputs
-    from clarinet.session import Session
+    from clarinet.session.session import Session, model_of
     from clarinet.tools import files, reports
+    from clarinet.tools.outputs import as_arrays
 
     if output:
         files.check_output_path(output)
     with progress():
         session = Session(model, **options)
-        arrays = session.run(None, read_inputs(inputs, session.get_inputs(), pixels))
-    results = {info.name: x for info, x in zip(session.get_outputs(), arrays, strict=True)}
+        values = session.run(None, read_inputs(inputs, model_of(session), pixels))
+    results = as_arrays(session.get_outputs(), values)
 
-    rows = [
-        (name, x.dtype, list(x.shape), *(float(f()) if x.size else None for f in (x.min, x.max)))
-        for name, x in results.items()
-    ]
+    rows = [(name, *_summary(x)) for name, x in results.items()]
     if not as_json:
         texts = ((*row[:3], *("" if x is None else f"{x:.6g}" for x in row[3:])) for row in rows)
         print_table(("output", "type", "shape", "min", "max"), texts)
@@ -99,6 +98,14 @@ def _run_once(
     else:
         wrote = f"; wrote {output}" if output else ""
         out.print(f"Ran on {session.device.name}{wrote}", soft_wrap=True)
+
+
+def _summary(x: "Array") -> tuple[str, list[int], float | None, float | None]:
+    """The type, the shape, and the least and the greatest number."""
+    if x.dtype.kind == "U":
+        return "string", list(x.shape), None, None
+    low, high = (float(x.min()), float(x.max())) if x.size else (None, None)
+    return x.dtype.name, list(x.shape), low, high
 
 
 def _run_folder(

@@ -1,6 +1,8 @@
 """What the commands print."""
 
+import io
 import logging
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,6 +14,12 @@ from rich.text import Text
 # No markup: names from models and files are text.
 out = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """As standard error does. A model's names may have any character, and an encoding has few."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def report(kind: str, message: object) -> None:
@@ -34,7 +42,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], number
     for column in result.columns[:numbers]:
         column.justify, column.no_wrap = "right", True
     for row in rows:
-        result.add_row(*(printable(str(cell)) for cell in row))
+        # Escaped here already, so that the columns are measured as they are printed.
+        cells = (printable(str(cell)).encode(out.encoding, "backslashreplace") for cell in row)
+        result.add_row(*(cell.decode(out.encoding) for cell in cells))
     out.print(result)
 
 
@@ -45,7 +55,7 @@ def mebibytes(nbytes: int) -> str:
 @contextmanager
 def progress() -> Iterator[None]:
     """Show what the engine logs while it downloads, builds and tunes, live on a terminal."""
-    status = errors.status("Loading")
+    status = errors.status("Loading", spinner="line" if errors.options.ascii_only else "dots")
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),
@@ -68,7 +78,7 @@ def progress() -> Iterator[None]:
         def emit(self, record: logging.LogRecord) -> None:
             message = record.getMessage()
             if record.levelno >= logging.WARNING:
-                report("warning", message)
+                report(getattr(record, "kind", "warning"), message)
             elif errors.is_terminal and hasattr(record, "progress"):
                 advance(getattr(record, "activity", "Tuning"), *record.progress)
             elif record.levelno < logging.INFO or bar.live.is_started:

@@ -25,9 +25,13 @@ def time_runs(sessions: Sequence["Session"], feed: Mapping[str, Any], runs: int)
 
 
 def print_setting(session: "Session", feed: Mapping[str, Any]) -> None:
+    from clarinet.tools.reports import printable
+
     out.print(f"device        {session.device.name}")
     for name, array in feed.items():
-        out.print(f"input         {name} {array.dtype}{list(array.shape)}", soft_wrap=True)
+        out.print(
+            f"input         {printable(name)} {array.dtype}{list(array.shape)}", soft_wrap=True
+        )
 
 
 def _summary(times: Sequence[float]) -> str:

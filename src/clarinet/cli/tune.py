@@ -54,7 +54,7 @@ def tune(
         no_results = Path(folder, "tuning.json")
         TuningFile(no_results, target.name, "").add({})
         untuned = load(tuning_file=no_results)
-        feed = feed_for(untuned.get_inputs(), inputs, shapes)
+        feed = feed_for(untuned, inputs, shapes)
         untuned.run(None, feed)
 
         # Named even if it is the cache's, so that failing to store the results is an error.

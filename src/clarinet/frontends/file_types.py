@@ -41,7 +41,7 @@ _FROM_TORCH = "load it in PyTorch, and export the network with torch.onnx.export
 _FROM_TENSORFLOW = "convert it with tf.lite.TFLiteConverter or tf2onnx"
 _CONVERT = "Pillow cannot read it, so convert it to JPEG or PNG"
 _DAMAGED = "it is cut short or damaged"
-_NO_NUMBERS = f"{_DAMAGED}, or does not hold numbers"
+_NO_NUMBERS = "it is damaged, or does not hold numbers"
 
 # The more specific come first.
 _FILE_TYPES = [

@@ -9,7 +9,7 @@ from typing import Any
 import distributed
 
 from clarinet.errors import InputError
-from clarinet.tools.jobs import BadFileError, Job
+from clarinet.tools.jobs import BadFileError, FileResult, Job
 
 logger = logging.getLogger(__name__)
 
@@ -45,11 +45,13 @@ class Cluster:
             logger.warning("The scheduler at %s has no workers; waiting for one", self._address)
         return int(count)
 
-    def submit(self, name: str, content: bytes) -> Future[bytes]:
-        future: Future[bytes] = self._executor.submit(_process, self._plugin.name, name, content)
+    def submit(self, name: str, content: bytes) -> Future[FileResult]:
+        future: Future[FileResult] = self._executor.submit(
+            _process, self._plugin.name, name, content
+        )
         return future
 
-    def result(self, future: Future[bytes]) -> bytes:
+    def result(self, future: Future[FileResult]) -> FileResult:
         try:
             return future.result()
         except distributed.KilledWorker:
@@ -64,6 +66,6 @@ class Cluster:
             self._client.unregister_worker_plugin(self._plugin.name)
 
 
-def _process(plugin: str, name: str, content: bytes) -> bytes:
+def _process(plugin: str, name: str, content: bytes) -> FileResult:
     job: Job = distributed.get_worker().plugins[plugin].job  # type: ignore[attr-defined]
     return job(name, content)

@@ -13,6 +13,7 @@ from clarinet.runtime.device import DeviceLike
 from clarinet.session import Session
 from clarinet.session.layers import LayerOutput
 from clarinet.session.session import AnyModel, open_session, recipe_of
+from clarinet.tools.outputs import as_arrays
 from clarinet.tools.recording import Feed, on_host
 from clarinet.tools.reports import Report
 from clarinet.tools.seeded import seeded_inputs
@@ -22,7 +23,7 @@ TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2}
 
 @dataclass(frozen=True)
 class Difference:
-    """Both errors are infinite if the shapes differ, or the places of NaN and infinity."""
+    """Both errors are infinite if shapes or strings differ, or the places of NaN and infinity."""
 
     tensor: str
     node: str | None
@@ -67,14 +68,24 @@ def compare(
 
     with open_session(source, ours) as session, open_session(source, theirs) as other:
         feed = on_host(seeded_inputs(session.get_inputs(), feed))
-        found, expected = session.run(None, feed), other.run(None, feed)
-        pairs = zip(session.get_outputs(), found, expected, strict=True)
-        outputs = [Difference(info.name, None, None, *errors_of(a, b)) for info, a, b in pairs]
+        outputs = _outputs(session, other, feed)
         layers = _layers(session, other, feed)
 
     first = next((x for x in (*layers, *outputs) if x.relative_l2 > tolerance), None)
     sides = [f"{x.device.name} in {y.precision}" for x, y in ((session, ours), (other, theirs))]
     return Comparison(sides, tolerance, first is None, first, layers, outputs)
+
+
+def _outputs(session: Session, other: Session, feed: Feed) -> list[Difference]:
+    def arrays_of(side: Session) -> dict[str, Array]:
+        values = side.run(None, feed)  # First, since only a run names a function's outputs.
+        return as_arrays(side.get_outputs(), values)
+
+    found, expected = arrays_of(session), arrays_of(other)
+    # Sequences may differ in length.
+    errors = dict.fromkeys(found | expected, (math.inf, math.inf))
+    errors |= {name: errors_of(x, expected[name]) for name, x in found.items() if name in expected}
+    return [Difference(name, None, None, *pair) for name, pair in errors.items()]
 
 
 def _layers(session: Session, other: Session, feed: Feed) -> list[Difference]:
@@ -97,6 +108,8 @@ def _layers(session: Session, other: Session, feed: Feed) -> list[Difference]:
 def errors_of(found: Array, expected: Array) -> tuple[float, float]:
     if found.shape != expected.shape:
         return math.inf, math.inf
+    if found.dtype.kind == "U":
+        return (0.0, 0.0) if np.array_equal(found, expected) else (math.inf, math.inf)
     a, b = found.astype(np.float64), expected.astype(np.float64)
     is_finite = np.isfinite(a) & np.isfinite(b)
     if not np.array_equal(a[~is_finite], b[~is_finite], equal_nan=True):

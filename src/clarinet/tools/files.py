@@ -1,6 +1,7 @@
 """A model's inputs and outputs as files: .npz, .npy and images."""
 
 import io
+import logging
 import os
 import threading
 import zipfile
@@ -14,10 +15,14 @@ from PIL import Image
 
 from clarinet.cache import write_whole
 from clarinet.errors import InputError
-from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.file_types import diagnosis
+from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.types import Array
 from clarinet.models.images import read_image
 from clarinet.tools.pixels import PixelFormat, needed_side
+from clarinet.tools.reports import printable
+
+logger = logging.getLogger(__name__)
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 # NumPy parses a file's header with `ast`, which some Pythons cannot run in two threads at once.
@@ -48,21 +53,44 @@ def decode_inputs(
     path: Path,
     content: bytes,
     info: TensorInfo,
-    declared: Sequence[TensorInfo],
+    accepted: Sequence[TensorInfo],
     pixels: PixelFormat,
+    unused: list[str] | None = None,
 ) -> dict[str, Array]:
-    """A file that was given for `info`. An .npz goes by its keys, unless it has just one array."""
+    """A file that was given for `info`. An .npz goes by its keys, unless it has just one array.
+
+    Keys that name none of the `accepted` inputs are added to `unused`, and are not read.
+    """
     if path.suffix.lower() not in ARRAY_SUFFIXES:
         return {info.name: pixels.encode(read_image(path, content, needed_side(info)), info)}
     try:
         with _loading_lock:
             loaded = np.load(io.BytesIO(content), allow_pickle=False)
-            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+            if isinstance(loaded, np.ndarray):
+                return {info.name: loaded}
+            keys = loaded.files
+            arrays = {x.name: loaded[x.name] for x in accepted if x.name in keys}
+            if len(keys) == 1 and not arrays:
+                return {info.name: loaded[keys[0]]}
     except (EOFError, OSError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{path} is damaged, or is not a NumPy file of numbers") from None
-    if len(arrays) == 1 and not any(x.name in arrays for x in declared):
-        return dict(zip([info.name], arrays.values(), strict=True))
+        found = diagnosis(content, "arrays") or "is damaged, or is not a NumPy file of numbers"
+        raise InputError(f"{path} {found}") from None
+    if not arrays:
+        raise InputError(f"{path} has no array for the input {info.name!r}; its keys are {keys}")
+    if unused is not None:
+        unused += [key for key in keys if key not in arrays]
     return arrays
+
+
+def note_unused(where: str, keys: Sequence[str]) -> None:
+    for key in keys:
+        message = "the model has no input %r, so that array is not read from %s"
+        logger.warning(message, key, printable(where), extra={"kind": "note"})
+
+
+def accepted_inputs(model: Model) -> list[TensorInfo]:
+    """Those that have a default too."""
+    return [*model.inputs, *model.optional_inputs]
 
 
 def check_output_path(path: Path) -> None:
@@ -90,7 +118,7 @@ def _write(file: BinaryIO, suffix: str, outputs: Mapping[str, Array], pixels: Pi
                     np.save(member, array)
         return
     if len(outputs) > 1:
-        raise InputError(f"the model has {len(outputs)} outputs, which need an .npz file")
+        raise InputError(f"the model gives {len(outputs)} arrays, which need an .npz file")
     ((name, array),) = outputs.items()
     if suffix == ".npy":
         np.save(file, array)

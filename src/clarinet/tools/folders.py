@@ -15,8 +15,8 @@ from PIL import Image
 from clarinet.errors import InputError
 from clarinet.session.session import AnyModel, recipe_of
 from clarinet.tools import results
-from clarinet.tools.files import ARRAY_SUFFIXES, read_file
-from clarinet.tools.jobs import BadFileError, Job
+from clarinet.tools.files import ARRAY_SUFFIXES, note_unused, read_file
+from clarinet.tools.jobs import BadFileError, FileResult, Job
 from clarinet.tools.pixels import PixelFormat
 from clarinet.tools.reports import Report, printable
 
@@ -42,8 +42,8 @@ class FolderRun(Report):
 
 class _Workers(Protocol):
     def threads(self) -> int: ...
-    def submit(self, name: str, content: bytes) -> Future[bytes]: ...
-    def result(self, future: Future[bytes]) -> bytes: ...
+    def submit(self, name: str, content: bytes) -> Future[FileResult]: ...
+    def result(self, future: Future[FileResult]) -> FileResult: ...
     def close(self) -> None: ...
 
 
@@ -95,16 +95,20 @@ def _outcomes(
     workers: Callable[[], _Workers], folder: Path, output: Path, names: Sequence[str]
 ) -> Iterator[_Outcome]:
     """As the files finish. Only so many are under way as keep the workers busy."""
-    pending: dict[Future[bytes], tuple[str, bytes]] = {}
+    pending: dict[Future[FileResult], tuple[str, bytes]] = {}
+    noted: set[str] = set()
 
     def some_finished() -> Iterator[_Outcome]:
         for future in wait(pending, return_when=FIRST_COMPLETED).done:
             name, stamp = pending.pop(future)
             try:
-                results.write(output, name, workers().result(future), stamp)
+                npz, unused = workers().result(future)
+                results.write(output, name, npz, stamp)
             except BadFileError as error:
                 yield name, error
             else:
+                note_unused(f"{name} or any other file", [x for x in unused if x not in noted])
+                noted.update(unused)
                 yield name, "done"
 
     room = submitted = 0
@@ -138,10 +142,10 @@ class _Threads:
     def threads(self) -> int:
         return self._count
 
-    def submit(self, name: str, content: bytes) -> Future[bytes]:
+    def submit(self, name: str, content: bytes) -> Future[FileResult]:
         return self._pool.submit(self._job, name, content)
 
-    def result(self, future: Future[bytes]) -> bytes:
+    def result(self, future: Future[FileResult]) -> FileResult:
         return future.result()
 
     def close(self) -> None:

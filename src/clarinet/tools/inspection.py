@@ -3,12 +3,12 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.model import Model, TensorInfo
 from clarinet.kernels.builder import Launch
 from clarinet.kernels.sources import prelude
 from clarinet.runtime.memory import largest_live_set, lifetimes, plan_memory
@@ -94,18 +94,25 @@ def inspect(model: AnyModel, feed: Feed | None = None, **options: Any) -> Inspec
     last = path[-1]
     assert isinstance(last, LastStage)
     places = placement(declared, path)
-    outputs = {x.name: x for x in declared.outputs if x.shape is not None and x.dtype is not None}
     return Inspection(
         recording.device.name,
         recording.options.precision,
         declared.inputs,
-        [outputs.get(x.name, x) for x in last.outputs],
+        _outputs(declared, last.outputs),
         dict(Counter(x.operator for x in places).most_common()),
         places,
         [StepInfo(stage, _kind(step), _names(step)) for stage, step in _all_steps(stages)],
         _memory(stages),
         stages,
     )
+
+
+def _outputs(model: Model, traced: Sequence[TensorInfo]) -> list[TensorInfo]:
+    """As declared, or as traced where the model leaves a tensor's shape or type open."""
+    tensors = {x.name: x for x in traced if x.name not in model.packings}
+    return [
+        tensors.get(x.name, x) if x.shape is None or x.dtype is None else x for x in model.outputs
+    ] or list(traced)
 
 
 def _all_steps(stages: list[Record]) -> Iterator[tuple[int, Step]]:

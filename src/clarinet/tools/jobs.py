@@ -3,19 +3,26 @@
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.loading import ModelSource
 from clarinet.session import Session
 from clarinet.session.options import Options
-from clarinet.session.session import open_session
-from clarinet.tools.files import decode_inputs, encode_outputs
+from clarinet.session.session import model_of, open_session
+from clarinet.tools.files import accepted_inputs, decode_inputs, encode_outputs
+from clarinet.tools.outputs import as_arrays
 from clarinet.tools.pixels import PixelFormat
 
 
 class BadFileError(InputError):
     """The fault is one file's, so the others can go on."""
+
+
+class FileResult(NamedTuple):
+    npz: bytes
+    unused: list[str]
+    """The file's arrays that the model does not take."""
 
 
 @dataclass
@@ -36,18 +43,18 @@ class Job:
             self._session = self._session or open_session(self.source, self.options)
             return self._session
 
-    def __call__(self, name: str, content: bytes) -> bytes:
+    def __call__(self, name: str, content: bytes) -> FileResult:
         session = self.session()
-        declared = session.get_inputs()
+        accepted = accepted_inputs(model_of(session))
+        unused: list[str] = []
         try:
-            feed = decode_inputs(Path(name), content, declared[0], declared, self.pixels)
+            feed = decode_inputs(Path(name), content, accepted[0], accepted, self.pixels, unused)
             with self._lock:  # No state passes from one file to the next.
                 session.reset()
-                arrays, infos = session.run(None, feed), session.get_outputs()
+                outputs, infos = session.run(None, feed), session.get_outputs()
         except (InputError, ModelError) as error:
             raise BadFileError(str(error)) from None
-        outputs = {info.name: x for info, x in zip(infos, arrays, strict=True)}
-        return encode_outputs(".npz", outputs, self.pixels)
+        return FileResult(encode_outputs(".npz", as_arrays(infos, outputs), self.pixels), unused)
 
     def close(self) -> None:
         if self._session:

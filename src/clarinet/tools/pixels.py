@@ -69,7 +69,7 @@ class PixelFormat:
             x = x[0]
         x = x[None] if x.ndim == 2 else x
         channel_axis = _channel_axis(list(x.shape))
-        if x.ndim != 3 or channel_axis is None or not x.size:
+        if x.ndim != 3 or channel_axis is None or not x.size or x.dtype.kind not in "biuf":
             raise InputError(f"output {name!r} is not an image; save it as .npy or .npz")
         x = np.moveaxis(x, channel_axis, -1)[..., :: -1 if self.bgr else 1]
         if x.dtype.kind in "fb":
