@@ -56,6 +56,14 @@ def test_cast_like_knows_what_is_bfloat16():
     np.testing.assert_array_equal(wide, x)
 
 
+def test_a_result_is_rounded_before_it_is_widened():
+    model = parse("""g (float[n] x) => (float[n] y) {
+        a = Cast <to = 16> (x)  b = Mul(a, a)  y = Cast <to = 1> (b) }""")
+    x = random(50)
+    expected = (x.astype(BFLOAT16) * x.astype(BFLOAT16)).astype(np.float32)
+    np.testing.assert_array_equal(Session(model, device="reference")(x), expected)
+
+
 def test_inputs_and_outputs():
     model = parse("g (bfloat16[n] x) => (bfloat16[n] y) { y = Mul(x, x) }")
     session, x = Session(model, device="reference"), random(50)

@@ -15,7 +15,8 @@ from clarinet.passes import optimize
 
 # The inputs of these decide shapes, so they cannot be traced without their values.
 FOLDED = ("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique")
-TRACEABLE = [case for case in CASES if case.feed and case.name not in FOLDED]
+# The harness runs no loops, which an SVM's probabilities take: see test_other_domains.py.
+TRACEABLE = [x for x in CASES if x.feed and x.name not in FOLDED and "prob_a" not in x.attributes]
 CASES_IN_A_PROGRAM = 20
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.arrays import Random
 from support.onnx_cases.case import op
-from support.onnx_cases.ml import COUNTS, linear_classifier, ml, tree_classifier
+from support.onnx_cases.ml import COUNTS, linear_classifier, ml, svm_classifier, tree_classifier
 from support.onnx_models import make_model, node, parse, run_onnxruntime
 from support.onnx_values import assert_same
 
@@ -51,6 +51,12 @@ def test_a_network_from_scikit_learn_runs_on_the_device():
         chances = ai.onnx.ml.ZipMap <classlabels_strings = ["c", "a", "b"]> (shares) }""")
     session, feed = Session(model, fallback=False), {"x": random(6, 2)}
     assert_same(session.run(None, feed), run_onnxruntime(model, feed))
+
+
+@pytest.mark.sweep
+def test_the_probabilities_of_an_svm_on_the_device():
+    case = svm_classifier([3, 2, 4], has_probabilities=True)
+    assert_same(Session(case.model, fallback=False).run(None, case.feed), case.expected())
 
 
 def test_a_tree_with_a_cycle():

@@ -19,6 +19,11 @@ MODELS = {
         y = SplitToSequence <keepdims = 0> (x) }""",
     "ragged": """g (float[n, 3] x) => (float[n, 3] a, seq(float[]) y, float b) {
         a = Relu(x)  b = ReduceSum <keepdims = 0> (x)  y = SequenceConstruct(a, b, x) }""",
+    "grown": """g (float[n, 3] x) => (seq(float[]) y) <bool go = {1}, int64 first = {0}> {
+        shape = Shape(x)  n = Gather(shape, first)  none = SequenceEmpty()
+        y = Loop(n, go, none) <
+            body = b (int64 i, bool c, seq(float[]) s) => (bool d, seq(float[]) t) {
+                d = Identity(c)  row = Gather(x, i)  t = SequenceInsert(s, row) }> }""",
     "empty": """g (float[n, 3] x) => (seq(float[]) y, float[n, 3] a) {
         y = SequenceEmpty()  a = Neg(x) }""",
     "maps": """g (float[n, 3] x) => (float[n, 3] a, seq(map(int64, float[])) y) {

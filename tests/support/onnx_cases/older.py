@@ -3,7 +3,7 @@
 import numpy as np
 
 from support.arrays import Random
-from support.onnx_cases.case import f32, op
+from support.onnx_cases.case import ONNX, f32, op
 
 random = Random(11)
 # Its axes are all alike, so that an operand on the wrong one fits too.
@@ -80,6 +80,10 @@ OLD_OPSETS = [
         mode="bilinear",
         same_as=op("Upsample", IMAGE, opset=7, scales=[1.0, 1.0, 2.0, 3.0], mode="linear"),
     ),
+    # Exporters wrote the later forms before the opsets had them.
+    old("Cast", 9 * CUBE, opset=5, to=6, same_as=op("Cast", 9 * CUBE, to=6)),
+    old("Reshape", CUBE, [9, 9], opset=4, same_as=op("Reshape", CUBE, [9, 9])),
+    old("Tile", SQUARE, [1, 2], opset=5, same_as=op("Tile", SQUARE, [1, 2])),
     *(recurrent(name, gates) for name, gates in (("RNN", 1), ("GRU", 3), ("LSTM", 4))),
 ]
 
@@ -101,6 +105,7 @@ RETIRED = [
     ),
     op("MeanVarianceNormalization", IMAGE),
     op("MeanVarianceNormalization", IMAGE, axes=[1, -1]),
+    op("MeanVarianceNormalization", IMAGE, opset=29, epsilon=0.5, oracle=ONNX),
 ]
 
 FORERUNNERS = [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clarinet import nn
+from clarinet.ir.primitives import Constant
 from clarinet.ir.tensor import Tensor, reinterpreted
 from clarinet.ir.types import FLOAT32, Array
 
@@ -33,11 +34,20 @@ def pass_on_mark(inputs: Sequence[object], results: Sequence[object]) -> None:
 
 def rounded(x: Tensor) -> Tensor:
     """To the nearest bfloat16, with ties to even. What is too large becomes infinite."""
-    x = x.astype(FLOAT32)
+    return marked(_nearest(x.astype(FLOAT32)))
+
+
+def as_float32(x: Tensor) -> Tensor:
+    """A new tensor, which has no mark. What was computed in float32 is rounded on its way out."""
+    is_stored = x.node is not None and isinstance(x.node.primitive, Constant)
+    return x * 1 if is_stored else _nearest(x)
+
+
+def _nearest(x: Tensor) -> Tensor:
     bits = reinterpreted(x, _UINT32)
     carried = bits + (2 ** (_DROPPED_BITS - 1) - 1) + ((bits >> _DROPPED_BITS) & 1)
     nearest = reinterpreted(carried >> _DROPPED_BITS << _DROPPED_BITS, FLOAT32)
-    return marked(nn.where(nn.equal(x, x), nearest, x))
+    return nn.where(nn.equal(x, x), nearest, x)
 
 
 def widened(content: Array) -> Array:

@@ -91,10 +91,11 @@ def _checksums(files: Sequence[bytes | LargeFile]) -> Callable[[], list[int]]:
 
 def _typed_outputs(proto: messages.ModelProto, body: Body) -> Sequence[messages.ValueInfoProto]:
     """An output without a type is taken for a tensor, unless the model makes other values too."""
-    if all(x.type.WhichOneof("value") for x in proto.graph.output) or not any(
+    has_others = any(isinstance(x, Strings) for x in body.initializers.values()) or any(
         "Sequence" in x.operator or x.operator == "Optional" or x.domain == "ai.onnx.ml"
         for x in body.walk()
-    ):
+    )
+    if not has_others or all(x.type.WhichOneof("value") for x in proto.graph.output):
         return proto.graph.output
     try:
         return shape_inference.infer_shapes(proto).graph.output

@@ -1,7 +1,8 @@
 """Nodes of opsets below 7, as the inputs and attributes that say the same in opset 7.
 
 `onnx.version_converter` needs static shapes for that, and leaves PRelu as it is. Here the shapes
-are known, since this happens while tracing.
+are known, since this happens while tracing. Exporters wrote some later forms before the opsets had
+them, and those pass as they are.
 """
 
 from collections.abc import Callable
@@ -97,6 +98,8 @@ def _dropout(call: _Call) -> None:
 
 
 def _cast(call: _Call) -> None:
+    if isinstance(call.attributes.get("to"), int):
+        return
     if (name := call.take("to", str).upper()) not in dict(TensorProto.DataType.items()):
         raise ModelError(f"there is no type {name!r}")
     call.attributes["to"] = TensorProto.DataType.Value(name)
@@ -107,16 +110,20 @@ def _concat(call: _Call) -> None:
 
 
 def _lp_pool(call: _Call) -> None:
-    if not (p := call.take("p", float, 2.0)).is_integer():
-        raise UnsupportedError(f"a norm with p = {p} is not supported")
-    call.attributes["p"] = int(p)
+    if isinstance(p := call.attributes.get("p"), float):
+        if not p.is_integer():
+            raise UnsupportedError(f"a norm with p = {p} is not supported")
+        call.attributes["p"] = int(p)
 
 
 def _pad(call: _Call) -> None:
-    call.attributes["pads"] = call.take("paddings", list)
+    if "paddings" in call.attributes:
+        call.attributes["pads"] = call.take("paddings", list)
 
 
 def _reshape(call: _Call) -> None:
+    if len(call.inputs) > 1:
+        return
     shape = call.take("shape", list, [])
     if not all(isinstance(n, int) for n in shape):
         raise ModelError("its attribute 'shape' must have integers")
@@ -134,6 +141,8 @@ def _split(call: _Call) -> None:
 
 
 def _tile(call: _Call) -> None:
+    if len(call.inputs) < 3:
+        return
     x, count, axis = call.tensors(3)
     if count.size != 1 or axis.size != 1:
         raise ModelError("it takes one count and one axis in this opset")
@@ -145,7 +154,7 @@ def _tile(call: _Call) -> None:
 
 
 def _upsample(call: _Call) -> None:
-    if "scales" not in call.attributes:  # Exporters wrote those before the opset had them.
+    if "scales" not in call.attributes:
         height, width = call.take("height_scale", float), call.take("width_scale", float)
         call.attributes["scales"] = [1.0, 1.0, height, width]
     if call.attributes.get("mode") == "bilinear":

@@ -109,8 +109,10 @@ def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "
 
 
 def _converted(x: Tensor, dtype: DType) -> Tensor:
-    # Widened numbers may have the type already, but the result must not count as narrow.
-    return (x * 1 if bits_of(x) < 8 or bfloat16.is_marked(x) else x).astype(dtype)
+    if bfloat16.is_marked(x):
+        return bfloat16.as_float32(x).astype(dtype)
+    # Widened integers may have the type already, but the result must not count as narrow.
+    return (x + 0 if bits_of(x) < 8 else x).astype(dtype)
 
 
 @operator("Div")

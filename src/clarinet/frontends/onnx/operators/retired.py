@@ -75,6 +75,8 @@ def mean_variance_normalization_of_images(
 
 
 @operator("MeanVarianceNormalization", since=9)
-def mean_variance_normalization(x: Floats, *, axes: Sequence[int] = (0, 2, 3)) -> Tensor:
+def mean_variance_normalization(
+    x: Floats, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9
+) -> Tensor:
     """The standard operator that took the experimental one's name."""
-    return _standardized(x, axes or range(x.ndim), 1e-9)
+    return _standardized(x, axes or range(x.ndim), epsilon)
