@@ -13,6 +13,7 @@ import struct
 import sys
 import traceback
 import warnings
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -31,6 +32,7 @@ from clarinet.runtime.schedule import schedule
 
 MOST_BYTES, MOST_SECONDS = 2 << 30, 30
 LARGEST_RUN = 100_000
+OUTCOMES = "ran", "refused", "too large to run", "failed"
 SEEDS = {"onnx": seeds.onnx_seeds(), "tflite": seeds.tflite_seeds()}
 
 
@@ -67,6 +69,20 @@ def outcome(content, feed, device):
             raise
         return "refused"
     return "ran"
+
+
+def count_outcomes(front_end, numbers, device):
+    counts = Counter()
+    for number in numbers:
+        content, feed = mutant(front_end, number)
+        if device != "reference":
+            print(f"case {number}", file=sys.stderr, flush=True)  # Among Oclgrind's reports.
+        try:
+            counts[outcome(content, feed, device)] += 1
+        except (Exception, TooSlow):
+            counts["failed"] += 1
+            print(f"Case {number} failed:\n{traceback.format_exc(-4)}", flush=True)
+    return counts
 
 
 def _input(info, feed):
@@ -113,6 +129,13 @@ def _effort(node):
     )
 
 
+def _in_time(numbers):
+    for number in numbers:
+        signal.alarm(MOST_SECONDS)
+        yield number
+    signal.alarm(0)
+
+
 def _give_up(*_):
     raise TooSlow
 
@@ -131,19 +154,11 @@ def main():
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     limits.MOST_ROUNDS = 1000  # A loop that never ends takes all of them.
     _watch(executors.OpenCLExecutor if options.on_device else executors.ReferenceExecutor)
-    counts = dict.fromkeys(["ran", "refused", "too large to run", "failed"], 0)
-    for number in range(options.first, options.first + options.cases):
-        content, feed = mutant(options.front_end, number)
-        if options.on_device:
-            print(f"case {number}", file=sys.stderr, flush=True)  # Among Oclgrind's reports.
-        signal.alarm(MOST_SECONDS)
-        try:
-            counts[outcome(content, feed, "auto" if options.on_device else "reference")] += 1
-        except (Exception, TooSlow):
-            counts["failed"] += 1
-            print(f"Case {number} failed:\n{traceback.format_exc(-4)}", flush=True)
-        signal.alarm(0)
-    print(", ".join(f"{count} {what}" for what, count in counts.items()))
+    numbers = _in_time(range(options.first, options.first + options.cases))
+    counts = count_outcomes(
+        options.front_end, numbers, "auto" if options.on_device else "reference"
+    )
+    print(", ".join(f"{counts[what]} {what}" for what in OUTCOMES))
     sys.exit(counts["failed"] > 0)
 
 

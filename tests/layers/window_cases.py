@@ -49,7 +49,7 @@ def global_pooling(make, pool, layout):
 def roi_pooling(make, scale, layout):
     x, size = make(2, 3, 7, 9), (2, 3)
     boxes = [(0, 0, 0, 9, 7), (1, 3, 1, 13, 11), (1, 5, 4, 0, 0), (0, 16, 3, 9, 2), (1, 2, 1, 5, 5)]
-    expected = np.zeros((len(boxes), 3, *size))
+    expected = np.zeros((len(boxes), x.stored.shape[1], *size))
     for k, (item, *box) in enumerate(boxes):
         left, top, width, height = round_away(np.multiply(box, scale)).astype(int)
         for i, j in np.ndindex(size):

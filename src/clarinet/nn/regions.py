@@ -41,7 +41,7 @@ def roi_pool(
     """
     check_choice("box_format", box_format, BoxFormat)
     x, boxes = to_channels_last(as_tensor(x), layout), as_tensor(boxes, FLOAT32)
-    if x.ndim != 4 or 0 in x.shape[:-1]:
+    if x.ndim != 4 or (0 in x.shape[:-1] and boxes.size):
         raise ModelError(f"regions are taken from a batch of 2-D images, not from {x}")
     if boxes.shape[1:] != (5,):
         raise ModelError(f"boxes need the shape (count, 5), not {boxes.shape}")

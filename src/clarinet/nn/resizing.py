@@ -1,7 +1,7 @@
 """Resizing. Where each output samples depends on shapes alone, so it folds into small tables."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,26 +12,14 @@ from clarinet.ir.primitives import Resample
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
 from clarinet.ir.types import INT32, Array, compute_type, with_extent
 from clarinet.nn.arguments import Ints, Layout, as_axes, as_float, check_choice, per_axis
+from clarinet.nn.coordinates import Coordinates, Positions, Rounding, resizing
 from clarinet.nn.movement import gather
 
 Mode: TypeAlias = Literal["nearest", "linear", "cubic"]
-Rounding: TypeAlias = Literal["half_up", "half_down", "floor", "ceil"]
-Coordinates: TypeAlias = Literal[
-    "half_pixel",
-    "half_pixel_symmetric",
-    "pytorch_half_pixel",
-    "align_corners",
-    "asymmetric",
-    "tf_half_pixel_for_nn",
-]
 Arithmetic: TypeAlias = Literal["onnx", "tensorflow"]
 
-_ROUND: dict[str, Callable[[Array], Array]] = {
-    "half_up": lambda position: np.floor(position + 0.5),
-    "half_down": lambda position: np.ceil(position - 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
-}
+# No axis is long enough for a scale beyond these.
+_LEAST_SCALE, _MOST_SCALE = 2.0**-31, 2.0**31
 # With more inputs to each output than this, one pass for each axis is cheaper than one in all.
 _MOST_TAPS_IN_ONE_PASS = 16
 
@@ -56,8 +44,9 @@ def resize(
     `rounding` picks the nearest pixel. `scale` replaces the ratio of the sizes in the coordinates.
     Edges are repeated, or with `exclude_outside` left out of the filter.
 
-    Positions are float32, and their last bit decides ties between pixels. ONNX's `arithmetic`
-    divides by ``new / old``; TensorFlow's, which is also Arm NN's, multiplies by ``old / new``.
+    With ONNX's `arithmetic` the nearest pixel is found exactly, and a `scale` stands for the
+    simplest fraction that is the same float32. TensorFlow's, which is also Arm NN's, multiplies by
+    ``old / new`` in float32, so that the last bit decides ties between pixels.
     """
     check_choice("mode", mode, Mode)
     check_choice("coordinates", coordinates, Coordinates)
@@ -69,7 +58,8 @@ def resize(
     axes = as_axes(spatial if axes is None else axes, x.ndim)
     sizes = per_axis("size", size, len(axes))
     if any(x.shape[axis] == 0 for axis in axes) or (
-        scale is not None and (len(scale) != len(axes) or min(scale) <= 0)
+        scale is not None
+        and (len(scale) != len(axes) or not all(_LEAST_SCALE < s < _MOST_SCALE for s in scale))
     ):
         raise ModelError(f"shape {x.shape} cannot be resized to {sizes} with scale {scale}")
 
@@ -82,13 +72,13 @@ def resize(
         if new == old and factor == 1:
             continue
         shape = with_extent(shape, axis, new)
-        positions = _source_positions(old, new, factor, coordinates, arithmetic)
+        along = resizing(old, new, coordinates, factor)
         if mode == "nearest":
-            index = np.clip(_ROUND[rounding](positions), 0, old - 1).astype(INT32)
+            index = along.nearest(rounding, "exact" if arithmetic == "onnx" else arithmetic)
             nearest[axis] = as_tensor(index.reshape(with_extent((1,) * x.ndim, axis, new)))
         else:
             stretch = max(1 / factor, 1) if antialias else 1
-            taps, weights = filter_taps(positions, mode, stretch, cubic_a)
+            taps, weights = filter_taps(along.positions(arithmetic), mode, stretch, cubic_a)
             if exclude_outside:
                 weights *= (taps >= 0) & (taps < old)
             tables[axis] = (
@@ -108,29 +98,6 @@ def resample(x: Tensor, tables: Mapping[int, tuple[Tensor, Tensor]]) -> Tensor:
     return x
 
 
-def _source_positions(
-    old: int, new: int, factor: float, coordinates: Coordinates, arithmetic: Arithmetic
-) -> Array:
-    index, divides = limits.counting(new, np.float32), arithmetic == "onnx"
-
-    def in_source(position: Array) -> Array:
-        return position / np.float32(factor) if divides else position * np.float32(1 / factor)
-
-    if coordinates == "asymmetric":
-        return in_source(index)
-    if coordinates == "align_corners":
-        gaps = max(new - 1, 1)
-        return index * (old - 1) / gaps if divides else index * np.float32((old - 1) / gaps)
-    if coordinates == "pytorch_half_pixel" and new == 1:
-        return index
-    if coordinates == "tf_half_pixel_for_nn":
-        return in_source(index + 0.5)
-    centered = in_source(index + 0.5) - 0.5
-    if coordinates == "half_pixel_symmetric":
-        return centered + old / 2 * (1 - new / (factor * old))
-    return centered
-
-
 def filter_taps(positions: Array, mode: Mode, stretch: float, a: float) -> tuple[Array, Array]:
     """The inputs that each position's filter reaches, and their weights before normalization."""
     reach = math.ceil(stretch * (1 if mode == "linear" else 2))
@@ -139,6 +106,10 @@ def filter_taps(positions: Array, mode: Mode, stretch: float, a: float) -> tuple
     distance = np.abs(taps - positions[:, None]) / stretch
     if mode == "linear":
         return taps, np.maximum(1 - distance, 0)
+    return taps, np.select([distance <= 1, distance < 2], cubic_weights(distance, a))
+
+
+def cubic_weights(distance: Positions, a: float) -> tuple[Positions, Positions]:
+    """Keys's cubic filter, for a distance of up to 1 and for one from 1 to 2."""
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    far = a * (((distance - 5) * distance + 8) * distance - 4)
-    return taps, np.select([distance <= 1, distance < 2], [near, far])
+    return near, a * (distance - 1) * (distance - 2) ** 2

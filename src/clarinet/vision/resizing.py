@@ -8,6 +8,7 @@ import numpy as np
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, Array
 from clarinet.nn.arguments import Ints, check_choice
+from clarinet.nn.coordinates import resizing
 from clarinet.nn.movement import gather
 from clarinet.nn.resizing import filter_taps, resample
 from clarinet.vision.arguments import BorderMode, Rounding, as_border, as_image, as_size, truncates
@@ -90,17 +91,17 @@ def letterbox(
 
 
 def _nearest(old: int, new: int, by_centers: bool) -> Tensor:
-    index = np.arange(new)
-    places = (2 * index + 1) * old // (2 * new) if by_centers else index * (1 / (new / old))
-    return as_tensor(np.minimum(places, old - 1).astype(int), INT32)
+    if by_centers:
+        return as_tensor(resizing(old, new, "half_pixel").nearest("half_up", "exact"))
+    return as_tensor(resizing(old, new, "asymmetric").nearest("floor", "opencv"))
 
 
 def _smooth(
     old: int, new: int, interpolation: Interpolation, sampling: Sampling, antialias: bool
 ) -> tuple[Array, Array]:
-    half = 0.5 if sampling == "center" else 0
+    along = resizing(old, new, "half_pixel" if sampling == "center" else "asymmetric")
     taps, weights = filter_taps(
-        (np.arange(new) + half) * old / new - half,
+        along.positions("exact"),
         "linear" if interpolation == "bilinear" else "cubic",
         max(old / new, 1) if antialias else 1,
         _PILLOW_CUBIC if antialias else _OPENCV_CUBIC,
@@ -119,6 +120,6 @@ def _areas(old: int, new: int) -> tuple[Array, Array]:
 def _steps(old: int, new: int) -> tuple[Array, Array]:
     """OpenCV's areas if either side grows: the first input's share, and the rest from the next."""
     index = np.arange(new)
-    first = np.floor(index * (1 / (new / old))).astype(int)
+    first = resizing(old, new, "asymmetric").nearest("floor", "opencv")
     rest = np.maximum(index + 1 - (first + 1) * (new / old), 0).astype(FLOAT32) % 1
     return np.stack([first, first + 1], 1), np.stack([1 - rest, rest], 1)

@@ -11,8 +11,10 @@ from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx import bfloat16
+from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
+from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, elementwise
 from clarinet.ir.types import DType
 
@@ -38,7 +40,6 @@ _LAYERS: dict[str, Callable[..., Tensor]] = {
     "Neg": nn.negative,
     "Not": nn.logical_not,
     "Or": nn.logical_or,
-    "PRelu": nn.leaky_relu,
     "Relu": nn.relu,
     "Round": nn.round,
     "Sigmoid": nn.sigmoid,
@@ -153,6 +154,10 @@ def sum_(first: Tensor, *others: Tensor) -> Tensor:
 
 @operator("Mean")
 def mean(first: Tensor, *others: Tensor) -> Tensor:
+    if all(x.dtype.kind in "iu" for x in (first, *others)):
+        shape = broadcast_shapes(first.shape, *(x.shape for x in others))
+        stacked = nn.stack([nn.broadcast_to(x, shape) for x in (first, *others)])
+        return integers.mean(stacked, [0])[0]
     return sum_(first, *others) / (1 + len(others))
 
 
@@ -174,6 +179,11 @@ def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | Non
 @operator("LeakyRelu")
 def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
     return nn.leaky_relu(x, alpha)
+
+
+@operator("PRelu")
+def prelu(x: Tensor, slope: Tensor) -> Tensor:
+    return nn.leaky_relu(x, slope)
 
 
 @operator("ThresholdedRelu")

@@ -11,6 +11,7 @@ from clarinet import nn
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, DType
 from clarinet.nn.movement import gather
+from clarinet.nn.resizing import cubic_weights
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,7 @@ def linear_taps(positions: Tensor) -> Taps:
 
 def cubic_taps(positions: Tensor, a: float = -0.75) -> Taps:
     indices, distance = _neighbours(positions, 2)
-    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    far = a * (distance - 1) * (distance - 2) ** 2
-    return Taps(indices, nn.where(distance <= 1, near, far))
+    return Taps(indices, nn.where(distance <= 1, *cubic_weights(distance, a)))
 
 
 def interpolate(

@@ -38,6 +38,8 @@ def hardmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
 @operator("Hardmax", since=13)
 def hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
     rows = nn.moveaxis(x, axis, -1)
+    if not x.size:
+        return x
     is_first_peak = nn.equal(nn.argmax(rows, -1, keepdims=True), range(rows.shape[-1]))
     return nn.moveaxis(is_first_peak.astype(x.dtype), -1, axis)
 

@@ -2,6 +2,7 @@
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT32, compute_type
@@ -17,6 +18,8 @@ def pow_(x: Tensor, exponent: Tensor) -> Tensor:
         power: float = numbers(exponent)[0]
         if x.dtype.kind == "f" or power in (1, 2, 3, 4):
             return x**power
+        if power == 0.5:
+            return integers.square_root(x)
     if x.dtype.kind == "f":
         return (x ** exponent.astype(compute_type(x.dtype))).astype(x.dtype)
     if exponent.dtype.kind != "f":

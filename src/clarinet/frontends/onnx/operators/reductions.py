@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from clarinet import nn
 from clarinet.frontends.model import numbers
+from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.parameters import IntList, Positive
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
@@ -17,6 +18,8 @@ from clarinet.nn.reductions import reduce
 Reduction: TypeAlias = Callable[[Tensor, Sequence[int]], Tensor]
 
 _sum: Reduction = partial(reduce, "sum", keepdims=True)
+_max: Reduction = partial(reduce, "max", keepdims=True)
+_min: Reduction = partial(reduce, "min", keepdims=True)
 
 
 def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -25,22 +28,24 @@ def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
     return nn.log(_sum(nn.exp(x - shift), axes)) + shift
 
 
-_REDUCTIONS: dict[str, Reduction] = {
-    "ReduceSum": _sum,
-    "ReduceMean": partial(reduce, "mean", keepdims=True),
-    "ReduceProd": partial(reduce, "prod", keepdims=True),
-    "ReduceMax": partial(reduce, "max", keepdims=True),
-    "ReduceMin": partial(reduce, "min", keepdims=True),
-    "ReduceL1": lambda x, axes: _sum(abs(x), axes),
-    "ReduceL2": lambda x, axes: nn.sqrt(_sum(x**2, axes)),
-    "ReduceSumSquare": lambda x, axes: _sum(x**2, axes),
-    "ReduceLogSum": lambda x, axes: nn.log(_sum(x, axes)),
-    "ReduceLogSumExp": _log_sum_exp,
+# For floats, and for integers.
+_REDUCTIONS: dict[str, tuple[Reduction, Reduction]] = {
+    "ReduceSum": (_sum, integers.total),
+    "ReduceMean": (partial(reduce, "mean", keepdims=True), integers.mean),
+    "ReduceProd": (partial(reduce, "prod", keepdims=True), integers.product),
+    "ReduceMax": (_max, _max),
+    "ReduceMin": (_min, _min),
+    "ReduceL1": (lambda x, axes: _sum(abs(x), axes), integers.l1_norm),
+    "ReduceL2": (lambda x, axes: nn.sqrt(_sum(x**2, axes)), integers.l2_norm),
+    "ReduceSumSquare": (lambda x, axes: _sum(x**2, axes), integers.sum_of_squares),
+    "ReduceLogSum": (lambda x, axes: nn.log(_sum(x, axes)), integers.log_sum),
+    "ReduceLogSumExp": (_log_sum_exp, integers.log_sum_exp),
 }
 
 
 def _reduce(
-    reduction: Reduction,
+    of_floats: Reduction,
+    of_integers: Reduction,
     x: Tensor,
     axes: IntList | None = None,
     *,
@@ -48,6 +53,7 @@ def _reduce(
     noop_with_empty_axes: int = 0,
 ) -> Tensor:
     chosen = numbers(axes) or ([] if noop_with_empty_axes else range(x.ndim))
+    reduction = of_integers if x.dtype.kind in "iu" else of_floats
     reduced = reduction(x.astype(compute_type(x.dtype)), chosen).astype(x.dtype)
     return reduced if keepdims else nn.squeeze(reduced, chosen)
 
@@ -67,8 +73,8 @@ def _position(
     return (extent_of(x, axis) - 1 - from_end).astype(INT64)
 
 
-for _name, _reduction in _REDUCTIONS.items():
-    operator(_name)(partial(_reduce, _reduction))
+for _name, _reductions in _REDUCTIONS.items():
+    operator(_name)(partial(_reduce, *_reductions))
 operator("ArgMax")(partial(_position, nn.argmax))
 operator("ArgMin")(partial(_position, nn.argmin))
 

@@ -1,8 +1,9 @@
 """Resize, and Upsample which it replaced."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -22,20 +23,15 @@ from clarinet.frontends.positions import extent_of
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent
+from clarinet.nn.coordinates import Coordinates, Rounding, cropping, rounded
 from clarinet.nn.movement import gather
-from clarinet.nn.resizing import Coordinates, Mode, Rounding
+from clarinet.nn.resizing import Mode
 
 _ROUNDINGS: dict[str, Rounding] = {
     "round_prefer_floor": "half_down",
     "round_prefer_ceil": "half_up",
     "floor": "floor",
     "ceil": "ceil",
-}
-_NEAREST: dict[Rounding, Callable[[Tensor], Tensor]] = {
-    "half_down": lambda position: nn.ceil(position - 0.5),
-    "half_up": lambda position: nn.floor(position + 0.5),
-    "floor": nn.floor,
-    "ceil": nn.ceil,
 }
 
 
@@ -90,8 +86,9 @@ def resize(
         if 0 in extents:
             raise ModelError(f"the extents {extents} have no aspect ratio to keep")
         pick = min if keep_aspect_ratio_policy == "not_larger" else max
-        factor = pick(new / old for new, old in zip(wanted, extents, strict=True))
-        wanted, factors = [math.floor(factor * n + 0.5) for n in extents], [factor] * len(axes)
+        factor = pick(map(Fraction, wanted, extents), default=Fraction(1))
+        wanted = [math.floor(factor * n + Fraction(1, 2)) for n in extents]
+        factors = [float(factor)] * len(axes)
     wanted = wanted or _scaled(extents, factors)
     if coordinate_transformation_mode == "tf_crop_and_resize":
         if antialias:
@@ -125,6 +122,8 @@ def _resized(
     ]
     if not changed:
         return x
+    if 0 in sizes:
+        return _empty(x, dict(zip(axes, sizes, strict=True)))
     result = nn.resize(
         x,
         [sizes[i] for i in changed],
@@ -135,9 +134,14 @@ def _resized(
     return rounded_to(result, x.dtype)
 
 
+def _empty(x: Tensor, sizes: dict[int, int]) -> Tensor:
+    shape = [sizes.get(axis, extent) for axis, extent in enumerate(x.shape)]
+    return nn.broadcast_to(as_tensor(0, x.dtype), shape)
+
+
 @dataclass(frozen=True)
 class _Crop:
-    """Resizes a box of the input. The box is data, so it cannot fold into `nn.resize`'s tables."""
+    """Resizes a box of the input, which may be data, so that `nn.resize`'s tables do not serve."""
 
     mode: Mode
     rounding: Rounding
@@ -145,26 +149,41 @@ class _Crop:
     exclude_outside: bool
 
     def __call__(self, x: Tensor, sizes: dict[int, int], box: Tensor, fill: float) -> Tensor:
+        if 0 in sizes.values():
+            return _empty(x, sizes)
         result, is_inside = x, as_tensor(True)
-        corners = box.astype(FLOAT32).reshape(2, -1).transpose()
+        corners = box.astype(FLOAT32).reshape(2, len(sizes)).transpose()
         for (axis, size), (start, end) in zip(sizes.items(), corners, strict=True):
             last = x.shape[axis] - 1
             if box.is_constant and (*numbers(start), *numbers(end), size) == (0, 1, last + 1):
                 continue
-            if size == 1:
-                positions = (start + end) * last / 2
-            else:
-                positions = start * last + limits.counting(size) * (end - start) * last / (size - 1)
-            positions = positions.reshape(with_extent((1,) * x.ndim, axis, size))
-            is_inside = is_inside & (positions >= 0) & (positions <= last)
-            result = self._along(result, axis, positions)
+            shape = with_extent((1,) * x.ndim, axis, size)
+            positions, is_within = self._positions(last, size, start, end)
+            is_inside = is_inside & is_within.reshape(shape)
+            result = self._along(result, axis, positions.reshape(shape))
         return nn.where(is_inside, rounded_to(result, x.dtype), as_tensor(fill, x.dtype))
+
+    def _positions(self, last: int, size: int, start: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
+        """Where the outputs lie, and which of them within the input."""
+        ends = [*numbers(start), *numbers(end)] if start.is_constant else []
+        if self.mode == "nearest" and ends and all(map(math.isfinite, ends)):
+            along = cropping(last + 1, size, *ends)
+            exact = along.positions("exact")
+            nearest = as_tensor(along.nearest(self.rounding, "exact"))
+            return nearest, as_tensor((exact >= 0) & (exact <= last))
+        if size == 1:
+            positions = (start + end) * last / 2
+        else:
+            positions = start * last + limits.counting(size) * (end - start) * last / (size - 1)
+        is_within = (positions >= 0) & (positions <= last)
+        if self.mode == "nearest":
+            positions = nn.relu(rounded(positions, self.rounding)).astype(INT32)
+        return positions, is_within
 
     def _along(self, x: Tensor, axis: int, positions: Tensor) -> Tensor:
         shape = with_extent(x.shape, axis, positions.size)
         if self.mode == "nearest":
-            nearest = nn.relu(_NEAREST[self.rounding](positions)).astype(INT32)
-            return gather(x, {axis: nearest}, shape)
+            return gather(x, {axis: positions}, shape)
         taps = (
             linear_taps(positions) if self.mode == "linear" else cubic_taps(positions, self.cubic_a)
         )
