@@ -9,7 +9,7 @@ from support.harness import hardware
 
 from clarinet import InputError, tools
 from clarinet.runtime.tuning import TuningFile, cached_file
-from clarinet.tools import cache_file
+from clarinet.tools.exported_cache import cache_file
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "cache-v1.clcache"
 

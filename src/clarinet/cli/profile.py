@@ -36,7 +36,7 @@ def profile(
     from clarinet import tools
     from clarinet.cli.inputs import feed_for
     from clarinet.tools.files import write_file
-    from clarinet.tools.profile_page import KernelTime
+    from clarinet.tools.profiling.page import KernelTime
 
     with progress():
         feed = feed_for(model, inputs, shapes)

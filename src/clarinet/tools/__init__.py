@@ -2,17 +2,14 @@
 
 A `model` here is a `Session` or anything that one is made from, and `options` are the keywords of
 `Session`. A tool works on a copy of its own. Inputs that `feed` lacks get seeded values.
+
+Each tool has a module or a package. They share `files`, `outputs`, `pixels`, `recording`, `reports`
+and `seeded`.
 """
 
-from clarinet.tools.caches import (
-    CacheSummary,
-    CacheTransfer,
-    cache_summary,
-    clear_cache,
-    export_cache,
-    import_cache,
-)
+from clarinet.tools.caches import CacheSummary, cache_summary, clear_cache
 from clarinet.tools.comparison import Comparison, compare
+from clarinet.tools.exported_cache import CacheTransfer, export_cache, import_cache
 from clarinet.tools.folders import FolderRun, run_folder
 from clarinet.tools.inspection import Inspection, inspect
 from clarinet.tools.profiling import Profile, profile

@@ -1,25 +1,14 @@
-"""The cache of kernels and tuning results: showing it, clearing it, and shipping a model's part."""
+"""The cache of kernels and tuning results: showing it and clearing it."""
 
 import contextlib
 import logging
-import os
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from clarinet.cache import cache_directory
 from clarinet.errors import InputError
-from clarinet.kernels.builder import Launch
-from clarinet.opencl import BinaryCache
-from clarinet.runtime.device import DeviceLike, choose_device
-from clarinet.runtime.planner import kernel_sources
 from clarinet.runtime.tuning import TuningFile, cached_file
-from clarinet.session.session import AnyModel
-from clarinet.tools import cache_file
-from clarinet.tools.files import write_file
-from clarinet.tools.recording import Feed, Recording, hardware_with_kernels
 from clarinet.tools.reports import Report
 
 logger = logging.getLogger(__name__)
@@ -33,18 +22,6 @@ class CacheSummary(Report):
     """Of all that can be rebuilt."""
     tuning_results: dict[str, int]
     """For each device and driver."""
-
-
-@dataclass(frozen=True)
-class CacheTransfer(Report):
-    """What was exported or imported, and for which device and driver."""
-
-    device: str
-    driver: str
-    kernels: int
-    tuning_results: int
-    fits: bool
-    """Whether those are the ones at hand. If not, no kernels were imported."""
 
 
 def cache_summary() -> CacheSummary:
@@ -71,58 +48,6 @@ def clear_cache(*, tuning: bool = False) -> CacheSummary:
     except OSError as error:
         raise InputError(f"cannot clear {cache_directory()}: {error.strerror or error}") from None
     return cache_summary()
-
-
-def export_cache(
-    model: AnyModel,
-    path: str | os.PathLike[str],
-    feeds: Sequence[Feed | None] = (None,),
-    **options: Any,
-) -> CacheTransfer:
-    """Writes the kernels and the tuning results that the model uses on each of `feeds` in turn."""
-    if not isinstance(feeds, Sequence) or not feeds:
-        raise InputError("pass feeds as a list, with a dict of inputs for each shape")
-    recording = Recording(model, options)
-    for feed in feeds:
-        recording.run(feed)
-    names: dict[str, str] = {}
-    for _, schedule, _ in recording.recorder.compiled:
-        launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
-        names |= kernel_sources(launches, schedule.relay)
-    hardware, tuning = recording.hardware, dict(recording.recorder.tuning_results)
-    programs = hardware.open().programs
-    cache = cache_file.CacheFile(
-        hardware.name, hardware.driver, programs.identity, programs.binaries(names), tuning
-    )
-    write_file(path, cache_file.encode(cache))
-    return _transfer(cache, fits=True)
-
-
-def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -> CacheTransfer:
-    """Adds an exported file to the cache. Its kernels are native code, so it has to be trusted."""
-    cache = cache_file.read(Path(path))
-    hardware = hardware_with_kernels(choose_device(device))
-    if cache.tuning:  # They are filed under their own device, so they do no harm on another.
-        TuningFile(cached_file(), cache.device, cache.driver).add(cache.tuning)
-    identity = hardware.open().programs.identity
-    if identity != cache.identity:
-        made_for, here = (f"{x[0]} with {x[1]}" for x in (cache, (hardware.name, hardware.driver)))
-        logger.warning(
-            "%s is for %s, but this is %s; the kernels will be built again at the first run",
-            *(path, made_for, "another build of it" if here == made_for else here),
-        )
-        return _transfer(cache._replace(programs={}), fits=False)
-    try:
-        for binary, kernels in cache.programs.items():
-            BinaryCache(identity).store(kernels, binary)
-    except OSError as error:
-        raise InputError(f"cannot write to {cache_directory()}: {error.strerror}") from None
-    return _transfer(cache, fits=True)
-
-
-def _transfer(cache: cache_file.CacheFile, *, fits: bool) -> CacheTransfer:
-    kernels = sum(map(len, cache.programs.values()))
-    return CacheTransfer(cache.device, cache.driver, kernels, len(cache.tuning), fits)
 
 
 def _rebuildable() -> list[Path]:

@@ -17,8 +17,8 @@ from clarinet.runtime.schedule import HostStep, Step
 from clarinet.session.placement import Placement, placement
 from clarinet.session.session import AnyModel
 from clarinet.session.stages import LastStage
-from clarinet.tools.dot import as_dot
 from clarinet.tools.files import write_file
+from clarinet.tools.inspection.dot import as_dot
 from clarinet.tools.recording import Feed, Recording, kernel_kind
 from clarinet.tools.reports import Report
 

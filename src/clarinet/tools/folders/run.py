@@ -14,9 +14,9 @@ from PIL import Image
 
 from clarinet.errors import InputError
 from clarinet.session.session import AnyModel, recipe_of
-from clarinet.tools import results
 from clarinet.tools.files import ARRAY_SUFFIXES, note_unused, read_file
-from clarinet.tools.jobs import BadFileError, FileResult, Job
+from clarinet.tools.folders import results
+from clarinet.tools.folders.jobs import BadFileError, FileResult, Job
 from clarinet.tools.pixels import PixelFormat
 from clarinet.tools.reports import Report, printable
 
@@ -155,7 +155,7 @@ class _Threads:
 
 def _cluster(address: str, job: Job) -> _Workers:
     try:
-        from clarinet.tools.cluster import Cluster
+        from clarinet.tools.folders.cluster import Cluster
     except ImportError:
         raise InputError("a cluster needs Dask: pip install 'clarinet[cluster]'") from None
     return Cluster(address, job)

@@ -9,7 +9,7 @@ from typing import Any
 import distributed
 
 from clarinet.errors import InputError
-from clarinet.tools.jobs import BadFileError, FileResult, Job
+from clarinet.tools.folders.jobs import BadFileError, FileResult, Job
 
 logger = logging.getLogger(__name__)
 

@@ -59,7 +59,7 @@ def as_page(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    return pages.get_template("profile_page.html").render(
+    return pages.get_template("page.html").render(
         title=printable(title),
         device=device,
         precision=precision,

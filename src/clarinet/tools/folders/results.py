@@ -14,7 +14,7 @@ from pathlib import Path
 from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource
 from clarinet.tools.files import read_file, write_file
-from clarinet.tools.jobs import BadFileError, Job
+from clarinet.tools.folders.jobs import BadFileError, Job
 
 _MARKER, _FORMAT, _VERSION = ".clarinet-job.json", "clarinet-job", 1
 _LONGEST_NAME = 255

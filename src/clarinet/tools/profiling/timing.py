@@ -15,7 +15,7 @@ from clarinet.runtime.device import choose_device
 from clarinet.runtime.recorder import Timed
 from clarinet.session.options import Options
 from clarinet.session.session import AnyModel
-from clarinet.tools.profile_page import Ceilings, KernelTime, as_page
+from clarinet.tools.profiling.page import Ceilings, KernelTime, as_page
 from clarinet.tools.recording import Feed, Recording, kernel_kind
 from clarinet.tools.reports import Report
 

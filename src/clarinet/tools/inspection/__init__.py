@@ -1,0 +1,5 @@
+"""The tool `inspect`."""
+
+from clarinet.tools.inspection.summary import Inspection, inspect
+
+__all__ = ["Inspection", "inspect"]
