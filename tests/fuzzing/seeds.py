@@ -1,9 +1,15 @@
 """The sound models that the fuzzer starts from: one for each operator, and some with subgraphs."""
 
 import onnx
-from support import onnx_cases, tflite_cases, tflite_models, tflite_recurrent_cases
+from support import (
+    onnx_cases,
+    tflite_cases,
+    tflite_mediapipe_cases,
+    tflite_models,
+    tflite_recurrent_cases,
+)
 from support.onnx_models import parse, small_cnn
-from support.tflite_models import Op, T, const
+from support.tflite_models import Maker, Op, T, const
 
 WITH_SUBGRAPHS = [
     """g (float[3, 4] x) => (float[] y) <float zero = {0}> {
@@ -46,10 +52,15 @@ def onnx_seeds():
 
 
 def tflite_seeds():
-    recipes = [*tflite_cases.RECIPES, *tflite_recurrent_cases.RECIPES]
+    recipes = [
+        *tflite_cases.RECIPES,
+        *tflite_recurrent_cases.RECIPES,
+        *tflite_mediapipe_cases.RECIPES,
+    ]
     return [
         *(lambda recipe=x: tflite_models.make_model(recipe.operators()) for x in recipes),
         *[_tflite_if, _tflite_while] * 8,
+        lambda: tflite_models.make_model([tflite_cases.hadamard_rotation(Maker("float32", 0))]),
     ]
 
 

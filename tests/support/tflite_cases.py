@@ -1,11 +1,12 @@
 """A small model for each TFLite operator, in each type that LiteRT's reference kernels take."""
 
-import struct
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
 from flatbuffers import flexbuffers
 
-from support.tflite_models import Maker, Op, T, const
+from support.tflite_models import NARROW, Body, Maker, Op, T, const
 
 FLOAT, EIGHT, QUANTIZED = ["float32"], ["uint8", "int8"], ["uint8", "int8", "int16"]
 SIGNED, INTEGER = ["int8", "int16"], ["int32", "int64"]
@@ -565,6 +566,217 @@ for source, target in (("float32", "int32"), ("int32", "uint8"), ("int16", "int6
     case([source], lambda m, target=target: Op("BITCAST", [m(3, 4)], [T(target)]))
 
 
+def narrow(name, table, dtype, shape, axis=None, **options):
+    def build(m):
+        weights = m.narrow(dtype, *shape, axis=axis)
+        x = m(3, shape[1]) if len(shape) == 2 else m(*IMAGE)
+        bias = m.bias(shape[-1 if name == "DEPTHWISE_CONV_2D" else 0], x, weights)
+        return Op(name, [x, weights, bias], [m.out(8)], table, options)
+
+    return build
+
+
+for stored in ("int4", "int2"):
+    for axis in (None, 0):
+        build = narrow("FULLY_CONNECTED", "FullyConnected", stored, (5, 12), axis)
+        case(FLOAT + SIGNED, build, f"{stored} {'per channel ' * (axis == 0)}FULLY_CONNECTED")
+    for scales in ({}, {"axis": 0}, {"block": 16}):
+        case(
+            [*FLOAT, "float16"],
+            lambda m, stored=stored, scales=scales: Op(
+                "EMBEDDING_LOOKUP", [fed((4, 0, 4)), m.narrow(stored, 5, 48, **scales)], [m.out()]
+            ),
+            f"{stored} EMBEDDING_LOOKUP by {next(iter(scales), 'tensor')}",
+        )
+case(FLOAT + SIGNED, narrow("CONV_2D", "Conv2D", "int4", (5, 3, 3, 6), 0, **STEPS), "int4 CONV_2D")
+case(
+    ["int8"],
+    narrow("DEPTHWISE_CONV_2D", "DepthwiseConv2D", "int4", (1, 3, 3, 6), 3, **STEPS),
+    "int4 DEPTHWISE_CONV_2D",
+)
+
+
+def through(name, stored):
+    """Into a type that a model's outputs cannot have, and back to floats."""
+
+    def build(m):
+        inner = T(stored, role="inner", **({"scale": 0.25} if name == "QUANTIZE" else {}))
+        back = "DEQUANTIZE" if name == "QUANTIZE" else name
+        return [Op(name, [m(99, reach=20)], [inner]), Op(back, [inner], [m.out()])]
+
+    return build
+
+
+for stored in NARROW:
+    for name, axis in (("DEQUANTIZE", None), ("DEQUANTIZE", 1), ("CAST", None)):
+        case(
+            FLOAT,
+            lambda m, name=name, stored=stored, axis=axis: Op(
+                name, [m.narrow(stored, 3, 5, axis=axis)], [m.out()]
+            ),
+            f"{stored} {name}",
+        )
+for stored in (*NARROW, "bfloat16"):
+    case(FLOAT, through("CAST", stored), f"CAST to {stored}")
+for stored in ("int4", "uint4"):
+    case(FLOAT, through("QUANTIZE", stored), f"QUANTIZE to {stored}")
+
+
+def bfloat16_table(m):
+    table, rows = const(m(5, 3).value.view("uint32") >> 16, "uint16"), T("bfloat16", role="inner")
+    gather = Op("GATHER", [replace(table, dtype="bfloat16"), fed((4, 0))], [rows], "Gather")
+    return [gather, Op("CAST", [rows], [m.out()])]
+
+
+def int4_table(m):
+    table = m.narrow("int4", 5, 4)
+    rows = replace(table.like(), role="inner")
+    return [
+        Op("GATHER", [table, fed((4, 0))], [rows], "Gather"),
+        Op("DEQUANTIZE", [rows], [m.out()]),
+    ]
+
+
+def hadamard_rotation(m, size=256):
+    """LiteRT's interpreter for Python lacks this, so it is not among the recipes."""
+    options = {"hadamard_size": size, "random_binary_vector": [1] * size}
+    return Op("aeq.hadamard_rotation", [m(1, 3, 256)], [m.out()], custom=flexbuffers.Dumps(options))
+
+
+case(FLOAT, bfloat16_table, "bfloat16 GATHER")
+case(FLOAT, int4_table, "int4 GATHER")
+
+for name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
+    case(
+        [*FLOAT, *INTEGER],
+        lambda m, name=name: Op(f"STABLEHLO_{name}", [m(4, 9), m(4, 9)], [m.out()]),
+    )
+case(["bool", "int32"], lambda m: Op("STABLEHLO_AND", [m(4, 9), m(4, 9)], [m.out()]))
+case(["int32"], lambda m: Op("STABLEHLO_SHIFT_LEFT", [m(9), m(9, positive=True)], [m.out()]))
+case(
+    [*FLOAT, "int8", *INTEGER],
+    lambda m: Op("DILATE", [x := m(3, 1, 4), const((2, 3, 3)), twin(m, x)], [x.like()], "Dilate"),
+)
+case(
+    [*FLOAT, "int8", *INTEGER],
+    lambda m: Op(
+        "STABLEHLO_PAD",
+        [x := m(3, 4, 5), twin(m, x)],
+        [x.like()],
+        "StablehloPad",
+        {"edgePaddingLow": [1, -2, 0], "edgePaddingHigh": [2, 1, -1], "interiorPadding": [0, 2, 1]},
+    ),
+)
+
+
+def reduce_window(m, function):
+    x, window = m(3, 9, 8), [const(x, "int64") for x in ((1, 3, 2), (2, 2, 1), (1, 1, 3))]
+    options = {"reduceFunction": function}
+    return Op("REDUCE_WINDOW", [x, twin(m, x), *window], [x.like()], "ReduceWindow", options)
+
+
+for function in range(1, 5):
+    case(FLOAT + INTEGER, partial(reduce_window, function=function))
+for function in (5, 6):
+    case(["bool"], partial(reduce_window, function=function))
+
+
+def body(m, name):
+    """A subgraph that combines two numbers, or without a name gives the second."""
+    a, b = m(), m()
+    return Body([Op(name, [a, b], [a.like()])]) if name else Body([], [a, b], [b])
+
+
+def padded_window(m, name):
+    options = {
+        "windowDimensions": [1, 3, 2],
+        "windowStrides": [2, 2, 1],
+        "baseDilations": [1, 2, 1],
+        "windowDilations": [1, 1, 3],
+        "padding": [0, 0, 2, 1, -1, 2],
+        "bodySubgraphIndex": body(m, name),
+    }
+    x = m(3, 5, 8)
+    table = "StablehloReduceWindow"
+    return Op("STABLEHLO_REDUCE_WINDOW", [x, twin(m, x)], [x.like()], table, options)
+
+
+def gather_slices(m, starts, shape, **options):
+    x = m(3, 4, 5)
+    out = replace(x.like(), value=np.zeros(shape))  # LiteRT needs its rank.
+    return Op("STABLEHLO_GATHER", [x, fed(starts)], [out], "StablehloGather", options)
+
+
+def scatter_slices(m, name):
+    """Some of the slices overlap, and one hangs over the end."""
+    starts = fed((((0, 2), (1, 0), (2, 1)), ((0, 1), (1, 0), (3, 2))))
+    options = {
+        "updateWindowDims": [2, 3],
+        "insertedWindowDims": [0],
+        "scatterDimsToOperandDims": [1, 0],
+        "indexVectorDim": 2,
+        "updateComputationSubgraphIndex": body(m, name),
+    }
+    x = m(3, 4, 2)
+    inputs = [x, starts, twin(m, x, 2, 3, 2, 2)]
+    return Op("STABLEHLO_SCATTER", inputs, [x.like()], "StablehloScatter", options)
+
+
+for name in ("STABLEHLO_ADD", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM"):
+    case([*FLOAT, "int32"], partial(padded_window, name=name))
+    case([*FLOAT, "int32"], partial(scatter_slices, name=name))
+case(FLOAT, partial(scatter_slices, name=None))
+for name in ("LOGICAL_AND", "LOGICAL_OR"):
+    case(["bool"], partial(padded_window, name=name))
+for starts, offsets, collapsed, axes, vector_axis, sizes, shape in (
+    (
+        (((0, 2), (1, 0), (2, 1)), ((0, 1), (1, 0), (9, 2))),
+        [2, 3],
+        [0],
+        [1, 0],
+        2,
+        [1, 2, 3],
+        (2, 3, 2, 3),
+    ),
+    (((0, 2, 1), (3, 0, 1)), [0, 2], [2], [2, 0], 0, [1, 4, 1], (1, 3, 4)),
+    ((3, 0), [0, 2], [1], [1], 1, [3, 1, 5], (3, 2, 5)),
+):
+    build = partial(
+        gather_slices,
+        starts=starts,
+        shape=shape,
+        offsetDims=offsets,
+        collapsedSliceDims=collapsed,
+        startIndexMap=axes,
+        indexVectorDim=vector_axis,
+        sliceSizes=sizes,
+    )
+    case([*FLOAT, "int8", "int32"], build)
+
+
+def random_bits(m, algorithm, length):
+    """The counter's low half overflows on the way."""
+    key, counter, upper = m.generator.integers(2**64, size=3, dtype=np.uint64)
+    state = const([key, counter | 0xFFFFFFFE, upper][:length], "uint64")
+    outputs = [replace(state, role="output"), T(m.dtype, np.zeros((3, 7)))]
+    inputs, options = [replace(state, role="input")], {"algorithm": algorithm}
+    return Op("STABLEHLO_RNG_BIT_GENERATOR", inputs, outputs, "StablehloRngBitGenerator", options)
+
+
+for algorithm, length in ((0, 2), (1, 3), (2, 2)):
+    case(["uint32", "int64"], partial(random_bits, algorithm=algorithm, length=length))
+
+
+def switch(m, index):
+    branches = [Body([Op(name, [m(3)], [m.out()])]) for name in ("NEG", "ABS", "SIN")]
+    options = {"branchSubgraphIndices": branches}
+    return Op("STABLEHLO_CASE", [const(index), m(3)], [m.out()], "StablehloCase", options)
+
+
+for index in (-1, 0, 1, 2, 7):
+    case(FLOAT, partial(switch, index=index))
+
+
 # The rarer types that LiteRT takes too, each with the recipes to repeat in it.
 MORE_TYPES = {
     "bool": """
@@ -615,22 +827,3 @@ for dtype, labels in MORE_TYPES.items():
     for label in labels.split():
         first = next(recipe for recipe in RECIPES if recipe.label == label)
         RECIPES.append(Recipe(label, dtype, first.build))
-
-
-def mediapipe(m, padding):
-    """LiteRT lacks this operator, so its oracle is the TRANSPOSE_CONV that comes second."""
-    x, weights, bias = m(1, 3, 4, 2), m.weights(5, 4, 3, 2), m(5).stored()
-    shape = const((1, 5, 10, 5) if padding == SAME else (1, 8, 12, 5))
-    builtin = Op(
-        "TRANSPOSE_CONV",
-        [shape, weights, x, bias],
-        [m.out()],
-        "TransposeConv",
-        {"strideH": 2, "strideW": 3, "padding": padding},
-    )
-    return Op(
-        "Convolution2DTransposeBias",
-        [x, weights, bias],
-        [m.out()],
-        custom=struct.pack("<3i", padding + 1, 3, 2),
-    ), builtin

@@ -8,6 +8,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+NARROW = {"int2": range(-2, 2), "int4": range(-8, 8), "uint4": range(16)}
+
 
 @dataclass
 class T:
@@ -19,6 +21,8 @@ class T:
     zero_point: int = 0
     axis: int = 0
     role: str = "output"
+    block: int = 0
+    """If not 0, `scale` is a matrix, with a column for each so many elements of a row."""
     extras: dict = field(default_factory=dict)
     """Fields of the schema's tensor to set as they are."""
 
@@ -43,6 +47,16 @@ class Op:
     options: dict = field(default_factory=dict)
     intermediates: list = ()
     custom: bytes = None
+
+
+@dataclass
+class Body:
+    """A subgraph, which stands for its index among an operator's options."""
+
+    operators: list
+    inputs: list = ()
+    outputs: list = ()
+    """These and `inputs` are needed only for tensors that no operator names."""
 
 
 class Maker:
@@ -85,6 +99,14 @@ class Maker:
         value = np.maximum(weights.value, -127)
         return replace(weights, value=value, scale=scale, zero_point=0, axis=axis or 0)
 
+    def narrow(self, dtype, *shape, axis=None, block=0):
+        """Constant weights of 8 bits or fewer, over their type's whole range."""
+        levels = NARROW.get(dtype, range(-127, 128))
+        count = (shape[0], shape[1] // block) if block else 1 if axis is None else shape[axis]
+        scale = self.generator.uniform(0.5, 1, count).astype(np.float16) / len(levels)
+        value = self.generator.choice(levels, shape).astype(np.int8)
+        return T(dtype, value, scale.astype(float), axis=axis or 0, role="constant", block=block)
+
     def bias(self, count, x, weights):
         if x.scale is None:
             return self(count, dtype="float32").stored()
@@ -93,8 +115,14 @@ class Maker:
         return replace(const(value, "int64" if x.dtype == "int16" else "int32"), scale=scale)
 
 
-def _subgraph(model, operators):
-    graph, tensors = schema.SubGraphT(), []
+def _subgraph(model, body, bodies):
+    graph, operators, tensors = schema.SubGraphT(), body.operators, list(body.inputs)
+
+    def option(value):
+        if isinstance(value, Body):
+            bodies.append(value)
+            return len(bodies) - 1
+        return [*map(option, value)] if isinstance(value, list) else value
 
     def index(x):
         if x is not None and not any(x is known for known in tensors):
@@ -113,13 +141,27 @@ def _subgraph(model, operators):
         operator.intermediates = [*map(index, op.intermediates)]
         operator.customOptions = op.custom and list(op.custom)
         if op.table:
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{op.table}Options")
-            operator.builtinOptions = getattr(schema, f"{op.table}OptionsT")(**op.options)
+            kind, fields = f"{op.table}Options", {name: option(x) for name, x in op.options.items()}
+            options = getattr(schema, f"{kind}T")(**fields)
+            if hasattr(schema.BuiltinOptions, kind):
+                operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
+                operator.builtinOptions = options
+            else:
+                operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, kind)
+                operator.builtinOptions2 = options
         graph.operators.append(operator)
 
     graph.tensors = [_tensor(model, x, f"t{i}") for i, x in enumerate(tensors)]
+    for x, tensor in zip(tensors, list(graph.tensors), strict=True):
+        if x.block:
+            details = schema.BlockwiseQuantizationT(len(graph.tensors), -1, x.block)
+            tensor.quantization = schema.QuantizationParametersT(
+                detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details
+            )
+            graph.tensors.append(_tensor(model, const(x.scale, "float16"), f"{tensor.name} scales"))
     graph.inputs = [i for i, x in enumerate(tensors) if x.role == "input"]
     graph.outputs = [index(x) for op in operators for x in op.outputs if x.role == "output"]
+    graph.outputs += map(index, body.outputs)
     return graph, {f"t{i}": tensors[i].value for i in graph.inputs}
 
 
@@ -135,15 +177,23 @@ def _tensor(model, x, name):
         )
     if x.role == "constant":
         tensor.buffer = len(model.buffers)
-        model.buffers.append(schema.BufferT(data=np.frombuffer(x.value.tobytes(), np.uint8)))
+        model.buffers.append(schema.BufferT(data=_packed(x)))
     vars(tensor).update(x.extras)
     return tensor
+
+
+def _packed(x):
+    if x.dtype not in NARROW:
+        return np.frombuffer(x.value.tobytes(), np.uint8)
+    bits = x.value.reshape(-1, 1) >> np.arange(int(x.dtype[-1])) & 1
+    return np.packbits(bits, bitorder="little")
 
 
 def make_model(*subgraphs):
     """The schema's model for lists of operators, and the values of the first one's inputs."""
     model = schema.ModelT(version=3, operatorCodes=[], buffers=[schema.BufferT()])
-    built = [_subgraph(model, operators) for operators in subgraphs]
+    bodies = [Body(operators) for operators in subgraphs]  # It grows as options name more.
+    built = [_subgraph(model, body, bodies) for body in bodies]
     model.subgraphs = [graph for graph, _ in built]
     return model, built[0][1]
 

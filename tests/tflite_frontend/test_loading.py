@@ -10,7 +10,13 @@ from support.harness import executor, trace
 from support.tflite_models import Maker, Op, T, const, litert, make_model, run_litert, serialize
 
 from clarinet import InputError, ModelError, Quantization, Session, UnsupportedError
+from clarinet.frontends.tflite import reader
 from clarinet.kernels.dot_products import PORTABLE
+
+MULTI_AXIS = schema.QuantizationParametersT(
+    detailsType=schema.QuantizationDetails.MultiAxisQuantization,
+    details=schema.MultiAxisQuantizationT(quantizedDimensions=[0, 1]),
+)
 
 
 def check(*operators, change=lambda model: None, **options):
@@ -120,6 +126,76 @@ def test_weights_stored_after_the_flatbuffer():
     assert_close(Session(content, device="reference")(*feed.values()), expected)
     with pytest.raises(ModelError, match="cut short"):
         Session(content[:-1])
+
+
+@pytest.mark.parametrize("field", ["builtinCode", "deprecatedBuiltinCode"])
+def test_an_operator_whose_code_is_in_only_one_field(field):
+    m = Maker("float32", 0)
+    check(
+        Op("MUL", [m(4), m(4)], [m.out()], "Mul"),
+        change=lambda model: setattr(model.operatorCodes[0], field, 0),
+        device="reference",
+    )
+
+
+def test_custom_options_stored_after_the_flatbuffer():
+    op = tflite_cases.detections(Maker("float32", 0))
+    model, feed = make_model([op])
+    expected = run_litert(litert(serialize(model)), feed)
+    (operator,) = model.subgraphs[0].operators
+    operator.customOptions = None
+    operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize = 65536, len(op.custom)
+    session = Session(serialize(model).ljust(65536, b"\0") + op.custom, device="reference")
+    for found, wanted in zip(session.run(None, feed), expected, strict=True):
+        assert_close(found, wanted)
+
+
+@pytest.mark.parametrize(
+    ("extras", "options", "cause"),
+    [
+        ({"type": schema.TensorType.FLOAT8_E5M2}, {}, "type FLOAT8_E5M2"),
+        ({"externalBuffer": 1}, {}, "external buffer"),
+        ({"quantization": MULTI_AXIS}, {}, "multi-axis quantization"),
+        ({}, {"quantSpec": [1, 2, 3]}, "quant_spec"),
+    ],
+)
+def test_newer_fields_that_change_the_meaning_are_refused_by_name(extras, options, cause):
+    m = Maker("float32", 0)
+    weights = replace(m.weights(4, 8, dtype="int8"), extras=extras)
+    op = Op("FULLY_CONNECTED", [m(2, 8), weights, None], [m.out()], "FullyConnected", options)
+    with pytest.raises(UnsupportedError, match=cause):
+        Session(serialize(make_model([op])[0]), device="reference")
+
+
+@pytest.mark.parametrize(
+    ("extras", "shape"), [({}, None), ({"hasRank": True}, []), ({"shape": [1]}, [1])]
+)
+def test_an_output_has_no_shape_unless_one_is_declared(extras, shape):
+    op = Op("ABS", [Maker("float32", 0)(*shape or ())], [T("float32", extras=extras)])
+    assert check(op, device="reference").get_outputs()[0].shape == shape
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda op: op.inputs.extend(op.inputs), "at most 3 inputs, but has 6"),
+        (lambda op: op.inputs.__setitem__(1, None), "input 'weights' is missing"),
+        (lambda op: op.inputs.reverse(), "input 'x' needs 4 axes"),
+        (lambda op: op.outputs.append(T("float32")), "needs 1 outputs, but has 2"),
+        (lambda op: setattr(op, "table", ""), "option 'fused_activation_function' is missing"),
+        (lambda op: op.options.update(padding=7), "no padding with the number 7"),
+    ],
+)
+def test_an_operator_is_checked_against_its_declaration(change, cause):
+    change(op := conv("float32"))
+    with pytest.raises(ModelError, match=cause):
+        Session(serialize(make_model([op])[0]), device="reference")
+
+
+def test_a_bug_in_the_reader_is_not_taken_for_damage(monkeypatch):
+    monkeypatch.setattr(reader, "_fields", lambda kind: None)
+    with pytest.raises(TypeError):
+        Session(serialize(make_model([conv("float32")])[0]))
 
 
 def test_a_shape_signature_allows_other_shapes():

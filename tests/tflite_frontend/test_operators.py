@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
 from flatbuffers import flexbuffers
-from support import tflite_cases, tflite_recurrent_cases
+from scipy import linalg
+from support import tflite_cases, tflite_mediapipe_cases, tflite_recurrent_cases
 from support.arrays import assert_close
 from support.harness import Case, check_cases, hardware
 from support.tflite_models import Maker, Op, litert, make_model, run_litert, serialize
@@ -78,15 +79,6 @@ def test_operators_on_the_device(group):
     check_cases(cases)
 
 
-@pytest.mark.parametrize("padding", [tflite_cases.SAME, tflite_cases.VALID])
-def test_mediapipes_transposed_convolution(padding):
-    custom, builtin = (
-        make_model([op]) for op in tflite_cases.mediapipe(Maker("float32", 0), padding)
-    )
-    (expected,) = run_litert(litert(serialize(builtin[0])), builtin[1])
-    assert_close(clarinet.Session(serialize(custom[0]))(*custom[1].values()), expected)
-
-
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.parametrize(
     ("name", "planar"), [("MaxPool3D", "MAX_POOL_2D"), ("AveragePool3D", "AVERAGE_POOL_2D")]
@@ -103,7 +95,18 @@ def test_3d_pooling(name, planar, dtype):
     assert_close(clarinet.Session(serialize(model))(*feed.values()), expected[:, :, None])
 
 
+@pytest.mark.parametrize("size", [8, 256])
+def test_hadamard_rotation(size):
+    model, feed = make_model([tflite_cases.hadamard_rotation(Maker("float32", 0), size)])
+    (x,) = feed.values()
+    expected = x.reshape(-1, size) @ linalg.hadamard(size, np.float32) / size**0.5
+    assert_close(
+        clarinet.Session(serialize(model), device="reference")(x), expected.reshape(x.shape)
+    )
+
+
 def test_every_operator_has_a_recipe():
-    tested = {op.name for recipe in STATELESS + RECURRENT for op in recipe.operators()}
-    tested_apart = {"AveragePool3D", "Convolution2DTransposeBias", "DENSIFY", "MaxPool3D"}
+    recipes = STATELESS + RECURRENT + tflite_mediapipe_cases.RECIPES
+    tested = {op.name for recipe in recipes for op in recipe.operators()}
+    tested_apart = {"AveragePool3D", "DENSIFY", "MaxPool3D", "aeq.hadamard_rotation"}
     assert set(OPERATORS) - tested == tested_apart

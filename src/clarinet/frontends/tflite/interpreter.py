@@ -1,32 +1,55 @@
 """Walking a TFLite graph and calling a layer for each operator."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import clarinet.frontends.tflite.operators  # noqa: F401  (fills the registry)
+from clarinet import nn
 from clarinet.errors import InputError, ModelError, UnsupportedError
 from clarinet.frontends import control
-from clarinet.frontends.model import Layer, Model, NodeInfo, TensorInfo, Traced, tracing_node
+from clarinet.frontends.model import (
+    Layer,
+    Model,
+    NodeInfo,
+    TensorInfo,
+    Traced,
+    numbers,
+    tracing_node,
+)
+from clarinet.frontends.tflite import elements
+from clarinet.frontends.tflite.operands import Complex, Operand, Value
 from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
-from clarinet.frontends.tflite.registry import OPERATORS, Call, Complex, Value
+from clarinet.frontends.tflite.registry import OPERATORS, Call, check_count
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir import limits
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor, annotate, as_tensor, raw
-from clarinet.ir.types import INT8
+from clarinet.ir.types import INT8, INT32
 
-# These act on the interpreter's own state, so they are not in the table.
-STATE_OPERATORS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
-# Nor are those that run subgraphs, which these options name.
-SUBGRAPH_OPERATORS = {
+# These act on the interpreter's own state, so they are not in the table. Each has so many inputs
+# and outputs.
+STATE_OPERATORS = {
+    "ASSIGN_VARIABLE": (2, 0),
+    "CALL_ONCE": (0, 0),
+    "READ_VARIABLE": (1, 1),
+    "VAR_HANDLE": (0, 1),
+}
+# Nor are those that run subgraphs.
+SUBGRAPH_OPERATORS = ("IF", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "WHILE")
+_SUBGRAPH_OPTIONS = {
     "CALL_ONCE": ["init_subgraph_index"],
     "IF": ["then_subgraph_index", "else_subgraph_index"],
+    "STABLEHLO_CASE": ["branch_subgraph_indices"],
     "STABLEHLO_COMPOSITE": ["decomposition_subgraph_index"],
+    "STABLEHLO_REDUCE_WINDOW": ["body_subgraph_index"],
+    "STABLEHLO_SCATTER": ["update_computation_subgraph_index"],
     "WHILE": ["cond_subgraph_index", "body_subgraph_index"],
 }
+_CONDITION, _BRANCH_NUMBER = Operand(size=1), Operand("iu", size=1)
 
 
 def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
@@ -47,10 +70,8 @@ def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
         run = _Run(interpreter, graph, {index: inputs[name] for name, index in ends.inputs.items()})
         return {name: run.tensor(index) for name, index in ends.outputs.items()}, run.layers()
 
-    inputs, outputs = (
-        [_describe(name, graph.tensors[index]) for name, index in indices.items()]
-        for indices in (ends.inputs, ends.outputs)
-    )
+    inputs = [_describe(name, graph.tensors[index]) for name, index in ends.inputs.items()]
+    outputs = [_describe_output(name, graph.tensors[i]) for name, i in ends.outputs.items()]
     return Model(
         trace, inputs, outputs, variables=interpreter.variables.values(), nodes=interpreter.nodes
     )
@@ -72,6 +93,12 @@ def _describe(name: str, tensor: Declared) -> TensorInfo:
     return TensorInfo(name, shape, tensor.dtype, tensor.quantization)
 
 
+def _describe_output(name: str, tensor: Declared) -> TensorInfo:
+    """Converters leave out the shapes that they cannot infer, as after a custom operator."""
+    info = _describe(name, tensor)
+    return info if tensor.has_rank else replace(info, shape=None)
+
+
 class _Interpreter:
     """What lasts from one trace to the next: the variables."""
 
@@ -82,7 +109,7 @@ class _Interpreter:
             for index, tensor in enumerate(graph.tensors)
             if tensor.is_variable
         }
-        self._subgraphs = subgraphs
+        self.graph, self._subgraphs = graph, subgraphs
         limits.check(self._expanded_size(graph, {}), limits.MOST_NODES, "nodes")
         self.nodes = list(self._nodes(graph))
         known = {*OPERATORS, *STATE_OPERATORS, *SUBGRAPH_OPERATORS}
@@ -93,8 +120,8 @@ class _Interpreter:
                 _Run(self, self.callees(instruction)[0], {}, is_setup=True)
 
     def callees(self, instruction: Instruction) -> list[Subgraph]:
-        options = SUBGRAPH_OPERATORS.get(instruction.name, ())
-        indices: list[int] = [instruction.options.get(option, -1) for option in options]
+        options = _SUBGRAPH_OPTIONS.get(instruction.name, ())
+        indices = [i for x in options for i in numbers(instruction.options.get(x, -1))]
         if not all(0 <= index < len(self._subgraphs) for index in indices):
             raise ModelError(f"{instruction.name} names a subgraph that the model does not have")
         return [self._subgraphs[index] for index in indices]
@@ -161,9 +188,14 @@ class _Run:
                 yield Layer(_node_name(graph, maker), maker.name, name, self.tensor(index))
 
     def _value(self, index: int) -> Value:
+        if index < 0:
+            raise ModelError("one of its inputs is missing")
         declared = self._graph.tensors[index]
+        is_narrow = declared.dtype.itemsize <= 2
         value = self._values.get(index, declared.constant)
         if declared.is_variable and index not in self._values:
+            if not self._has_variable(index):
+                raise UnsupportedError("a variable tensor has to be in the main subgraph")
             value = self._variables[index].read()
         if value is None and any(index in x.outputs for x in self._graph.instructions):
             raise ModelError(f"tensor {declared.name!r} is read before it is made, as in a cycle")
@@ -171,10 +203,17 @@ class _Run:
             raise ModelError(f"tensor {declared.name!r} is read, but nothing has computed it")
         if isinstance(value, Complex):
             return value
+        if value.dtype != declared.dtype:
+            raise ModelError(
+                f"tensor {declared.name!r} is {declared.dtype}, but gets {value.dtype}"
+            )
         if value.dtype.kind == "c":
             return Complex(as_tensor(value.fold().real), as_tensor(value.fold().imag))
         # Wider integers are biases and counts, whose scales only a few operators look up.
-        return annotate(value, declared.quantization if value.dtype.itemsize <= 2 else None)
+        return annotate(value, declared.quantization if is_narrow else None)
+
+    def _has_variable(self, index: int) -> bool:
+        return self._graph is self._interpreter.graph and index in self._variables
 
     def _execute(self, instruction: Instruction) -> None:
         if instruction.name in STATE_OPERATORS:
@@ -182,37 +221,58 @@ class _Run:
             return
         tensors, inputs = self._graph.tensors, instruction.inputs
         if instruction.name in SUBGRAPH_OPERATORS:
-            self._values.update(zip(instruction.outputs, self._control(instruction), strict=True))
+            self._assign(instruction.outputs, self._control(instruction))
             return
 
         def update(position: int, value: Tensor) -> None:
-            if variable := self._variables.get(inputs[position]):
-                variable.write(value)
+            if self._has_variable(inputs[position]):
+                self._variables[inputs[position]].write(value)
 
         call = Call(
             [tensors[i] if i >= 0 else None for i in inputs],
             [tensors[i] for i in instruction.outputs],
             [tensors[i] for i in instruction.intermediates],
+            self._interpreter.callees(instruction),
             update,
         )
         values = [self._value(i) if i >= 0 else None for i in inputs]
-        results = OPERATORS[instruction.name](values, instruction.options, call)
-        for index, result in zip(instruction.outputs, results, strict=True):
-            if isinstance(result, Tensor) and result.dtype != tensors[index].dtype:
-                raise UnsupportedError(f"it cannot make {tensors[index].dtype} from these inputs")
-            self._values[index] = result
+        self._assign(instruction.outputs, OPERATORS[instruction.name](values, instruction, call))
+
+    def _assign(self, indices: Sequence[int], values: Sequence[Value]) -> None:
+        check_count("outputs", indices, len(values))
+        for index, value in zip(indices, values, strict=True):
+            declared = self._graph.tensors[index]
+            dtype = value.dtype if isinstance(value, Tensor) else np.dtype(np.complex64)
+            if dtype != declared.dtype:
+                raise UnsupportedError(f"it cannot make {declared.dtype} from these inputs")
+            if isinstance(value, Tensor):
+                value = elements.narrowed(raw(value), declared.type_name)
+            self._values[index] = value
 
     def _control(self, instruction: Instruction) -> Sequence[Value]:
-        first, *others = self._interpreter.callees(instruction)
+        callees = self._interpreter.callees(instruction)
         inputs = [self._value(index) for index in instruction.inputs]
+        if instruction.name == "WHILE":
+            return self._loop(inputs, *callees)
+        if instruction.name == "STABLEHLO_COMPOSITE":
+            return self._call(callees[0], inputs)
+        if not inputs or not callees:
+            raise ModelError("it needs an input to choose by, and subgraphs to choose from")
+        branches = [partial(self._call, x, inputs[1:]) for x in callees]
         if instruction.name == "IF":
-            then, otherwise = (partial(self._call, x, inputs[1:]) for x in (first, *others))
-            return control.branch(self.tensor(instruction.inputs[0]), then, otherwise)
-        if instruction.name != "WHILE":
-            return self._call(first, inputs)
+            return control.branch(_scalar("condition", inputs[0], _CONDITION), *branches)
+        number = _scalar("index", inputs[0], _BRANCH_NUMBER).astype(INT32)
+        return _switch(nn.where(number < 0, len(branches), number), branches)
+
+    def _loop(self, inputs: list[Value], condition: Subgraph, body: Subgraph) -> list[Value]:
+        check_count("outputs of its condition", condition.outputs, 1)
+        check_count("outputs of its body", body.outputs, len(inputs))
+        check_count("inputs of its body", body.inputs, len(inputs))
+
+        def holds(state: Sequence[Value]) -> Tensor:
+            return _scalar("condition", self._call(condition, state)[0], _CONDITION)
 
         # Weights and bounds go round too. Left out of the state, they stay constants.
-        (body,) = others
         changing = [
             i
             for i, ends in enumerate(zip(body.inputs, body.outputs, strict=True))
@@ -225,29 +285,56 @@ class _Run:
 
         def round_(_: Tensor, state: Sequence[Value]) -> control.Round:
             following = self._call(body, with_state(state))
-            (goes_on,) = self._call(first, following)
-            return control.Round(goes_on, [following[i] for i in changing])
+            return control.Round(holds(following), [following[i] for i in changing])
 
-        (starts,) = self._call(first, inputs)
+        starts = holds(inputs)
         return with_state(control.loop(round_, [inputs[i] for i in changing], starts=starts)[0])
 
     def _call(self, graph: Subgraph, inputs: Sequence[Value]) -> list[Any]:
+        check_count("inputs of its subgraph", graph.inputs, len(inputs))
         run = _Run(self._interpreter, graph, dict(zip(graph.inputs, inputs, strict=True)))
         return [raw(x) if isinstance(x, Tensor) else x for x in map(run._value, graph.outputs)]
 
     def _access_resource(self, instruction: Instruction) -> None:
         inputs, outputs, options = instruction.inputs, instruction.outputs, instruction.options
+        input_count, output_count = STATE_OPERATORS[instruction.name]
+        check_count("inputs", inputs, input_count)
+        check_count("outputs", outputs, output_count)
         if instruction.name == "VAR_HANDLE":
             self._resources[outputs[0]] = options["container"], options["shared_name"]
         elif instruction.name == "READ_VARIABLE":
-            if (key := self._resources[inputs[0]]) not in self._variables:
+            if (key := self._resource(inputs[0])) not in self._variables:
                 raise ModelError("it reads a variable that has never been given a value")
-            self._values[outputs[0]] = self._variables[key].read()
+            self._assign(outputs, [self._variables[key].read()])
         elif instruction.name == "ASSIGN_VARIABLE":
-            key, value = self._resources[inputs[0]], self.tensor(inputs[1])
+            key, value = self._resource(inputs[0]), self.tensor(inputs[1])
             if self._is_setup:
                 self._variables[key] = Variable(value.fold())
             else:
-                self._variables.setdefault(key, Variable(np.zeros(value.shape, value.dtype))).write(
-                    value
-                )
+                empty = Variable(np.zeros(value.shape, value.dtype))
+                self._variables.setdefault(key, empty).write(value)
+
+    def _resource(self, index: int) -> object:
+        if index not in self._resources:
+            raise ModelError("its first input has to come from a VAR_HANDLE")
+        return self._resources[index]
+
+
+def _scalar(name: str, value: Value, operand: Operand) -> Tensor:
+    operand.check(name, value)
+    assert isinstance(value, Tensor)
+    return raw(value).reshape()
+
+
+def _switch(
+    number: Tensor, branches: Sequence[Callable[[], Sequence[Value]]], first: int = 0
+) -> Sequence[Value]:
+    """The results of the branch with that number, counted from `first`, or else of the last."""
+    if len(branches) == 1:
+        return branches[0]()
+    half = len(branches) // 2
+    return control.branch(
+        number < first + half,
+        partial(_switch, number, branches[:half], first),
+        partial(_switch, number, branches[half:], first + half),
+    )

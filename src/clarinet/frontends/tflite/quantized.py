@@ -1,14 +1,15 @@
 """What TFLite's quantized operators have in common."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.tflite.tensors import Declared
+from clarinet.frontends.tflite.tensors import Blocks, Declared
 from clarinet.ir.tensor import Tensor, annotate, dequantized, raw
-from clarinet.ir.types import INT32, Array, Quantization
+from clarinet.ir.types import FLOAT32, INT8, INT32, UINT8, Array, Quantization, normalize_axis
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.functions import every_value, look_up
 from clarinet.nn.integer.rescaling import Multiplier, round_away
@@ -42,6 +43,17 @@ def levels(x: Tensor) -> Tensor:
     return x.astype(INT32) - zero_point(x) if zero_point(x) else x.astype(INT32)
 
 
+def as_signed(weights: Tensor) -> Tensor:
+    """Old converters declared dynamic-range weights unsigned, but stored them signed."""
+    if (
+        weights.dtype != UINT8
+        or weights.quantization is None
+        or any(weights.quantization.zero_point)
+    ):
+        return weights
+    return annotate(weights.astype(INT8), weights.quantization)
+
+
 def activate(x: Tensor, activation: int) -> Tensor:
     """A fused activation, on real numbers."""
     if activation in BOUNDS:
@@ -53,23 +65,29 @@ def activate(x: Tensor, activation: int) -> Tensor:
 
 def limit(x: Tensor, out: Declared, bounds: tuple[float | None, float | None]) -> Tensor:
     """Stored integers, clipped to real `bounds` and to the output's type, which they then take."""
+    if out.dtype.kind not in "iu":
+        raise UnsupportedError(f"it cannot make {out.dtype} from these inputs")
     limits = np.iinfo(out.dtype)
 
     def stored(bound: float | None, default: int) -> int:
         if bound is None:
             return default
-        steps = round_away(np.float32(bound) / np.float32(out.scale))
-        return int(np.clip(steps + out.zero_point, limits.min, limits.max))
+        steps = round_away(np.nan_to_num(np.float32(bound) / np.float32(out.scale)))
+        return min(max(int(steps) + out.zero_point, limits.min), limits.max)
 
     low, high = map(stored, bounds, (limits.min, limits.max))
     return nn.clip(x, low, high).astype(out.dtype)
 
 
-def finish(steps: Tensor, out: Declared, activation: int = NONE) -> Tensor:
-    """From steps of the output's scale to its stored integers."""
+def bounds_of(activation: int) -> tuple[float | None, float | None]:
     if activation not in BOUNDS:
         raise UnsupportedError("a quantized operator can only have a ReLU fused into it")
-    return limit(steps + out.zero_point if out.zero_point else steps, out, BOUNDS[activation])
+    return BOUNDS[activation]
+
+
+def finish(steps: Tensor, out: Declared, activation: int = NONE) -> Tensor:
+    """From steps of the output's scale to its stored integers."""
+    return limit(steps + out.zero_point if out.zero_point else steps, out, bounds_of(activation))
 
 
 def rescaled(x: Tensor, factor: float | np.float32) -> Tensor:
@@ -80,6 +98,46 @@ def quantize(x: Tensor, out: Declared) -> Tensor:
     # Asking for a scale that is missing raises the error that names the tensor.
     quantization = out.quantization or Quantization(out.scale, out.zero_point)
     return raw(nn.quantize(x, quantization, out.dtype, rounding="half_away"))
+
+
+def real(x: Tensor, declared: Declared) -> Tensor:
+    """What `x` stands for under any quantization, in float32. Without one, it is `x`."""
+    if declared.blocks is not None:
+        return dequantize_blocks(x, declared.blocks)
+    if (quantization := declared.quantization) is None:
+        return x
+    axis, count = quantization.axis, len(quantization.scale)
+    if axis is not None and x.shape[normalize_axis(axis, x.ndim)] != count:
+        raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.shape}")
+    step, zero = (x.astype(FLOAT32) for x in quantization.parameters(x.ndim))
+    return (x.astype(FLOAT32) - zero if zero.any() else x.astype(FLOAT32)) * step
+
+
+def dequantize_blocks(x: Tensor, blocks: Blocks) -> Tensor:
+    grid = blocks.scales.shape
+    if x.ndim != len(grid):
+        raise ModelError(f"a grid of {grid} blocks does not go with the shape {x.shape}")
+    pairs = [(count, extent // max(count, 1)) for extent, count in zip(x.shape, grid, strict=True)]
+    steps, spread = x.reshape(*pairs).astype(FLOAT32), [(count, 1) for count in grid]
+    if blocks.zero_points is not None:
+        steps = steps - blocks.zero_points.reshape(*spread)
+    return (steps * blocks.scales.reshape(*spread)).reshape(x.shape)
+
+
+def as_real(declared: Declared) -> Declared:
+    """The declaration that goes with `real`."""
+    if not declared.is_quantized:
+        return declared
+    return replace(declared, type_name="FLOAT32", quantization=None, blocks=None)
+
+
+def from_real(x: Tensor, out: Declared) -> Tensor:
+    """Real numbers as `out` stores them."""
+    if out.blocks is not None:
+        raise UnsupportedError("an operator's result cannot be quantized in blocks")
+    if out.quantization:
+        return quantize(x, out)
+    return x.astype(out.dtype) if x.dtype.kind == out.dtype.kind == "f" else x
 
 
 def tabulated(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -103,4 +161,4 @@ def elementwise_real(function: Callable[[Tensor], Tensor], x: Tensor, out: Decla
 def through_floats(function: Callable[..., Tensor], out: Declared, *inputs: Tensor) -> Tensor:
     """For the few operators with no integer form here; docs/tflite.md lists them."""
     result = function(*map(dequantized, inputs))
-    return quantize(result, out) if out.quantization and result.dtype.kind == "f" else result
+    return from_real(result, out) if result.dtype.kind == "f" else result

@@ -1,22 +1,38 @@
 """Decoding a TFLite flatbuffer into plain objects."""
 
+import functools
 import re
-import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import tflite
-from flatbuffers import flexbuffers
 
-from clarinet.errors import ModelError
-from clarinet.frontends.tflite.tensors import Declared, names_of, read_tensor
-from clarinet.ir.limits import MOST_NODES
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.tflite.flatbuffer import (
+    DamageError,
+    Table,
+    Unnamed,
+    check_indices,
+    names_of,
+    span,
+)
+from clarinet.frontends.tflite.tensors import Declared, read_tensors
 
-_OPERATORS, _OPTIONS = names_of(tflite.BuiltinOperator), names_of(tflite.BuiltinOptions)
-_MORE_OPTIONS = names_of(tflite.BuiltinOptions2)
-# What the generated accessors raise on offsets and lengths that lead nowhere.
-_SIGNS_OF_DAMAGE = (struct.error, ArithmeticError, LookupError, TypeError, ValueError)
+_OPTIONS, _MORE_OPTIONS = names_of(tflite.BuiltinOptions), names_of(tflite.BuiltinOptions2)
 _NOT_A_FIELD = re.compile(r"[^A-Z]|Init$|GetRootAs|.*(BufferHasIdentifier|Length|IsNone|AsNumpy)$")
+
+# What the schema has gained since the `tflite` package was generated from it.
+_OPERATORS = names_of(tflite.BuiltinOperator) | {209: "STABLEHLO_CASE"}
+_CASE_OPTIONS = 23
+_QUANT_SPEC_SLOT = 5
+_BUILTIN_CODE_SLOT = 3
+
+
+class Options(dict[str, Any]):
+    """An operator's options, named as in TFLite's schema."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise ModelError(f"its option {name!r} is missing")
 
 
 @dataclass(frozen=True)
@@ -27,7 +43,8 @@ class Instruction:
     inputs: list[int]
     outputs: list[int]
     intermediates: list[int]
-    options: dict[str, Any]
+    options: Options
+    custom_options: bytes
 
 
 @dataclass(frozen=True)
@@ -47,93 +64,82 @@ class Signature:
 
 def read(content: bytes, label: str) -> tuple[list[Subgraph], dict[str, Signature]]:
     try:
-        model = tflite.Model.GetRootAs(content)
-        subgraphs = [_subgraph(model, graph, content) for graph in _items(model, "Subgraphs")]
+        model = Table.root(tflite.Model, content)
+        names = [_operator_name(code) for code in model.tables("OperatorCodes")]
+        buffers = model.tables("Buffers")
+        subgraphs = [_subgraph(x, names, buffers, content) for x in model.tables("Subgraphs")]
         signatures = {
-            (x.SignatureKey() or b"").decode(): _signature(x)
-            for x in _items(model, "SignatureDefs")
+            x.text("SignatureKey"): _signature(x, subgraphs) for x in model.tables("SignatureDefs")
         }
-        for signature in signatures.values():
-            ends = [*signature.inputs.values(), *signature.outputs.values()]
-            _check_indices(ends, len(subgraphs[signature.subgraph].tensors))
-    except _SIGNS_OF_DAMAGE:
+    except DamageError:
         raise ModelError(f"{label} is a TFLite model, but it is cut short or damaged") from None
     if not subgraphs:
         raise ModelError(f"{label} is a TFLite model with no graph in it")
     return subgraphs, signatures
 
 
-def _items(table: Any, field: str) -> list[Any]:
-    if (length := getattr(table, f"{field}Length")()) > min(len(table._tab.Bytes), MOST_NODES):
-        raise IndexError
-    return [getattr(table, field)(i) for i in range(length)]
+def _operator_name(code: Table) -> str:
+    # A writer may fill in either field, and the newer one's accessor gives the older below 127.
+    number = max(code.int32_slot(_BUILTIN_CODE_SLOT), code["DeprecatedBuiltinCode"])
+    name = _OPERATORS.get(number, f"builtin {number}")
+    return code.text("CustomCode") or name if name == "CUSTOM" else name
 
 
-def _signature(table: Any) -> Signature:
+def _signature(table: Table, subgraphs: list[Subgraph]) -> Signature:
     inputs, outputs = (
-        {entry.Name().decode(): entry.TensorIndex() for entry in _items(table, field)}
+        {entry.text("Name"): entry["TensorIndex"] for entry in table.tables(field)}
         for field in ("Inputs", "Outputs")
     )
-    return Signature(table.SubgraphIndex(), inputs, outputs)
+    check_indices([index := table["SubgraphIndex"]], len(subgraphs))
+    check_indices([*inputs.values(), *outputs.values()], len(subgraphs[index].tensors))
+    return Signature(index, inputs, outputs)
 
 
-def _subgraph(model: Any, graph: Any, content: bytes) -> Subgraph:
-    tensors = [read_tensor(model, tensor, content) for tensor in _items(graph, "Tensors")]
-    instructions = [_instruction(model, operator) for operator in _items(graph, "Operators")]
-    inputs, outputs = _items(graph, "Inputs"), _items(graph, "Outputs")
-    _check_indices([*inputs, *outputs], len(tensors))
+def _subgraph(graph: Table, names: list[str], buffers: list[Table], content: bytes) -> Subgraph:
+    tensors = read_tensors(graph.tables("Tensors"), buffers, content)
+    instructions = [_instruction(x, names, content) for x in graph.tables("Operators")]
+    inputs, outputs = graph.numbers("Inputs"), graph.numbers("Outputs")
+    check_indices([*inputs, *outputs], len(tensors))
     for x in instructions:
-        _check_indices(
-            [*(i for i in x.inputs if i != -1), *x.outputs, *x.intermediates], len(tensors)
-        )
+        given = [index for index in x.inputs if index != -1]
+        check_indices([*given, *x.outputs, *x.intermediates], len(tensors))
     return Subgraph(tensors, instructions, inputs, outputs)
 
 
-def _check_indices(indices: list[int], count: int) -> None:
-    if not all(0 <= index < count for index in indices):
-        raise IndexError
+def _instruction(operator: Table, names: list[str], content: bytes) -> Instruction:
+    check_indices([index := operator["OpcodeIndex"]], len(names))
+    custom = operator.array("CustomOptions")
+    if (offset := operator["LargeCustomOptionsOffset"]) > 1:
+        custom = span(content, offset, operator["LargeCustomOptionsSize"])
+    inputs, outputs, intermediates = map(operator.numbers, ("Inputs", "Outputs", "Intermediates"))
+    return Instruction(
+        names[index], inputs, outputs, intermediates, _options(operator), custom.tobytes()
+    )
 
 
-def _instruction(model: Any, operator: Any) -> Instruction:
-    _check_indices([operator.OpcodeIndex()], model.OperatorCodesLength())
-    code = model.OperatorCodes(operator.OpcodeIndex())
-    number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-    name = _OPERATORS.get(number, f"builtin {number}")
-    if name == "CUSTOM":
-        name = code.CustomCode().decode(errors="replace")
-        options = {"custom_options": bytes(_items(operator, "CustomOptions"))}
-    else:
-        options = _options(operator)
-    inputs, outputs = _items(operator, "Inputs"), _items(operator, "Outputs")
-    return Instruction(name, inputs, outputs, _items(operator, "Intermediates"), options)
-
-
-def _options(operator: Any) -> dict[str, Any]:
-    """The fields of the operator's table of options, named as in TFLite's schema."""
-    table, kind = operator.BuiltinOptions(), _OPTIONS.get(operator.BuiltinOptionsType(), "NONE")
+def _options(operator: Table) -> Options:
+    field, kind = "BuiltinOptions", _OPTIONS.get(operator["BuiltinOptionsType"], "NONE")
     if kind == "NONE":  # The first union of tables is full, so newer operators use a second.
-        table, kind = (
-            operator.BuiltinOptions2(),
-            _MORE_OPTIONS.get(operator.BuiltinOptions2Type(), kind),
-        )
-    if table is None or kind == "NONE":
-        return {}
-    options = getattr(tflite, kind)()
-    options.Init(table.Bytes, table.Pos)
-    return {
-        re.sub(r"(?<!^)(?=[A-Z])", "_", field).lower(): (
-            _items(options, field)
-            if hasattr(options, f"{field}Length")
-            else getattr(options, field)()
-        )
-        for field in vars(type(options))
-        if not _NOT_A_FIELD.match(field)
-    }
+        field, number = "BuiltinOptions2", operator["BuiltinOptions2Type"]
+        if number == _CASE_OPTIONS and (table := operator.union(field, Unnamed)):
+            return Options(branch_subgraph_indices=table.int32_vector_slot(0))
+        kind = _MORE_OPTIONS.get(number, kind)
+    if kind == "NONE" or (table := operator.union(field, getattr(tflite, kind))) is None:
+        return Options()
+    if kind == "FullyConnectedOptions" and table.slot_length(_QUANT_SPEC_SLOT):
+        raise UnsupportedError("FULLY_CONNECTED with a quant_spec is not supported")
+    return Options(
+        (name, table.numbers(accessor) if is_vector else table[accessor])
+        for name, accessor, is_vector in _fields(kind)
+    )
 
 
-def read_flexbuffer(content: bytes) -> dict[str, Any]:
-    """The options of a custom operator."""
-    try:
-        return dict(flexbuffers.Loads(content))
-    except _SIGNS_OF_DAMAGE:
-        raise ModelError("its options are damaged") from None
+@functools.cache
+def _fields(kind: str) -> list[tuple[str, str, bool]]:
+    """For each field of a table: its name in the schema, its accessor, and if it is a vector."""
+    accessors = vars(getattr(tflite, kind))
+    return [
+        (re.sub(r"(?<!^)(?=[A-Z])", "_", x).lower(), x, f"{x}AsNumpy" in accessors)
+        for x in accessors
+        if not _NOT_A_FIELD.match(x)
+    ]

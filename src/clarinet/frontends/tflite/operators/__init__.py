@@ -6,11 +6,14 @@ from clarinet.frontends.tflite.operators import (
     detection,
     images,
     indexing,
+    mediapipe,
     products,
+    random,
     recurrent,
     reductions,
     shapes,
     signals,
+    stablehlo,
 )
 
 __all__ = [
@@ -19,9 +22,12 @@ __all__ = [
     "detection",
     "images",
     "indexing",
+    "mediapipe",
     "products",
+    "random",
     "recurrent",
     "reductions",
     "shapes",
     "signals",
+    "stablehlo",
 ]

@@ -1,5 +1,6 @@
 """Functions of one tensor, and normalizations."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -7,11 +8,15 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.operands import (
+    Floats,
+    Vectors,
+)
 from clarinet.frontends.tflite.quantized import levels, rescaled, scale
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise, raw
-from clarinet.ir.types import INT16, UINT8
+from clarinet.ir.types import INT8, INT16, UINT8
 from clarinet.nn.integer import softmax as integer_softmax
 from clarinet.nn.integer.functions import Q15, interpolated, inverse_sqrt, knots, look_up
 from clarinet.nn.integer.rescaling import Multiplier, rounding_shift
@@ -36,7 +41,7 @@ def _function(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared)
 
 def _piecewise(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared) -> Tensor:
     """For int16, these are straight lines between 513 samples."""
-    if x.dtype != INT16:
+    if x.dtype != INT16 or q.zero_point(x) or out.zero_point:
         return q.elementwise_real(function, x, out)
     low, high = np.float32(out.scale * -32768), np.float32(out.scale * 32767)
     values = function(as_tensor(knots(scale(x) * -32768, scale(x) * 32767))).fold()
@@ -130,22 +135,36 @@ def hard_swish(x: Tensor, *, out: Declared) -> Tensor:
     return q.tabulated(entry, x)
 
 
+def _is_on_scale(out: Declared, step: float, zero_point: int) -> bool:
+    """Some integer kernels make their result on one scale only. The tolerance is LiteRT's."""
+    return (
+        out.quantization is not None
+        and out.zero_point == zero_point
+        and math.isclose(out.scale, step, rel_tol=1e-3)
+    )
+
+
 @operator("SOFTMAX")
-def softmax(x: Tensor, *, out: Declared, beta: float = 0.0) -> Tensor:
+def softmax(x: Vectors, *, out: Declared, beta: float = 0.0) -> Tensor:
     if x.quantization is None:
         return nn.softmax(x, beta=beta)
+    levels_in_one = 2**15 if x.dtype == INT16 else 2 ** (8 * out.dtype.itemsize)
+    lowest = 0 if x.dtype == INT16 or out.dtype.kind != "i" else -levels_in_one // 2
+    is_usual = out.dtype == INT16 if x.dtype == INT16 else out.dtype.itemsize <= 2
+    if not (is_usual and _is_on_scale(out, 1 / levels_in_one, lowest) and 0 < beta < math.inf):
+        return q.through_floats(partial(nn.softmax, beta=beta), out, x)
     return integer_softmax.softmax(x, beta * scale(x), out.dtype)
 
 
 @operator("LOG_SOFTMAX")
-def log_softmax(x: Tensor, *, out: Declared) -> Tensor:
+def log_softmax(x: Vectors, *, out: Declared) -> Tensor:
     return q.through_floats(nn.log_softmax, out, x)
 
 
 @operator("L2_NORMALIZATION")
-def l2_normalization(x: Tensor, *, out: Declared) -> Tensor:
-    if x.quantization is None:
-        return nn.l2_normalize(x, epsilon=1e-12)
+def l2_normalization(x: Vectors, *, out: Declared) -> Tensor:
+    if x.dtype not in (INT8, UINT8) or not _is_on_scale(out, 1 / 128, 128 * (x.dtype == UINT8)):
+        return q.through_floats(partial(nn.l2_normalize, epsilon=1e-12), out, x)
     inverse_norm = inverse_sqrt(nn.sum(levels(x) ** 2, -1, keepdims=True))
     # The output's scale is 1/128, which the two types bring in at different points.
     if x.dtype == UINT8:
@@ -156,7 +175,7 @@ def l2_normalization(x: Tensor, *, out: Declared) -> Tensor:
 
 @operator("LOCAL_RESPONSE_NORMALIZATION")
 def local_response_normalization(
-    x: Tensor, *, radius: int, bias: float, alpha: float, beta: float
+    x: Floats, *, radius: int, bias: float, alpha: float, beta: float
 ) -> Tensor:
     size = 2 * radius + 1
     return nn.local_response_norm(

@@ -7,12 +7,22 @@ from functools import partial, reduce
 import numpy as np
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.tflite import elements
 from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.operands import (
+    AnyValue,
+    Complex,
+    Floats,
+    Integers,
+    Stored,
+    StoredValue,
+    Value,
+)
 from clarinet.frontends.tflite.quantized import levels, rescaled, scale
-from clarinet.frontends.tflite.registry import Call, Complex, Value, operator
+from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir.tensor import Tensor, dequantized, elementwise, raw, reinterpreted
+from clarinet.ir.tensor import Tensor, elementwise, raw, reinterpreted
 from clarinet.ir.types import FLOAT16, FLOAT32, INT16
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.powers import whole_power
@@ -57,8 +67,12 @@ operator("SUB")(partial(_add_or_subtract, nn.subtract))
 
 
 @operator("MUL")
-def mul(a: Value, b: Value, *, out: Declared, fused_activation_function: int = q.NONE) -> Value:
+def mul(
+    a: AnyValue, b: AnyValue, *, out: Declared, fused_activation_function: int = q.NONE
+) -> Value:
     if isinstance(a, Complex) or isinstance(b, Complex):
+        if not (isinstance(a, Complex) and isinstance(b, Complex)):
+            raise ModelError("a complex tensor can only be multiplied by another")
         (ar, ai), (br, bi) = a, b
         return Complex(ar * br - ai * bi, ar * bi + ai * br)
     if a.quantization is None:
@@ -114,26 +128,31 @@ _COMPARISONS = {
 for _name, _test in _COMPARISONS.items():
     operator(_name)(partial(_compare, _test))
 
-# These work on stored numbers: TFLite demands one quantization for inputs and output.
-_LAYERS: dict[str, Callable[..., Tensor]] = {
+
+def _on_stored_numbers(function: _Binary, a: Tensor, b: Tensor) -> Tensor:
+    return function(raw(a), raw(b))
+
+
+# TFLite demands one quantization for their inputs and output.
+_LAYERS: dict[str, _Binary] = {
     "ATAN2": partial(elementwise, "atan2"),
     "BITWISE_XOR": partial(elementwise, "xor"),
     "FLOOR_DIV": nn.floor_divide,
     "FLOOR_MOD": nn.remainder,
     "LOGICAL_AND": nn.logical_and,
-    "LOGICAL_NOT": nn.logical_not,
     "LOGICAL_OR": nn.logical_or,
     "MAXIMUM": nn.maximum,
     "MINIMUM": nn.minimum,
-    "NEG": nn.negative,
-    "SELECT_V2": nn.where,
 }
 for _name, _layer in _LAYERS.items():
-    operator(_name, only_moves=True)(_layer)
+    operator(_name)(partial(_on_stored_numbers, _layer))
+operator("LOGICAL_NOT", only_moves=True)(nn.logical_not)
+operator("NEG", only_moves=True)(nn.negative)
+operator("SELECT_V2", only_moves=True)(nn.where)
 
 
 @operator("RIGHT_SHIFT", only_moves=True)
-def right_shift(x: Tensor, shift: Tensor) -> Tensor:
+def right_shift(x: Integers, shift: Integers) -> Tensor:
     return x >> nn.clip(shift, 0, 8 * x.dtype.itemsize - 1)
 
 
@@ -143,7 +162,7 @@ def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 
 @operator("CAST")
-def cast(x: Value, *, out: Declared) -> Value:
+def cast(x: StoredValue, *, out: Declared) -> StoredValue:
     if out.dtype.kind != "c":
         return (x.real if isinstance(x, Complex) else x).astype(out.dtype)
     return (
@@ -155,17 +174,20 @@ def cast(x: Value, *, out: Declared) -> Value:
 def quantize(x: Tensor, *, out: Declared, call: Call) -> Tensor:
     source = call.inputs[0]
     if x.dtype.kind == "f" or source is None:
-        return q.quantize(x, out)
+        return x.astype(out.dtype) if out.dtype.kind == "f" else q.quantize(x, out)
     return q.finish(rescaled(x.astype("int32") - source.zero_point, source.scale / out.scale), out)
 
 
 @operator("DEQUANTIZE")
-def dequantize(x: Tensor) -> Tensor:
-    return dequantized(x).astype(FLOAT32)
+def dequantize(x: Stored, *, out: Declared, call: Call) -> Tensor:
+    (source,) = filter(None, call.inputs)
+    return q.real(x, source).astype(FLOAT16 if out.dtype == FLOAT16 else FLOAT32)
 
 
 @operator("FAKE_QUANT")
-def fake_quant(x: Tensor, *, min: float, max: float, num_bits: int) -> Tensor:
+def fake_quant(x: Floats, *, min: float, max: float, num_bits: int) -> Tensor:
+    if not (1 <= num_bits <= 32 and -math.inf < min < max < math.inf):
+        raise ModelError(f"the range from {min} to {max} cannot be quantized to {num_bits} bits")
     top = 2**num_bits - 1
     step = (np.float32(max) - np.float32(min)) / np.float32(top)
     zero = np.float32(np.clip(round_away(-np.float32(min) / step), 0, top).item())
@@ -174,9 +196,11 @@ def fake_quant(x: Tensor, *, min: float, max: float, num_bits: int) -> Tensor:
 
 
 @operator("BITCAST", only_moves=True)
-def bitcast(x: Tensor, *, out: Declared) -> Tensor:
-    if FLOAT16 in (x.dtype, out.dtype):
-        raise UnsupportedError("the bits of float16 cannot be reinterpreted")
+def bitcast(x: Stored, *, out: Declared, call: Call) -> Stored:
+    for tensor in filter(None, (call.inputs[0], out)):
+        is_widened = elements.bits(tensor.type_name) != 8 * tensor.dtype.itemsize
+        if is_widened or tensor.dtype == FLOAT16 or tensor.dtype.kind not in "iuf":
+            raise UnsupportedError(f"the bits of {tensor.type_name} cannot be reinterpreted")
 
     old, new = x.dtype.itemsize, out.dtype.itemsize
     bits, shifts = (

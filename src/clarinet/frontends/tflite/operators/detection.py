@@ -1,34 +1,63 @@
 """From a detector's raw outputs to a short list of boxes."""
 
 import math
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.tflite.reader import read_flexbuffer
+from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
+from clarinet.frontends.tflite.operands import (
+    Integer,
+    Matrix,
+    Operand,
+    Scalar,
+    Vector,
+)
 from clarinet.frontends.tflite.registry import operator
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, dequantized, elementwise
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.sequential import suppress_overlaps, top_k
 
+_Batch: TypeAlias = Annotated[Tensor, Operand(rank=3)]
+_Boxes: TypeAlias = Annotated[Tensor, Operand("f", rank=2)]
 
-@operator("TFLite_Detection_PostProcess")
+
+@operator("TFLite_Detection_PostProcess", custom_options=flexbuffer_map)
 def detection_post_process(
-    encodings: Tensor, predictions: Tensor, anchors: Tensor, *, custom_options: bytes
+    encodings: _Batch,
+    predictions: _Batch,
+    anchors: Matrix,
+    *,
+    max_detections: int,
+    max_classes_per_detection: int,
+    num_classes: int,
+    nms_score_threshold: float,
+    nms_iou_threshold: float,
+    y_scale: float,
+    x_scale: float,
+    h_scale: float,
+    w_scale: float,
+    use_regular_nms: bool = False,
+    detections_per_class: int = 100,
 ) -> list[Tensor]:
     """Gives boxes, classes, scores and their count. The places that are not needed hold zeros."""
-    options = read_flexbuffer(custom_options)
-    most, per_box = options["max_detections"], options["max_classes_per_detection"]
-    threshold, overlap = options["nms_score_threshold"], options["nms_iou_threshold"]
-    (encodings,), (predictions,) = encodings, predictions
-    spreads = [options[f"{part}_scale"] for part in "yxhw"]
-    boxes = _decode(dequantized(encodings)[:, :4] / spreads, dequantized(anchors))
-    scores = dequantized(predictions)[:, -options["num_classes"] :]  # Without the background.
+    most, per_box = max_detections, max_classes_per_detection
+    threshold, overlap = nms_score_threshold, nms_iou_threshold
+    if min(most, per_box, num_classes, detections_per_class if use_regular_nms else 1) < 1:
+        raise ModelError("its numbers of detections and classes have to be positive")
+    limits.check_table(most, per_box)
+    if not encodings.shape[:2] == predictions.shape[:2] == (1, len(anchors)):
+        raise ModelError(f"it needs one image, with a box and scores for {len(anchors)} anchors")
+    spreads = [y_scale, x_scale, h_scale, w_scale]
+    boxes = _decode(dequantized(encodings)[0, :, :4] / spreads, dequantized(anchors))
+    scores = dequantized(predictions)[0, :, -num_classes:]  # Without the background.
 
-    if options.get("use_regular_nms"):  # Each class by itself, and then the best of them all.
-        per_class = min(options.get("detections_per_class", 100), most)
+    if use_regular_nms:  # Each class by itself, and then the best of them all.
+        per_class = min(detections_per_class, most)
         survivors = suppress_overlaps(scores.transpose(), boxes, per_class, overlap)
         ranked = nn.where(
             survivors >= 0, nn.take_along_axis(scores.transpose(), survivors), -math.inf
@@ -60,7 +89,7 @@ def _decode(offsets: Tensor, anchors: Tensor) -> Tensor:
 
 @operator("NON_MAX_SUPPRESSION_V4")
 def non_max_suppression(
-    boxes: Tensor, scores: Tensor, count: Tensor, overlap: Tensor, threshold: Tensor
+    boxes: _Boxes, scores: Vector, count: Integer, overlap: Scalar, threshold: Scalar
 ) -> tuple[Tensor, Tensor]:
     corners = boxes[:, :2], boxes[:, 2:]
     upright = nn.concatenate([nn.minimum(*corners), nn.maximum(*corners)], 1)
@@ -73,7 +102,7 @@ def non_max_suppression(
 
 @operator("NON_MAX_SUPPRESSION_V5")
 def non_max_suppression_with_scores(
-    boxes: Tensor, scores: Tensor, count: Tensor, overlap: Tensor, threshold: Tensor, sigma: Tensor
+    boxes: _Boxes, scores: Vector, count: Integer, overlap: Scalar, threshold: Scalar, sigma: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     if any(numbers(sigma)):
         raise UnsupportedError("soft suppression is not supported")

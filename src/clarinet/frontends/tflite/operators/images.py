@@ -2,22 +2,30 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
+from clarinet.frontends.tflite.operands import (
+    Image,
+    IntegerPair,
+    Operand,
+    Volume,
+)
 from clarinet.frontends.tflite.operators.products import window_of
-from clarinet.frontends.tflite.reader import read_flexbuffer
-from clarinet.frontends.tflite.registry import Options, operator
+from clarinet.frontends.tflite.reader import Options
+from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir import limits
 from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
 from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8, Array
-from clarinet.nn.arguments import as_padding, as_window
+from clarinet.nn.arguments import NamedPadding, as_padding, as_window
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 from clarinet.nn.movement import gather
 
@@ -30,6 +38,8 @@ _POOLS: dict[str, Callable[..., Tensor]] = {
 
 
 def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) -> Tensor:
+    if kind == "l2" and x.dtype.kind != "f":
+        raise UnsupportedError("it takes only floats")
     if kind == "max" or x.dtype.kind == "f":
         layer = _POOLS[kind]
         pooled = layer(
@@ -48,38 +58,51 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
         )
     if x.dtype.kind == "f":
         return q.activate(pooled, activation)
-    return q.limit(pooled, out, q.BOUNDS[activation])
+    return q.limit(pooled, out, q.bounds_of(activation))
 
 
-def _pool_2d(kind: str, x: Tensor, *, out: Declared, options: Options) -> Tensor:
+def _pool_2d(kind: str, x: Image, *, out: Declared, options: Options) -> Tensor:
     window = window_of(x.shape[1:-1], (options["filter_height"], options["filter_width"]), options)
     return _pool(kind, x, window, out, options["fused_activation_function"])
 
 
-def _pool_3d(kind: str, x: Tensor, *, out: Declared, custom_options: bytes) -> Tensor:
-    options = read_flexbuffer(custom_options)
-    if options.get("data_format", "NDHWC") != "NDHWC":
-        raise UnsupportedError("only the layout NDHWC is supported")
-    size, strides = options["ksize"][1:-1], options["strides"][1:-1]
-    return _pool(
-        kind, x, as_window(x.shape[1:-1], size, strides, 1, options["padding"].lower()), out, q.NONE
-    )
+def _pool_3d(
+    kind: str,
+    x: Volume,
+    *,
+    out: Declared,
+    ksize: list[int],
+    strides: list[int],
+    padding: str,
+    data_format: str = "NDHWC",
+) -> Tensor:
+    if data_format != "NDHWC" or padding not in ("SAME", "VALID"):
+        raise UnsupportedError("only the layout NDHWC with SAME or VALID padding is supported")
+    sides: NamedPadding = "same" if padding == "SAME" else "valid"
+    window = as_window(x.shape[1:-1], ksize[1:-1], strides[1:-1], 1, sides)
+    return _pool(kind, x, window, out, q.NONE)
 
 
 operator("MAX_POOL_2D")(partial(_pool_2d, "max"))
 operator("AVERAGE_POOL_2D")(partial(_pool_2d, "mean"))
 operator("L2_POOL_2D")(partial(_pool_2d, "l2"))
-operator("MaxPool3D")(partial(_pool_3d, "max"))
-operator("AveragePool3D")(partial(_pool_3d, "mean"))
+operator("MaxPool3D", custom_options=flexbuffer_map)(partial(_pool_3d, "max"))
+operator("AveragePool3D", custom_options=flexbuffer_map)(partial(_pool_3d, "mean"))
 
 
 def _spans(old: int, new: int, align_corners: bool) -> tuple[int, int]:
+    if min(old, new) < 1:
+        raise ModelError(f"an extent of {old} cannot be resized to {new}")
     return (old - 1, new - 1) if align_corners and new > 1 else (old, new)
 
 
 @operator("RESIZE_NEAREST_NEIGHBOR", only_moves=True)
 def resize_nearest_neighbor(
-    x: Tensor, size: Tensor, *, align_corners: bool = False, half_pixel_centers: bool = False
+    x: Annotated[Tensor, Operand(rank=4)],
+    size: IntegerPair,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
 ) -> Tensor:
     indices = {}
     for axis, new in enumerate(numbers(size), start=1):
@@ -96,7 +119,7 @@ def resize_nearest_neighbor(
 
 @operator("RESIZE_BILINEAR", only_moves=True)
 def resize_bilinear(
-    x: Tensor, size: Tensor, *, align_corners: bool = False, half_pixel_centers: bool = False
+    x: Image, size: IntegerPair, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
     is_fixed_point = x.dtype.kind == "i"
     sum_type = (INT64 if x.dtype == INT16 else INT32) if is_fixed_point else FLOAT32

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.operands import (
+    Operand,
+)
 from clarinet.frontends.tflite.operators.products import float_product
 from clarinet.frontends.tflite.registry import Call
 from clarinet.frontends.tflite.tensors import Declared
@@ -24,6 +27,14 @@ class LSTMOptions:
     asymmetric: bool
 
 
+def present(tensors: Sequence[Tensor | None], count: int) -> list[Tensor]:
+    """So many inputs, of which none is left out."""
+    given = [x for x in tensors if x is not None]
+    if not len(given) == len(tensors) == count:
+        raise ModelError(f"it needs {count} tensors of weights or state here, but has {len(given)}")
+    return given
+
+
 def weights_of(tensors: Sequence[Tensor | None], norms: Sequence[Tensor | None]) -> LSTMWeights:
     def by_gate(part: Sequence[Tensor | None], names: Sequence[str] = GATES) -> dict[str, Tensor]:
         return {
@@ -34,7 +45,21 @@ def weights_of(tensors: Sequence[Tensor | None], norms: Sequence[Tensor | None])
 
     peepholes = by_gate(tensors[8:11], ("input", "forget", "output"))
     gates = by_gate(tensors[:4]), by_gate(tensors[4:8]), peepholes, by_gate(tensors[11:15])
-    return LSTMWeights(*gates, by_gate(norms), tensors[15], tensors[16])
+    weights = LSTMWeights(*gates, by_gate(norms), tensors[15], tensors[16])
+    names = list(weights.input)
+    if names not in (list(GATES), list(GATES[1:])) or not (
+        names == list(weights.recurrent) == list(weights.bias) == list(weights.norm or names)
+    ):
+        raise ModelError("some of its gates' weights are missing")
+    matrices = [*weights.input.values(), *weights.recurrent.values(), weights.projection]
+    vectors = [*weights.peephole.values(), *weights.bias.values(), *weights.norm.values()]
+    for operand, group in ((Operand("iuf", rank=2), matrices), (Operand("iuf", rank=1), vectors)):
+        for x in group:
+            if x is not None:
+                operand.check("weights", x)
+                if q.zero_point(x):
+                    raise UnsupportedError("an LSTM's weights cannot have a zero point")
+    return weights
 
 
 def run_lstm(
@@ -86,7 +111,7 @@ def _int8_cell(
 
 def basic_lstm(x: Tensor, tensors: Sequence[Tensor | None], call: Call) -> list[Tensor]:
     """One step with a single matrix. Gives the output, the cell, and two intermediate results."""
-    hidden, weights, bias, cell = (tensor for tensor in tensors if tensor is not None)
+    hidden, weights, bias, cell = present(tensors, 4)
     joined = nn.concatenate([raw(x), raw(hidden)], -1)
     if x.dtype.kind == "f":
         sums = nn.linear(joined, weights, bias)

@@ -1,6 +1,6 @@
 """Convolutions and matrix products: in floats, in integers, or of floats with integer weights."""
 
-import struct
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
@@ -8,8 +8,15 @@ from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.operands import (
+    Image,
+    Numbers,
+    Operand,
+    Volume,
+)
 from clarinet.frontends.tflite.quantized import scale, scales, zero_point
-from clarinet.frontends.tflite.registry import Options, operator
+from clarinet.frontends.tflite.reader import Options
+from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import Padding, Window
 from clarinet.ir.tensor import Tensor, raw
@@ -22,18 +29,40 @@ from clarinet.nn.integer.rescaling import Multiplier
 
 _PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
 
+# A bias is on the scales of the sums that it is added to, whatever the file says of it.
+Bias: TypeAlias = Annotated[Tensor, Operand("iuf", any_quantization=True)]
+Filters: TypeAlias = Annotated[Tensor, Operand("iuf", rank=4, scale_axis=0)]
+_DepthwiseFilters: TypeAlias = Annotated[Tensor, Operand("iuf", rank=4, scale_axis=3)]
+_VolumeFilters: TypeAlias = Annotated[Tensor, Operand("iuf", rank=5, scale_axis=4)]
+_FloatVolume: TypeAlias = Annotated[Tensor, Operand("f", rank=5)]
+_Rows: TypeAlias = Annotated[Tensor, Operand("iuf", rank=2, scale_axis=0)]
+_Columns: TypeAlias = Annotated[
+    Tensor, Operand("iuf", least_rank=2, scale_axis=lambda x: -2 if x.get("adj_y") else -1)
+]
+
 
 def window_of(spatial: Shape, size: Shape, options: Options) -> Window:
     """Every operator with a window spells its strides, dilations and padding alike."""
     axes = "dhw"[-len(size) :]
     strides = [options[f"stride_{axis}"] for axis in axes]
     dilations = [options.get(f"dilation_{axis}_factor", 1) for axis in axes]
+    if options["padding"] not in _PADDINGS:
+        raise ModelError(f"there is no padding with the number {options['padding']}")
     return as_window(spatial, size, strides, dilations, _PADDINGS[options["padding"]])
 
 
-def _stored(weights: Tensor) -> Tensor:
-    """Quantized weights as steps from zero; floats as they are."""
-    return centered(weights, zero_point(weights))
+def _stored(weights: Tensor, x: Tensor) -> Tensor:
+    """Quantized weights for the input `x` as steps from zero; floats as they are."""
+    return centered(q.as_signed(weights) if x.dtype.kind == "f" else weights, zero_point(weights))
+
+
+def _check_types(x: Tensor, weights: Tensor, bias: Tensor | None = None) -> None:
+    """An input in floats goes with a bias in floats, and one in integers with integers alone."""
+    is_float = x.dtype.kind == "f"
+    if bias is not None and (bias.dtype.kind == "f") != is_float:
+        raise ModelError(f"an input of {x.dtype} does not go with a bias of {bias.dtype}")
+    if not is_float and (weights.dtype.kind == "f" or x.quantization is None):
+        raise ModelError(f"an input of {x.dtype} needs a scale, and weights that are integers")
 
 
 def _sum_type(x: Tensor, bias: Tensor | None) -> DType:
@@ -75,7 +104,8 @@ def _convolve(
     asymmetric: bool = True,
 ) -> Tensor:
     """`weights` are stored ones, (filters, *window, channels), and `steps` their scales if any."""
-    groups = x.shape[-1] // weights.shape[-1]
+    _check_types(x, weights, bias)
+    groups = x.shape[-1] // max(weights.shape[-1], 1)
     if steps is None:
         sums = nn.conv(
             x,
@@ -102,9 +132,9 @@ def _steps(weights: Tensor) -> Array | None:
 
 @operator("CONV_2D")
 def conv_2d(
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None = None,
+    x: Image,
+    weights: Filters,
+    bias: Bias | None = None,
     *,
     out: Declared,
     options: Options,
@@ -114,41 +144,41 @@ def conv_2d(
     steps = _steps(weights)
     per_channel = steps is not None and len(set(steps)) > 1
     return _convolve(
-        x, _stored(weights), steps, bias, window, out, fused_activation_function, per_channel
+        x, _stored(weights, x), steps, bias, window, out, fused_activation_function, per_channel
     )
 
 
 @operator("DEPTHWISE_CONV_2D")
 def depthwise_conv_2d(
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None = None,
+    x: Image,
+    weights: _DepthwiseFilters,
+    bias: Bias | None = None,
     *,
     out: Declared,
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
     window = window_of(x.shape[1:-1], weights.shape[1:-1], options)
-    filters = _stored(weights).transpose(3, 1, 2, 0)
+    filters = _stored(weights, x).transpose(3, 1, 2, 0)
     return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
 
 
 @operator("CONV_3D")
 def conv_3d(
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None = None,
+    x: Volume,
+    weights: _VolumeFilters,
+    bias: Bias | None = None,
     *,
     out: Declared,
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
     window = window_of(x.shape[1:-1], weights.shape[:3], options)
-    filters = nn.moveaxis(_stored(weights), -1, 0)
+    filters = nn.moveaxis(_stored(weights, x), -1, 0)
     return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
 
 
-def _transposed(
+def transposed(
     x: Tensor,
     weights: Tensor,
     steps: Array | None,
@@ -183,10 +213,10 @@ def _transposed(
 
 @operator("TRANSPOSE_CONV")
 def transpose_conv(
-    shape: Tensor,
-    weights: Tensor,
-    x: Tensor,
-    bias: Tensor | None = None,
+    shape: Annotated[Tensor, Operand("iu", size=4)],
+    weights: Filters,
+    x: Image,
+    bias: Bias | None = None,
     *,
     out: Declared,
     options: Options,
@@ -194,18 +224,18 @@ def transpose_conv(
 ) -> Tensor:
     wanted = tuple(numbers(shape)[1:-1])
     window = window_of(wanted, weights.shape[1:-1], options)
-    filters = _stored(weights).transpose(3, 1, 2, 0)
-    return _transposed(
+    filters = _stored(weights, x).transpose(3, 1, 2, 0)
+    return transposed(
         x, filters, _steps(weights), bias, wanted, window, out, fused_activation_function
     )
 
 
 @operator("CONV_3D_TRANSPOSE")
 def conv_3d_transpose(
-    shape: Tensor,
-    weights: Tensor,
-    x: Tensor,
-    bias: Tensor | None = None,
+    shape: Annotated[Tensor, Operand("iu", size=5)],
+    weights: _FloatVolume,
+    x: _FloatVolume,
+    bias: Bias | None = None,
     *,
     out: Declared,
     options: Options,
@@ -214,44 +244,23 @@ def conv_3d_transpose(
     wanted = tuple(numbers(shape)[1:-1])
     window = window_of(wanted, weights.shape[:3], options)
     filters = nn.moveaxis(weights, -1, 0)
-    return _transposed(x, filters, None, bias, wanted, window, out, fused_activation_function)
-
-
-@operator("Convolution2DTransposeBias")
-def mediapipe_transpose_conv(
-    x: Tensor, weights: Tensor, bias: Tensor, *, out: Declared, custom_options: bytes
-) -> Tensor:
-    if len(custom_options) < 12:
-        raise ModelError("its options are damaged")
-    padding, stride_w, stride_h = struct.unpack_from("<3i", custom_options)  # A C struct.
-    strides, size, is_same = (stride_h, stride_w), weights.shape[1:-1], padding == 1
-    wanted = tuple(
-        (n - 1) * step + k - (max(k - (n - 1) % step - 1, 0) if is_same else 0)
-        for n, step, k in zip(x.shape[1:-1], strides, size, strict=True)
-    )
-    crops = [
-        ((n - 1) * s + k - m) // 2
-        for n, s, k, m in zip(x.shape[1:-1], strides, size, wanted, strict=True)
-    ]
-    window = as_window(wanted, size, strides, 1, crops)
-    return _transposed(x, weights.transpose(3, 1, 2, 0), None, bias, wanted, window, out, q.NONE)
+    return transposed(x, filters, None, bias, wanted, window, out, fused_activation_function)
 
 
 def float_product(x: Tensor, weights: Tensor, asymmetric: bool) -> Tensor:
     """``x @ weights.T`` for float `x`, which is quantized row by row if the weights are."""
-    matrices = nn.moveaxis(raw(weights), -1, -2)
+    matrices = nn.moveaxis(raw(q.as_signed(weights)), -1, -2)
     if weights.dtype.kind == "f":
         return nn.matmul(x, matrices)
     integers, step = _quantize_on_the_fly(x, (x.ndim - 1,), asymmetric)
-    # Old converters declared these weights unsigned, but stored them signed.
-    return matmul_sums(integers, 0, matrices.astype(INT8)) * (step * scales(weights))
+    return matmul_sums(integers, 0, matrices) * (step * scales(weights))
 
 
 @operator("FULLY_CONNECTED")
 def fully_connected(
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None = None,
+    x: Numbers,
+    weights: _Rows,
+    bias: Bias | None = None,
     *,
     out: Declared,
     fused_activation_function: int = q.NONE,
@@ -261,27 +270,31 @@ def fully_connected(
 ) -> Tensor:
     if weights_format:
         raise UnsupportedError("shuffled weights are not supported")
+    _check_types(x, weights, bias)
     rows = x if keep_num_dims else x.reshape(-1, weights.shape[-1])
     if x.dtype.kind == "f":
         sums = float_product(rows, weights, asymmetric_quantize_inputs)
         return q.activate(sums if bias is None else sums + bias, fused_activation_function)
-    sums = matmul_sums(rows, zero_point(x), _stored(weights).transpose(), bias, _sum_type(x, bias))
+    sums = matmul_sums(
+        rows, zero_point(x), _stored(weights, x).transpose(), bias, _sum_type(x, bias)
+    )
     return _requantize(sums, x, scales(weights), out, fused_activation_function, once=True)
 
 
 @operator("BATCH_MATMUL")
 def batch_matmul(
-    a: Tensor,
-    b: Tensor,
+    a: Annotated[Tensor, Operand("iuf", least_rank=2)],
+    b: _Columns,
     *,
     out: Declared,
     adj_x: bool = False,
     adj_y: bool = False,
     asymmetric_quantize_inputs: bool = False,
 ) -> Tensor:
+    _check_types(a, b)
     a = nn.moveaxis(a, -1, -2) if adj_x else a
     if a.dtype.kind == "f":
         return float_product(a, b if adj_y else nn.moveaxis(b, -1, -2), asymmetric_quantize_inputs)
-    matrices = nn.moveaxis(_stored(b), -1, -2) if adj_y else _stored(b)
+    matrices = nn.moveaxis(_stored(b, a), -1, -2) if adj_y else _stored(b, a)
     sums = matmul_sums(a, zero_point(a), matrices, sum_type=_sum_type(a, None))
     return sums if out.dtype == INT32 else _requantize(sums, a, scales(b), out, q.NONE)

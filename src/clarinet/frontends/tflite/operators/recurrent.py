@@ -2,11 +2,23 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Annotated, TypeAlias
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operators.lstm import LSTMOptions, basic_lstm, run_lstm, weights_of
+from clarinet.frontends.tflite.operands import (
+    Matrices,
+    Matrix,
+    Operand,
+)
+from clarinet.frontends.tflite.operators.lstm import (
+    LSTMOptions,
+    basic_lstm,
+    present,
+    run_lstm,
+    weights_of,
+)
 from clarinet.frontends.tflite.operators.products import float_product
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
@@ -17,6 +29,8 @@ from clarinet.nn.integer.rescaling import saturate
 from clarinet.nn.recurrent import RNNCell, unroll
 
 _BASIC_KERNEL = 1
+_Sequence: TypeAlias = Annotated[Tensor, Operand("iuf", rank=3)]
+_Symmetric: TypeAlias = Annotated[Tensor, Operand("iuf", rank=2, is_symmetric=True)]
 
 
 def _time_first(x: Tensor, time_major: bool) -> Tensor:
@@ -35,8 +49,7 @@ def _lstm(
     norms: Sequence[Tensor | None] = (),
     reverse: bool = False,
 ) -> Tensor:
-    hidden, cell = state
-    assert hidden is not None and cell is not None
+    hidden, cell = present(state, 2)
     weights = weights_of(tensors, norms)
     outputs, last = run_lstm(x, weights, (hidden, cell), options, call.intermediates, reverse)
     for position, value in enumerate(last, start=state_position):
@@ -46,7 +59,7 @@ def _lstm(
 
 @operator("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def sequence_lstm(
-    x: Tensor,
+    x: _Sequence,
     *tensors: Tensor | None,
     call: Call,
     fused_activation_function: int,
@@ -67,7 +80,7 @@ def sequence_lstm(
 
 @operator("LSTM")
 def lstm(
-    x: Tensor,
+    x: Matrix,
     *tensors: Tensor | None,
     call: Call,
     fused_activation_function: int,
@@ -90,7 +103,7 @@ def lstm(
 
 
 def _directions(
-    x: Tensor, auxiliary: Tensor | None, *weights: Tensor | None
+    x: Tensor, auxiliary: Tensor | None = None, *weights: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     """The inputs of both directions. A second input with no weights is the backward layer's."""
     if any(w is not None and w.size for w in weights):
@@ -106,7 +119,7 @@ def _merged(outputs: Sequence[Tensor], time_major: bool, merge: bool) -> list[Te
 
 @operator("BIDIRECTIONAL_SEQUENCE_LSTM")
 def bidirectional_lstm(
-    x: Tensor,
+    x: _Sequence,
     *tensors: Tensor | None,
     call: Call,
     fused_activation_function: int,
@@ -136,14 +149,16 @@ def bidirectional_lstm(
 
 def _rnn(
     x: Tensor,
-    tensors: Sequence[Tensor],
+    tensors: Sequence[Tensor | None],
     position: int,
     call: Call,
     activation: int,
     asymmetric: bool,
 ) -> Tensor:
     """`position` is that of the state among the inputs; the second state runs backwards."""
-    weights, recurrent, bias, hidden = tensors
+    weights, recurrent, bias, hidden = present(tensors, 4)
+    if x.dtype.kind != "f":
+        raise UnsupportedError("an RNN takes only floats")
     cell = RNNCell(
         partial(float_product, weights=recurrent, asymmetric=asymmetric),
         partial(q.activate, activation=activation),
@@ -156,7 +171,7 @@ def _rnn(
 
 @operator("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
 def rnn(
-    x: Tensor,
+    x: Matrices,
     *tensors: Tensor,
     call: Call,
     fused_activation_function: int,
@@ -172,8 +187,8 @@ def rnn(
 
 @operator("BIDIRECTIONAL_SEQUENCE_RNN")
 def bidirectional_rnn(
-    x: Tensor,
-    *tensors: Tensor,
+    x: _Sequence,
+    *tensors: Tensor | None,
     call: Call,
     fused_activation_function: int,
     asymmetric_quantize_inputs: bool,
@@ -190,11 +205,11 @@ def bidirectional_rnn(
 
 @operator("SVDF")
 def svdf(
-    x: Tensor,
-    feature_weights: Tensor,
-    time_weights: Tensor,
-    bias: Tensor | None = None,
-    state: Tensor | None = None,
+    x: Matrix,
+    feature_weights: _Symmetric,
+    time_weights: _Symmetric,
+    bias: Tensor | None,
+    state: _Symmetric,
     *,
     out: Declared,
     call: Call,
@@ -203,11 +218,12 @@ def svdf(
     asymmetric_quantize_inputs: bool,
 ) -> Tensor:
     """Each filter remembers its latest features, and `rank` filters add up to one output."""
-    assert state is not None
-    if x.quantization is None:
+    if rank < 1 or len(time_weights) % rank:
+        raise ModelError(f"{len(time_weights)} filters cannot be added up in groups of {rank}")
+    if x.dtype.kind == "f":
         features, taps = (
             float_product(x, feature_weights, asymmetric_quantize_inputs),
-            dequantized(time_weights),
+            dequantized(q.as_signed(time_weights)),
         )
     else:
         sums = matmul_sums(x, q.zero_point(x), raw(feature_weights).transpose())
@@ -222,6 +238,6 @@ def svdf(
 
     sums = nn.sum((memory * taps).reshape(len(x), len(time_weights) // rank, -1), -1)
     sums = sums if bias is None else sums + bias
-    if x.quantization is None:
+    if x.dtype.kind == "f":
         return q.activate(sums, fused_activation_function)
     return q.finish(q.rescaled(sums, q.scale(state) * q.scale(time_weights) / out.scale), out)

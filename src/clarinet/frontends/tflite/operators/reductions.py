@@ -7,10 +7,17 @@ from functools import partial
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
+from clarinet.frontends.tflite.operands import (
+    Integer,
+    Integers,
+    Numbers,
+    Vector,
+    Vectors,
+)
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import ReduceKind
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, dequantized
 from clarinet.ir.types import INT32, Shape, normalize_axis
 from clarinet.nn import sequential
 from clarinet.nn.integer.products import sum_of
@@ -22,7 +29,7 @@ def _axes(x: Tensor, axes: Tensor) -> Shape:
     return tuple(sorted({normalize_axis(axis, x.ndim) for axis in numbers(axes) if x.ndim}))
 
 
-def _reduce(kind: ReduceKind, x: Tensor, axes: Tensor, *, keep_dims: bool = False) -> Tensor:
+def _reduce(kind: ReduceKind, x: Tensor, axes: Integers, *, keep_dims: bool = False) -> Tensor:
     return reduce(kind, x, _axes(x, axes), keep_dims)
 
 
@@ -31,19 +38,19 @@ operator("REDUCE_MIN", "REDUCE_ALL", only_moves=True)(partial(_reduce, "min"))
 
 
 @operator("REDUCE_PROD")
-def reduce_prod(x: Tensor, axes: Tensor, *, out: Declared, keep_dims: bool = False) -> Tensor:
+def reduce_prod(x: Tensor, axes: Integers, *, out: Declared, keep_dims: bool = False) -> Tensor:
     return q.through_floats(lambda x: _reduce("prod", x, axes, keep_dims=keep_dims), out, x)
 
 
 def _sum_or_mean(
-    kind: ReduceKind, x: Tensor, axes: Tensor, *, out: Declared, keep_dims: bool = False
+    kind: ReduceKind, x: Tensor, axes: Integers, *, out: Declared, keep_dims: bool = False
 ) -> Tensor:
     if x.quantization is None:
         return _reduce(kind, x, axes, keep_dims=keep_dims)
     chosen = _axes(x, axes)
     count = math.prod(x.shape[axis] for axis in chosen)
     multiplier = Multiplier.of(q.scale(x) / out.scale)
-    if kind == "mean":  # The count goes into the fraction, with as many more bits as fit.
+    if kind == "mean" and count:  # The count goes into the fraction, with as many more bits as fit.
         fraction, exponent = multiplier.fraction.fold().item(), multiplier.exponent.fold().item()
         extra = min(count.bit_length() - 1, 32, 31 + exponent)
         multiplier = Multiplier(
@@ -58,7 +65,7 @@ operator("MEAN")(partial(_sum_or_mean, "mean"))
 
 
 def _position(
-    find: Callable[[Tensor, int], Tensor], x: Tensor, axis: Tensor, *, out: Declared
+    find: Callable[[Tensor, int], Tensor], x: Tensor, axis: Integer, *, out: Declared
 ) -> Tensor:
     return find(x, *numbers(axis)).astype(out.dtype)
 
@@ -68,12 +75,12 @@ operator("ARG_MIN", only_moves=True)(partial(_position, nn.argmin))
 
 
 @operator("CUMSUM")
-def cumsum(x: Tensor, axis: Tensor, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
-    return sequential.cumsum(x, numbers(axis)[0], exclusive=exclusive, reverse=reverse)
+def cumsum(x: Numbers, axis: Integer, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    return sequential.cumsum(dequantized(x), numbers(axis)[0], exclusive=exclusive, reverse=reverse)
 
 
 @operator("TOPK_V2", only_moves=True)
-def top_k(x: Tensor, k: Tensor, *, call: Call) -> tuple[Tensor, Tensor]:
+def top_k(x: Vectors, k: Integer, *, call: Call) -> tuple[Tensor, Tensor]:
     values, positions = sequential.top_k(x, *numbers(k))
     return values, positions.astype(call.outputs[1].dtype)
 
@@ -84,7 +91,7 @@ def where(x: Tensor, *, out: Declared) -> Tensor:
 
 
 @operator("UNIQUE", only_moves=True)
-def unique(x: Tensor, *, call: Call) -> tuple[Tensor, Tensor]:
+def unique(x: Vector, *, call: Call) -> tuple[Tensor, Tensor]:
     firsts, inverse, _ = sequential.unique(x, in_order_found=True)
     return nn.take(x, firsts), inverse.astype(call.outputs[1].dtype)
 

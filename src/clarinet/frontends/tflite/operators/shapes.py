@@ -1,12 +1,26 @@
 """Operators that rearrange elements in a way that is known while tracing."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from clarinet import nn
+from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.positions import padded_with
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.registry import Complex, Value, operator
+from clarinet.frontends.tflite.operands import (
+    AnyValue,
+    Complex,
+    Integer,
+    IntegerMatrix,
+    Integers,
+    Scalar,
+    Stored,
+    StoredValue,
+    Value,
+)
+from clarinet.frontends.tflite.registry import check_count, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir import limits
 from clarinet.ir.shapes import broadcast_shapes
@@ -21,34 +35,36 @@ def _pairs(paddings: Tensor) -> list[list[int]]:
 
 
 @operator("DENSIFY", only_moves=True)
-def densify(x: Tensor) -> Tensor:
+def densify(x: Stored) -> Stored:
     return x  # Sparse constants are made dense as they are read.
 
 
 @operator("SHAPE")
-def shape(x: Value, *, out: Declared) -> Tensor:
+def shape(x: StoredValue, *, out: Declared) -> Tensor:
     return as_tensor((x.real if isinstance(x, Complex) else x).shape, out.dtype)
 
 
 @operator("RANK")
-def rank(x: Tensor) -> Tensor:
+def rank(x: Stored) -> Tensor:
     return as_tensor(x.ndim, INT32)
 
 
 @operator("RANGE")
-def range_(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+def range_(start: Scalar, limit: Scalar, delta: Scalar) -> Tensor:
+    if numbers(delta) == [0]:
+        raise ModelError("its step is zero")
     return as_tensor(
         limits.stepping(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype
     )
 
 
 @operator("BROADCAST_ARGS")
-def broadcast_args(a: Tensor, b: Tensor) -> Tensor:
+def broadcast_args(a: Integers, b: Integers) -> Tensor:
     return as_tensor(broadcast_shapes(tuple(numbers(a)), tuple(numbers(b))), a.dtype)
 
 
 @operator("FILL", only_moves=True)
-def fill(shape: Tensor, value: Tensor) -> Tensor:
+def fill(shape: Integers, value: Scalar) -> Tensor:
     return nn.broadcast_to(value.reshape(), numbers(shape))
 
 
@@ -58,46 +74,45 @@ def zeros_like(x: Tensor) -> Tensor:
 
 
 @operator("BROADCAST_TO", only_moves=True)
-def broadcast_to(x: Tensor, shape: Tensor) -> Tensor:
+def broadcast_to(x: Tensor, shape: Integers) -> Tensor:
     return nn.broadcast_to(x, numbers(shape))
 
 
 @operator("RESHAPE", only_moves=True)
-def reshape(
-    x: Tensor, shape: Tensor | None = None, *, new_shape: list[int] | None = None
-) -> Tensor:
-    if shape is not None and shape.ndim == 1:
+def reshape(x: Tensor, shape: Tensor | None = None, *, new_shape: Sequence[int] = ()) -> Tensor:
+    if shape is not None and shape.ndim == 1 and shape.dtype.kind in "iu":
         return x.reshape(numbers(shape))
     return x.reshape(() if not new_shape or new_shape == [0] else new_shape)  # [0] meant a scalar.
 
 
 @operator("SQUEEZE", only_moves=True)
-def squeeze(x: Tensor, *, squeeze_dims: list[int] | None = None) -> Tensor:
+def squeeze(x: Tensor, *, squeeze_dims: Sequence[int] = ()) -> Tensor:
     return nn.squeeze(x, squeeze_dims or None)
 
 
 @operator("EXPAND_DIMS", only_moves=True)
-def expand_dims(x: Tensor, axis: Tensor) -> Tensor:
+def expand_dims(x: Tensor, axis: Integer) -> Tensor:
     return nn.expand_dims(x, numbers(axis))
 
 
 @operator("TRANSPOSE", only_moves=True)
-def transpose(x: Tensor, order: Tensor) -> Tensor:
+def transpose(x: Tensor, order: Integers) -> Tensor:
     return x.transpose(numbers(order))
 
 
 @operator("TILE", only_moves=True)
-def tile(x: Tensor, multiples: Tensor) -> Tensor:
+def tile(x: Tensor, multiples: Integers) -> Tensor:
     return nn.tile(x, numbers(multiples))
 
 
 @operator("REVERSE_V2", only_moves=True)
-def reverse(x: Tensor, axes: Tensor) -> Tensor:
+def reverse(x: Tensor, axes: Integers) -> Tensor:
     return nn.flip(x, sorted({normalize_axis(axis, x.ndim) for axis in numbers(axes)}))
 
 
 @operator("SLICE", only_moves=True)
-def slice_(x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+def slice_(x: Tensor, begin: Integers, size: Integers) -> Tensor:
+    check_count("sizes", numbers(size), begin.size)
     pairs = zip(numbers(begin), numbers(size), strict=True)
     return x[*(slice(start, None if count == -1 else start + count) for start, count in pairs)]
 
@@ -105,9 +120,9 @@ def slice_(x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
 @operator("STRIDED_SLICE", only_moves=True)
 def strided_slice(
     x: Tensor,
-    begin: Tensor,
-    end: Tensor,
-    strides: Tensor,
+    begin: Integers,
+    end: Integers,
+    strides: Integers,
     *,
     begin_mask: int = 0,
     end_mask: int = 0,
@@ -117,6 +132,7 @@ def strided_slice(
     offset: bool = False,
 ) -> Tensor:
     starts, stops = numbers(begin), numbers(end)
+    check_count("ends", stops, len(starts))
     if offset:  # The ends are lengths, and one that comes up to zero from below means the very end.
         for i, (start, length) in enumerate(zip(starts, stops, strict=True)):
             stops[i] = start + length
@@ -136,8 +152,10 @@ def strided_slice(
 
 @operator("CONCATENATION")
 def concatenation(
-    *tensors: Value, out: Declared, axis: int = 0, fused_activation_function: int = q.NONE
+    *tensors: AnyValue, out: Declared, axis: int = 0, fused_activation_function: int = q.NONE
 ) -> Value:
+    if any(isinstance(x, Complex) != (out.dtype.kind == "c") for x in tensors):
+        raise ModelError("either all of its tensors are complex, or none")
     if out.dtype.kind == "c":
         return Complex._make(nn.concatenate(parts, axis) for parts in zip(*tensors, strict=True))
 
@@ -169,26 +187,28 @@ def unpack(x: Tensor, *, axis: int = 0) -> list[Tensor]:
 
 
 @operator("SPLIT", only_moves=True)
-def split(axis: Tensor, x: Tensor, *, num_splits: int) -> list[Tensor]:
+def split(axis: Integer, x: Tensor, *, num_splits: int) -> list[Tensor]:
     return nn.split(x, num_splits, *numbers(axis))
 
 
 @operator("SPLIT_V", only_moves=True)
-def split_v(x: Tensor, sizes: Tensor, axis: Tensor) -> list[Tensor]:
+def split_v(x: Tensor, sizes: Integers, axis: Integer) -> list[Tensor]:
     (along,), parts = numbers(axis), numbers(sizes)
-    rest = x.shape[along] - sum(n for n in parts if n >= 0)
+    rest = x.shape[normalize_axis(along, x.ndim)] - sum(n for n in parts if n >= 0)
     return nn.split(x, [rest if n < 0 else n for n in parts], along)
 
 
 @operator("PAD", "PADV2")
-def pad(x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Tensor:
+def pad(x: Tensor, paddings: IntegerMatrix, value: Tensor | None = None) -> Tensor:
     if value is None or not value.size:
         return nn.pad(raw(x), _pairs(paddings), value=q.zero_point(x))
+    if value.size > 1:
+        raise ModelError(f"it pads with one value, not {value.size}")
     return padded_with(raw(x), _pairs(paddings), raw(value))
 
 
 @operator("MIRROR_PAD", only_moves=True)
-def mirror_pad(x: Tensor, paddings: Tensor, *, mode: int = 0) -> Tensor:
+def mirror_pad(x: Tensor, paddings: IntegerMatrix, *, mode: int = 0) -> Tensor:
     return nn.pad(x, _pairs(paddings), mode="symmetric" if mode else "reflect")
 
 
@@ -203,10 +223,10 @@ def space_to_depth(x: Tensor, *, block_size: int) -> Tensor:
 
 
 @operator("SPACE_TO_BATCH_ND")
-def space_to_batch(x: Tensor, block: Tensor, paddings: Tensor) -> Tensor:
+def space_to_batch(x: Tensor, block: Integers, paddings: IntegerMatrix) -> Tensor:
     return nn.space_to_batch(x, numbers(block), padding=_pairs(paddings), layout="channels_last")
 
 
 @operator("BATCH_TO_SPACE_ND", only_moves=True)
-def batch_to_space(x: Tensor, block: Tensor, crops: Tensor) -> Tensor:
+def batch_to_space(x: Tensor, block: Integers, crops: IntegerMatrix) -> Tensor:
     return nn.batch_to_space(x, numbers(block), crop=_pairs(crops), layout="channels_last")

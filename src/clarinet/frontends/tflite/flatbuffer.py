@@ -1,0 +1,123 @@
+"""Reading flatbuffers and flexbuffers that may be damaged.
+
+Only the libraries' own accessors run where their errors count as damage, so a bug of ours does not.
+"""
+
+import struct
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import flatbuffers
+import numpy as np
+from flatbuffers import flexbuffers, number_types
+
+from clarinet.errors import ModelError
+from clarinet.ir.limits import MOST_NODES
+from clarinet.ir.types import Array
+
+T = TypeVar("T")
+
+# What the accessors raise on offsets and lengths that lead nowhere.
+_SIGNS_OF_DAMAGE = (struct.error, ArithmeticError, LookupError, TypeError, ValueError)
+
+
+class DamageError(ModelError):
+    """An offset, a length or an index leads outside of what it belongs to."""
+
+
+def names_of(enumeration: type) -> dict[int, str]:
+    return {value: name for name, value in vars(enumeration).items() if not name.startswith("_")}
+
+
+def check_indices(indices: list[int], count: int) -> None:
+    if not all(0 <= index < count for index in indices):
+        raise DamageError
+
+
+def _access(accessor: Callable[..., T], *arguments: object) -> T:
+    try:
+        return accessor(*arguments)
+    except _SIGNS_OF_DAMAGE:
+        raise DamageError from None
+
+
+class Table:
+    """A table, whose fields go by the names of their generated accessors."""
+
+    def __init__(self, generated: Any) -> None:
+        self._generated = generated
+        self._table: flatbuffers.table.Table = generated._tab
+
+    @classmethod
+    def root(cls, kind: Any, content: bytes) -> "Table":
+        return cls(_access(kind.GetRootAs, content))
+
+    def __getitem__(self, field: str) -> Any:
+        return _access(getattr(self._generated, field))
+
+    def text(self, field: str) -> str:
+        return (self[field] or b"").decode(errors="replace")
+
+    def array(self, field: str) -> Array:
+        values = self[f"{field}AsNumpy"]  # This gives 0 for a vector that is absent.
+        return values if isinstance(values, np.ndarray) else np.zeros(0, np.uint8)
+
+    def numbers(self, field: str) -> list[Any]:
+        return list(self.array(field).tolist())
+
+    def table(self, field: str) -> "Table | None":
+        return None if (generated := self[field]) is None else Table(generated)
+
+    def tables(self, field: str) -> list["Table"]:
+        if (length := self[f"{field}Length"]) > min(len(self._table.Bytes), MOST_NODES):
+            raise DamageError
+        accessor = getattr(self._generated, field)
+        return [Table(_access(accessor, i)) for i in range(length)]
+
+    def union(self, field: str, kind: Any) -> "Table | None":
+        """The table in a union, given its generated class."""
+        if (table := self[field]) is None:
+            return None
+        generated = kind()
+        _access(generated.Init, table.Bytes, table.Pos)
+        return Table(generated)
+
+    # Fields that are newer than the generated classes go by their position in the schema.
+
+    def slot_length(self, slot: int) -> int:
+        return int(_access(self._table.VectorLen, offset)) if (offset := self._offset(slot)) else 0
+
+    def int32_slot(self, slot: int) -> int:
+        return int(_access(self._table.GetSlot, 4 + 2 * slot, 0, number_types.Int32Flags))
+
+    def int32_vector_slot(self, slot: int) -> list[int]:
+        if not (offset := self._offset(slot)):
+            return []
+        return list(_access(self._table.GetVectorAsNumpy, number_types.Int32Flags, offset).tolist())
+
+    def _offset(self, slot: int) -> int:
+        return int(_access(self._table.Offset, 4 + 2 * slot))
+
+
+class Unnamed:
+    """Stands in for the generated class of a table that is newer than the `tflite` package."""
+
+    def Init(self, content: bytes, position: int) -> None:  # noqa: N802
+        self._tab = flatbuffers.table.Table(content, position)
+
+
+def span(content: bytes, offset: int, size: int) -> Array:
+    """A large model keeps its weights and custom options after the flatbuffer."""
+    if offset + size > len(content):
+        raise DamageError
+    return np.frombuffer(content, np.uint8, size, offset)
+
+
+def flexbuffer_map(content: bytes) -> dict[str, Any]:
+    try:
+        loaded = flexbuffers.Loads(content)
+    except (*_SIGNS_OF_DAMAGE, RecursionError):
+        loaded = None
+    if not isinstance(loaded, dict):
+        raise ModelError("its options are damaged")
+    return loaded
