@@ -8,12 +8,11 @@ from collections.abc import Callable, Sequence
 from itertools import starmap
 from typing import NamedTuple, cast
 
-import numpy as np
 import pyopencl as cl
 
 from clarinet.opencl.buffers import Buffer
 from clarinet.opencl.faults import driver_errors, failure
-from clarinet.opencl.surroundings import do_without_pyopencls_cache
+from clarinet.opencl.internals import disable_pyopencls_cache, native_enqueue, set_int_argument
 
 _LAUNCHING = driver_errors("launch a kernel", is_of_kernel=True)
 
@@ -27,7 +26,7 @@ class Kernel:
             try:
                 self.handle = cl.Kernel(program, name)
             except (OSError, sqlite3.Error, pickle.PickleError):
-                do_without_pyopencls_cache()  # It is damaged.
+                disable_pyopencls_cache()  # It is damaged.
                 self.handle = cl.Kernel(program, name)
 
     @property
@@ -38,8 +37,7 @@ class Kernel:
 
     def bind(self, position: int, argument: Buffer | int) -> None:
         if isinstance(argument, int):
-            # What set_arg comes to after trying every other kind, which takes 20 times as long.
-            self.handle._set_arg_buf(position, np.int32(argument))  # type: ignore[attr-defined]
+            set_int_argument(self.handle, position, argument)
         else:
             self.handle.set_arg(position, argument)
 
@@ -91,15 +89,3 @@ class Batch:
         for status in filter(None, starmap(self._enqueue, self._arguments)):  # A loop in C.
             cause = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]
             raise failure("launch a kernel", status, cause, is_of_kernel=True)
-
-
-@functools.cache
-def native_enqueue() -> Callable[..., int] | None:
-    """`clEnqueueNDRangeKernel` of the very loader that pyopencl is linked to, if it can be found.
-
-    It keeps the GIL, as pyopencl's does: a launch is over sooner than a switch of threads.
-    """
-    try:
-        return ctypes.PyDLL(cl._cl.__file__).clEnqueueNDRangeKernel
-    except (OSError, AttributeError):  # Windows does not search a library's dependencies.
-        return None

@@ -6,11 +6,9 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 import pyopencl as cl
 
-# What `enqueue_copy` comes to, after microseconds of telling its arguments apart.
-from pyopencl._cl import _enqueue_read_buffer, _enqueue_write_buffer
-
 from clarinet.ir.types import Array, DType, Shape
 from clarinet.opencl.buffers import Buffer
+from clarinet.opencl.internals import enqueue_read_buffer, enqueue_write_buffer
 from clarinet.opencl.launches import Batch, BoundLaunch, Kernel
 from clarinet.opencl.staging import BLOCK_BYTES, Staging
 
@@ -77,11 +75,11 @@ class Queue:
         rest, staging = array.ravel().view(_BYTE), self._staging()
         while rest.size:
             if staging is None or (block := staging.borrow()) is None:
-                _enqueue_write_buffer(self.native, buffer, rest, offset, None, True)
+                enqueue_write_buffer(self.native, buffer, rest, offset, None, True)
                 return
             part = block[: rest.size]
             part[:] = rest[:BLOCK_BYTES]
-            transfer = _enqueue_write_buffer(self.native, buffer, part, offset, None, False)
+            transfer = enqueue_write_buffer(self.native, buffer, part, offset, None, False)
             staging.give_back(block, transfer)
             rest, offset = rest[BLOCK_BYTES:], offset + BLOCK_BYTES
             if rest.size:
@@ -98,7 +96,7 @@ class Queue:
             block = staging.borrow() if staging else None
             part = rest if block is None else rest[:BLOCK_BYTES]
             target = part if block is None else block[: part.size]
-            transfer = _enqueue_read_buffer(self.native, buffer, target, offset, None, False)
+            transfer = enqueue_read_buffer(self.native, buffer, target, offset, None, False)
             parts.append((transfer, part, block))
             rest, offset = rest[part.size :], offset + part.size
         return Download(array, parts, staging)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
-import pyopencl as cl
+
+from clarinet.opencl.internals import disable_pyopencls_cache
 
 _LEAST_FREE_BYTES = 32 << 20
 
@@ -20,7 +21,7 @@ def starting() -> Iterator[None]:
     # Otherwise PoCL compiles each kernel again at its first launch, outside the cached binary.
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
     if not _has_room(platformdirs.user_cache_path("pytools")):
-        do_without_pyopencls_cache()
+        disable_pyopencls_cache()
     with contextlib.ExitStack() as afterwards:
         # Without a folder for its own files it shows no device, and on a full disk it aborts.
         if "POCL_CACHE_DIR" not in os.environ and not _has_room(_pocls_folder()):
@@ -29,10 +30,6 @@ def starting() -> Iterator[None]:
                 afterwards.callback(os.environ.pop, "POCL_CACHE_DIR")  # A child may outlive it.
                 atexit.register(_remove, folder, os.getpid())
         yield
-
-
-def do_without_pyopencls_cache() -> None:
-    cl._PYOPENCL_NO_CACHE = True
 
 
 def _pocls_folder() -> Path:
