@@ -1,5 +1,5 @@
 #!/bin/sh
-# Run a command on another of Debian's drivers: on-driver.sh oclgrind|rusticl COMMAND...
+# Run a command on another of Debian's drivers: on-driver.sh oclgrind|rusticl|pocl COMMAND...
 set -eu
 driver=$1
 shift
@@ -13,8 +13,11 @@ rusticl)
     exec env RUSTICL_ENABLE=llvmpipe LP_CL=1 OCL_ICD_VENDORS=/etc/OpenCL/vendors/rusticl.icd \
         CLARINET_DEVICE=llvmpipe "$@"
     ;;
+pocl)
+    exec env OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd "$@"
+    ;;
 *)
-    echo "There is no driver $driver; use oclgrind or rusticl." >&2
+    echo "There is no driver $driver; use oclgrind, rusticl or pocl." >&2
     exit 2
     ;;
 esac

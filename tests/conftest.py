@@ -7,5 +7,15 @@ pytest.register_assert_rewrite("support")
 # Keep the tests' many kernels out of the user's own cache.
 os.environ.setdefault("CLARINET_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "test-cache"))
 
+from support import strictness  # noqa: E402
+
+strictness.forbid_simpler_kernels()
+
 if "OCLGRIND_DATA_RACES" in os.environ:
     pytest_plugins = ["support.oclgrind"]
+
+
+@pytest.fixture
+def may_simplify(monkeypatch):
+    """For a test of refused kernels. In any other, falling back to simpler ones is a failure."""
+    monkeypatch.setattr(strictness.OpenCLExecutor, "simplify", strictness.SIMPLIFY)

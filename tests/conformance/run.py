@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 from support.node_cases import cases, outcome
+from support.strictness import forbid_simpler_kernels
 
 from clarinet.kernels.relay import Relays
 from clarinet.opencl.programs import Programs
@@ -25,6 +26,7 @@ CASES_IN_A_TASK = 48
 
 
 def run(names, device):
+    forbid_simpler_kernels()
     chosen = [cases()[name] for name in names]
     # One relay for all of them, as a session has for all of its shapes.
     with mock.patch.object(opencl, "Relays", return_value=Relays()):

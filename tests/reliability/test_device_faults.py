@@ -7,7 +7,7 @@ import pyopencl as cl
 import pytest
 from support.arrays import Random, assert_close
 from support.commands import run_command
-from support.harness import hardware
+from support.harness import Case, check_cases, hardware
 from support.onnx_models import run_onnxruntime, small_cnn
 
 import clarinet
@@ -82,7 +82,7 @@ def test_the_hosts_memory_runs_out(monkeypatch):
 
 
 @pytest.mark.parametrize("failures", [1, len(SIMPLIFICATIONS)])
-def test_kernels_that_do_not_build_give_way(failures, monkeypatch, caplog, tmp_path):
+def test_kernels_that_do_not_build_give_way(failures, monkeypatch, caplog, tmp_path, may_simplify):
     hardware().open()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # pyopencl saves the source there.
     require, left = programs.Programs.require, [True] * failures
@@ -95,12 +95,25 @@ def test_kernels_that_do_not_build_give_way(failures, monkeypatch, caplog, tmp_p
     assert caplog.text.count("Trying slower kernels") == failures
 
 
+def test_simpler_kernels_fail_a_test_that_did_not_ask_for_them(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    require = programs.Programs.require
+
+    def spoiled(self, sources, prelude=""):
+        has_barrier = any("barrier(" in source for source in sources.values())
+        return require(self, {"spoiled": "no C"} if has_barrier else sources, prelude)
+
+    monkeypatch.setattr(programs.Programs, "require", spoiled)
+    with pytest.raises(pytest.fail.Exception, match="a kernel was refused"):
+        check_cases([Case("softmax", nn.softmax, [Random()(3, 500)])], "desktop")
+
+
 def test_a_program_that_lacks_its_kernel_is_refused():
     with pytest.raises(KernelRefusedError, match="without its absent"):
         hardware().open().for_trials().programs.require({"absent": "kernel void other(int x) {}"})
 
 
-def test_kernels_that_do_not_launch_give_way(monkeypatch, caplog):
+def test_kernels_that_do_not_launch_give_way(monkeypatch, caplog, may_simplify):
     refusals = []
 
     def is_refused(group_size):
@@ -116,7 +129,7 @@ def test_kernels_that_do_not_launch_give_way(monkeypatch, caplog):
     assert not any(refusals[1:])
 
 
-def test_when_no_kernel_launches(monkeypatch):
+def test_when_no_kernel_launches(monkeypatch, may_simplify):
     refuse_launches(monkeypatch, cl.status_code.OUT_OF_RESOURCES, lambda _: True)
     with pytest.raises(DeviceError, match="failed to launch a kernel: OUT_OF_RESOURCES"):
         Session(lambda x: x + 1)(X)

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+from support.strictness import LOGGED_WHEN_SIMPLIFYING
+
 
 def run_process(*arguments, status=0, **environment):
     done = subprocess.run(
@@ -15,6 +17,7 @@ def run_process(*arguments, status=0, **environment):
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
+    assert LOGGED_WHEN_SIMPLIFYING not in done.stderr
     return done
 
 

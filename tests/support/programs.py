@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from support.strictness import LOGGED_WHEN_SIMPLIFYING
+
 PATIENCE = 300
 # It prints what is logged, and exits with a live session and a result on its way.
 PROGRAM = """
@@ -35,6 +37,7 @@ def output_of(process):
         finally:
             process.kill()
     assert (process.returncode, errors) == (0, ""), f"status {process.returncode}: {errors}"
+    assert LOGGED_WHEN_SIMPLIFYING not in output
     return output
 
 

@@ -1,0 +1,13 @@
+"""A session falls back to simpler kernels if its own are refused, and so would hide a bug."""
+
+import pytest
+
+from clarinet.runtime.executors import OpenCLExecutor
+
+LOGGED_WHEN_SIMPLIFYING = "Trying slower kernels"
+SIMPLIFY = OpenCLExecutor.simplify
+
+
+def forbid_simpler_kernels():
+    """For the rest of this process. The failure is no `Exception`, so nothing else catches it."""
+    OpenCLExecutor.simplify = lambda _, refusal: pytest.fail(f"a kernel was refused: {refusal}")
