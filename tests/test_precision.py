@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import encoders
 from support.arrays import Random
-from support.harness import trace
+from support.harness import executor, trace
 from support.onnx_models import run_onnxruntime, small_cnn
 
 from clarinet import Session, nn
@@ -62,11 +62,6 @@ def test_what_is_beyond_half_is_not_stored_in_it(function):
     assert relative_l2(in_half(function, X)[1], Session(function, device="reference")(X)) <= 2e-3
 
 
-def test_an_operand_that_overflows_saturates():
-    found = Session(lambda x: nn.matmul(x * 1e6, np.eye(2)), precision="fp16")([[1.0, -1.0]])
-    assert found.tolist() == [[65504, -65504]]
-
-
 def test_a_tiny_constant_is_added_in_float():
     found = Session(lambda x: x + 1e-5, precision="fp16")([0.84])
     assert found == np.float32(0.84) + np.float32(1e-5)
@@ -97,3 +92,11 @@ def test_shares_stay_in_float_where_half_is_no_faster(half_is_faster, shares):
     inputs = random(5, 16, dtype="float16"), random(16, 8, dtype="float16")
     graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
     assert stored(optimize(graph, half_is_faster=half_is_faster)) == [shares, "float16"]
+
+
+@pytest.mark.parametrize(("profile", "halves"), [("cpu", 0), ("desktop", 1), ("mali", 1)])
+def test_a_forced_profile_gets_its_own_passes(profile, halves):
+    inputs = random(5, 16, dtype="float16"), random(16, 8, dtype="float16")
+    graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
+    softmax = executor(profile).schedule(graph, variable_extents=False).steps[0]
+    assert softmax.source.count("global half *restrict out") == halves

@@ -9,6 +9,7 @@ from clarinet.errors import (
     FallbackWarning,
     InputError,
     ModelError,
+    OverflowWarning,
     UnsupportedError,
 )
 from clarinet.garbage import garbage_left_until_after
@@ -35,6 +36,7 @@ __all__ = [
     "InputError",
     "LayerOutput",
     "ModelError",
+    "OverflowWarning",
     "Placement",
     "Quantization",
     "Session",

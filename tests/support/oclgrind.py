@@ -6,7 +6,7 @@ import re
 import pytest
 
 from clarinet.opencl import Context
-from clarinet.runtime import memory, planner
+from clarinet.runtime import arenas, memory, planner
 
 IS_WATCHING = "OCLGRIND_DATA_RACES" in os.environ
 # Its compiler announces extensions that its device lacks, which the probes are there to find.
@@ -30,7 +30,7 @@ def no_reports(capfd, monkeypatch):
     """Fails a test on any report. Tensors share no buffer, which would hide stray accesses."""
     monkeypatch.setattr(planner, "plan_memory", _a_buffer_each)
     monkeypatch.setattr(
-        planner.Planner, "_shared_arena", lambda self, _, size, __: self._context.allocate(size)
+        arenas.SharedArenas, "get", lambda self, _, size, __: self._context.allocate(size)
     )
     # After each launch, Oclgrind goes through every byte that is allocated.
     monkeypatch.setattr(Context, "_staging_if_needed", lambda _: None)

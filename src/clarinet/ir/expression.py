@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.types import FLOAT16, Array, DType, compute_type
+from clarinet.ir.types import FLOAT16, FLOAT32, Array, DType, compute_type
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class Literal:
 
 @dataclass(frozen=True)
 class Call:
-    """An entry of `OPERATIONS`, "cast", "reinterpret" or a `Lookup`'s "fetch", of earlier terms."""
+    """An entry of `OPERATIONS`, a conversion or a `Lookup`'s "fetch", of earlier terms.
+
+    The conversions are "cast", "reinterpret" and "narrow", which is a cast to float16 that leaves
+    a value beyond that range as it is.
+    """
 
     operation: str
     operands: tuple[int, ...]
@@ -63,11 +67,14 @@ class Expression:
     @property
     def is_rough(self) -> bool:
         """Whether it is `stored_in_half`, so that the last bits of its steps do not matter."""
-        return isinstance(last := self.terms[-1], Call) and last.operation == "saturate_to_half"
+        return isinstance(last := self.terms[-1], Call) and last.operation == "store_as_half"
 
     def stored_in_half(self) -> Expression:
-        """The same, but as float16, where a value that is too large becomes the largest."""
-        return Expression((*self.terms, Call("saturate_to_half", (len(self.terms) - 1,), FLOAT16)))
+        """The same, but as float16."""
+        return Expression((*self.terms, Call("store_as_half", (len(self.terms) - 1,), FLOAT16)))
+
+    def stored_in_float(self) -> Expression:
+        return Expression((*self.terms, Call("cast", (len(self.terms) - 1,), FLOAT32)))
 
     def then(self, epilogue: Expression, arity: int) -> Expression:
         """`epilogue` of this result, with its other arguments after the `arity` of this one."""
@@ -77,6 +84,7 @@ class Expression:
         return builder.finish(builder.inline(epilogue, others | {0: value}))
 
     def evaluate(self, arguments: Sequence[Array], table: Array | None = None) -> Array:
+        """The result, in the type in which it is computed."""
         values: list[Array] = []
         for term in self.terms:
             if isinstance(term, Argument):
@@ -85,6 +93,8 @@ class Expression:
                 value = term.value
             elif term.operation == "cast":
                 value = cast(values[term.operands[0]], term.dtype)
+            elif term.operation == "narrow":
+                value = in_half_if_it_fits(values[term.operands[0]])
             elif term.operation == "reinterpret":
                 value = values[term.operands[0]].view(term.dtype)
             elif term.operation == "fetch" and table is not None:
@@ -92,7 +102,7 @@ class Expression:
             else:
                 value = OPERATIONS[term.operation].numpy(*(values[i] for i in term.operands))
             values.append(np.asarray(value, compute_type(term.dtype)))
-        return np.asarray(values[-1], self.dtype)
+        return values[-1]
 
 
 class ExpressionBuilder:
@@ -123,6 +133,13 @@ class ExpressionBuilder:
 
     def finish(self, result: int) -> Expression:
         return Expression(tuple(self._terms)[: result + 1])
+
+
+def in_half_if_it_fits(value: Array) -> Array:
+    """Rounded to float16, but of type float32 if any finite element would become infinite."""
+    rounded = np.asarray(value, FLOAT16)
+    overflows = np.isinf(rounded) & np.isfinite(value)
+    return np.where(overflows, value, rounded).astype(FLOAT32) if overflows.any() else rounded
 
 
 def cast(value: Array, dtype: DType) -> Array:

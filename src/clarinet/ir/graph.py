@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from clarinet.ir.node import Node, ancestors, in_place_of
+from clarinet.ir.node import Node, ancestors, as_declared, in_place_of
 from clarinet.ir.primitives import View
 from clarinet.ir.tensor import Tensor, view, with_outputs
 from clarinet.ir.types import Array
@@ -109,7 +109,7 @@ class Graph:
             for tensor in set(node.inputs):
                 if self.readers[tensor][-1] is node:
                     values.pop(tensor, None)
-        return [value(tensor) for tensor in self.outputs]
+        return as_declared(map(value, self.outputs), self.outputs)
 
 
 def _copy(node: Node, inputs: tuple[Tensor, ...]) -> Sequence[Tensor]:

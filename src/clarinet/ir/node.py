@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from clarinet.ir.primitives import Primitive
-from clarinet.ir.types import Array
+from clarinet.ir.expression import in_half_if_it_fits
+from clarinet.ir.primitives import Foreign, Primitive
+from clarinet.ir.types import FLOAT16, Array
 
 if TYPE_CHECKING:
     from clarinet.ir.tensor import Tensor
@@ -81,9 +82,20 @@ class Node:
         return ", ".join(map(repr, self.names)) or type(self.primitive).__name__
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        """A float16 tensor that overflows has a float32 value, among the inputs too."""
+        if isinstance(self.primitive, Foreign):
+            inputs = as_declared(inputs, self.inputs)
         with np.errstate(all="ignore"):  # Infinities and NaNs are results, as on a device.
-            values = self.primitive.evaluate(inputs)
-            return [np.asarray(v, out.dtype) for v, out in zip(values, self.outputs, strict=True)]
+            return [
+                in_half_if_it_fits(value) if x.dtype == FLOAT16 else np.asarray(value, x.dtype)
+                for value, x in zip(self.primitive.evaluate(inputs), self.outputs, strict=True)
+            ]
+
+
+def as_declared(values: Iterable[Array], tensors: Iterable[Tensor]) -> list[Array]:
+    """Each value in its tensor's type, in which what has overflowed half is infinite."""
+    with np.errstate(over="ignore"):
+        return [np.asarray(value, x.dtype) for value, x in zip(values, tensors, strict=True)]
 
 
 def ancestors(outputs: Iterable[Tensor], stop: Callable[[Tensor], bool]) -> list[Node]:

@@ -64,7 +64,6 @@ def _leading_zeros(x: Array) -> Any:
     return np.where(x < 0, 0, sum(x >> shift == 0 for shift in range(bits)))
 
 
-_LARGEST_HALF = 65504.0
 _DROPPED_BITS = "~(~({T})0 << {1})"
 # A CPU traps on a division by zero, and on the lowest integer divided by -1.
 _MINUS_ONE = "({1} < ({T})0 && {1} == ({T})-1)"
@@ -110,10 +109,7 @@ OPERATIONS = {
         np.tanh, "tanh({0})", rough="1.0f - 2.0f * native_recip(1.0f + native_exp(2.0f * {0}))"
     ),
     "erf": Operation(_erf, "erf({0})", rough="rough_erf({0})"),
-    "saturate_to_half": Operation(
-        lambda x: np.clip(x, -_LARGEST_HALF, _LARGEST_HALF),
-        f"fabs({{0}}) > {_LARGEST_HALF}f ? copysign(({{T}})({_LARGEST_HALF}f), {{0}}) : {{0}}",
-    ),
+    "store_as_half": Operation(lambda x: x, "{0}"),  # The store rounds, and checks the range.
     "sigmoid": Operation(
         lambda x: 1 / (1 + np.exp(-x)),
         "sigmoid({0})",

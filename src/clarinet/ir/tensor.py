@@ -18,7 +18,7 @@ from clarinet.ir.captures import captured
 from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
-from clarinet.ir.node import Node, ancestors, current_names
+from clarinet.ir.node import Node, ancestors, as_declared, current_names
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives import Constant, Map, Primitive, View
 from clarinet.ir.types import BOOL, FLOAT32, INT32, Array, DType, Quantization, Shape, TensorType
@@ -84,9 +84,9 @@ class Tensor:
             inputs = [values[x] if x._value is None else x._value for x in node.inputs]
             for output, value in zip(node.outputs, node.evaluate(inputs), strict=True):
                 values[output] = value
-                if value.size <= _LARGEST_KEPT_VALUE:
+                if value.size <= _LARGEST_KEPT_VALUE and value.dtype == output.dtype:
                     output._value = value.copy()  # A view would keep all of its base alive.
-        return values[self] if self._value is None else self._value
+        return as_declared([values[self]], [self])[0] if self._value is None else self._value
 
     def fingerprint(self) -> str:
         """Tells constants apart without folding them, so that plans can share their weights."""

@@ -52,6 +52,8 @@ class Accessor:
     """The lanes of a row's last vector, if they are contiguous and the same for every shape."""
     _gap: int = 0
     """The distance between lanes, if it is so small that whole vectors are worth loading."""
+    overflow_flag: str | None = None
+    """The address of what a store raises if a value is too large for half."""
 
     @staticmethod
     def declare(
@@ -222,6 +224,8 @@ class Accessor:
 
     def _write(self, pointer: str, value: str, width: int) -> str:
         if self._stored == FLOAT16:
+            if self.overflow_flag:
+                value = f"checked_for_half{width}({value}, {self.overflow_flag})"
             return f"vstore{self._half_suffix(width)}({value}, 0, {pointer});"
         if width == 1:
             return f"*({pointer}) = {value};"

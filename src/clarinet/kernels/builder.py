@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from clarinet.ir import limits
 from clarinet.ir.node import Precision, current_names
-from clarinet.ir.types import DType, Shape, ceil_div, round_up
+from clarinet.ir.types import FLOAT16, DType, Shape, ceil_div, round_up
 from clarinet.kernels.accessors import Accessor, Rows
 from clarinet.kernels.cheaper import cheapened
 from clarinet.kernels.epilogues import Epilogue, Output
 from clarinet.kernels.operands import Operand, Result, Storage
+from clarinet.kernels.overflow import Blame
 from clarinet.kernels.parameters import Parameters, Pointer
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.sources import NAME, rendered, unravel
@@ -57,6 +58,8 @@ class Emitter:
     variable_extents: bool = False
     precision: Precision = "fp32"
     """That of the unit which is being emitted."""
+    blame: Blame = field(default_factory=Blame)
+    """Which flags that unit raises when it overflows half."""
     launches: list[Launch] = field(default_factory=list)
     decisions: dict[str, str] = field(default_factory=dict)
     """For the unit that is being emitted, the candidate that a tuner has picked for a question."""
@@ -72,9 +75,10 @@ class Emitter:
         self.questions[question] = list(by_name)
         return by_name.get(self.decisions.get(question, ""), candidates[0])
 
-    def at(self, precision: Precision) -> "Emitter":
+    def at(self, precision: Precision, blame: Blame | None = None) -> "Emitter":
         """One that adds to the same launches, for a unit of this precision."""
-        return self if precision == self.precision else replace(self, precision=precision)
+        is_same = precision == self.precision and blame is None
+        return self if is_same else replace(self, precision=precision, blame=blame or self.blame)
 
     def take(self) -> list[Launch]:
         """The launches since the last call."""
@@ -154,7 +158,14 @@ class KernelBuilder:
         accessor = Accessor.declare(
             name, operand, width, self.extent, self._rows, may_align=not is_shifted
         )
+        if operand.dtype == FLOAT16 and (flag := self._emitter.blame.flag_for(operand)):
+            accessor = replace(accessor, overflow_flag=self.flag(f"{name}_overflow", flag))
         return self._add(name, operand, "", accessor)
+
+    def flag(self, name: str, flag: Operand) -> str:
+        """The address of `flag`, in the kernel."""
+        self.parameters.add(name, "uchar", flag)
+        return f"{name} + {name}_offset"
 
     def output(self, result: Result, width: int = 1, name: str = "out") -> Output:
         epilogue = self.epilogue(f"{name}_in", result, width)

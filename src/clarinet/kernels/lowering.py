@@ -40,16 +40,16 @@ def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: O
     if output.index_map.size == 0:
         return
     parts = unit.parts(inputs, output)
-    for_last = emitter.at(unit.nodes[-1].precision)
+    for_last = emitter.at(unit.nodes[-1].precision, unit.blame(parts))
     if unit.try_to_emit and unit.try_to_emit(for_last, *parts.values()):
         return
-    for node, (primitive, operands, result) in parts.items():
+    for node, part in parts.items():
+        for_node = emitter.at(node.precision, unit.blame({node: part}))
         with named(*node.names):
-            if primitive is None:
-                maps.emit_map(emitter, result)
+            if part.primitive is None:
+                maps.emit_map(for_node, part.result)
             else:
-                for_node = emitter.at(node.precision)
-                _EMITTERS[type(primitive)](for_node, primitive, operands, result)
+                _EMITTERS[type(part.primitive)](for_node, *part)
 
 
 def why_unsupported(node: Node, profile: Profile) -> str | None:

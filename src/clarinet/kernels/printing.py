@@ -115,6 +115,8 @@ def statements(
                 text = splat(term.value.item(), term.dtype, width)
             case Call("cast", (source,)):
                 text = _cast(f"t{source}", expression.terms[source].dtype, term.dtype, width)
+            case Call("narrow", (source,)):
+                text = f"narrow_to_half{width}(t{source})"
             case Call("reinterpret", (source,)):
                 text = f"as_{register_type(term.dtype, width)}(t{source})"
             case Call("fetch", (places,)) if fetch:

@@ -1,7 +1,7 @@
 """Units: the nodes whose kernels are chosen together."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import Fused, Map, Primitive, View
 from clarinet.ir.tensor import Tensor
 from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.overflow import Blame
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Unit:
     nodes: tuple[Node, ...]
     try_to_emit: Callable[..., bool] | None = None
     """Takes an emitter and the parts. Returns False if they are better off one by one."""
+    flags: Mapping[Node, Operand] = field(default_factory=dict)
+    """Of the nodes that may overflow half."""
+    is_final: bool = False
+    """Whether its result is only an output of the graph, where an overflow is rightly infinite."""
 
     @cached_property
     def inputs(self) -> list[Tensor]:
@@ -44,6 +49,19 @@ class Unit:
                 place = places.setdefault(y, Operand.fresh(y.shape, y.dtype))
                 parts[node] = _part(node.primitive, operands, place)
         return parts
+
+    def blame(self, parts: Mapping[Node, "Part"]) -> Blame | None:
+        """For the kernels that compute `parts`."""
+        flags = [self.flags[node] for node in parts if node in self.flags]
+        if not flags:
+            return None
+        by_destination = {
+            part.result.destination.storage: self.flags.get(node)
+            if not (self.is_final and node is self.nodes[-1])
+            else None
+            for node, part in parts.items()
+        }
+        return Blame(by_destination, flags[-1])
 
 
 class Part(NamedTuple):

@@ -3,7 +3,7 @@
 import copy
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pyopencl as cl
 
@@ -30,6 +30,8 @@ class Context:
         """If it does not, transfers pass through pinned memory."""
         self.queue = Queue(queue, self._staging_if_needed) if queue else self.new_queue()
         """Where all computing is done, in order."""
+        self.before_next_read: set[Callable[[], None]] = set()
+        """Checks of runs that did not wait, for whoever next reads an array of this device."""
         self._staging = Staging(self._context, device)
         self._timing = threading.Lock()
 
@@ -71,6 +73,11 @@ class Context:
     def read(self, buffer: Buffer, size: int, dtype: DType, offset: int = 0) -> Array:
         """`size` elements from `offset` bytes into `buffer`, once all queued work is done."""
         return self.queue.start_read(buffer, (size,), dtype, offset).finish()
+
+    def run_pending_checks(self) -> None:
+        for check in self.before_next_read.copy():
+            self.before_next_read.discard(check)
+            check()
 
     def time(self, launches: Sequence[BoundLaunch]) -> list[float]:
         """Run `launches` in order, after all queued work, and give each one's device seconds."""

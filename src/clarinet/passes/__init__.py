@@ -16,8 +16,9 @@ from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.precision import store_in_half
 from clarinet.passes.shares import keep_shares_in_float
 from clarinet.passes.stencils import fuse_stencils
+from clarinet.passes.widening import widen
 
-__all__ = ["optimize"]
+__all__ = ["optimize", "widen"]
 
 # Tensor cores take this many products at once, so a shallower product gains little from half.
 _DEPTH_OF_A_STEP = 16

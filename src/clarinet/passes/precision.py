@@ -55,9 +55,9 @@ def store_in_half(graph: Graph) -> Graph:
         fits = all(map(_fits_half, weights))
         inputs = [_halved(new(x)) if x in weights and fits else new(x) for x in node.inputs]
         if output in narrowed:
-            primitive = _with_epilogue(node, Expression.stored_in_half)
+            primitive = with_epilogue(node, Expression.stored_in_half)
         elif primitive.infer([x.type for x in inputs]) != [output.type]:
-            primitive = _with_epilogue(node, lambda same: same)
+            primitive = with_epilogue(node, lambda same: same)
         with computing_in("fp16" if fits else "tf32"):  # The same digits, with float32's range.
             return apply(primitive, *inputs)
 
@@ -81,6 +81,9 @@ def _pays(graph: Graph, family: list[Tensor]) -> bool:
     ends = [(x, node) for x in family for node in (x.node, *graph.readers[x])]
     if not all(node and _allows_half(node) for _, node in ends):
         return False
+    joined = (x for _, node in ends if node for x in _joined_constants(node))
+    if not all(map(_fits_half, joined)):
+        return False
     kernels = [(x, node) for x, node in ends if node and not isinstance(node.primitive, _ALIASING)]
     if any(x in _operands(node) for x, node in kernels):
         return True
@@ -93,6 +96,11 @@ def _pays(graph: Graph, family: list[Tensor]) -> bool:
 
 def _allows_half(node: Node) -> bool:
     return node.precision == "fp16" and not isinstance(producer_of(node.primitive), _IN_FULL_ONLY)
+
+
+def _joined_constants(node: Node) -> list[Tensor]:
+    is_joining = isinstance(node.primitive, Concatenate)
+    return [x for x in node.inputs if is_joining and x.is_constant]
 
 
 def _operands(node: Node) -> tuple[Tensor, ...]:
@@ -126,7 +134,7 @@ def _halved(x: Tensor) -> Tensor:
     return view(apply(Map(Expression.identity(FLOAT32).stored_in_half()), source), index_map)
 
 
-def _with_epilogue(node: Node, change: Callable[[Expression], Expression]) -> Map | Fused:
+def with_epilogue(node: Node, change: Callable[[Expression], Expression]) -> Map | Fused:
     match node.primitive:
         case Map(expression):
             return Map(change(expression))

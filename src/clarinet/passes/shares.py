@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from clarinet.ir.graph import Graph
+from clarinet.ir.halves import narrowed
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Map, MatMul, NormalizeRows
 from clarinet.ir.tensor import Tensor, apply, unview
@@ -21,7 +22,7 @@ def keep_shares_in_float(graph: Graph, longest_row: float) -> Graph:
         shares, values = node.inputs
         if node.precision == "fp16" or shares.shape[-1] > longest_row or not _are_shares(shares):
             return None
-        return apply(node.primitive, new(shares).astype(FLOAT32), new(values)).astype(FLOAT16)
+        return narrowed(apply(node.primitive, new(shares).astype(FLOAT32), new(values)), FLOAT16)
 
     return graph.rewrite(rule, of=MatMul)
 

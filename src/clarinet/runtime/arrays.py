@@ -38,7 +38,9 @@ class DeviceArray:
         """A copy on the host. This waits for the device."""
         if self._on_host is not None:
             return self._on_host.copy()
-        return download(context_of(self.device).queue, [self])[0]
+        context = context_of(self.device)
+        context.run_pending_checks()
+        return download(context.queue, [self])[0]
 
     def to_pyopencl(self) -> Any:
         """A `pyopencl.array.Array` of the same memory, on the device's queue."""
@@ -73,8 +75,10 @@ def download_into(array: DeviceArray, target: Array) -> None:
     if array._on_host is not None or not target.flags.c_contiguous:
         np.copyto(target, array.numpy())
         return
+    context = context_of(array.device)
+    context.run_pending_checks()
     with _READING:
-        context_of(array.device).queue.start_read_into(buffer_of(array), target).finish()
+        context.queue.start_read_into(buffer_of(array), target).finish()
 
 
 def start_download(queue: Queue, array: DeviceArray) -> Download:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from clarinet.ir.types import BOOL
 from clarinet.kernels.builder import Launch
 from clarinet.kernels.operands import Storage
+from clarinet.kernels.overflow import FLAGS
 from clarinet.kernels.parameters import Pointer
 from clarinet.opencl import BoundLaunch, Buffer, Context, Kernel, Queue
 from clarinet.runtime.schedule import HostStep, LoopStep, Schedule
@@ -69,6 +70,7 @@ class Plan:
     ) -> None:
         """`regions` places every storage but the inputs and outputs, which each run brings."""
         self._buffers = [region.buffer for region in regions.values()]  # Kernels do not own them.
+        self.overflow_flags = regions.get(FLAGS)
         self.launches: list[BoundLaunch] = []
         """Without those in the bodies of loops."""
         self._actions: list[Callable[[], object]] = []

@@ -9,11 +9,13 @@ from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import UINT8
 from clarinet.kernels.builder import Launch
 from clarinet.kernels.operands import Storage
+from clarinet.kernels.overflow import FLAGS
 from clarinet.kernels.parameters import Pointer
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.relay import Relay
 from clarinet.kernels.sources import prelude
 from clarinet.opencl import Buffer, Context, Program
+from clarinet.runtime.arenas import SharedArenas
 from clarinet.runtime.memory import plan_memory
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.schedule import Schedule, Step
@@ -27,7 +29,7 @@ class Planner:
         self._context, self._step_by_step = context, step_by_step
         # A weight lives for as long as any plan that reads it.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
-        self._arenas: dict[int, tuple[Buffer, int]] = {}
+        self._arenas = SharedArenas(context)
         self._programs: set[Program] = set()
 
     def build(
@@ -40,15 +42,20 @@ class Planner:
         kernel = self._context.kernel
         return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
 
-    def plan(self, schedule: Schedule, profile: Profile, *, is_nested: bool = False) -> Plan:
-        external = {*schedule.inputs, *schedule.outputs}
+    def plan(
+        self, schedule: Schedule, profile: Profile, *, outer: Mapping[Storage, Region] | None = None
+    ) -> Plan:
+        """For a loop's body, `outer` has the regions of the plan that runs the loop."""
+        external = {*schedule.inputs, *schedule.outputs, FLAGS}
         limit = profile.max_allocation
         memory = plan_memory(schedule.steps, external, limit)
         arenas = [
-            self._context.allocate(size) if is_nested else self._shared_arena(index, size, limit)
+            self._arenas.get(index, size, limit) if outer is None else self._context.allocate(size)
             for index, size in enumerate(memory.arena_sizes)
         ]
         regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
+        if any(FLAGS in step.storages for step in schedule.all_steps()):
+            regions[FLAGS] = outer[FLAGS] if outer else self._arenas.overflow_flags()
         if schedule.relay:
             # It has only so many arguments, so it takes each arena and each constant once.
             wholes = [Storage(size, UINT8) for size in memory.arena_sizes]
@@ -66,22 +73,13 @@ class Planner:
                     regions[storage] = Region(self._uploaded(storage.content))
 
         def plan_body(body: Schedule) -> Plan:
-            return self.plan(replace(body, relay=schedule.relay), profile, is_nested=True)
+            return self.plan(replace(body, relay=schedule.relay), profile, outer=regions)
 
         return Plan(self._context, schedule, regions, profile.flush_interval, plan_body)
 
     def close(self) -> None:
-        self._arenas.clear()
+        self._arenas.close()
         self._programs.clear()
-
-    def _shared_arena(self, index: int, size: int, limit: int) -> Buffer:
-        """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""
-        buffer, capacity = self._arenas.get(index, (None, 0))
-        if buffer is None or capacity < size:
-            capacity = max(size, min(capacity * 3 // 2, limit))
-            buffer = self._context.allocate(capacity)
-            self._arenas[index] = buffer, capacity
-        return buffer
 
     def _uploaded(self, constant: Tensor) -> Buffer:
         buffer = self._weights.get(constant.fingerprint())

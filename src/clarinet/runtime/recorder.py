@@ -9,14 +9,14 @@ from typing import NamedTuple
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.kernels.builder import Emitter, Launch
-from clarinet.kernels.operands import Operand
+from clarinet.kernels.operands import Operand, Storage
 from clarinet.kernels.profile import Profile
 from clarinet.kernels.units import Unit
 from clarinet.opencl import Context, Hardware, Kernel, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.costs import Cost, cost_of
 from clarinet.runtime.executors import Compiled, FallbackPolicy, OpenCLExecutor
-from clarinet.runtime.plan import Plan
+from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import EmitUnit, Schedule
 from clarinet.runtime.tuning import Level, Result
@@ -88,13 +88,18 @@ class Recorder(OpenCLExecutor):
         return self._tuner.used
 
     def _lower(
-        self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit
+        self,
+        graph: Graph,
+        emitter: Emitter,
+        on_host: Mapping[Node, str],
+        emit: EmitUnit,
+        flags: Mapping[Node, Operand],
     ) -> Schedule:
         def noted(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
             emit(emitter, unit, inputs, output)
             self._costs |= dict.fromkeys(emitter.launches, cost_of(unit, inputs, output))
 
-        result = super()._lower(graph, emitter, on_host, noted)
+        result = super()._lower(graph, emitter, on_host, noted, flags)
         self._latest = Record(graph, result, emitter.profile)
         return result
 
@@ -106,8 +111,10 @@ class _StepPlanner(Planner):
         super().__init__(context, step_by_step=True)
         self.launch_of: weakref.WeakKeyDictionary[Kernel, Launch] = weakref.WeakKeyDictionary()
 
-    def plan(self, schedule: Schedule, profile: Profile, *, is_nested: bool = False) -> Plan:
-        plan = super().plan(schedule, profile, is_nested=is_nested)
+    def plan(
+        self, schedule: Schedule, profile: Profile, *, outer: Mapping[Storage, Region] | None = None
+    ) -> Plan:
+        plan = super().plan(schedule, profile, outer=outer)
         steps = [step for step in schedule.steps if isinstance(step, Launch)]
         self.launch_of.update(zip((x.kernel for x in plan.launches), steps, strict=True))
         return plan

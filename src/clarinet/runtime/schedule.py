@@ -6,12 +6,12 @@ In the same way, the operands of a matrix product are computed in the layout tha
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
-from clarinet.ir.node import Node, current_names, named
+from clarinet.ir.node import Node, as_declared, current_names, named
 from clarinet.ir.primitives import Concatenate, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
@@ -69,6 +69,8 @@ class Schedule:
     outputs: list[Storage]
     relay: Relay | None = None
     """Runs the launches that have a routine, those in the bodies of loops too."""
+    flagged: Sequence[str] = ()
+    """The labels of the nodes whose kernels raise a flag if they overflow half."""
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""
@@ -82,17 +84,26 @@ EmitUnit: TypeAlias = Callable[[Emitter, Unit, Sequence[Operand], Operand], None
 
 
 def schedule(
-    graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit = emit_unit
+    graph: Graph,
+    emitter: Emitter,
+    on_host: Mapping[Node, str],
+    emit: EmitUnit = emit_unit,
+    flags: Mapping[Node, Operand] = {},
 ) -> Schedule:
-    """`on_host` has the nodes that the device cannot run, and why."""
-    return _Scheduler(graph, emitter, on_host, emit).run()
+    """`on_host` has the nodes that the device cannot run, and why. `flags` is as for a `Unit`."""
+    return _Scheduler(graph, emitter, on_host, emit, flags).run()
 
 
 class _Scheduler:
     def __init__(
-        self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit
+        self,
+        graph: Graph,
+        emitter: Emitter,
+        on_host: Mapping[Node, str],
+        emit: EmitUnit,
+        flags: Mapping[Node, Operand],
     ) -> None:
-        self._graph = graph
+        self._graph, self._flags = graph, flags
         self._emitter, self._emit_unit = emitter, emit
         self._on_host = on_host
         self._chains = find_chains(graph, emitter.profile, on_host)
@@ -131,7 +142,11 @@ class _Scheduler:
             outputs = tuple(self._place(x).storage for x in node.outputs)
             reason = self._on_host[node]
             names = node.names or (node.label,)
-            self._steps.append(HostStep(node.evaluate, tuple(inputs), outputs, names, reason))
+
+            def evaluate(values: Sequence[Array]) -> list[Array]:
+                return as_declared(node.evaluate(values), node.outputs)
+
+            self._steps.append(HostStep(evaluate, tuple(inputs), outputs, names, reason))
         elif isinstance(node.primitive, Loop):
             self._emit_loop(node, node.primitive)
         elif isinstance(node.primitive, View):
@@ -140,6 +155,8 @@ class _Scheduler:
             for tensor, destination in self._copies[node]:
                 self._copy(tensor, destination)
         else:
+            if self._flags:
+                unit = replace(unit, flags=self._flags, is_final=self._is_final(unit.output))
             self._emit_unit(self._emitter, unit, inputs, self._place(unit.output))
             self._steps += self._emitter.take()
 
@@ -150,7 +167,7 @@ class _Scheduler:
         scratch = [Storage(x.size, x.dtype) for x in loop.body.outputs]
         step = LoopStep(
             loop,
-            schedule(loop.body, self._emitter, self._on_host, self._emit_unit),
+            schedule(loop.body, self._emitter, self._on_host, self._emit_unit, self._flags),
             state=[x.storage for x in outputs[:count]],
             spare=scratch[:count],
             unchanging=[self._whole_storage(x) for x in node.inputs[count:]],
@@ -158,6 +175,13 @@ class _Scheduler:
             stacks=[x.storage for x in outputs[count:]],
         )
         self._steps.append(step)
+
+    def _is_final(self, tensor: Tensor) -> bool:
+        return all(
+            x is None
+            or (isinstance(x.primitive, View | Concatenate) and self._is_final(x.outputs[0]))
+            for x in self._graph.readers[tensor]
+        )
 
     def _whole_storage(self, tensor: Tensor) -> Storage:
         if not (place := self._place(tensor)).is_whole:

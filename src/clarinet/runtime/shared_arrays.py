@@ -46,6 +46,7 @@ class SharedArray(DeviceArray):
             assert self._on_host is not None
             yield self._on_host
             return
+        context_of(self.device).run_pending_checks()
         buffer, self._buffer = buffer_of(self), None  # So that no run takes it meanwhile.
         try:
             with driver_errors("map an array"), self._memory.mapped() as memory:

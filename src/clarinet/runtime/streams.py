@@ -5,12 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from clarinet.ir.types import Array
 from clarinet.opencl import Context, Download, Event, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value, start_download
 from clarinet.runtime.device import Device
+from clarinet.runtime.overflow import OverflowMonitor
 
 Run: TypeAlias = Callable[[Sequence[Value]], list[DeviceArray]]
 
@@ -18,6 +19,14 @@ Run: TypeAlias = Callable[[Sequence[Value]], list[DeviceArray]]
 MOST_FRAMES_IN_FLIGHT = 8
 # An input this small may decide a shape, and reading it back would wait for earlier frames.
 _LARGEST_KEPT_INPUT = 512
+
+
+class Recovery(NamedTuple):
+    """What to do about a frame that overflows half."""
+
+    monitor: OverflowMonitor
+    repeat: Callable[[Sequence[Value]], list[Array]]
+    """Gives the right results for the frame's inputs, which are on the device."""
 
 
 class Stream:
@@ -33,7 +42,9 @@ class Stream:
         # One thread, so that futures are done in order. Python waits for it before it exits.
         self._waiter = ThreadPoolExecutor(1, "clarinet")
 
-    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+    def submit(
+        self, run: Run, inputs: Sequence[Value], *, to_host: bool, recovery: Recovery | None = None
+    ) -> Future[list[Any]]:
         with driver_errors("run the model"):
             self._wait_for_room()
             uploaded = [x if isinstance(x, DeviceArray) else self._upload(x) for x in inputs]
@@ -44,10 +55,14 @@ class Stream:
             if to_host:
                 self._downloads.wait_for(computed)
                 downloads = [start_download(self._downloads, x) for x in results]
+                if recovery:
+                    downloads.append(recovery.monitor.start_read(self._downloads))
                 self._downloads.flush()
         future: Future[list[Any]] = Future()
         future.set_running_or_notify_cancel()
-        deliver = functools.partial(_deliver, future, computed, downloads, results, uploaded)
+        deliver = functools.partial(
+            _deliver, future, computed, downloads, results, uploaded, recovery
+        )
         self._waiter.submit(deliver)
         return future
 
@@ -73,12 +88,15 @@ def _deliver(
     computed: Event,
     downloads: list[Download] | None,
     results: list[DeviceArray],
-    _held_inputs: list[DeviceArray],
+    inputs: list[DeviceArray],
+    recovery: Recovery | None,
 ) -> None:
     try:
         with driver_errors("compute or read back a result"):
             computed.wait()
-            outputs = results if downloads is None else [x.finish() for x in downloads]
+            outputs: list[Any] = results if downloads is None else [x.finish() for x in downloads]
+        if recovery and recovery.monitor.shows_overflow(outputs.pop()):
+            outputs = recovery.repeat(inputs)
     except Exception as error:
         future.set_exception(error)
     else:

@@ -33,11 +33,12 @@ class Compiler:
         return self._recent[key]
 
     def simplify(self, refusal: KernelRefusedError) -> bool:
-        self._recent.clear()
         return self._executor.simplify(refusal)
 
-    def close(self) -> None:
+    def forget(self) -> None:
         self._recent.clear()
+
+    def close(self) -> None:
         self._executor.close()
 
     def _compile(self, graph: Graph, variable_extents: bool) -> Compiled:

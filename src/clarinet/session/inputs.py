@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from clarinet.errors import InputError
+from clarinet.errors import InputError, OverflowWarning, warn
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.ir.types import FLOAT32, FLOAT64, Array, DType, Shape, TensorType
+from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64, Array, DType, Shape, TensorType
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, to_device
 from clarinet.runtime.device import Device
 
@@ -103,7 +103,13 @@ def _converted(info: TensorInfo, value: Any) -> Array:
     is_plain_numbers = not isinstance(value, np.ndarray | np.generic) and found.kind != "b"
     if wanted.kind == "f" and (found.kind == "f" or is_plain_numbers):
         with np.errstate(over="ignore"):
-            return array.astype(wanted)
+            converted = array.astype(wanted)
+        if wanted == FLOAT16 and (np.isinf(converted) & np.isfinite(array)).any():
+            warn(
+                f"input {info.name!r} is float16, so its values beyond 65,504 become infinite",
+                OverflowWarning,
+            )
+        return converted
     if is_plain_numbers and not array.size:  # NumPy takes an empty list for floats.
         return array.astype(wanted)
     if wanted.kind in "iu" and found.kind in "iu":

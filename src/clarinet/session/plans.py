@@ -14,6 +14,7 @@ from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor
+from clarinet.runtime.overflow import HalfOverflowError, report_overflow
 from clarinet.session.compiler import Compiler
 from clarinet.session.inputs import all_on_host
 from clarinet.session.shortcuts import Shortcut
@@ -50,7 +51,9 @@ class PlanCache:
     def shortcut(self, key: Hashable) -> Shortcut | None:
         """What `add_shortcut` has made for `key`. Using it counts as a run."""
         shortcut = self._shortcuts.get(key)
-        if shortcut is not None and shortcut.path is not self.latest:
+        if shortcut is None or ((monitor := shortcut.compiled.monitor) and monitor.culprits):
+            return None
+        if shortcut.path is not self.latest:
             with self._lock:
                 if shortcut.signature in self._recent:
                     self._recent.move_to_end(shortcut.signature)
@@ -76,20 +79,33 @@ class PlanCache:
                 )
 
     def run(
-        self, inputs: Mapping[str, Value], out: Mapping[str, Value] = {}
+        self, inputs: Mapping[str, Value], out: Mapping[str, Value] = {}, *, may_wait: bool = False
     ) -> dict[str, DeviceArray]:
-        """Outputs are written straight into those of `out` that are on the device."""
+        """Outputs are written straight into those of `out` that are on the device.
+
+        If it `may_wait`, or the inputs are on the host, it makes sure that half has not overflowed.
+        """
         self._check_process()
+        overflowed: list[str] = []
         while True:
             generation = self._generation
             try:
-                return self._run(inputs, out)
+                results = self._run(inputs, out, may_wait)
+            except HalfOverflowError as overflow:
+                overflowed += overflow.labels
+                with self._tracing, self._lock:
+                    if generation == self._generation:
+                        self._forget()
             except KernelRefusedError as refusal:
                 with self._tracing, self._lock:
                     if generation == self._generation:  # Or else another thread has seen to it.
                         if not self._compiler.simplify(refusal):
                             raise
                         self._forget()
+            else:
+                if overflowed:
+                    report_overflow(overflowed, "This run was repeated in that way.")
+                return results
 
     def reset(self) -> None:
         for variable in self._variables | set(self._model.variables):
@@ -110,12 +126,15 @@ class PlanCache:
             hardware.open()
 
     def _forget(self) -> None:
+        self._compiler.forget()
         self._recent.clear()
         self._shortcuts.clear()
         self.latest = ()
         self._generation += 1
 
-    def _run(self, inputs: Mapping[str, Value], out: Mapping[str, Value]) -> dict[str, DeviceArray]:
+    def _run(
+        self, inputs: Mapping[str, Value], out: Mapping[str, Value], may_wait: bool
+    ) -> dict[str, DeviceArray]:
         types = _types(inputs)
         while True:
             tree, variables = self._tree(types), self._variables
@@ -133,7 +152,7 @@ class PlanCache:
                 assert last is not None
                 self._keep(types, tree, [*path, last])
                 if variables.issuperset(last.variables):  # Or else again, with their locks too.
-                    return _finish(last, values, out)
+                    return _finish(last, values, out, may_wait or all_on_host(inputs))
 
     def _tree(self, types: Mapping[str, TensorType]) -> Tree:
         with self._lock:
@@ -180,9 +199,17 @@ def _types(inputs: Mapping[str, Value]) -> dict[str, TensorType]:
     return {name: TensorType(x.shape, x.dtype) for name, x in inputs.items()}
 
 
-def _finish(last: LastStage, values: Values, out: Mapping[str, Value]) -> dict[str, DeviceArray]:
+def _finish(
+    last: LastStage, values: Values, out: Mapping[str, Value], may_wait: bool
+) -> dict[str, DeviceArray]:
     into = by_position(out, last.outputs) if out else {}
     results = last.work.compiled.run([values[key] for key in last.work.inputs], into)
+    if monitor := last.work.compiled.monitor:
+        # A new plan has just kept its caller waiting anyway, and state must not be spoiled.
+        if may_wait or last.variables or monitor.culprits or not monitor.has_been_read:
+            monitor.check()
+        else:
+            monitor.check_at_next_read()
     for variable, result in zip(last.variables, results[len(last.outputs) :], strict=True):
         variable.stored = result
     return {info.name: result for info, result in zip(last.outputs, results, strict=False)}

@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Self, TypeAlias, TypeVar
 
+import numpy as np
+
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import Model, TensorInfo, static_type
@@ -15,6 +17,7 @@ from clarinet.ir.tensor import Tensor
 from clarinet.runtime.arrays import DeviceArray, Value, download_into
 from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.runtime.executors import executor_for
+from clarinet.runtime.streams import Recovery
 from clarinet.runtime.tuning import Level
 from clarinet.session import inputs, unpacking
 from clarinet.session.layers import LayerOutput, LayerPlans, Selection
@@ -121,15 +124,15 @@ class Session:
         """
         if out is not None or debug is not None:
             return self._run_with(output_names, input_feed, {} if out is None else out, debug)
-        if shortcut := self._shortcut(output_names, input_feed):
-            return self._follow(shortcut, list(input_feed.values()))
+        shortcut = self._shortcut(output_names, input_feed)
+        if shortcut and (outputs := self._follow(shortcut, list(input_feed.values()))):
+            return outputs
         return self._check_and_run(output_names, input_feed)
 
     def __call__(self, *arguments: Any) -> Any:
         """`run` with the inputs by position. One output comes bare, several as a list."""
-        if shortcut := self._plans.shortcut(call_key((), self._input_names, arguments)):
-            outputs = self._follow(shortcut, arguments)
-        else:
+        shortcut = self._plans.shortcut(call_key((), self._input_names, arguments))
+        if not (outputs := shortcut and self._follow(shortcut, arguments)):
             outputs = self._check_and_run(None, inputs.by_name(self._model, arguments))
         return outputs[0] if len(outputs) == 1 else outputs
 
@@ -143,19 +146,21 @@ class Session:
         later, by the future.
         """
         if shortcut := self._shortcut(output_names, input_feed):
-            given = list(input_feed.values())
-            return self._executor.submit(shortcut.run, given, to_host=shortcut.to_host)
+            return self._executor.submit(
+                shortcut.run,
+                list(input_feed.values()),
+                to_host=shortcut.to_host,
+                recovery=self._recovery(shortcut, output_names, input_feed),
+            )
         names = self._output_names(output_names)
         values = inputs.checked_values(self._model, input_feed, self._device)
-        plans = self._plans_for(names)
+        plans, to_host = self._plans_for(names), inputs.all_on_host(values)
 
         def run(uploaded: Sequence[Value]) -> list[DeviceArray]:
-            results = plans.run(dict(zip(values, uploaded, strict=True)))
+            results = plans.run(dict(zip(values, uploaded, strict=True)), may_wait=to_host)
             return _select(results, unpacking.tensor_names(self._model, names))
 
-        future = self._executor.submit(
-            run, list(values.values()), to_host=inputs.all_on_host(values)
-        )
+        future = self._executor.submit(run, list(values.values()), to_host=to_host)
         self._add_shortcut(output_names, input_feed, values)
         return unpacking.unpacked_later(self._model, names, future)
 
@@ -188,10 +193,27 @@ class Session:
             return None
         return self._plans.shortcut(call_key(tuple(names or ()), tuple(feed), feed.values()))
 
-    def _follow(self, shortcut: Shortcut, values: Sequence[Any]) -> list[Any]:
-        if shortcut.to_host:
-            return self._executor.run_and_download(shortcut.run, values)
-        return shortcut.run(values)
+    def _follow(self, shortcut: Shortcut, values: Sequence[Any]) -> list[Any] | None:
+        """None if the run has overflowed half."""
+        if not shortcut.to_host:
+            return shortcut.run(values)
+        outputs = self._executor.run_and_download(shortcut.run, values)
+        monitor = shortcut.compiled.monitor
+        return None if monitor and monitor.shows_overflow() else outputs
+
+    def _recovery(
+        self, shortcut: Shortcut, wanted: Sequence[str] | None, feed: Mapping[str, Any]
+    ) -> Recovery | None:
+        if not (shortcut.to_host and (monitor := shortcut.compiled.monitor)):
+            return None
+        names, keys = self._output_names(wanted), list(feed)
+
+        def repeat(uploaded: Sequence[Value]) -> list[Any]:
+            return self._check_and_run(
+                names, dict(zip(keys, map(np.asarray, uploaded), strict=True))
+            )
+
+        return Recovery(monitor, repeat)
 
     def _check_and_run(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         names = self._output_names(wanted)

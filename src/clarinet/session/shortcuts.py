@@ -24,6 +24,8 @@ class Shortcut(NamedTuple):
 
     def run(self, values: Sequence[Value]) -> list[DeviceArray]:
         results = self.compiled.run([values[index] for index in self.inputs])
+        if not self.to_host and (monitor := self.compiled.monitor):
+            monitor.check_at_next_read()
         return [results[index] for index in self.outputs]
 
 

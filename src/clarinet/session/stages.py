@@ -43,6 +43,8 @@ class Work:
 
     def run(self, values: Values) -> None:
         results = self.compiled.run([values[key] for key in self.inputs])
+        if monitor := self.compiled.monitor:
+            monitor.check()
         for key, result in zip(self.outputs, results, strict=True):
             values.setdefault(key, result)  # On a second run, what has been decided stands.
 

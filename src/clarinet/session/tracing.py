@@ -8,8 +8,9 @@ import numpy as np
 from clarinet.errors import Error
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.graph import Graph
+from clarinet.ir.halves import widened, with_wide_inputs
 from clarinet.ir.loop import all_nodes
-from clarinet.ir.node import Node, ancestors
+from clarinet.ir.node import Node, ancestors, as_declared
 from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, View
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
@@ -69,7 +70,8 @@ class Tracer:
 
         self._name_variables()
         results = [*outputs.values(), *(access.after for access in self._accesses.values())]
-        work = self._compile({Position(self._depth, i): x for i, x in enumerate(results)})
+        keyed: dict[Key, Tensor] = {Position(self._depth, i): x for i, x in enumerate(results)}
+        work = self._compile(keyed, is_last=True)
         infos = [
             TensorInfo(name, list(x.shape), x.dtype, x.quantization) for name, x in outputs.items()
         ]
@@ -116,7 +118,7 @@ class Tracer:
         self._supply([key])
         self._depth += 1
         self._values[key] = value = np.array(self._values[key])
-        return value
+        return as_declared([value], [tensor])[0]
 
     def _supply(self, keys: Sequence[Key]) -> None:
         """Give these keys values. Only now does a stage learn what the later ones need of it."""
@@ -149,9 +151,19 @@ class Tracer:
         return Work(Compiled(run, {}), [self._keys[x] for x in sources], list(outputs), True, {})
 
     def _compile(
-        self, outputs: Mapping[Key, Tensor], depth: int | None = None, earlier: Work | None = None
+        self,
+        outputs: Mapping[Key, Tensor],
+        depth: int | None = None,
+        earlier: Work | None = None,
+        *,
+        is_last: bool = False,
     ) -> Work:
-        graph, sources = Graph.cut(list(outputs.values()), lambda x: self._is_computed(x, depth))
+        # Stages hand over float16 as float32, since none can change what another has compiled.
+        results = [x if is_last else widened(x) for x in outputs.values()]
+        graph, sources = Graph.cut(results, lambda x: self._is_computed(x, depth))
+        inputs = [self._keys[x] for x in sources]
+        pairs = zip(graph.inputs, inputs, strict=True)
+        graph = with_wide_inputs(graph, [x for x, key in pairs if isinstance(key, Position)])
         # Most models only ever see one shape, and get kernels made for it. A second graph is a sign
         # that more will follow.
         variable_extents = earlier.variable_extents if earlier else self._compiler.has_compiled
@@ -164,7 +176,6 @@ class Tracer:
             for node in all_nodes(graph)
             for name in node.names or [node.label]
         }
-        inputs = [self._keys[x] for x in sources]
         return Work(compiled, inputs, list(outputs), variable_extents, nodes)
 
     def _is_computed(self, tensor: Tensor, depth: int | None = None) -> bool:

@@ -68,6 +68,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     kernel.output(gemm.result, _epilogue_width(emitter, gemm, vectors, width))
     gemm.declare(kernel)
     items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width)
+    flag = emitter.blame.otherwise
     kernel.launch(
         "gemm_registers",
         items,
@@ -77,6 +78,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         tile_rows=tile_rows,
         vectors=vectors,
         half_run=half_run,
+        overflow_flag=kernel.flag("overflow", flag) if half_run and flag else None,
         has_chains=is_short and step > 1 and not half_run,
         walks_interior=walks_interior,
         is_deep=profile.runs_items_in_turn and is_fixed and gemm.depth >= _DEEP,

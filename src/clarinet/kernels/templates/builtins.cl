@@ -10,6 +10,7 @@
 #define min(a, b) ((b) < (a) ? (b) : (a))
 #define max(a, b) ((a) < (b) ? (b) : (a))
 #define clamp(x, low, high) min(max(x, low), high)
+#define larger_or_number(a, b) ((a) < (b) || (a) != (a) ? (b) : (a))
 #define atomic_read(pointer) __atomic_load_n(pointer, __ATOMIC_RELAXED)
 #undef abs
 #define abs(x) ((x) < (__typeof__(x))0 ? -(x) : (x)) // Its callers convert it back to the type of x.

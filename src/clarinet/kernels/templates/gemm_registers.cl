@@ -124,6 +124,14 @@
     sum{{ r }}_{{ v }} += {{ numbered("sum%d_%d_" % (r, v), x.width)[1:] | join(" + ") }};
     %   endfor
     % endfor
+    % if overflow_flag
+    // A sum that has overflowed in half is infinite or NaN by now, and so is the sum of all.
+    {{ T }} total = 0;
+    %   for r in range(tile_rows)
+    total += {{ numbered("sum%d_" % r, vectors) | join(" + ") }};
+    %   endfor
+    if (!all(isfinite(total))) *({{ overflow_flag }}) = 1;
+    % endif
     % set joined = out.width // weights.width
     % set S = register_type(weights.dtype, out.width)
     const {{ S }} sums[{{ vectors // joined }}][{{ tile_rows }}] = {

@@ -9,6 +9,7 @@
 % else
 #define at_least(x, bound) ((x) < (bound) ? (bound) : (x))
 #define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
+#define larger_or_number fmax
 #define atomic_read(pointer) atomic_or(pointer, 0)
 #define sigmoid(x) (1.0f / (1.0f + exp(-(x))))
 
@@ -42,18 +43,7 @@ static inline bool reaches(global int *counter, int goal, int looks)
 }
 % endif
 
-// The nearest float that a half can hold, for devices that have no half arithmetic.
-% for width in (1, 2, 4, 8, 16)
-%   set T = vector("float", width)
-static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)
-{
-    // Adding a number 2^13 times larger pushes out the 13 bits that a half lacks.
-    const {{ T }} power = as_{{ T }}(as_{{ vector("int", width) }}(x) & 0x7f800000);
-    const {{ T }} shifter = clamp(power, 0x1p-14f, 0x1p16f) * 0x1p13f;
-    const {{ T }} rounded = (fabs(x) + shifter) - shifter;
-    return copysign(rounded > 65504.0f ? ({{ T }})(INFINITY) : rounded, x);
-}
-% endfor
+% include "half_range.cl"
 
 // The position inside an axis of `extent` that stands for `at`.
 static inline int clamped(int at, int extent) { return min(max(at, 0), extent - 1); }

@@ -9,7 +9,8 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.types import Array
 from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.arrays import DeviceArray, Value
-from clarinet.runtime.streams import Run
+from clarinet.runtime.overflow import OverflowMonitor
+from clarinet.runtime.streams import Recovery, Run
 
 
 class RunInto(Protocol):
@@ -24,6 +25,8 @@ class Compiled:
     run: RunInto
     on_host: Mapping[str, str]
     """Why, for each of the model's nodes that runs on the host."""
+    monitor: OverflowMonitor | None = None
+    """If it stores anything in half."""
 
 
 class Executor(Protocol):
@@ -34,7 +37,9 @@ class Executor(Protocol):
 
     def run_and_download(self, run: Run, inputs: Sequence[Array]) -> list[Array]: ...
 
-    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+    def submit(
+        self, run: Run, inputs: Sequence[Value], *, to_host: bool, recovery: Recovery | None = None
+    ) -> Future[list[Any]]:
         """Call `run`, and give its results without waiting for the device."""
 
     def simplify(self, refusal: KernelRefusedError) -> bool:

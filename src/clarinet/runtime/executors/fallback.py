@@ -1,12 +1,8 @@
 """Whether nodes may run on the host, and telling the user of those that do."""
 
-import itertools
-import sys
-import traceback
-import warnings
 from collections.abc import Iterable
 
-from clarinet.errors import FallbackWarning, UnsupportedError
+from clarinet.errors import FallbackWarning, UnsupportedError, warn
 from clarinet.ir.node import Node
 
 
@@ -29,12 +25,4 @@ class FallbackPolicy:
         for line in lines:
             if line not in self._warned:
                 self._warned.add(line)
-                warnings.warn(f"{line}; it runs on the host", FallbackWarning, _callers_level())
-
-
-def _callers_level() -> int:
-    """The `stacklevel` of the nearest line that is not Clarinet's own."""
-    modules = (
-        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
-    )
-    return 1 + sum(1 for _ in itertools.takewhile(lambda x: x.startswith("clarinet."), modules))
+                warn(f"{line}; it runs on the host", FallbackWarning)

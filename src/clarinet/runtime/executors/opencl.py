@@ -20,18 +20,21 @@ from clarinet.kernels.lowering import (
     wants_tensor_cores,
     why_unsupported,
 )
+from clarinet.kernels.operands import Operand
+from clarinet.kernels.overflow import flag_at
 from clarinet.kernels.profile import SIMPLIFICATIONS, Profile
 from clarinet.kernels.relay import Relays
 from clarinet.opencl import Buffer, Context, Hardware, KernelRefusedError, driver_errors
-from clarinet.passes import optimize
+from clarinet.passes import optimize, widen
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors.base import Compiled
 from clarinet.runtime.executors.fallback import FallbackPolicy
+from clarinet.runtime.overflow import OverflowMonitor, OverflowRecord
 from clarinet.runtime.plan import Plan
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import EmitUnit, HostStep, Schedule, schedule
-from clarinet.runtime.streams import Run, Stream
+from clarinet.runtime.streams import Recovery, Run, Stream
 from clarinet.runtime.tuning import Level, Task, Tuner
 
 logger = logging.getLogger(__name__)
@@ -60,6 +63,7 @@ class OpenCLExecutor:
         self._planner = Planner(self._context)
         self._relays = Relays()
         self._tuner = Tuner(hardware, tuning, tuning_file)
+        self._overflows = OverflowRecord()
         self._turn = threading.Lock()
         self._simplifications = iter(SIMPLIFICATIONS.items())
         self._simplified: Callable[[Profile], Profile] | None = None
@@ -86,7 +90,10 @@ class OpenCLExecutor:
             return results
 
         on_host = [step for step in steps.all_steps() if isinstance(step, HostStep)]
-        return Compiled(run, {name: step.reason for step in on_host for name in step.node_names})
+        reasons = {name: step.reason for step in on_host for name in step.node_names}
+        flags = plan.overflow_flags
+        monitor = flags and OverflowMonitor(self._context, flags, steps.flagged, self._overflows)
+        return Compiled(run, reasons, monitor)
 
     def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
         return download(self._context.queue, arrays, may_map=self._context.shares_host_memory)
@@ -104,15 +111,18 @@ class OpenCLExecutor:
                 self._device.synchronize()
         return outputs
 
-    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+    def submit(
+        self, run: Run, inputs: Sequence[Value], *, to_host: bool, recovery: Recovery | None = None
+    ) -> Future[list[Any]]:
         if self._stream is None:
             with self._turn, driver_errors("make queues for transfers"):
                 self._stream = self._stream or Stream(self._device, self._context)
-        return self._stream.submit(run, inputs, to_host=to_host)
+        return self._stream.submit(run, inputs, to_host=to_host, recovery=recovery)
 
     def schedule(self, graph: Graph, *, variable_extents: bool) -> Schedule:
         """The steps for `graph`, with their kernels built."""
         graph = optimize(graph, half_is_faster=self.profile.half_is_faster)
+        graph, at_risk = widen(graph, self._overflows.overflowed)
         nodes = list(all_nodes(graph))
         on_host = {node: why for node in nodes if (why := why_unsupported(node, self.profile))}
         self._policy.admit(on_host)
@@ -124,7 +134,7 @@ class OpenCLExecutor:
         while True:
             profile = self._simplified(probed) if self._simplified else probed
             try:
-                return self._built(graph, profile, variable_extents, on_host)
+                return self._built(graph, profile, variable_extents, on_host, at_risk)
             except KernelRefusedError as refusal:
                 if not self.simplify(refusal):
                     raise
@@ -146,13 +156,20 @@ class OpenCLExecutor:
             self._stream.close()
 
     def _built(
-        self, graph: Graph, profile: Profile, variable_extents: bool, on_host: Mapping[Node, str]
+        self,
+        graph: Graph,
+        profile: Profile,
+        variable_extents: bool,
+        on_host: Mapping[Node, str],
+        at_risk: Mapping[Node, str],
     ) -> Schedule:
+        flags = {node: flag_at(self._overflows.position(x)) for node, x in at_risk.items()}
         while True:
             untuned: dict[str, Task] = {}
             # A tuned choice may be the very thing that the driver refused.
             emit = emit_unit if self._simplified else functools.partial(self._tuner.emit, untuned)
-            result = self._lower(graph, Emitter(profile, variable_extents), on_host, emit)
+            result = self._lower(graph, Emitter(profile, variable_extents), on_host, emit, flags)
+            result = replace(result, flagged=list(at_risk.values()))
             launches = [step for step in result.all_steps() if isinstance(step, Launch)]
             result = replace(result, relay=self._relays.find(launches, profile))
             if refused := self._planner.build(launches, profile, result.relay):
@@ -163,9 +180,14 @@ class OpenCLExecutor:
                 return result
 
     def _lower(
-        self, graph: Graph, emitter: Emitter, on_host: Mapping[Node, str], emit: EmitUnit
+        self,
+        graph: Graph,
+        emitter: Emitter,
+        on_host: Mapping[Node, str],
+        emit: EmitUnit,
+        flags: Mapping[Node, Operand],
     ) -> Schedule:
-        return schedule(graph, emitter, on_host, emit)
+        return schedule(graph, emitter, on_host, emit, flags)
 
     def _wrapped(self, x: Array) -> Value:
         if not x.size or not x.flags.c_contiguous or x.ctypes.data % _LEAST_ALIGNMENT:

@@ -17,7 +17,7 @@ from clarinet.runtime.arrays import DeviceArray, Value, memory_of
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors.base import Compiled
 from clarinet.runtime.executors.fallback import FallbackPolicy
-from clarinet.runtime.streams import Run
+from clarinet.runtime.streams import Recovery, Run
 
 
 @dataclass
@@ -52,7 +52,9 @@ class ReferenceExecutor:
     def run_and_download(self, run: Run, inputs: Sequence[Array]) -> list[Array]:
         return self.download(run(inputs))
 
-    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+    def submit(
+        self, run: Run, inputs: Sequence[Value], *, to_host: bool, recovery: Recovery | None = None
+    ) -> Future[list[Any]]:
         results = run(inputs)
         future: Future[list[Any]] = Future()
         future.set_result(self.download(results) if to_host else results)

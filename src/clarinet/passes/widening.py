@@ -1,0 +1,80 @@
+"""Keeping in float32 the tensors that have been seen to overflow half."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from clarinet.ir.expression import Expression
+from clarinet.ir.graph import Graph
+from clarinet.ir.halves import widened
+from clarinet.ir.loop import Loop, all_nodes
+from clarinet.ir.node import Node, Precision, computing_in
+from clarinet.ir.primitives import Concatenate, Foreign, View, producer_of
+from clarinet.ir.tensor import Tensor, apply, apply_all
+from clarinet.ir.types import FLOAT16
+from clarinet.passes.precision import with_epilogue
+
+
+def widen(graph: Graph, overflowed: Collection[str]) -> tuple[Graph, dict[Node, str]]:
+    """`graph` with no half in the nodes of these labels, and the nodes that may still overflow."""
+    labels = _labels(graph)
+    if not any(label in overflowed for label in labels.values()):
+        return graph, labels
+    widening = _Widening(labels, overflowed)
+    return widening.applied(graph, graph.inputs), widening.at_risk
+
+
+def _labels(graph: Graph) -> dict[Node, str]:
+    """For the nodes that round to half, names that hold for other shapes too."""
+    labels, counts = {}, Counter[str]()
+    for node in all_nodes(graph):
+        computes = not isinstance(node.primitive, View | Concatenate | Loop | Foreign)
+        if computes and (node.precision == "fp16" or node.outputs[0].dtype == FLOAT16):
+            counts[kind := type(producer_of(node.primitive)).__name__] += 1
+            labels[node] = node.label if node.names else f"{kind} {counts[kind]}"
+    return labels
+
+
+class _Widening:
+    def __init__(self, labels: Mapping[Node, str], overflowed: Collection[str]) -> None:
+        self._labels, self._overflowed = labels, overflowed
+        self.at_risk: dict[Node, str] = {}
+
+    def applied(self, graph: Graph, inputs: Sequence[Tensor]) -> Graph:
+        """`inputs` may be wider than the graph's own. The outputs keep their types."""
+        result = graph.rewrite(self._rule, inputs)
+        pairs = zip(result.outputs, graph.outputs, strict=True)
+        return Graph(result.inputs, tuple(x.astype(old.dtype) for x, old in pairs))
+
+    def _rule(self, node: Node, new: Callable[[Tensor], Tensor]) -> Sequence[Tensor] | None:
+        inputs = list(map(new, node.inputs))
+        reads_wide = any(x.dtype != old.dtype for x, old in zip(inputs, node.inputs, strict=True))
+        match primitive := node.primitive:
+            case View():
+                return None
+            case Concatenate():
+                return apply_all(primitive, *(map(widened, inputs) if reads_wide else inputs))
+            case Foreign():
+                pairs = zip(inputs, node.inputs, strict=True)
+                return apply_all(primitive, *(x.astype(old.dtype) for x, old in pairs))
+            case Loop(body):
+                body = self.applied(body, [Tensor(x.type) for x in inputs])
+                return apply_all(replace(primitive, body=body), *inputs)
+
+        label = self._labels.get(node)
+        is_wide = label in self._overflowed
+        if is_wide and node.outputs[0].dtype == FLOAT16:
+            primitive = with_epilogue(node, Expression.stored_in_float)
+        elif primitive.infer([x.type for x in inputs]) != [node.outputs[0].type]:
+            primitive = with_epilogue(node, lambda same: same)
+        with computing_in(_with_floats_range(node) if is_wide or reads_wide else node.precision):
+            output = apply(primitive, *inputs)
+        if label and not is_wide and output.node:
+            self.at_risk[output.node] = label
+        return [output]
+
+
+def _with_floats_range(node: Node) -> Precision:
+    """tf32 has the digits of half, so tensor cores can go on multiplying."""
+    is_in_half = node.precision == "fp16" or node.inputs[0].dtype == FLOAT16
+    return "tf32" if is_in_half else node.precision

@@ -1,0 +1,92 @@
+"""Finding out that a run has overflowed half, and remembering where."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+
+from clarinet.errors import Error, OverflowWarning, warn
+from clarinet.ir.types import Array
+from clarinet.kernels.overflow import FLAGS
+from clarinet.opencl import Context, Download, Queue, driver_errors
+from clarinet.runtime.plan import Region
+
+_READING = driver_errors("compute or read back a result")
+_MOST_NAMED = 5
+
+
+class HalfOverflowError(Error):
+    """A run's results are void. Compiled again, its graph keeps more nodes in float32."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        super().__init__("a value has overflowed half")
+        self.labels = labels
+        """Of those that were not known to overflow."""
+
+
+class OverflowRecord:
+    """A session's nodes, by label: each one's flag in all plans, and which have raised it."""
+
+    def __init__(self) -> None:
+        self.overflowed: frozenset[str] = frozenset()
+        self._positions: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def position(self, label: str) -> int:
+        """In a huge model nodes share a flag, and so may be widened without need."""
+        with self._lock:
+            return self._positions.setdefault(label, len(self._positions) % FLAGS.size)
+
+    def add(self, labels: Iterable[str]) -> list[str]:
+        """Returns the new ones."""
+        with self._lock:
+            new = [label for label in labels if label not in self.overflowed]
+            self.overflowed |= set(new)
+        return new
+
+
+class OverflowMonitor:
+    """Reads the flags of one plan. Once one is up, no result of that plan can be trusted."""
+
+    def __init__(
+        self, context: Context, flags: Region, labels: Iterable[str], record: OverflowRecord
+    ) -> None:
+        self._context, self._flags, self._record = context, flags, record
+        self._positions: Mapping[str, int] = {label: record.position(label) for label in labels}
+        self._shape = (max(self._positions.values()) + 1,)
+        self.has_been_read = False
+        self.culprits: list[str] = []
+
+    def start_read(self, queue: Queue) -> Download:
+        return queue.start_read(self._flags.buffer, self._shape, FLAGS.dtype, self._flags.offset)
+
+    def shows_overflow(self, flags: Array | None = None) -> bool:
+        """Without `flags` that have been read already, this waits for the device."""
+        if flags is None:
+            with _READING:
+                flags = self.start_read(self._context.queue).finish()
+        self.has_been_read = True
+        if flags.any():
+            self.culprits = [label for label, i in self._positions.items() if flags[i]]
+        return bool(self.culprits)
+
+    def check(self) -> None:
+        if self.shows_overflow():
+            raise HalfOverflowError(self._record.add(self.culprits))
+
+    def check_at_next_read(self) -> None:
+        """For a run that does not wait."""
+        self._context.before_next_read.add(self._check_late)
+
+    def _check_late(self) -> None:
+        if self.shows_overflow():
+            self._record.add(self.culprits)
+            report_overflow(self.culprits, "What it has computed since the last read may be wrong.")
+
+
+def report_overflow(labels: Sequence[str], outcome: str) -> None:
+    nodes = "; ".join(f"node {label}" for label in labels[:_MOST_NAMED])
+    more = f" and {len(labels) - _MOST_NAMED} more" * (len(labels) > _MOST_NAMED)
+    warn(
+        f"{nodes}{more}: a value is beyond float16's 65,504, so the session keeps it in float32 "
+        f"from now on. {outcome}",
+        OverflowWarning,
+    )
