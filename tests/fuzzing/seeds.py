@@ -59,7 +59,7 @@ def tflite_seeds():
     ]
     return [
         *(lambda recipe=x: tflite_models.make_model(recipe.operators()) for x in recipes),
-        *[_tflite_if, _tflite_while] * 8,
+        *[_tflite_if, _tflite_case, _tflite_while] * 8,
         lambda: tflite_models.make_model([tflite_cases.hadamard_rotation(Maker("float32", 0))]),
     ]
 
@@ -78,6 +78,14 @@ def _tflite_if():
         ],
         [Op("NEG", [_given(1)], [x.like()])],
         [Op("MUL", [_given(1), const(2)], [x.like()], "Mul")],
+    )
+
+
+def _tflite_case():
+    options = {"branchSubgraphIndices": [1, 2, 3]}
+    return tflite_models.make_model(
+        [Op("STABLEHLO_CASE", [const(1), _given(1)], [T("int32")], "StablehloCase", options)],
+        *([Op(name, [_given(1)], [T("int32")])] for name in ("NEG", "ABS", "SIGN")),
     )
 
 

@@ -767,16 +767,6 @@ for algorithm, length in ((0, 2), (1, 3), (2, 2)):
     case(["uint32", "int64"], partial(random_bits, algorithm=algorithm, length=length))
 
 
-def switch(m, index):
-    branches = [Body([Op(name, [m(3)], [m.out()])]) for name in ("NEG", "ABS", "SIN")]
-    options = {"branchSubgraphIndices": branches}
-    return Op("STABLEHLO_CASE", [const(index), m(3)], [m.out()], "StablehloCase", options)
-
-
-for index in (-1, 0, 1, 2, 7):
-    case(FLOAT, partial(switch, index=index))
-
-
 # The rarer types that LiteRT takes too, each with the recipes to repeat in it.
 MORE_TYPES = {
     "bool": """

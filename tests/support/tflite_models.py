@@ -122,7 +122,7 @@ def _subgraph(model, body, bodies):
         if isinstance(value, Body):
             bodies.append(value)
             return len(bodies) - 1
-        return [*map(option, value)] if isinstance(value, list) else value
+        return value
 
     def index(x):
         if x is not None and not any(x is known for known in tensors):

@@ -41,6 +41,13 @@ def test_if():
     check(make_model(main, then, otherwise)[0], [[X], [-abs(X)], [X + 1]])
 
 
+def test_case_on_an_index_that_is_an_input():
+    branches = [[Op(name, given(X), [T("float32")])] for name in ("NEG", "ABS", "SIN")]
+    options = {"branchSubgraphIndices": [1, 2, 3]}
+    main = [Op("STABLEHLO_CASE", given(np.int32(0), X), [T("float32")], "StablehloCase", options)]
+    check(make_model(main, *branches)[0], [[np.array(n, np.int32), X] for n in (1, 0, -1, 2, 7)])
+
+
 @pytest.mark.parametrize("grows", [False, True])
 def test_while(grows):
     """The state is a count and a matrix; the bound and the weights go round unchanged."""

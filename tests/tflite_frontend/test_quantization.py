@@ -11,8 +11,19 @@ from support.tflite_models import Maker, Op, T, const, litert, make_model, run_l
 
 from clarinet import ModelError, Session, UnsupportedError
 
-# These are defined on the stored numbers, or LiteRT cannot run them in floats.
-NO_ORACLE = {"BITCAST", "CAST", "DEQUANTIZE", "QUANTIZE", "STABLEHLO_CASE"}
+# These are defined on the stored numbers, or have no counterpart in floats.
+NO_ORACLE = {"BITCAST", "CAST", "DEQUANTIZE", "QUANTIZE"}
+ONE_SCALE_IN_LITERT = {
+    "BATCH_TO_SPACE_ND",
+    "EXPAND_DIMS",
+    "MIRROR_PAD",
+    "PACK",
+    "PADV2",
+    "REDUCE_MAX",
+    "REDUCE_MIN",
+    "SPACE_TO_BATCH_ND",
+    "UNPACK",
+}
 
 
 def run(op, device="reference"):
@@ -106,6 +117,17 @@ def test_scales_for_each_position_or_block_are_heeded_or_refused(recipe):
                 run(changed)
         else:
             check(changed, run(changed), label)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [x for x in tflite_cases.RECIPES if x.label in ONE_SCALE_IN_LITERT and x.dtype == "int8"],
+    ids=lambda x: x.label,
+)
+def test_an_output_on_another_scale_where_litert_demands_the_inputs(recipe):
+    (op,) = recipe.operators()
+    op.outputs = [replace(x, scale=1.7 * x.scale, zero_point=x.zero_point + 9) for x in op.outputs]
+    check(op, run(op))
 
 
 def test_scales_along_the_depth_of_a_left_operand_on_the_device():

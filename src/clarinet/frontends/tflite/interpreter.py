@@ -1,16 +1,13 @@
 """Walking a TFLite graph and calling a layer for each operator."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 import clarinet.frontends.tflite.operators  # noqa: F401  (fills the registry)
-from clarinet import nn
 from clarinet.errors import InputError, ModelError, UnsupportedError
-from clarinet.frontends import control
 from clarinet.frontends.model import (
     Layer,
     Model,
@@ -21,14 +18,15 @@ from clarinet.frontends.model import (
     tracing_node,
 )
 from clarinet.frontends.tflite import elements
-from clarinet.frontends.tflite.operands import Complex, Operand, Value
+from clarinet.frontends.tflite.control_flow import SUBGRAPH_OPERATORS
+from clarinet.frontends.tflite.operands import Complex, Value
 from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
 from clarinet.frontends.tflite.registry import OPERATORS, Call, check_count
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir import limits
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor, annotate, as_tensor, raw
-from clarinet.ir.types import INT8, INT32
+from clarinet.ir.types import INT8
 
 # These act on the interpreter's own state, so they are not in the table. Each has so many inputs
 # and outputs.
@@ -38,8 +36,7 @@ STATE_OPERATORS = {
     "READ_VARIABLE": (1, 1),
     "VAR_HANDLE": (0, 1),
 }
-# Nor are those that run subgraphs.
-SUBGRAPH_OPERATORS = ("IF", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "WHILE")
+# The options that name subgraphs.
 _SUBGRAPH_OPTIONS = {
     "CALL_ONCE": ["init_subgraph_index"],
     "IF": ["then_subgraph_index", "else_subgraph_index"],
@@ -49,7 +46,6 @@ _SUBGRAPH_OPTIONS = {
     "STABLEHLO_SCATTER": ["update_computation_subgraph_index"],
     "WHILE": ["cond_subgraph_index", "body_subgraph_index"],
 }
-_CONDITION, _BRANCH_NUMBER = Operand(size=1), Operand("iu", size=1)
 
 
 def from_tflite(content: bytes, label: str, signature: str | None) -> Model:
@@ -152,7 +148,8 @@ def _node_name(graph: Subgraph, instruction: Instruction) -> str:
 def _cleared(tensor: Declared) -> np.ndarray:
     limits.check_table(*tensor.shape)
     holds_zero_point = tensor.dtype == INT8 and tensor.quantization
-    return np.full(tensor.shape, tensor.zero_point if holds_zero_point else 0, tensor.dtype)
+    zero = as_tensor(tensor.zero_point, INT8).fold() if holds_zero_point else 0
+    return np.full(tensor.shape, zero, tensor.dtype)
 
 
 class _Run:
@@ -250,45 +247,12 @@ class _Run:
             self._values[index] = value
 
     def _control(self, instruction: Instruction) -> Sequence[Value]:
-        callees = self._interpreter.callees(instruction)
         inputs = [self._value(index) for index in instruction.inputs]
-        if instruction.name == "WHILE":
-            return self._loop(inputs, *callees)
-        if instruction.name == "STABLEHLO_COMPOSITE":
-            return self._call(callees[0], inputs)
-        if not inputs or not callees:
-            raise ModelError("it needs an input to choose by, and subgraphs to choose from")
-        branches = [partial(self._call, x, inputs[1:]) for x in callees]
-        if instruction.name == "IF":
-            return control.branch(_scalar("condition", inputs[0], _CONDITION), *branches)
-        number = _scalar("index", inputs[0], _BRANCH_NUMBER).astype(INT32)
-        return _switch(nn.where(number < 0, len(branches), number), branches)
-
-    def _loop(self, inputs: list[Value], condition: Subgraph, body: Subgraph) -> list[Value]:
-        check_count("outputs of its condition", condition.outputs, 1)
-        check_count("outputs of its body", body.outputs, len(inputs))
-        check_count("inputs of its body", body.inputs, len(inputs))
-
-        def holds(state: Sequence[Value]) -> Tensor:
-            return _scalar("condition", self._call(condition, state)[0], _CONDITION)
-
-        # Weights and bounds go round too. Left out of the state, they stay constants.
-        changing = [
-            i
-            for i, ends in enumerate(zip(body.inputs, body.outputs, strict=True))
-            if ends[0] != ends[1]
-        ]
-
-        def with_state(state: Sequence[Value]) -> list[Value]:
-            replaced = dict(zip(changing, state, strict=True))
-            return [replaced.get(i, x) for i, x in enumerate(inputs)]
-
-        def round_(_: Tensor, state: Sequence[Value]) -> control.Round:
-            following = self._call(body, with_state(state))
-            return control.Round(holds(following), [following[i] for i in changing])
-
-        starts = holds(inputs)
-        return with_state(control.loop(round_, [inputs[i] for i in changing], starts=starts)[0])
+        callees = self._interpreter.callees(instruction)
+        if instruction.name != "WHILE":
+            for callee in callees:
+                check_count("outputs", instruction.outputs, len(callee.outputs))
+        return SUBGRAPH_OPERATORS[instruction.name](self._call, callees, inputs)
 
     def _call(self, graph: Subgraph, inputs: Sequence[Value]) -> list[Any]:
         check_count("inputs of its subgraph", graph.inputs, len(inputs))
@@ -318,23 +282,3 @@ class _Run:
         if index not in self._resources:
             raise ModelError("its first input has to come from a VAR_HANDLE")
         return self._resources[index]
-
-
-def _scalar(name: str, value: Value, operand: Operand) -> Tensor:
-    operand.check(name, value)
-    assert isinstance(value, Tensor)
-    return raw(value).reshape()
-
-
-def _switch(
-    number: Tensor, branches: Sequence[Callable[[], Sequence[Value]]], first: int = 0
-) -> Sequence[Value]:
-    """The results of the branch with that number, counted from `first`, or else of the last."""
-    if len(branches) == 1:
-        return branches[0]()
-    half = len(branches) // 2
-    return control.branch(
-        number < first + half,
-        partial(_switch, number, branches[:half], first),
-        partial(_switch, number, branches[half:], first + half),
-    )

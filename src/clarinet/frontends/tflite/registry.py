@@ -88,7 +88,10 @@ class Operator:
         made = [*call.outputs, *call.intermediates]
         if self.shares_scale:
             tensors = [*(x for _, x in given), *made]
-            if len({x.quantization for x in tensors if x.quantization}) > 1:
+            if (
+                len({x.quantization for x in tensors if x.quantization and x.dtype.itemsize <= 2})
+                > 1
+            ):
                 return False
         has_floats = any(x.dtype.kind == "f" for _, x in given)
         result = _operand(self.signature.return_annotation)
@@ -182,7 +185,8 @@ def operator(
 ) -> Callable[[F], F]:
     """With `only_moves`, the function sees stored numbers, whether quantized or complex.
 
-    With `shares_scale`, it implements only one quantization for all its inputs and outputs.
+    With `shares_scale`, it implements only one quantization for all its inputs and outputs. That is
+    where LiteRT demands one; elsewhere both move the stored numbers whatever their scales.
     `custom_options` decodes the options of a custom operator.
     """
 

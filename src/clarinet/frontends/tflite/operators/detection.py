@@ -14,7 +14,6 @@ from clarinet.frontends.tflite.operands import (
     Matrix,
     Operand,
     Scalar,
-    Vector,
 )
 from clarinet.frontends.tflite.registry import operator
 from clarinet.ir import limits
@@ -24,6 +23,7 @@ from clarinet.nn.sequential import suppress_overlaps, top_k
 
 _Batch: TypeAlias = Annotated[Tensor, Operand(rank=3)]
 _Boxes: TypeAlias = Annotated[Tensor, Operand("f", rank=2)]
+_Scores: TypeAlias = Annotated[Tensor, Operand("f", rank=1)]
 
 
 @operator("TFLite_Detection_PostProcess", custom_options=flexbuffer_map)
@@ -89,7 +89,7 @@ def _decode(offsets: Tensor, anchors: Tensor) -> Tensor:
 
 @operator("NON_MAX_SUPPRESSION_V4")
 def non_max_suppression(
-    boxes: _Boxes, scores: Vector, count: Integer, overlap: Scalar, threshold: Scalar
+    boxes: _Boxes, scores: _Scores, count: Integer, overlap: Scalar, threshold: Scalar
 ) -> tuple[Tensor, Tensor]:
     corners = boxes[:, :2], boxes[:, 2:]
     upright = nn.concatenate([nn.minimum(*corners), nn.maximum(*corners)], 1)
@@ -102,7 +102,12 @@ def non_max_suppression(
 
 @operator("NON_MAX_SUPPRESSION_V5")
 def non_max_suppression_with_scores(
-    boxes: _Boxes, scores: Vector, count: Integer, overlap: Scalar, threshold: Scalar, sigma: Tensor
+    boxes: _Boxes,
+    scores: _Scores,
+    count: Integer,
+    overlap: Scalar,
+    threshold: Scalar,
+    sigma: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     if any(numbers(sigma)):
         raise UnsupportedError("soft suppression is not supported")

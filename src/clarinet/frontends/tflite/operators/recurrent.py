@@ -23,7 +23,7 @@ from clarinet.frontends.tflite.operators.products import float_product
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.tensor import Tensor, dequantized, raw
-from clarinet.ir.types import INT32
+from clarinet.ir.types import INT8, INT32
 from clarinet.nn.integer.products import matmul_sums
 from clarinet.nn.integer.rescaling import saturate
 from clarinet.nn.recurrent import RNNCell, unroll
@@ -218,6 +218,8 @@ def svdf(
     asymmetric_quantize_inputs: bool,
 ) -> Tensor:
     """Each filter remembers its latest features, and `rank` filters add up to one output."""
+    if x.dtype.kind != "f" and x.dtype != INT8:
+        raise UnsupportedError(f"it takes floats or int8, not {x.dtype}")
     if rank < 1 or len(time_weights) % rank:
         raise ModelError(f"{len(time_weights)} filters cannot be added up in groups of {rank}")
     if x.dtype.kind == "f":

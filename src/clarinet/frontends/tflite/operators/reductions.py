@@ -33,8 +33,8 @@ def _reduce(kind: ReduceKind, x: Tensor, axes: Integers, *, keep_dims: bool = Fa
     return reduce(kind, x, _axes(x, axes), keep_dims)
 
 
-operator("REDUCE_MAX", "REDUCE_ANY", only_moves=True)(partial(_reduce, "max"))
-operator("REDUCE_MIN", "REDUCE_ALL", only_moves=True)(partial(_reduce, "min"))
+operator("REDUCE_MAX", "REDUCE_ANY", only_moves=True, shares_scale=True)(partial(_reduce, "max"))
+operator("REDUCE_MIN", "REDUCE_ALL", only_moves=True, shares_scale=True)(partial(_reduce, "min"))
 
 
 @operator("REDUCE_PROD")

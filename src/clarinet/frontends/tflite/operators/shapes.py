@@ -24,7 +24,7 @@ from clarinet.frontends.tflite.registry import check_count, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir import limits
 from clarinet.ir.shapes import broadcast_shapes
-from clarinet.ir.tensor import Tensor, as_tensor, raw
+from clarinet.ir.tensor import Tensor, as_tensor, dequantized, raw
 from clarinet.ir.types import INT32, normalize_axis
 from clarinet.nn.elementwise import round_half_away
 
@@ -32,6 +32,10 @@ from clarinet.nn.elementwise import round_half_away
 def _pairs(paddings: Tensor) -> list[list[int]]:
     pairs: list[list[int]] = paddings.fold().tolist()
     return pairs
+
+
+def _stored_zero(out: Declared) -> int:
+    return out.zero_point if out.quantization else 0
 
 
 @operator("DENSIFY", only_moves=True)
@@ -51,6 +55,7 @@ def rank(x: Stored) -> Tensor:
 
 @operator("RANGE")
 def range_(start: Scalar, limit: Scalar, delta: Scalar) -> Tensor:
+    start, limit, delta = map(dequantized, (start, limit, delta))
     if numbers(delta) == [0]:
         raise ModelError("its step is zero")
     return as_tensor(
@@ -63,14 +68,14 @@ def broadcast_args(a: Integers, b: Integers) -> Tensor:
     return as_tensor(broadcast_shapes(tuple(numbers(a)), tuple(numbers(b))), a.dtype)
 
 
-@operator("FILL", only_moves=True)
+@operator("FILL", only_moves=True, shares_scale=True)
 def fill(shape: Integers, value: Scalar) -> Tensor:
     return nn.broadcast_to(value.reshape(), numbers(shape))
 
 
 @operator("ZEROS_LIKE", only_moves=True)
-def zeros_like(x: Tensor) -> Tensor:
-    return nn.broadcast_to(as_tensor(0, x.dtype), x.shape)
+def zeros_like(x: Tensor, *, out: Declared) -> Tensor:
+    return nn.broadcast_to(as_tensor(_stored_zero(out), x.dtype), x.shape)
 
 
 @operator("BROADCAST_TO", only_moves=True)
@@ -90,7 +95,7 @@ def squeeze(x: Tensor, *, squeeze_dims: Sequence[int] = ()) -> Tensor:
     return nn.squeeze(x, squeeze_dims or None)
 
 
-@operator("EXPAND_DIMS", only_moves=True)
+@operator("EXPAND_DIMS", only_moves=True, shares_scale=True)
 def expand_dims(x: Tensor, axis: Integer) -> Tensor:
     return nn.expand_dims(x, numbers(axis))
 
@@ -176,12 +181,12 @@ def concatenation(
     return joined if out.quantization else q.activate(joined, fused_activation_function)
 
 
-@operator("PACK", only_moves=True)
+@operator("PACK", only_moves=True, shares_scale=True)
 def pack(*tensors: Tensor, axis: int = 0) -> Tensor:
     return nn.stack(tensors, axis)
 
 
-@operator("UNPACK", only_moves=True)
+@operator("UNPACK", only_moves=True, shares_scale=True)
 def unpack(x: Tensor, *, axis: int = 0) -> list[Tensor]:
     return list(nn.moveaxis(x, axis, 0))
 
@@ -198,16 +203,19 @@ def split_v(x: Tensor, sizes: Integers, axis: Integer) -> list[Tensor]:
     return nn.split(x, [rest if n < 0 else n for n in parts], along)
 
 
-@operator("PAD", "PADV2")
-def pad(x: Tensor, paddings: IntegerMatrix, value: Tensor | None = None) -> Tensor:
+@operator("PAD")
+@operator("PADV2", shares_scale=True)
+def pad(
+    x: Tensor, paddings: IntegerMatrix, value: Tensor | None = None, *, out: Declared
+) -> Tensor:
     if value is None or not value.size:
-        return nn.pad(raw(x), _pairs(paddings), value=q.zero_point(x))
+        return nn.pad(raw(x), _pairs(paddings), value=_stored_zero(out))
     if value.size > 1:
         raise ModelError(f"it pads with one value, not {value.size}")
     return padded_with(raw(x), _pairs(paddings), raw(value))
 
 
-@operator("MIRROR_PAD", only_moves=True)
+@operator("MIRROR_PAD", only_moves=True, shares_scale=True)
 def mirror_pad(x: Tensor, paddings: IntegerMatrix, *, mode: int = 0) -> Tensor:
     return nn.pad(x, _pairs(paddings), mode="symmetric" if mode else "reflect")
 
@@ -222,11 +230,11 @@ def space_to_depth(x: Tensor, *, block_size: int) -> Tensor:
     return nn.space_to_depth(x, block_size, layout="channels_last")
 
 
-@operator("SPACE_TO_BATCH_ND")
+@operator("SPACE_TO_BATCH_ND", shares_scale=True)
 def space_to_batch(x: Tensor, block: Integers, paddings: IntegerMatrix) -> Tensor:
     return nn.space_to_batch(x, numbers(block), padding=_pairs(paddings), layout="channels_last")
 
 
-@operator("BATCH_TO_SPACE_ND", only_moves=True)
+@operator("BATCH_TO_SPACE_ND", only_moves=True, shares_scale=True)
 def batch_to_space(x: Tensor, block: Integers, crops: IntegerMatrix) -> Tensor:
     return nn.batch_to_space(x, numbers(block), crop=_pairs(crops), layout="channels_last")
