@@ -48,7 +48,8 @@ def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) ->
     x, weight = as_factors(x, weight)
     x, matrix = _settled(x, transpose(weight), bias)
     sums = matrix_sums(x, matrix)
-    return sums.plus(None if bias is None else per_output(bias, sums.values.shape[-1], x))
+    *_, outputs = sums.values.shape or (1,)
+    return sums.plus(None if bias is None else per_output(bias, outputs, x))
 
 
 def matmul_integer(

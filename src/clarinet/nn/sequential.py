@@ -29,6 +29,8 @@ def accumulate(
     reverse: bool = False,
 ) -> Tensor:
     """The running sum or product. If it is `exclusive`, an element is not part of its own."""
+    if x.dtype == BOOL:
+        raise ModelError(f"{operation} is not defined for {x.dtype}")
     axis = normalize_axis(axis, x.ndim)
     outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
     direction, neutral = slice(None, None, -1 if reverse else 1), int(operation == "multiply")

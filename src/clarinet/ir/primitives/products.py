@@ -22,6 +22,7 @@ class MatMul(Primitive):
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         a, b = inputs
+        _check_factors(inputs, self.sum_type)
         if a.shape[-1] != b.shape[-2] or a.shape[:-2] != b.shape[:-2]:
             raise ModelError(f"matrices of shapes {a.shape} and {b.shape} cannot be multiplied")
         return [TensorType((*a.shape[:-1], b.shape[-1]), self.sum_type or a.dtype)]
@@ -46,6 +47,7 @@ class Convolution(Primitive):
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         x, weights = inputs
+        _check_factors(inputs, self.sum_type)
         batch, *spatial, channels = x.shape
         filters, depth = weights.shape[0], weights.shape[-1]
         if self.groups < 1 or filters % self.groups:
@@ -71,3 +73,8 @@ class Convolution(Primitive):
         for tap, matrices in zip(self.window.taps(x, self.fill), by_cell, strict=True):
             total += tap.reshape(pixels, self.groups, depth).swapaxes(0, 1) @ matrices.copy()
         return [total.swapaxes(0, 1).reshape(output.shape)]
+
+
+def _check_factors(inputs: Sequence[TensorType], sum_type: DType | None) -> None:
+    if sum_type is not None and sum_type.kind != "f" and any(x.dtype.kind == "f" for x in inputs):
+        raise ModelError(f"products of floats cannot be summed in {sum_type}")
