@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
-from clarinet.errors import Error, ModelError
+from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir import limits
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
@@ -95,7 +95,7 @@ def loop(
                 return results
         except limits.LimitError:
             raise
-        except Error:
+        except (ModelError, UnsupportedError):
             pass
     return _unrolled(body, state, most, starts)
 

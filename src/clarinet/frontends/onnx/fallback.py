@@ -38,11 +38,11 @@ def on_host(node: Instruction, inputs: Sequence[Any], reason: str) -> list[Tenso
     model, evaluator = prepared
 
     def evaluate(arrays: Sequence[Array]) -> list[Array]:
+        feed = dict(zip(given, arrays, strict=True))
         try:
-            results = evaluator.run(None, dict(zip(given, arrays, strict=True)))
+            return [np.asarray(result) for result in evaluator.run(None, feed)]
         except Exception as error:  # Foreign code, on data that we know nothing about.
             raise ModelError(f"node {node.name!r} ({node.operator}) failed: {error}") from error
-        return [np.asarray(result) for result in results]
 
     if given and all(x.is_constant for x in given.values()):
         values = evaluate([x.fold() for x in given.values()])
