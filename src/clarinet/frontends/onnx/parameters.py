@@ -44,6 +44,7 @@ def one_of(choices: Sequence[object]) -> Requirement:
 _OF_INTEGERS = Requirement("of integers", lambda x: x.dtype.kind in "iu" or not x.size)
 _OF_FLOATS = Requirement("of floats", lambda x: x.dtype.kind == "f")
 _OF_ONE_ELEMENT = Requirement("of one element", lambda x: x.size == 1)
+_ABOVE_ZERO = Requirement("above zero", lambda n: n > 0)
 
 Scalar: TypeAlias = Annotated[Tensor, _OF_ONE_ELEMENT]
 Vector: TypeAlias = Annotated[Tensor, rank(1)]
@@ -58,7 +59,8 @@ Integers: TypeAlias = Annotated[Tensor, _OF_INTEGERS]
 Integer: TypeAlias = Annotated[Integers, _OF_ONE_ELEMENT]
 IntList: TypeAlias = Integers | Sequence[int]
 """Integers that are an attribute in old opsets and an input in new ones."""
-Positive: TypeAlias = Annotated[int, Requirement("above zero", lambda n: n > 0)]
+Positive: TypeAlias = Annotated[int, _ABOVE_ZERO]
+PositiveNumber: TypeAlias = Annotated[float, _ABOVE_ZERO]
 NonNegative: TypeAlias = Annotated[int, Requirement("of zero or more", lambda n: n >= 0)]
 
 SUPPLIED = "outputs", "kept"

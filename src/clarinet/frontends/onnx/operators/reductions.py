@@ -8,7 +8,7 @@ from typing import TypeAlias
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators import integers
-from clarinet.frontends.onnx.parameters import IntList, Positive
+from clarinet.frontends.onnx.parameters import IntList, PositiveNumber
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
 from clarinet.ir.tensor import Tensor
@@ -90,6 +90,6 @@ def global_max_pool(x: Tensor) -> Tensor:
 
 
 @operator("GlobalLpPool")
-def global_lp_pool(x: Tensor, *, p: Positive = 2) -> Tensor:
+def global_lp_pool(x: Tensor, *, p: PositiveNumber = 2) -> Tensor:
     powers = abs(x.astype(compute_type(x.dtype))) ** p
     return (_sum(powers, range(2, x.ndim)) ** (1 / p)).astype(x.dtype)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.onnx.parameters import AttributesOf, Positive
+from clarinet.frontends.onnx.parameters import AttributesOf, PositiveNumber
 from clarinet.frontends.onnx.registry import before_and_after, operator
 from clarinet.ir import limits
 from clarinet.ir.primitives import Window
@@ -132,7 +132,9 @@ def average_pool(
 
 
 @operator("LpPool")
-def lp_pool(x: Tensor, *, ceil_mode: int = 0, p: Positive = 2, **placement: Placement) -> Tensor:
+def lp_pool(
+    x: Tensor, *, ceil_mode: int = 0, p: PositiveNumber = 2, **placement: Placement
+) -> Tensor:
     window = window_of(x.shape[2:], **placement)
     # With zeros under every overhang, each mean is of the same number of cells.
     padding, kept = [], []
