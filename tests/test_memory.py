@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from clarinet.kernels.operands import ALIGNMENT, Storage
+from clarinet.kernels.codegen.operands import ALIGNMENT, Storage
 from clarinet.runtime.memory import plan_memory
 
 BYTE = np.dtype(np.uint8)

@@ -8,7 +8,7 @@ from support.onnx_models import small_cnn
 
 import clarinet
 from clarinet import nn
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.passes.fusion import MOST_OPERANDS
 from clarinet.runtime.schedule import schedule

@@ -33,7 +33,8 @@ def uploads(monkeypatch):
 
     def record(context, array):
         buffer = upload(context, array)
-        if array.dtype.kind == "f" and array.any():  # Not a relay's tables, nor a padding.
+        # Not a persistent kernel's tables, nor a padding.
+        if array.dtype.kind == "f" and array.any():
             references.append(weakref.ref(buffer))
         return buffer
 

@@ -11,7 +11,7 @@ from support.harness import PROFILES, hardware, trace
 from support.onnx_models import run_onnxruntime
 
 from clarinet import Session, hub
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
 

@@ -13,7 +13,7 @@ from support.harness import check_cases, executor, trace
 
 from clarinet import Session, nn
 from clarinet.ir.node import computing_in, named
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.lowering import emit_unit
 from clarinet.opencl import Context
 from clarinet.passes import optimize

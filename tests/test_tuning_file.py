@@ -3,14 +3,19 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support import tuned_units
 from support.harness import executor, hardware, trace
 
 from clarinet import InputError, Session
-from clarinet.runtime.tuning import TuningFile, tuner
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.passes import optimize
+from clarinet.runtime.schedule import schedule
+from clarinet.runtime.tuning import Task, Tuner, TuningFile, tuner
 from clarinet.runtime.tuning.search import Outcome
 
 SAMPLE = (Path(__file__).with_name("samples") / "tuning-v1.json").read_text()
@@ -129,3 +134,25 @@ def test_a_named_file_that_cannot_be_used_is_refused_before_any_work(path):
     ]:
         with pytest.raises(InputError, match=message):
             Session(subtract, tuning=level, tuning_file=file)
+
+
+def test_every_choice_of_an_older_release_still_applies(tmp_path, monkeypatch):
+    """Release 4587d79 wrote the sample, with the second candidate for each question."""
+    document = json.loads(
+        (Path(__file__).parent / "samples" / "tuning-v1-every-choice.json").read_text()
+    )
+    (entry,) = document["devices"]
+    entry |= {"device": hardware().name, "driver": hardware().driver}
+    (path := tmp_path / "tuning.json").write_text(json.dumps(document))
+    tuner, heeded, variant = Tuner(hardware(), "none", path), {}, Task.variant
+
+    def noted(task, decisions):
+        found = variant(task, decisions)
+        heeded.setdefault(task.key, len(found.decisions))
+        return found
+
+    monkeypatch.setattr(Task, "variant", noted)
+    for profile, graph in tuned_units.graphs():
+        schedule(optimize(graph), Emitter(profile), {}, partial(tuner.emit, {}))
+    stored = {key: len(result["decisions"]) for key, result in entry["results"].items()}
+    assert {key: count for key, count in heeded.items() if count} == stored

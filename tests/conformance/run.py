@@ -17,7 +17,7 @@ from unittest import mock
 from support.node_cases import cases, outcome
 from support.strictness import forbid_simpler_kernels
 
-from clarinet.kernels.relay import Relays
+from clarinet.kernels.codegen.persistent import PersistentKernels
 from clarinet.opencl.programs import Programs
 from clarinet.runtime.executors import opencl
 
@@ -28,26 +28,26 @@ CASES_IN_A_TASK = 48
 def run(names, device):
     forbid_simpler_kernels()
     chosen = [cases()[name] for name in names]
-    # One relay for all of them, as a session has for all of its shapes.
-    with mock.patch.object(opencl, "Relays", return_value=Relays()):
-        share_a_relay(chosen, device)
+    # One persistent kernel for all of them, as a session has for all of its shapes.
+    with mock.patch.object(opencl, "PersistentKernels", return_value=PersistentKernels()):
+        share_a_persistent_kernel(chosen, device)
         build_together(chosen, device)
         return {case.name: outcome(case, device) for case in chosen}
 
 
-def share_a_relay(chosen, device):
+def share_a_persistent_kernel(chosen, device):
     """PoCL takes longer to link a kernel than to compile a small routine."""
     wanted = {}
 
-    def note(relays, launches, profile):
-        wanted.setdefault((relays, profile), []).extend(launches)
+    def note(kernels, launches, profile):
+        wanted.setdefault((kernels, profile), []).extend(launches)
         raise InterruptedError
 
-    with mock.patch.object(Relays, "find", note):
+    with mock.patch.object(PersistentKernels, "find", note):
         for case in chosen:
             outcome(case, device)
-    for (relays, profile), launches in wanted.items():
-        relays.find(launches, profile)
+    for (kernels, profile), launches in wanted.items():
+        kernels.find(launches, profile)
 
 
 def build_together(chosen, device):

@@ -22,9 +22,9 @@ from fuzzing import mutations, seeds
 import clarinet
 from clarinet.ir import limits
 from clarinet.ir.loop import all_nodes
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.lowering import why_unsupported
-from clarinet.kernels.profile import CPU, DESKTOP_GPU
+from clarinet.kernels.targets.families import CPU, DESKTOP_GPU
 from clarinet.opencl import driver_errors
 from clarinet.passes import optimize
 from clarinet.runtime import executors

@@ -1,6 +1,6 @@
 import pytest
 
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
 
 
 @pytest.fixture

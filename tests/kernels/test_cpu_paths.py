@@ -71,7 +71,7 @@ def test_wide_images_with_an_interior_and_wide_panels(profile):
 
 @pytest.mark.parametrize("variable_extents", [False, True])
 def test_depthwise_and_pointwise_in_one_kernel(variable_extents, force):
-    force("one kernel for both", True)
+    force("fuse depthwise and pointwise", True)
 
     def pair(shape, filters, stride):
         channels = shape[-1]
@@ -104,7 +104,7 @@ def test_a_matrix_times_a_vector(profile, variable_extents):
         ),
     ]
     schedule = check_cases(products, profile, variable_extents=variable_extents)
-    assert count(schedule, "matrix_times_vector") == len(schedule.steps) == len(products)
+    assert count(schedule, "gemv") == len(schedule.steps) == len(products)
 
 
 @pytest.mark.parametrize("profile", ["cpu", "avx512", "mobile"])

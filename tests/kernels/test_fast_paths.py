@@ -8,8 +8,8 @@ from support.harness import Case, check_cases, count, hardware, needs_groups_of
 
 from clarinet import Quantization, nn
 from clarinet.ir.node import computing_in
-from clarinet.kernels import separable
-from clarinet.kernels.gemm import tensor_cores
+from clarinet.kernels.ops.convolution import separable_local
+from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
 from clarinet.nn.integer.softmax import softmax
 
 random = Random()
@@ -43,7 +43,7 @@ def integer_conv(shape, filters, size, zero_point, **options):
 
 @pytest.mark.parametrize("tile", tensor_cores.TILES, ids=str)
 def test_each_tensor_core_tile_at_its_edges(tile, force, needs_tensor_cores):
-    force("cores", tile)
+    force("tensor cores", tile)
     rows, columns, depth = tile.rows, tile.columns, tile.depth // 2
     listed = [
         cases.matmul((2 * rows, 7 * depth), (7 * depth, columns), constant=True, dtype="float16"),
@@ -88,7 +88,7 @@ def attention(batch, heads, queries, keys, depth, width, *, masks_rows=False):
 
 @pytest.mark.parametrize("warps", [2, 4, 8])
 def test_fused_attention(warps, force, needs_tensor_cores):
-    force("warps of fused attention", warps)
+    force("flash attention warps", warps)
     listed = [
         attention(2, 3, 128, 128, 64, 64),
         attention(1, 2, 77, 197, 32, 48, masks_rows=True),
@@ -96,7 +96,7 @@ def test_fused_attention(warps, force, needs_tensor_cores):
         rounded(attention(1, 1, 2, 5, 128, 128), "fp16"),
     ]
     schedule = check_cases(listed, "desktop", variable_extents=warps == 2)
-    assert count(schedule, "attention") == len(schedule.steps) == len(listed)
+    assert count(schedule, "flash_attention") == len(schedule.steps) == len(listed)
 
 
 def separable_block(shape, filters, dtype, **options):
@@ -123,7 +123,7 @@ def separable_block(shape, filters, dtype, **options):
     "tile",
     [
         pytest.param(x, marks=[pytest.mark.sweep] if i % 7 else [])
-        for i, x in enumerate(separable.TILES)
+        for i, x in enumerate(separable_local.TILES)
     ],
     ids=str,
 )
@@ -165,7 +165,7 @@ def test_small_steps_share_a_launch():
         Case("gather", looked_up, [random(2, 19, dtype="int64")]),
     ]
     schedule = check_cases(listed, "desktop")
-    assert count(schedule, "small") == len(schedule.steps) == len(listed)
+    assert count(schedule, "single_group") == len(schedule.steps) == len(listed)
 
 
 def test_small_constants_share_a_buffer():

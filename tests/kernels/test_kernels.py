@@ -8,9 +8,10 @@ from support.harness import Case, check_cases, executor, hardware, needs_groups_
 from support.oclgrind import IS_WATCHING
 
 from clarinet import nn
-from clarinet.kernels import builder, dot_products
-from clarinet.kernels.accessors import Accessor
-from clarinet.kernels.gemm import local
+from clarinet.kernels.codegen import builder
+from clarinet.kernels.codegen.accessors import Accessor
+from clarinet.kernels.ops.gemm.local import schedule as local
+from clarinet.kernels.targets import dot_products
 from clarinet.opencl import Kernel, probes
 
 # The sweeps have all the other modes, and these two families, which are the slowest to build.

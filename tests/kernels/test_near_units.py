@@ -9,9 +9,9 @@ from support.harness import PROFILES, Case, check_cases, needs_groups_of, trace
 
 from clarinet import nn
 from clarinet.ir.tensor import elementwise
-from clarinet.kernels.chains import find_chains
-from clarinet.kernels.cheaper import cheapened
-from clarinet.kernels.operands import Operand, Result
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.codegen.peephole import with_peepholes
+from clarinet.kernels.fusion.patterns import find_units
 from clarinet.passes import optimize
 
 random = Random()
@@ -21,7 +21,7 @@ TENSOR_CORES = replace(PROFILES["desktop"], has_tensor_cores=True)
 def units(function, x, profile):
     """The modules that would emit them."""
     graph = optimize(trace(function, x), half_is_faster=True)
-    found = set(find_chains(graph, profile, ()).values())
+    found = set(find_units(graph, profile, ()).values())
     return sorted(unit.try_to_emit.__module__.rpartition(".")[2] for unit in found)
 
 
@@ -202,7 +202,7 @@ def test_a_cheaper_spelling(operation, label):
     fires, function = SPELLINGS[operation][label]
     (node,) = optimize(trace(function, EXTREMES)).nodes
     x, y = (Operand.fresh(x.shape, x.dtype) for x in (*node.inputs, *node.outputs))
-    terms = cheapened(Result(y, node.primitive.expression, (x,))).epilogue.terms
+    terms = with_peepholes(Result(y, node.primitive.expression, (x,))).epilogue.terms
     assert any(getattr(term, "operation", None) == operation for term in terms) == fires
 
 

@@ -8,7 +8,7 @@ from support.onnx_models import make_model, node, parse, run_onnxruntime
 
 from clarinet import FallbackWarning, Session, UnsupportedError, backend
 from clarinet.ir.loop import Loop
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
 

@@ -12,7 +12,7 @@ from support.onnx_models import run_onnxruntime, small_cnn
 
 import clarinet
 from clarinet import DeviceError, Session, nn
-from clarinet.kernels.profile import SIMPLIFICATIONS
+from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import KernelRefusedError, launches, programs
 from clarinet.runtime.planner import Planner
 from clarinet.tools import self_test

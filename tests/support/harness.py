@@ -13,8 +13,8 @@ import pytest
 from clarinet.ir.graph import Graph
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import TensorType
-from clarinet.kernels.operands import ALIGNMENT
-from clarinet.kernels.profile import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_family
+from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.targets.families import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_family
 from clarinet.runtime.device import choose_device, hardware_of
 from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.plan import Region
@@ -68,8 +68,8 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
             "inline_builtins": real.inline_builtins and forced.declare_group_size,
             "has_avx512": real.has_avx512,
             "needs_aligned_halves": real.needs_aligned_halves,
-            "has_relay": real.has_relay and forced.team_size == 1,
-            "reads_in_place": real.reads_in_place and forced.team_size == 1,
+            "has_persistent_kernel": real.has_persistent_kernel and forced.max_items_per_task == 1,
+            "reads_in_place": real.reads_in_place and forced.max_items_per_task == 1,
             "max_group_size": min(forced.max_group_size, real.max_group_size),
             **changes,
         },

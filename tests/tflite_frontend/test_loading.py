@@ -11,7 +11,7 @@ from support.tflite_models import Maker, Op, T, const, litert, make_model, run_l
 
 from clarinet import InputError, ModelError, Quantization, Session, UnsupportedError
 from clarinet.frontends.tflite import reader
-from clarinet.kernels.dot_products import PORTABLE
+from clarinet.kernels.targets.dot_products import PORTABLE
 
 MULTI_AXIS = schema.QuantizationParametersT(
     detailsType=schema.QuantizationDetails.MultiAxisQuantization,

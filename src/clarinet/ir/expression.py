@@ -65,7 +65,7 @@ class Expression:
         return self.terms[-1].dtype
 
     @property
-    def is_rough(self) -> bool:
+    def is_approximate(self) -> bool:
         """Whether it is `stored_in_half`, so that the last bits of its steps do not matter."""
         return isinstance(last := self.terms[-1], Call) and last.operation == "store_as_half"
 

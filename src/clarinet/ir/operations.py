@@ -21,7 +21,7 @@ class Operation:
     integer: str | None = None
     boolean: str | None = None
     is_predicate: bool = False
-    rough: str | None = None
+    approximate: str | None = None
     """A faster spelling for floats, good enough for a result that is stored in half."""
 
     def spelling(self, kind: str) -> str | None:
@@ -77,7 +77,7 @@ OPERATIONS = {
         _divide,
         "{0} / {1}",
         f"{{1}} == ({{T}})0 ? ({{T}})0 : {_MINUS_ONE} ? -{{0}} : {{0}} / {_SAFE_DIVISOR}",
-        rough="native_divide({0}, {1})",
+        approximate="native_divide({0}, {1})",
     ),
     "fmod": Operation(np.fmod, "fmod({0}, {1})", f"{{0}} % {_SAFE_DIVISOR}"),
     "power": Operation(_power, "pow({0}, {1})"),
@@ -90,7 +90,7 @@ OPERATIONS = {
     "ceil": Operation(np.ceil, "ceil({0})"),
     "round": Operation(np.rint, "rint({0})"),
     "sqrt": Operation(np.sqrt, "sqrt({0})"),
-    "exp": Operation(np.exp, "exp({0})", rough="native_exp({0})"),
+    "exp": Operation(np.exp, "exp({0})", approximate="native_exp({0})"),
     "expm1": Operation(np.expm1, "expm1({0})"),
     "log": Operation(np.log, "log({0})"),
     "log1p": Operation(np.log1p, "log1p({0})"),
@@ -106,14 +106,16 @@ OPERATIONS = {
     "acosh": Operation(np.arccosh, "acosh({0})"),
     "atanh": Operation(np.arctanh, "atanh({0})"),
     "tanh": Operation(
-        np.tanh, "tanh({0})", rough="1.0f - 2.0f * native_recip(1.0f + native_exp(2.0f * {0}))"
+        np.tanh,
+        "tanh({0})",
+        approximate="1.0f - 2.0f * native_recip(1.0f + native_exp(2.0f * {0}))",
     ),
-    "erf": Operation(_erf, "erf({0})", rough="rough_erf({0})"),
+    "erf": Operation(_erf, "erf({0})", approximate="approximate_erf({0})"),
     "store_as_half": Operation(lambda x: x, "{0}"),  # The store rounds, and checks the range.
     "sigmoid": Operation(
         lambda x: 1 / (1 + np.exp(-x)),
         "sigmoid({0})",
-        rough="native_recip(1.0f + native_exp(-{0}))",
+        approximate="native_recip(1.0f + native_exp(-{0}))",
     ),
     "equal": _comparison(np.equal, "=="),
     "not_equal": _comparison(np.not_equal, "!="),

@@ -7,31 +7,46 @@ from clarinet.ir import primitives
 from clarinet.ir.node import Node, named
 from clarinet.ir.primitives import Foreign, Fused, Map, View, producer_of
 from clarinet.ir.tensor import Tensor
-from clarinet.kernels import features, gemm, maps, movement, reduction, sequential, stencil, window
-from clarinet.kernels.builder import Emitter
-from clarinet.kernels.operands import Operand, Result
-from clarinet.kernels.profile import Profile
-from clarinet.kernels.units import Unit
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.fusion.units import Unit
+from clarinet.kernels.ops.convolution.dispatch import emit_convolution
+from clarinet.kernels.ops.elementwise.map import emit_lookup, emit_map
+from clarinet.kernels.ops.gemm.dispatch import emit_matmul, preferred_layouts
+from clarinet.kernels.ops.image.histogram import emit_count
+from clarinet.kernels.ops.image.masks import emit_connect, emit_locate, emit_thin
+from clarinet.kernels.ops.image.stencil import emit_stencil
+from clarinet.kernels.ops.movement.gather import emit_gather
+from clarinet.kernels.ops.movement.pad import emit_pad
+from clarinet.kernels.ops.movement.resample import emit_resample
+from clarinet.kernels.ops.movement.scatter import emit_scatter
+from clarinet.kernels.ops.reduction.normalize_rows import emit_normalize_rows
+from clarinet.kernels.ops.reduction.reduce import emit_reduce
+from clarinet.kernels.ops.reduction.scan import emit_accumulate
+from clarinet.kernels.ops.selection.merge_sort import emit_sort
+from clarinet.kernels.ops.selection.nms import emit_suppress
+from clarinet.kernels.ops.window.pool import emit_pool
+from clarinet.kernels.targets.profile import Profile
 
 _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
-    primitives.Accumulate: sequential.emit_accumulate,
-    primitives.Connect: features.emit_connect,
-    primitives.Convolution: gemm.emit_convolution,
-    primitives.Count: features.emit_count,
-    primitives.Gather: movement.emit_gather,
-    primitives.Locate: features.emit_locate,
-    primitives.Lookup: maps.emit_lookup,
-    primitives.MatMul: gemm.emit_matmul,
-    primitives.NormalizeRows: reduction.emit_normalize_rows,
-    primitives.Pad: movement.emit_pad,
-    primitives.Pool: window.emit_pool,
-    primitives.Reduce: reduction.emit_reduce,
-    primitives.Resample: movement.emit_resample,
-    primitives.Scatter: sequential.emit_scatter,
-    primitives.Sort: sequential.emit_sort,
-    primitives.Stencil: stencil.emit_stencil,
-    primitives.Suppress: sequential.emit_suppress,
-    primitives.Thin: features.emit_thin,
+    primitives.Accumulate: emit_accumulate,
+    primitives.Connect: emit_connect,
+    primitives.Convolution: emit_convolution,
+    primitives.Count: emit_count,
+    primitives.Gather: emit_gather,
+    primitives.Locate: emit_locate,
+    primitives.Lookup: emit_lookup,
+    primitives.MatMul: emit_matmul,
+    primitives.NormalizeRows: emit_normalize_rows,
+    primitives.Pad: emit_pad,
+    primitives.Pool: emit_pool,
+    primitives.Reduce: emit_reduce,
+    primitives.Resample: emit_resample,
+    primitives.Scatter: emit_scatter,
+    primitives.Sort: emit_sort,
+    primitives.Stencil: emit_stencil,
+    primitives.Suppress: emit_suppress,
+    primitives.Thin: emit_thin,
 }
 
 
@@ -40,14 +55,14 @@ def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: O
     if output.index_map.size == 0:
         return
     parts = unit.parts(inputs, output)
-    for_last = emitter.at(unit.nodes[-1].precision, unit.blame(parts))
+    for_last = emitter.at(unit.nodes[-1].precision, unit.overflow_flags(parts))
     if unit.try_to_emit and unit.try_to_emit(for_last, *parts.values()):
         return
     for node, part in parts.items():
-        for_node = emitter.at(node.precision, unit.blame({node: part}))
+        for_node = emitter.at(node.precision, unit.overflow_flags({node: part}))
         with named(*node.names):
             if part.primitive is None:
-                maps.emit_map(for_node, part.result)
+                emit_map(for_node, part.result)
             else:
                 _EMITTERS[type(part.primitive)](for_node, *part)
 
@@ -68,13 +83,13 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
     return f"the device has no {' or '.join(lacking)}" if lacking else None
 
 
-def wished_places(emitter: Emitter, node: Node) -> list[tuple[Tensor, Operand]]:
+def preferred_places(emitter: Emitter, node: Node) -> list[tuple[Tensor, Operand]]:
     """Inputs of `node` whose kernel would be spared a copy if they were computed into these."""
     if (
         isinstance(matmul := producer_of(node.primitive), primitives.MatMul)
         and matmul.sum_type is None
     ):
-        return gemm.wished_places(emitter.at(node.precision), *node.inputs[:2])
+        return preferred_layouts(emitter.at(node.precision), *node.inputs[:2])
     return []
 
 

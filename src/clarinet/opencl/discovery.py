@@ -11,8 +11,13 @@ from dataclasses import replace
 import pyopencl as cl
 
 from clarinet.errors import DeviceError
-from clarinet.kernels.dot_products import DotProduct
-from clarinet.kernels.profile import DESKTOP_GPU, MOBILE_GPU, SOFTWARE_GPU, Profile, cpu_family
+from clarinet.kernels.targets.dot_products import DotProduct
+from clarinet.kernels.targets.families import (
+    SOFTWARE_GPU,
+    cpu_family,
+    gpu_family,
+)
+from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import forks, probes, surroundings
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
@@ -21,7 +26,6 @@ logger = logging.getLogger(__name__)
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"
-_MOBILE_GPUS = ("mali", "immortalis", "adreno", "qualcomm", "powervr", "vivante", "v3d")
 
 
 class Hardware:
@@ -73,14 +77,11 @@ class Hardware:
                 needs_aligned_halves=is_pocl,
                 has_avx512=is_pocl and width == 16 and platform.machine() == "x86_64",
                 reads_in_place=is_pocl,
-                has_relay=is_pocl,
+                has_persistent_kernel=is_pocl,
             )
-        elif device.local_mem_type != cl.device_local_mem_type.LOCAL or any(
-            word in self.name.lower() for word in _MOBILE_GPUS
-        ):
-            family = MOBILE_GPU
         else:
-            family = DESKTOP_GPU
+            is_dedicated = device.local_mem_type == cl.device_local_mem_type.LOCAL
+            family = gpu_family(self.name, has_local_memory=is_dedicated)
         extensions = self.extensions
         return replace(
             family,

@@ -6,11 +6,10 @@ import numpy as np
 
 from clarinet.errors import DeviceError
 from clarinet.ir.types import INT32, Array
-from clarinet.kernels import dot_products
-from clarinet.kernels.dot_products import PTX, DotProduct
-from clarinet.kernels.gemm.tensor_cores import tensor_core_probe
-from clarinet.kernels.profile import Profile
-from clarinet.kernels.sources import fragment
+from clarinet.kernels.codegen.rendering import fragment
+from clarinet.kernels.targets import dot_products
+from clarinet.kernels.targets.dot_products import PTX, DotProduct
+from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
 
@@ -39,7 +38,8 @@ def has_tensor_cores(context: Context) -> bool:
     random = np.random.default_rng(0)
     a, b = (random.integers(-9, 9, (16, 16)).astype(np.float16) for _ in range(2))
     words = np.concatenate([a, b]).view(INT32).ravel()
-    helpers, body = (f"\n#if {PTX}\n{source}\n#endif\n" for source in tensor_core_probe())
+    templates = "targets/nvidia_tensor_cores.cl", "targets/nvidia_probe.cl"
+    helpers, body = (f"\n#if {PTX}\n{fragment(x)}\n#endif\n" for x in templates)
     try:
         found = _run(context, body, words, helpers, work_items=32)
     except DeviceError:
@@ -51,7 +51,7 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
     words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
     a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
     expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
-    helpers = fragment("avx512") if profile.has_avx512 else ""
+    helpers = fragment("targets/pocl_avx512.cl") if profile.has_avx512 else ""
     # The test keeps a compiler that lacks the spelling from printing errors.
     helpers += f"#if {dot.condition}\n{dot.source()}#endif\n"
     body = (

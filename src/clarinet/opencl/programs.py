@@ -49,7 +49,8 @@ class Programs:
             # One program for all, since each build has a high fixed cost.
             if missing := [name for name in sources if name not in found]:
                 level, device = logging.INFO if cache else logging.DEBUG, self._device.name.strip()
-                count = f"{len(missing)} " if len(missing) > 1 else ""  # A relay holds many.
+                # A persistent kernel holds many.
+                count = f"{len(missing)} " if len(missing) > 1 else ""
                 logger.log(level, "Building %skernels for %s", count, device)
                 source = "\n".join([prelude, *(sources[name] for name in missing)])
                 programs.add(program := self._built(cl.Program(self._context, source), missing))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clarinet.kernels.overflow import FLAGS
+from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.opencl import Buffer, Context
 from clarinet.runtime.plan import Region
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from clarinet.ir import primitives
 from clarinet.ir.expression import Call, Expression
 from clarinet.ir.node import Node
-from clarinet.kernels.operands import Operand
-from clarinet.kernels.units import Unit
+from clarinet.kernels.codegen.operands import Operand
+from clarinet.kernels.fusion.units import Unit
 
 
 class Cost(NamedTuple):

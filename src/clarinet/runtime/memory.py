@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clarinet.ir.types import round_up
-from clarinet.kernels.operands import ALIGNMENT, Storage
+from clarinet.kernels.codegen.operands import ALIGNMENT, Storage
 from clarinet.runtime.schedule import Step
 
 # An offset into an arena has to fit a kernel's int argument.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from clarinet.errors import Error, OverflowWarning, warn
 from clarinet.ir.types import Array
-from clarinet.kernels.overflow import FLAGS
+from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.opencl import Context, Download, Queue, driver_errors
 from clarinet.runtime.plan import Region
 

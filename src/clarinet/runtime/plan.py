@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.types import BOOL
-from clarinet.kernels.builder import Launch
-from clarinet.kernels.operands import Storage
-from clarinet.kernels.overflow import FLAGS
-from clarinet.kernels.parameters import Pointer
+from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.operands import Storage
+from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.kernels.codegen.parameters import Pointer
 from clarinet.opencl import BoundLaunch, Buffer, Context, Kernel, Queue
 from clarinet.runtime.schedule import HostStep, LoopStep, Schedule
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import UINT8
-from clarinet.kernels.builder import Launch
-from clarinet.kernels.operands import Storage
-from clarinet.kernels.overflow import FLAGS
-from clarinet.kernels.parameters import Pointer
-from clarinet.kernels.profile import Profile
-from clarinet.kernels.relay import Relay
-from clarinet.kernels.sources import prelude
+from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.operands import Storage
+from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.kernels.codegen.parameters import Pointer
+from clarinet.kernels.codegen.persistent import PersistentKernel
+from clarinet.kernels.codegen.rendering import prelude
+from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Buffer, Context, Program
 from clarinet.runtime.arenas import SharedArenas
 from clarinet.runtime.memory import plan_memory
@@ -25,7 +25,7 @@ class Planner:
     """Its plans share weights and scratch memory, so they have to take turns."""
 
     def __init__(self, context: Context, *, step_by_step: bool = False) -> None:
-        """With `step_by_step`, a relay is launched for each step, so that they can be timed."""
+        """With `step_by_step`, each step of a persistent kernel is a launch, and can be timed."""
         self._context, self._step_by_step = context, step_by_step
         # A weight lives for as long as any plan that reads it.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
@@ -33,11 +33,14 @@ class Planner:
         self._programs: set[Program] = set()
 
     def build(
-        self, launches: Iterable[Launch], profile: Profile, relay: Relay | None = None
+        self,
+        launches: Iterable[Launch],
+        profile: Profile,
+        persistent: PersistentKernel | None = None,
     ) -> list[Launch]:
         """Build the kernels as one program, and return the launches whose group is too large."""
-        by_name = {x.name: x for x in launches if not (relay and x.routine)}
-        sources = kernel_sources(by_name.values(), relay)
+        by_name = {x.name: x for x in launches if not (persistent and x.routine)}
+        sources = kernel_sources(by_name.values(), persistent)
         self._programs |= self._context.programs.require(sources, prelude(profile))
         kernel = self._context.kernel
         return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
@@ -56,7 +59,7 @@ class Planner:
         regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
         if any(FLAGS in step.storages for step in schedule.all_steps()):
             regions[FLAGS] = outer[FLAGS] if outer else self._arenas.overflow_flags()
-        if schedule.relay:
+        if schedule.persistent:
             # It has only so many arguments, so it takes each arena and each constant once.
             wholes = [Storage(size, UINT8) for size in memory.arena_sizes]
             regions |= zip(wholes, map(Region, arenas), strict=True)
@@ -65,7 +68,7 @@ class Planner:
             for storage in (x for step in schedule.steps for x in step.storages):
                 if storage.content is not None:
                     homes[storage] = constants.setdefault(storage.content.fingerprint(), storage), 0
-            steps = _relayed(schedule.steps, schedule.relay, homes, self._step_by_step)
+            steps = _merged(schedule.steps, schedule.persistent, homes, self._step_by_step)
             schedule = replace(schedule, steps=list(steps))
         for step in schedule.steps:
             for storage in step.storages:
@@ -73,7 +76,7 @@ class Planner:
                     regions[storage] = Region(self._uploaded(storage.content))
 
         def plan_body(body: Schedule) -> Plan:
-            return self.plan(replace(body, relay=schedule.relay), profile, outer=regions)
+            return self.plan(replace(body, persistent=schedule.persistent), profile, outer=regions)
 
         return Plan(self._context, schedule, regions, profile.flush_interval, plan_body)
 
@@ -88,15 +91,17 @@ class Planner:
         return buffer
 
 
-def kernel_sources(launches: Iterable[Launch], relay: Relay | None) -> dict[str, str]:
+def kernel_sources(
+    launches: Iterable[Launch], persistent: PersistentKernel | None
+) -> dict[str, str]:
     """What has to be built to run `launches`, by name."""
-    alone = [x for x in launches if not (relay and x.routine)]
-    return {x.name: x.source for x in (*alone, relay) if x}
+    alone = [x for x in launches if not (persistent and x.routine)]
+    return {x.name: x.source for x in (*alone, persistent) if x}
 
 
-def _relayed(
+def _merged(
     steps: Iterable[Step],
-    relay: Relay,
+    persistent: PersistentKernel,
     homes: Mapping[Storage, tuple[Storage, int]],
     step_by_step: bool,
 ) -> Iterator[Step]:
@@ -109,10 +114,10 @@ def _relayed(
         storage, offset = homes.get(x.storage, (x.storage, 0))
         return Pointer(storage, x.itemsize, x.first_element + offset // x.itemsize)
 
-    for can_relay, group in itertools.groupby(steps, has_routine):
-        if can_relay:
+    for can_merge, group in itertools.groupby(steps, has_routine):
+        if can_merge:
             launches = (x for x in group if isinstance(x, Launch))
             moved = [replace(x, memory=tuple(map(rebased, x.memory))) for x in launches]
-            yield from relay.merge(moved, step_by_step=step_by_step)
+            yield from persistent.merge(moved, step_by_step=step_by_step)
         else:
             yield from group

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
-from clarinet.kernels.builder import Emitter, Launch
-from clarinet.kernels.operands import Operand, Storage
-from clarinet.kernels.profile import Profile
-from clarinet.kernels.units import Unit
+from clarinet.kernels.codegen.emitter import Emitter, Launch
+from clarinet.kernels.codegen.operands import Operand, Storage
+from clarinet.kernels.fusion.units import Unit
+from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Context, Hardware, Kernel, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.costs import Cost, cost_of
@@ -105,7 +105,7 @@ class Recorder(OpenCLExecutor):
 
 
 class _StepPlanner(Planner):
-    """Launches a relay for each of its steps, and knows which step a kernel stands for."""
+    """Makes each step of a persistent kernel a launch, and knows which that stands for."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, step_by_step=True)

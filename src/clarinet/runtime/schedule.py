@@ -15,13 +15,13 @@ from clarinet.ir.node import Node, as_declared, current_names, named
 from clarinet.ir.primitives import Concatenate, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
-from clarinet.kernels.builder import Emitter, Launch
-from clarinet.kernels.chains import find_chains
-from clarinet.kernels.lowering import emit_unit, wished_places
-from clarinet.kernels.movement import emit_copy
-from clarinet.kernels.operands import Operand, Storage
-from clarinet.kernels.relay import Relay
-from clarinet.kernels.units import Unit
+from clarinet.kernels.codegen.emitter import Emitter, Launch
+from clarinet.kernels.codegen.operands import Operand, Storage
+from clarinet.kernels.codegen.persistent import PersistentKernel
+from clarinet.kernels.fusion.patterns import find_units
+from clarinet.kernels.fusion.units import Unit
+from clarinet.kernels.lowering import emit_unit, preferred_places
+from clarinet.kernels.ops.movement.copies import emit_copy
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Schedule:
     steps: list[Step]
     inputs: list[Storage]
     outputs: list[Storage]
-    relay: Relay | None = None
+    persistent: PersistentKernel | None = None
     """Runs the launches that have a routine, those in the bodies of loops too."""
     flagged: Sequence[str] = ()
     """The labels of the nodes whose kernels raise a flag if they overflow half."""
@@ -106,7 +106,7 @@ class _Scheduler:
         self._graph, self._flags = graph, flags
         self._emitter, self._emit_unit = emitter, emit
         self._on_host = on_host
-        self._chains = find_chains(graph, emitter.profile, on_host)
+        self._units = find_units(graph, emitter.profile, on_host)
         self._steps: list[Step] = []
         self._places = {x: Operand.fresh(x.shape, x.dtype) for x in graph.inputs}
         # For each concatenation, the parts that have to be copied into it after all.
@@ -121,12 +121,12 @@ class _Scheduler:
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 parts = _parts(self._place(node.outputs[0]), node.primitive.axis, node.inputs)
                 self._copies[node] = self._claim_all(node.inputs, parts)
-            if node not in self._chains:
-                for tensor, place in wished_places(self._emitter, node):
+            if node not in self._units:
+                for tensor, place in preferred_places(self._emitter, node):
                     self._claim(tensor, place)
 
         for node in graph.nodes:
-            unit = self._chains.get(node) or Unit((node,))
+            unit = self._units.get(node) or Unit((node,))
             if node is unit.nodes[-1]:
                 with named(*unit.names):
                     self._emit(unit)

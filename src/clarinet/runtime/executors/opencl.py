@@ -13,17 +13,18 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node
 from clarinet.ir.types import Array
-from clarinet.kernels.builder import Emitter, Launch
+from clarinet.kernels.codegen.emitter import Emitter, Launch
+from clarinet.kernels.codegen.operands import Operand
+from clarinet.kernels.codegen.overflow import flag_at
+from clarinet.kernels.codegen.persistent import PersistentKernels
 from clarinet.kernels.lowering import (
     emit_unit,
     wants_dot_product,
     wants_tensor_cores,
     why_unsupported,
 )
-from clarinet.kernels.operands import Operand
-from clarinet.kernels.overflow import flag_at
-from clarinet.kernels.profile import SIMPLIFICATIONS, Profile
-from clarinet.kernels.relay import Relays
+from clarinet.kernels.targets.profile import Profile
+from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import Buffer, Context, Hardware, KernelRefusedError, driver_errors
 from clarinet.passes import optimize, widen
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
@@ -61,7 +62,7 @@ class OpenCLExecutor:
         self._pool = self._context.memory.pool()
         self._stream: Stream | None = None
         self._planner = Planner(self._context)
-        self._relays = Relays()
+        self._persistent_kernels = PersistentKernels()
         self._tuner = Tuner(hardware, tuning, tuning_file)
         self._overflows = OverflowRecord()
         self._turn = threading.Lock()
@@ -171,8 +172,8 @@ class OpenCLExecutor:
             result = self._lower(graph, Emitter(profile, variable_extents), on_host, emit, flags)
             result = replace(result, flagged=list(at_risk.values()))
             launches = [step for step in result.all_steps() if isinstance(step, Launch)]
-            result = replace(result, relay=self._relays.find(launches, profile))
-            if refused := self._planner.build(launches, profile, result.relay):
+            result = replace(result, persistent=self._persistent_kernels.find(launches, profile))
+            if refused := self._planner.build(launches, profile, result.persistent):
                 profile = replace(profile, max_group_size=min(x.group_size for x in refused) // 2)
             elif untuned:
                 self._tuner.tune(list(untuned.values()))

@@ -4,7 +4,7 @@ import numpy as np
 
 from clarinet.ir.primitives import Scatter
 from clarinet.ir.types import Array
-from clarinet.kernels.operands import Storage
+from clarinet.kernels.codegen.operands import Storage
 from clarinet.runtime.tuning.tasks import Task
 
 # By the bytes of the narrowest float, and relative to an element plus the largest one: variants

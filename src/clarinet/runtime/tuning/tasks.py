@@ -14,18 +14,17 @@ import numpy as np
 from clarinet.ir.expression import Call, Literal
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Fused, Primitive
-from clarinet.kernels.builder import Emitter, Launch
+from clarinet.kernels.codegen.emitter import Emitter, Launch
+from clarinet.kernels.codegen.operands import Operand, Storage
+from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit
-from clarinet.kernels.operands import Operand, Storage
-from clarinet.kernels.profile import Profile
-from clarinet.kernels.units import Unit
+from clarinet.kernels.targets.profile import Profile
+from clarinet.runtime.tuning.spellings import OPERATIONS_IN_KEYS
 
 Decisions: TypeAlias = Mapping[str, str]
 """The candidate for each question that is not left to the rules."""
 
 _WIDEST_VECTOR = 16
-# What the keys of stored results call these.
-_OPERATIONS_IN_KEYS = {"narrow": "cast", "store_as_half": "saturate_to_half"}
 
 
 class Variant(NamedTuple):
@@ -112,8 +111,8 @@ def _plain(value: object) -> object:
         return value.item()
     if isinstance(value, Literal):  # A scale or a zero point is a weight like any other.
         return value.dtype.name
-    if isinstance(value, Call) and value.operation in _OPERATIONS_IN_KEYS:
-        return _plain(dataclasses.replace(value, operation=_OPERATIONS_IN_KEYS[value.operation]))
+    if isinstance(value, Call) and value.operation in OPERATIONS_IN_KEYS:
+        return _plain(dataclasses.replace(value, operation=OPERATIONS_IN_KEYS[value.operation]))
     if dataclasses.is_dataclass(value):
         fields = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
         given = {field.name: _plain(x) for field, x in fields if not _is_default(x, field.default)}

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clarinet.errors import InputError
-from clarinet.kernels.builder import Emitter
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand
+from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit
-from clarinet.kernels.operands import Operand
-from clarinet.kernels.units import Unit
 from clarinet.opencl import Hardware
 from clarinet.runtime.tuning.file import Level, Result, TuningFile, cached_file, thoroughness
 from clarinet.runtime.tuning.search import search
+from clarinet.runtime.tuning.spellings import in_present_words
 from clarinet.runtime.tuning.tasks import Task
 from clarinet.runtime.tuning.trials import Bench, launch_seconds
 
@@ -54,7 +55,7 @@ class Tuner:
         task = Task(unit, inputs, output, emitter.profile, emitter.variable_extents)
         if result := self._results.get(task.key):
             self.used[task.key] = result
-        variant = task.variant(result["decisions"] if result else {})
+        variant = task.variant(in_present_words(result["decisions"]) if result else {})
         emitter.launches += variant.launches
         has_choices = any(len(candidates) > 1 for candidates in variant.questions.values())
         reached = result["level"] if result else "none"

@@ -9,7 +9,7 @@ from typing import Any
 
 from clarinet.cache import cache_directory
 from clarinet.errors import InputError
-from clarinet.kernels.builder import Launch
+from clarinet.kernels.codegen.emitter import Launch
 from clarinet.opencl import BinaryCache
 from clarinet.runtime.device import DeviceLike, choose_device
 from clarinet.runtime.planner import kernel_sources
@@ -50,7 +50,7 @@ def export_cache(
     names: dict[str, str] = {}
     for _, schedule, _ in recording.recorder.compiled:
         launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
-        names |= kernel_sources(launches, schedule.relay)
+        names |= kernel_sources(launches, schedule.persistent)
     hardware, tuning = recording.hardware, dict(recording.recorder.tuning_results)
     programs = hardware.open().programs
     cache = cache_file.CacheFile(

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from clarinet.frontends.model import Model, TensorInfo
-from clarinet.kernels.builder import Launch
-from clarinet.kernels.sources import prelude
+from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.rendering import prelude
 from clarinet.runtime.memory import largest_live_set, lifetimes, plan_memory
 from clarinet.runtime.recorder import Record
 from clarinet.runtime.schedule import HostStep, Step

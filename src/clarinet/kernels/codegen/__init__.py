@@ -1,0 +1,1 @@
+"""Writing OpenCL C: what every kernel is built with, whatever it computes."""

@@ -1,0 +1,208 @@
+"""From a template and its operands to a launch."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from clarinet.ir import limits
+from clarinet.ir.node import current_names
+from clarinet.ir.types import FLOAT16, DType, Shape, ceil_div, round_up
+from clarinet.kernels.codegen.accessors import Accessor, Rows
+from clarinet.kernels.codegen.emitter import (
+    LONGEST_SHORT_ROW,
+    Emitter,
+    Launch,
+)
+from clarinet.kernels.codegen.epilogues import Epilogue, Output
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.codegen.parameters import Parameters
+from clarinet.kernels.codegen.peephole import with_peepholes
+from clarinet.kernels.codegen.rendering import kernel_kind, rendered_kernel, unravel
+from clarinet.kernels.codegen.signature import Parameter, Signature
+
+_VECTORS_IN_A_RUN, _VECTORS_IN_A_SHORT_ROW = 16, 4
+
+
+class KernelBuilder:
+    def __init__(self, emitter: Emitter, *, rows_are_fixed: bool = False) -> None:
+        """Rows are fixed if they run over channels, which are the same for every input."""
+        self._emitter = emitter
+        self._rows = Rows.FIXED
+        if emitter.variable_extents and not rows_are_fixed:
+            splits = emitter.profile.splits_unaligned_vectors
+            self._rows = Rows.ANY_BUT_ALIGNED_IS_FASTER if splits else Rows.ANY
+        self.parameters = Parameters()
+        self._extents: dict[str, int] = {}
+        self._variables: dict[str, Hashable] = {}
+        self._grid: str | None = None
+
+    def extent(self, name: str, value: int) -> str:
+        """Declare a variable of the kernel that may differ from one input shape to the next."""
+        self._extents[name] = value
+        return name
+
+    def extents(self, prefix: str, values: Sequence[int]) -> list[str]:
+        return [self.extent(f"{prefix}{axis}", value) for axis, value in enumerate(values)]
+
+    def input(
+        self,
+        name: str,
+        operand: Operand,
+        width: int = 1,
+        widened: DType | None = None,
+        *,
+        is_padded: bool = False,
+        is_shifted: bool = False,
+    ) -> Accessor:
+        """Make `operand` available to the template; with `widened`, its loads give that type.
+
+        If it `is_padded`, its rows are whole vectors for every shape. If it `is_shifted`, vectors
+        are read from anywhere.
+        """
+        rows = Rows.FIXED if is_padded else self._rows
+        if is_shifted and rows != Rows.FIXED:
+            rows = Rows.ANY
+        may_align = not self._emitter.profile.reads_in_place and not is_shifted
+        accessor = Accessor.declare(name, operand, width, self.extent, rows, widened, may_align)
+        return self._add(name, operand, "const ", accessor)
+
+    def scratch(self, name: str, operand: Operand) -> None:
+        """Memory that the kernel both writes and reads."""
+        self._add(name, operand, "", Accessor.declare(name, operand, 1, self.extent))
+
+    def epilogue(self, name: str, result: Result, width: int) -> Epilogue:
+        """That of `result`, for a value that the kernel goes on with and does not store."""
+        result = with_peepholes(result)
+        operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
+        table = self.input(f"{name}_table", result.table) if result.table else None
+        epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width, table)
+        return epilogue
+
+    def destination(
+        self, name: str, operand: Operand, width: int, *, is_shifted: bool = False
+    ) -> Accessor:
+        """An output without an epilogue."""
+        accessor = Accessor.declare(
+            name, operand, width, self.extent, self._rows, may_align=not is_shifted
+        )
+        if operand.dtype == FLOAT16 and (flag := self._emitter.overflow_flags.flag_for(operand)):
+            accessor = replace(accessor, overflow_flag=self.flag(f"{name}_overflow", flag))
+        return self._add(name, operand, "", accessor)
+
+    def flag(self, name: str, flag: Operand) -> str:
+        """The address of `flag`, in the kernel."""
+        self.parameters.add(name, "uchar", flag)
+        return f"{name} + {name}_offset"
+
+    def output(self, result: Result, width: int = 1, name: str = "out") -> Output:
+        epilogue = self.epilogue(f"{name}_in", result, width)
+        destination = self.destination(name, result.destination, width)
+        output = self._variables[name] = Output(destination, epilogue)
+        return output
+
+    def grid(self, *axes: tuple[str, int, int]) -> int:
+        """Give each work-item a point of a grid, and return their number.
+
+        An axis is a coordinate's name, its extent and its step; the last varies fastest. The
+        template declares the coordinates with ``{{ coordinates }}``.
+        """
+        counts = [ceil_div(extent, step) for _, extent, step in axes]
+        total = math.prod(counts)
+        names = [name for name, _, _ in axes]
+        radices = [
+            self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
+        ]
+        points = unravel("id", names, radices, [step for _, _, step in axes])
+        self._grid = f"if (id >= {self.extent('items', total)}) return;\n{points}"
+        return total
+
+    def cover(self, shape: Shape, width: int) -> int:
+        """A grid for templates that make one vector after another, at coordinates o0, o1 and so on.
+
+        They put ``{{ each_vector }}`` before their body. On a CPU that is a loop, so that not
+        every vector has to find its coordinates by division.
+        """
+        steps, emitter = [*[1] * (len(shape) - 1), width], self._emitter
+        runs, loops = steps.copy(), []
+        if emitter.profile.runs_items_in_turn:
+            longest = (
+                LONGEST_SHORT_ROW if emitter.variable_extents else _VECTORS_IN_A_SHORT_ROW * width
+            )
+            if len(shape) > 1 and shape[-1] <= longest:
+                runs[-2:] = _VECTORS_IN_A_RUN, round_up(shape[-1], width)
+            else:
+                runs[-1] *= _VECTORS_IN_A_RUN
+        axes = []
+        for i, (extent, step, run) in enumerate(zip(shape, steps, runs, strict=True)):
+            axes.append((f"first{i}" if run > step else f"o{i}", extent, run))
+            if run > step:
+                end = f"min(first{i} + {run}, {self.extent(f'end{i}', extent)})"
+                loops.append(f"for (int o{i} = first{i}; o{i} < {end}; o{i} += {step})")
+        self._variables["each_vector"] = "\n".join(["#pragma nounroll"] * bool(loops) + loops)
+        return self.grid(*axes)
+
+    def cover_output(self, result: Result, width: int) -> int:
+        self.output(result, width)
+        return self.cover(result.shape, width)
+
+    def launch(
+        self,
+        template: str,
+        work_items: int,
+        group_size: int = 0,
+        *,
+        has_independent_items: bool = False,
+        **variables: Hashable,
+    ) -> None:
+        """Work-items are independent if they know only ``{{ work_item }}``, as those of a grid do.
+
+        Such a kernel is written as a routine on a device that has a persistent kernel.
+        """
+        profile, kind = self._emitter.profile, kernel_kind(template)
+        group_size = min(group_size or self._free_group_size(kind), profile.max_group_size)
+        arguments = self._extents if self._emitter.variable_extents else {}
+        constants = {} if self._emitter.variable_extents else self._extents
+        # The places in a bundle are part of the source, and would differ from shape to shape.
+        cheap_buffers = math.inf if self._emitter.variable_extents else profile.cheap_buffers
+        pointers, memory, aliases = self.parameters.declare(cheap_buffers)
+        # Padded copies and partial sums are larger than any of the model's own tensors.
+        sizes = [work_items, *(x.storage.size for x in memory), *map(abs, self._extents.values())]
+        limits.check(max(sizes), limits.MOST_ELEMENTS, f"elements for a {kind} kernel")
+        declarations = [f"const int {name} = {n};" for name, n in constants.items()]
+        is_routine = profile.has_persistent_kernel and (has_independent_items or bool(self._grid))
+        signature = Signature(
+            (*pointers, *(Parameter("const int", name) for name in arguments)),
+            group_size if profile.declare_group_size else None,
+            is_routine,
+        )
+        named = {
+            "constants": "\n".join(declarations + aliases),
+            "work_item": signature.work_item,
+            "coordinates": self._grid and f"const int id = {signature.work_item};\n{self._grid}",
+            "group_size": group_size,
+        }
+        name, source, routine = rendered_kernel(
+            template, profile, signature, **named, **self._variables, **variables
+        )
+        launch = Launch(
+            name,
+            source,
+            round_up(work_items, group_size),
+            group_size,
+            tuple(memory),
+            tuple(arguments.values()),
+            current_names(),
+            routine,
+        )
+        self._emitter.launches.append(launch)
+
+    def _free_group_size(self, kind: str) -> int:
+        usual = self._emitter.profile.group_size
+        if self._grid is None:  # Only a plain grid runs in groups of any size.
+            return usual
+        return self._emitter.choose(f"{kind} group size", [usual, usual // 2, usual // 4])
+
+    def _add(self, name: str, operand: Operand, qualifier: str, accessor: Accessor) -> Accessor:
+        self._variables[name] = accessor
+        self.parameters.add(name, qualifier + accessor.element, operand)
+        return accessor

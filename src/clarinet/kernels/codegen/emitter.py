@@ -1,0 +1,94 @@
+"""The emitter: it collects a graph's launches, and is where a tuner steps in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from clarinet.ir.node import Precision
+from clarinet.kernels.codegen.operands import Storage
+from clarinet.kernels.codegen.overflow import OverflowFlags
+from clarinet.kernels.codegen.parameters import Pointer
+from clarinet.kernels.targets.profile import Profile
+
+T = TypeVar("T")
+
+# Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
+LONGEST_SHORT_ROW = 4
+_FLOATS_IN_A_LINE = 16
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel that takes a buffer and an offset for each of `memory`, and then `extents`."""
+
+    name: str
+    """The template's name and a digest of the source, so that equal kernels are built once."""
+    source: str
+    work_items: int
+    group_size: int
+    memory: tuple[Pointer, ...]
+    extents: tuple[int, ...]
+    node_names: tuple[str, ...]
+    routine: str | None = None
+    """Its body as a function of a work-item's number, if it is to run in a persistent kernel."""
+
+    @property
+    def storages(self) -> list[Storage]:
+        return [pointer.storage for pointer in self.memory]
+
+
+@dataclass
+class Emitter:
+    """Collects the launches for a graph.
+
+    With `variable_extents`, sizes and strides reach the kernels as arguments and not as constants.
+    They are a little slower, but serve other shapes too.
+    """
+
+    profile: Profile
+    variable_extents: bool = False
+    precision: Precision = "fp32"
+    """That of the unit which is being emitted."""
+    overflow_flags: OverflowFlags = field(default_factory=OverflowFlags)
+    """Which flags that unit raises when it overflows half."""
+    launches: list[Launch] = field(default_factory=list)
+    decisions: dict[str, str] = field(default_factory=dict)
+    """For the unit that is being emitted, the candidate that a tuner has picked for a question."""
+    questions: dict[str, list[str]] = field(default_factory=dict)
+    """What `choose` has been asked, with the candidates, for a tuner to read and to clear."""
+
+    def choose(self, question: str, candidates: Sequence[T]) -> T:
+        """One of `candidates`, which all compute the same: the first, unless a tuner knows better.
+
+        The most promising come first. A candidate's `str` names it in tuning files.
+        """
+        by_name = {str(candidate): candidate for candidate in candidates}
+        self.questions[question] = list(by_name)
+        return by_name.get(self.decisions.get(question, ""), candidates[0])
+
+    def at(self, precision: Precision, overflow_flags: OverflowFlags | None = None) -> "Emitter":
+        """One that adds to the same launches, for a unit of this precision."""
+        is_same = precision == self.precision and overflow_flags is None
+        return (
+            self
+            if is_same
+            else replace(
+                self, precision=precision, overflow_flags=overflow_flags or self.overflow_flags
+            )
+        )
+
+    def take(self) -> list[Launch]:
+        """The launches since the last call."""
+        taken, self.launches = self.launches, []
+        return taken
+
+    def vector_width(self, extent: int, *, is_fixed: bool = False) -> int:
+        """The width of vector in which to go along an axis, whose extent weights may fix."""
+        if self.variable_extents and not is_fixed and extent > LONGEST_SHORT_ROW:
+            return self.profile.vector_width
+        return min(self.profile.vector_width, 1 << max(extent - 1, 0).bit_length())
+
+    def line_width(self, channels: int) -> int:
+        """The same for channels whose pixels lie far apart, where a CPU wants whole cache lines."""
+        is_whole = self.profile.runs_items_in_turn and channels % _FLOATS_IN_A_LINE == 0
+        return _FLOATS_IN_A_LINE if is_whole else self.vector_width(channels, is_fixed=True)

@@ -1,0 +1,62 @@
+"""Fused maps: a template hands over a value, and gets the source that finishes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clarinet.ir.expression import Expression
+from clarinet.kernels.codegen import printing
+from clarinet.kernels.codegen.accessors import Accessor
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """The maps that were fused into a kernel, and their further operands."""
+
+    expression: Expression
+    operands: tuple[Accessor, ...]
+    width: int
+    table: Accessor | None = None
+    """What the expression fetches from, if it does."""
+
+    @property
+    def is_short(self) -> bool:
+        """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
+        return len(self.expression.terms) <= 10
+
+    def apply(self, value: str | None, *coordinates: str, then: str) -> str:
+        """A block that computes `result` from `value`, and ends with the statements `then`."""
+        arguments = [value] if value else []
+        arguments += [operand.load(*coordinates) for operand in self.operands]
+        return self.on(arguments, then=then)
+
+    def on(self, arguments: Sequence[str], *, then: str) -> str:
+        """The same for all of its arguments, wherever they come from."""
+        lines = printing.statements(self.expression, arguments, self.width, self._fetch)
+        # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
+        exact = [] if self.expression.is_approximate else ["#pragma OPENCL FP_CONTRACT OFF"]
+        return "\n".join(["{", *exact, *lines, then, "}"])
+
+    def _fetch(self, places: str) -> str:
+        assert self.table is not None
+        lanes = [self.table.load(printing.lane(places, i, self.width)) for i in range(self.width)]
+        return printing.joined(printing.register_type(self.table.dtype, self.width), lanes)
+
+
+@dataclass(frozen=True)
+class Output:
+    """Finishes a kernel's values: the fused epilogue, then the store."""
+
+    _destination: Accessor
+    _epilogue: Epilogue
+
+    @property
+    def width(self) -> int:
+        return self._destination.width
+
+    @property
+    def is_short(self) -> bool:
+        return self._epilogue.is_short
+
+    def store(self, value: str | None, *coordinates: str) -> str:
+        stores = "\n".join(self._destination.store("result", *coordinates))
+        return self._epilogue.apply(value, *coordinates, then=stores)

@@ -1,0 +1,100 @@
+"""How a kernel comes by the memory of its operands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from clarinet.ir.primitives import Primitive
+from clarinet.ir.tensor import apply
+from clarinet.ir.types import UINT8, Array, TensorType, round_up
+from clarinet.kernels.codegen.operands import ALIGNMENT, Operand, Storage
+from clarinet.kernels.codegen.signature import Parameter
+
+# Larger constants keep buffers of their own, which other plans and kernels can then share.
+_LARGEST_BUNDLED = 64 << 10
+
+
+class Pointer(NamedTuple):
+    storage: Storage
+    itemsize: int
+    first_element: int
+
+
+class _Use(NamedTuple):
+    name: str
+    type: str
+    pointer: Pointer
+
+
+@dataclass(frozen=True)
+class _Bundle(Primitive):
+    """The bytes of its inputs, each at the start of so many."""
+
+    sizes: tuple[int, ...]
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [TensorType((sum(self.sizes),), UINT8)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        parts = (x.tobytes().ljust(n, b"\0") for x, n in zip(inputs, self.sizes, strict=True))
+        return [np.frombuffer(b"".join(parts), UINT8)]
+
+
+@dataclass
+class Parameters:
+    """Gives each operand a pointer, `name`, and an offset from that, `name`_offset."""
+
+    _uses: list[_Use] = field(default_factory=list)
+    _local: dict[Storage, str] = field(default_factory=dict)
+
+    def add(self, name: str, type: str, operand: Operand) -> None:
+        innermost = operand.index_map
+        while innermost.base is not None:
+            innermost = innermost.base
+        pointer = Pointer(operand.storage, operand.dtype.itemsize, innermost.offset)
+        self._uses.append(_Use(name, type, pointer))
+
+    def keep_local(self, storage: Storage) -> None:
+        """`storage` exists only in the work-group's local memory."""
+        self._local[storage] = f"kept{len(self._local)}"
+
+    def declare(self, cheap_buffers: float) -> tuple[list[Parameter], list[Pointer], list[str]]:
+        """The parameters, the memory for each, and the statements that make the other pointers.
+
+        With more than `cheap_buffers`, small constants are bundled into one.
+        """
+        passed = [use for use in self._uses if use.pointer.storage not in self._local]
+        statements = [f"local long {name}[{x.nbytes // 8 + 1}];" for x, name in self._local.items()]
+        for use in self._uses:
+            if kept := self._local.get(use.pointer.storage):
+                statements.append(_alias(use, "local", kept))
+
+        small = [use for use in passed if _is_small_constant(use.pointer.storage)]
+        if len(passed) > cheap_buffers and len(small) > 1:
+            storages = [use.pointer.storage for use in small]
+            sizes = tuple(round_up(x.nbytes, ALIGNMENT) for x in storages)
+            bundle = apply(_Bundle(sizes), *(x.content for x in storages if x.content is not None))
+            passed = [use for use in passed if use not in small]
+            pointer = Pointer(Storage(bundle.size, UINT8, bundle), 1, 0)
+            passed.append(_Use("bundle", "const uchar", pointer))
+            for i, use in enumerate(small):
+                statements.append(_alias(use, "global", f"bundle + {sum(sizes[:i])}"))
+        parameters = []
+        for name, type, _ in passed:
+            parameters.append(Parameter(f"global {type} *restrict", name))
+            parameters.append(Parameter("const int", f"{name}_offset"))
+        return parameters, [use.pointer for use in passed], statements
+
+
+def _is_small_constant(storage: Storage) -> bool:
+    return storage.content is not None and storage.nbytes <= _LARGEST_BUNDLED
+
+
+def _alias(use: _Use, space: str, address: str) -> str:
+    type = f"{space} {use.type} *"
+    return (
+        f"{type}{use.name} = ({type})({address});\n"
+        f"const int {use.name}_offset = {use.pointer.first_element};"
+    )

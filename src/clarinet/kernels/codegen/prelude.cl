@@ -1,0 +1,73 @@
+// What every program starts with.
+
+% if profile.has_avx512
+%   include "targets/pocl_avx512.cl"
+% endif
+
+% if profile.inline_builtins
+%   include "targets/pocl_builtins.cl"
+% else
+#define at_least(x, bound) ((x) < (bound) ? (bound) : (x))
+#define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
+#define larger_or_number fmax
+#define atomic_read(pointer) atomic_or(pointer, 0)
+#define sigmoid(x) (1.0f / (1.0f + exp(-(x))))
+
+// The product over 2^31, rounded: its high half, doubled, and the top two bits of its low half.
+%   for width in (1, 2, 4, 8, 16)
+%     set I, U = vector("int", width), vector("uint", width)
+static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
+{
+    return as_{{ I }}(as_{{ U }}(mul_hi(a, b)) * 2 + (((as_{{ U }}(a) * as_{{ U }}(b) >> 30) + 1) >> 1));
+}
+%   endfor
+% endif
+
+% if profile.needs_aligned_halves
+%   include "targets/pocl_unaligned_halves.cl"
+% endif
+
+% if profile.has_persistent_kernel
+// Whether another core brings `counter` to `goal` within so many looks, each some 30 ns apart.
+static inline bool reaches(global int *counter, int goal, int looks)
+{
+    while (__atomic_load_n(counter, __ATOMIC_ACQUIRE) != goal) {
+        if (--looks == 0) return false;
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#else
+        for (volatile int i = 0; i < 16; i++) {}
+#endif
+    }
+    return true;
+}
+% endif
+
+% include "codegen/half_range.cl"
+
+// The position inside an axis of `extent` that stands for `at`.
+static inline int clamped(int at, int extent) { return min(max(at, 0), extent - 1); }
+static inline int reflected(int at, int extent)
+{
+    const int period = max(2 * (extent - 1), 1);
+    at = max(at, -at);
+    if (at > period) at %= period;
+    return min(at, period - at);
+}
+
+// The error function to within 4e-5, as the tanh of a polynomial that is fitted from -4 to 4.
+#define approximate_erf(x) approximate_erf_with_square(x, fmin((x) * (x), 16.0f))
+#define approximate_erf_with_square(x, square) \
+    (1.0f - 2.0f * native_recip(1.0f + native_exp((x) * (2.256284f + square * (0.208162f - 0.003573f * square)))))
+
+% for dot in (profile.dot_product.with_wider if profile.dot_product else ())
+{{ dot.source() }}
+% endfor
+
+% if profile.has_tensor_cores
+%   include "targets/nvidia_tensor_cores.cl"
+% endif
+
+% if profile.has_half_arithmetic
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+% endif

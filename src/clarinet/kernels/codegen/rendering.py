@@ -1,0 +1,124 @@
+"""OpenCL C from the templates."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import jinja2
+from jinja2.bccache import Bucket
+
+from clarinet.cache import cache_directory, read_checked, with_digest, write_whole
+from clarinet.kernels.codegen import printing
+from clarinet.kernels.codegen.signature import Signature
+from clarinet.kernels.targets.profile import Profile
+
+NAME = "KERNEL_NAME"
+"""Stands for a kernel's name in its source, until the source has given it one."""
+
+
+# A template takes about a millisecond, and with variable extents the result is mostly an old one.
+@functools.lru_cache(maxsize=2048, typed=True)
+def rendered_kernel(
+    template: str, profile: Profile, signature: Signature, /, **variables: Hashable
+) -> tuple[str, str, str | None]:
+    """Its name, its source, and the part of that which is its routine, if it is written as one."""
+    name, source = rendered(template, profile, signature=signature.of_body(NAME), **variables)
+    if not signature.is_routine:
+        return name, source, None
+    return name, f"{source}\n{_indented(signature.calling_kernel(name))}", source
+
+
+def rendered(template: str, profile: Profile, /, **variables: Hashable) -> tuple[str, str]:
+    """The kernel's name and its source."""
+    source = _indented(_template(template).render(**variables))
+    digest = hashlib.sha256((prelude(profile) + source).encode()).hexdigest()
+    name = f"{kernel_kind(template)}_{digest[:16]}"
+    return name, source.replace(NAME, name)
+
+
+def kernel_kind(template: str) -> str:
+    """What its kernels' names start with. A template goes by its path within `kernels`."""
+    return template.rpartition("/")[2].removesuffix(".cl")
+
+
+def unravel(
+    index: str, names: Sequence[str], radices: Sequence[object], steps: Sequence[int] = ()
+) -> str:
+    """Declare `names` as the digits of `index`; `radices` has the extents of all but the first."""
+    lines = []
+    for i, name in enumerate(names):
+        digit = "".join(f" / {radix}" for radix in reversed(radices[i:]))
+        digit += f" % {radices[i - 1]}" if i else ""
+        scale = f" * {steps[i]}" if steps and steps[i] > 1 else ""
+        # Unsigned, because a signed division has to allow for negative numbers.
+        lines.append(f"const int {name} = {'(uint)' if digit else ''}{index}{digit}{scale};")
+    return "\n".join(lines)
+
+
+@functools.cache
+def prelude(profile: Profile) -> str:
+    """The source that has to precede the kernels of a program."""
+    return _template("codegen/prelude.cl").render(profile=profile)
+
+
+def fragment(template: str) -> str:
+    """The source of a template that has no variables."""
+    return _template(template).render()
+
+
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling them would be a fifth of a warm start. Jinja tells if one is out of date."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        if content := read_checked(self._path(bucket)):
+            bucket.bytecode_from_string(content)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            write_whole(self._path(bucket), with_digest(bucket.bytecode_to_string()))
+
+    def _path(self, bucket: Bucket) -> Path:
+        return cache_directory() / "templates-v1" / f"{bucket.key}-{sys.implementation.cache_tag}"
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
+        undefined=jinja2.StrictUndefined,
+        line_statement_prefix="%",
+        keep_trailing_newline=True,
+        finalize=lambda value: value.strip() if isinstance(value, str) else value,
+        bytecode_cache=_CompiledTemplates(),
+        auto_reload=False,
+    )
+    environment.globals.update(
+        combination=printing.combination,
+        lane=printing.lane,
+        numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
+        operation=printing.operation,
+        register_type=printing.register_type,
+        unravel=unravel,
+        vector=printing.vector,
+    )
+    return environment
+
+
+def _template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+def _indented(source: str) -> str:
+    """Lay generated code out by its braces, for whoever has to read it."""
+    lines, depth = [""], 0
+    for line in map(str.strip, source.splitlines()):
+        if line:
+            depth -= line[0] == "}"
+            lines.append("    " * (depth + lines[-1].endswith((",", "("))) + line)
+            depth += line[-1] == "{"
+        elif lines[-1] and lines[-1][-1] != "{":
+            lines.append("")
+    return "\n".join(lines[1:]) + "\n"

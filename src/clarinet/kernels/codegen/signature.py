@@ -1,0 +1,39 @@
+"""How a template's body is entered: as a kernel, or as a routine of the persistent kernel."""
+
+from typing import NamedTuple
+
+
+class Parameter(NamedTuple):
+    type: str
+    name: str
+
+
+class Signature(NamedTuple):
+    parameters: tuple[Parameter, ...]
+    group_size: int | None
+    """What to tell the compiler, if anything."""
+    is_routine: bool
+
+    @property
+    def work_item(self) -> str:
+        """The expression for the work-item's number."""
+        return "work_item" if self.is_routine else "get_global_id(0)"
+
+    def of_body(self, name: str) -> str:
+        if not self.is_routine:
+            return self._of_kernel(name)
+        qualifiers = "static inline __attribute__((always_inline))"
+        return f"{qualifiers} void routine_{name}(const int work_item,\n{self._declarations})"
+
+    def calling_kernel(self, name: str) -> str:
+        """For launching a routine by itself."""
+        arguments = ", ".join(["get_global_id(0)", *(x.name for x in self.parameters)])
+        return f"{self._of_kernel(name)}\n{{\nroutine_{name}({arguments});\n}}"
+
+    def _of_kernel(self, name: str) -> str:
+        attribute = f"__attribute__((reqd_work_group_size({self.group_size}, 1, 1)))\n"
+        return f"{attribute if self.group_size else ''}kernel void {name}(\n{self._declarations})"
+
+    @property
+    def _declarations(self) -> str:
+        return ",\n".join(f"{type} {name}" for type, name in self.parameters)

@@ -1,0 +1,1 @@
+"""Which nodes share a kernel, beyond a producer and its epilogue."""

@@ -1,0 +1,73 @@
+"""Units: the nodes whose kernels are chosen together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from clarinet.ir.node import Node
+from clarinet.ir.primitives import Fused, Map, Primitive, View
+from clarinet.ir.tensor import Tensor
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.codegen.overflow import OverflowFlags
+from clarinet.kernels.ops.part import Part
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One node, or several that may share kernels. Only the last is read from outside."""
+
+    nodes: tuple[Node, ...]
+    try_to_emit: Callable[..., bool] | None = None
+    """Takes an emitter and the parts. Returns False if they are better off one by one."""
+    flags: Mapping[Node, Operand] = field(default_factory=dict)
+    """Of the nodes that may overflow half."""
+    is_final: bool = False
+    """Whether its result is only an output of the graph, where an overflow is rightly infinite."""
+
+    @cached_property
+    def inputs(self) -> list[Tensor]:
+        inner = {node.outputs[0] for node in self.nodes}
+        return [x for node in self.nodes for x in node.inputs if x not in inner]
+
+    @property
+    def output(self) -> Tensor:
+        return self.nodes[-1].outputs[0]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for node in self.nodes for name in node.names)
+
+    def parts(self, inputs: Sequence[Operand], output: Operand) -> dict[Node, "Part"]:
+        """Its nodes but the views, as kernels see them. What lies between gets fresh storage."""
+        places = dict(zip(self.inputs, inputs, strict=True)) | {self.output: output}
+        parts = {}
+        for node in self.nodes:
+            (y,), operands = node.outputs, [places[x] for x in node.inputs]
+            if isinstance(node.primitive, View):
+                places[y] = operands[0].through(node.primitive.index_map)
+            else:
+                place = places.setdefault(y, Operand.fresh(y.shape, y.dtype))
+                parts[node] = _part(node.primitive, operands, place)
+        return parts
+
+    def overflow_flags(self, parts: Mapping[Node, "Part"]) -> OverflowFlags | None:
+        """For the kernels that compute `parts`."""
+        flags = [self.flags[node] for node in parts if node in self.flags]
+        if not flags:
+            return None
+        by_destination = {
+            part.result.destination.storage: self.flags.get(node)
+            if not (self.is_final and node is self.nodes[-1])
+            else None
+            for node, part in parts.items()
+        }
+        return OverflowFlags(by_destination, flags[-1])
+
+
+def _part(primitive: Primitive, inputs: list[Operand], output: Operand) -> Part:
+    match primitive:
+        case Map(expression):
+            return Part(None, [], Result(output, expression, tuple(inputs)))
+        case Fused(producer, arity, epilogue):
+            return Part(producer, inputs[:arity], Result(output, epilogue, tuple(inputs[arity:])))
+    return Part(primitive, inputs, Result.plain(output))

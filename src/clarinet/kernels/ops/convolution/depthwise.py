@@ -1,0 +1,108 @@
+"""Depthwise convolution, with register tiles along a row."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.primitives import Convolution
+from clarinet.ir.types import INT16, INT32, Shape, ceil_div
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm.packing import pack_columns
+from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+from clarinet.kernels.ops.window.sliding import declare_window, pixel_axes
+
+# The depthwise kernel unrolls the window's last axis.
+_WIDEST_DEPTHWISE_WINDOW = 32
+_DEPTHWISE_TILES = (4, 2, 7, 1)
+_MOST_PIXELS = 8
+
+
+def is_depthwise(convolution: Convolution, channels: int) -> bool:
+    return (
+        convolution.groups == channels > 1
+        and convolution.window.size[-1] <= _WIDEST_DEPTHWISE_WINDOW
+    )
+
+
+def emit_depthwise(
+    emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
+) -> None:
+    tile = min(emitter.choose("pixels in an item", _tiles(emitter, result)), result.shape[-2])
+    kernel = KernelBuilder(emitter, rows_are_fixed=True)
+    kernel.output(result, emitter.vector_width(result.shape[-1], is_fixed=True))
+    launch_depthwise(
+        emitter, kernel, "ops/convolution/depthwise.cl", convolution, inputs, result.shape, tile
+    )
+
+
+def launch_depthwise(
+    emitter: Emitter,
+    kernel: KernelBuilder,
+    template: str,
+    convolution: Convolution,
+    inputs: Sequence[Operand],
+    shape: Shape,
+    tile: int,
+    **variables: Hashable,
+) -> None:
+    """A template that calls the macro in depthwise_sums.cl, for an output of `shape`."""
+    x, weights = with_contiguous_rows(emitter, inputs[0]), inputs[1]
+    window, filters = convolution.window, shape[-1]
+    # With several filters for each channel, the input repeats its channels to match.
+    repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
+    x = x.through(repeated).reshaped(*x.shape[:-1], filters)
+    width = emitter.vector_width(filters, is_fixed=True)
+    by_tap = weights.reshaped(1, filters, math.prod(window.size)).transposed(0, 2, 1)
+    packed = pack_columns(emitter, by_tap, width)
+
+    # Which outputs of a tile each input along the last axis feeds, and through which taps.
+    feeds = defaultdict(list)
+    for output in range(tile):
+        for tap in range(window.size[-1]):
+            feeds[output * window.stride[-1] + tap * window.dilation[-1]].append((output, tap))
+
+    kernel.input(
+        "weights", packed.reshaped(*window.size, packed.shape[-1]), width, convolution.sum_type
+    )
+    kernel.input("x", x, width, convolution.sum_type)
+    kernel.extent("row_length", shape[-2])
+    declare_window(kernel, window, x.shape[1:-1])
+    sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
+    # A dot product of pairs, of which one is zero, takes less time than a 32-bit multiplication.
+    pairs = (
+        dot.for_types(INT16, x.dtype, weights.dtype)
+        if dot and convolution.sum_type == INT32
+        else None
+    )
+    # A CPU would compute each address of a line anew, in case an int wraps round on the way.
+    pitch = x.index_map.stride(-2) if x.index_map.stride(-1) == 1 and x.shape[-2] > 1 else 0
+    if steps_along_lines := bool(sweeps and pitch and filters % width == 0):
+        kernel.extent("pixel_pitch", pitch or 0)
+    kernel.launch(
+        template,
+        kernel.grid(*pixel_axes(shape, tile), *[("channel", filters, width)] * (not sweeps)),
+        emitter.profile.tile_group_size if sweeps else 0,
+        sweeps_channels=sweeps,
+        steps_along_lines=steps_along_lines,
+        channels=filters,
+        window=window,
+        fill=convolution.fill,
+        dot_product=pairs,
+        tile=tile,
+        feeds=tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
+        **variables,
+    )
+
+
+def equal_tile(row: int, most: int) -> int:
+    """The length of the fewest equal tiles of at most so many pixels that cover a row."""
+    return ceil_div(row, ceil_div(row, most))
+
+
+def _tiles(emitter: Emitter, result: Result) -> list[int]:
+    if not emitter.profile.runs_items_in_turn or emitter.variable_extents:
+        return [*_DEPTHWISE_TILES]
+    return [equal_tile(result.shape[-2], _MOST_PIXELS), *_DEPTHWISE_TILES]

@@ -1,0 +1,99 @@
+"""Maps: an expression of operands that may lie in memory in any way."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.primitives import Lookup
+from clarinet.kernels.codegen.accessors import Accessor
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.epilogues import Epilogue
+from clarinet.kernels.codegen.operands import Operand, Result
+
+# A row up to this length is taken for a pixel's channels, or for those of two that share a colour.
+_LONGEST_PIXEL, _MOST_CHANNELS = 4, 8
+_FEWEST_PIXELS = 16
+# Channels up to this far apart are so in every image; those in planes are not.
+_LARGEST_FIXED_DISTANCE = 4
+
+
+def emit_map(emitter: Emitter, result: Result) -> None:
+    size = math.prod(result.shape)
+    flat = result.reshaped(size)
+    maps = [x.index_map for x in (flat.destination, *flat.operands)]
+    row = _longest_row(maps)
+    if 1 < row <= _LONGEST_PIXEL and all(x.base is None for x in maps):
+        for channels in range(row, _MOST_CHANNELS + 1, row):
+            if (pixels := _pixels_in_a_row(maps, channels)) >= _FEWEST_PIXELS:
+                _emit_pixels(emitter, result.reshaped(size // pixels // channels, pixels, channels))
+                return
+    kernel, result = KernelBuilder(emitter), result.reshaped(size // row, row)
+    kernel.output(result, width := emitter.vector_width(row))
+    kernel.launch("ops/elementwise/map.cl", kernel.cover(result.shape, width))
+
+
+def emit_lookup(
+    emitter: Emitter, lookup: Lookup, inputs: Sequence[Operand], result: Result
+) -> None:
+    *operands, table = inputs
+    expression = lookup.expression.then(result.epilogue, len(operands))
+    emit_map(emitter, Result(result.destination, expression, (*operands, *result.operands), table))
+
+
+def _longest_row(flat_maps: Iterable[IndexMap]) -> int:
+    """That along which each has a constant stride."""
+    return math.gcd(*(x.digits[-1].extent if x.digits else 1 for x in flat_maps))
+
+
+def _pixels_in_a_row(flat_maps: list[IndexMap], channels: int) -> int:
+    count, rest = divmod(flat_maps[0].size, channels)
+    if rest:
+        return 0
+    by_pixel = [x.reshaped((count, channels)) for x in flat_maps]
+    if any(x.base for x in by_pixel):
+        return 0
+    return _longest_row(IndexMap(x.axes[:1]) for x in by_pixel)
+
+
+def _emit_pixels(emitter: Emitter, result: Result) -> None:
+    """For (rows, pixels, channels). Vectors run along the pixels: channels would not fill them."""
+    rows, pixels, channels = result.shape
+    kernel, width = KernelBuilder(emitter), emitter.vector_width(pixels)
+
+    def channel(x: Operand, number: int) -> Operand:
+        return x.sliced([range(rows), range(pixels), range(number, number + 1)]).reshaped(
+            rows, pixels
+        )
+
+    def planes(accessor: Accessor, x: Operand) -> list[Accessor]:
+        distances = (channel(x, i).index_map.offset - x.index_map.offset for i in range(channels))
+        return [
+            accessor.moved(
+                n
+                if abs(n) <= _LARGEST_FIXED_DISTANCE
+                else kernel.extent(f"{accessor.name}_plane{i}", n)
+            )
+            for i, n in enumerate(distances)
+        ]
+
+    first = kernel.epilogue("in", result.rearranged(lambda x: channel(x, 0)), width)
+    by_operand = map(planes, first.operands, result.operands)
+    epilogues: list[Epilogue] = [replace(first, operands=x) for x in zip(*by_operand, strict=True)]
+
+    lines = result.destination.reshaped(rows, pixels * channels)
+    if is_interleaved := lines.index_map.stride(-1) == 1:
+        stores = [kernel.destination("out", lines, width)]
+    else:
+        stores = planes(
+            kernel.destination("out", channel(result.destination, 0), width), result.destination
+        )
+    kernel.extent("line_length", pixels * channels)
+    kernel.launch(
+        "ops/elementwise/map_pixels.cl",
+        kernel.cover((rows, pixels), width),
+        epilogues=tuple(epilogues),
+        stores=tuple(stores),
+        is_interleaved=is_interleaved,
+    )

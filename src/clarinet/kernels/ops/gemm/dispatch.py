@@ -1,0 +1,63 @@
+"""Which kernel computes a GEMM: tensor cores, GEMV, or tiles in local memory or in registers."""
+
+import math
+from collections.abc import Sequence
+
+from clarinet.ir.primitives import MatMul
+from clarinet.ir.tensor import Tensor, unview
+from clarinet.ir.types import round_up
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm.gemv import as_gemv, emit_gemv
+from clarinet.kernels.ops.gemm.local import schedule as local
+from clarinet.kernels.ops.gemm.packed_dot import with_packed_dot
+from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.gemm.registers.schedule import emit_with_registers, panel_shape
+from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
+
+
+def emit_matmul(
+    emitter: Emitter, matmul: MatMul, inputs: Sequence[Operand], result: Result
+) -> None:
+    a, b = inputs
+    emit_gemm(emitter, Gemm.of_matmul(matmul, a, b, result))
+
+
+def preferred_layouts(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tensor, Operand]]:
+    """Where a matrix product would like its operands computed, so that it need not copy them."""
+    layouts = []
+    if unview(a)[1].stride(-1) != 1:
+        layouts.append((a, Operand.fresh(a.shape, a.dtype)))
+    if b.is_constant or not b.size:
+        return layouts
+    *outer, columns = b.shape
+    if tensor_cores.element_type(emitter, a.dtype, b.dtype, None):
+        by_column = Operand.fresh((*outer[:-1], columns, outer[-1]), b.dtype)
+        layouts.append((b, by_column.transposed(*range(b.ndim - 2), b.ndim - 1, b.ndim - 2)))
+    else:
+        is_fixed = not emitter.variable_extents
+        block = math.lcm(4, math.prod(panel_shape(emitter, columns, is_fixed=is_fixed)))
+        padded = Operand.fresh((*outer, round_up(columns, block)), b.dtype)
+        layouts.append((b, padded.sliced([range(extent) for extent in b.shape])))
+    return layouts
+
+
+def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
+    element = tensor_cores.element_type(emitter, gemm.x.dtype, gemm.weights.dtype, gemm.sum_type)
+    if element and gemm.depth:
+        tile = emitter.choose(
+            "tensor cores", [*tensor_cores.tiles(emitter.profile, gemm, element), "plain"]
+        )
+        if isinstance(tile, tensor_cores.Tile):
+            tensor_cores.emit_with_tensor_cores(emitter, gemm, element, tile)
+            return
+    if product := as_gemv(emitter, gemm):
+        emit_gemv(emitter, product)
+        return
+    gemm = with_packed_dot(emitter, gemm)
+    tilings = local.tilings(emitter.profile, gemm) if emitter.profile.schedule == "local" else []
+    schedule = emitter.choose("schedule", [*tilings, "registers"])
+    if isinstance(schedule, local.Tiling):
+        local.emit_with_local_memory(emitter, gemm, *schedule)
+    else:
+        emit_with_registers(emitter, gemm)

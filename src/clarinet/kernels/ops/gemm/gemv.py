@@ -1,0 +1,36 @@
+"""GEMV, for where the matrix lies row by row and packing it would cost as much."""
+
+from dataclasses import replace
+
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.ops.gemm.problem import Gemm
+
+_ROWS_IN_AN_ITEM = 8
+
+
+def as_gemv(emitter: Emitter, gemm: Gemm) -> Gemm | None:
+    """`gemm`, transposed if need be, if this kernel suits it."""
+    if emitter.profile.schedule != "registers" or gemm.window.size or gemm.sum_type:
+        return None
+    if gemm.rows == 1 < gemm.columns and gemm.weights.storage.content is None:
+        x, weights = (y.transposed(0, 2, 1) for y in (gemm.weights, gemm.x))
+        result = gemm.result.rearranged(lambda y: y.transposed(0, 2, 1))
+        gemm = replace(gemm, x=x, weights=weights, result=result)
+    is_long = gemm.depth >= 2 * emitter.profile.vector_width and gemm.x.dtype.kind == "f"
+    return gemm if gemm.columns == 1 and is_long and gemm.x.index_map.stride(2) == 1 else None
+
+
+def emit_gemv(emitter: Emitter, gemm: Gemm) -> None:
+    kernel, width = KernelBuilder(emitter), emitter.profile.vector_width
+    kernel.input("matrix", gemm.x, width)
+    kernel.input("factors", gemm.weights.reshaped(gemm.groups, gemm.depth), width)
+    kernel.output(gemm.result.reshaped(gemm.groups, gemm.rows))
+    kernel.extent("rows", gemm.rows)
+    kernel.extent("depth", gemm.depth)
+    kernel.launch(
+        "ops/gemm/gemv.cl",
+        kernel.grid(("group", gemm.groups, 1), ("first_row", gemm.rows, _ROWS_IN_AN_ITEM)),
+        emitter.profile.tile_group_size,
+        tile_rows=_ROWS_IN_AN_ITEM,
+    )

@@ -1,0 +1,1 @@
+"""The GEMM with tiles in local memory and split-K, for desktop GPUs."""

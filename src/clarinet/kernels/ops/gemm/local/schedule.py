@@ -1,0 +1,131 @@
+"""Choosing a tile and a split of the depth by a cost model, and launching the kernel."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clarinet.ir.primitives import Reduce
+from clarinet.ir.types import ceil_div, compute_type, round_up
+from clarinet.kernels.codegen import printing
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm.packing import in_whole_blocks
+from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+from clarinet.kernels.ops.reduction.reduce import emit_reduce
+from clarinet.kernels.targets.profile import Profile
+
+
+@dataclass(frozen=True)
+class Tile:
+    """What a work-group computes, how deep it steps, and what each of its work-items computes."""
+
+    rows: int
+    columns: int
+    depth: int
+    item_rows: int
+    item_columns: int
+    efficiency: float
+    """The fraction of a compute unit's multipliers that the inner loop keeps busy."""
+
+    @property
+    def items_down(self) -> int:
+        return self.rows // self.item_rows
+
+    @property
+    def items_across(self) -> int:
+        return self.columns // self.item_columns
+
+    @property
+    def group_size(self) -> int:
+        return self.items_down * self.items_across
+
+    def fits(self, profile: Profile, itemsize: int) -> bool:
+        local_memory = 2 * self.depth * (self.rows + 4 + self.columns) * itemsize
+        return self.group_size <= profile.max_group_size and local_memory <= profile.local_memory
+
+
+TILES = (
+    Tile(128, 64, 16, 8, 8, 0.62),
+    Tile(64, 64, 8, 8, 8, 0.58),
+    Tile(32, 64, 16, 4, 4, 0.45),
+    Tile(64, 32, 16, 4, 4, 0.41),
+    Tile(32, 32, 32, 4, 4, 0.37),
+)
+SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+_MOST_CANDIDATES = 16
+
+# A rough model of a compute unit, in clock cycles. Like the efficiencies, it is fitted to an H100.
+_MULTIPLIERS = 128
+_LOAD_LATENCY = 200
+_STORE_COST_IN_DEPTH = 8
+_LAUNCH_COST = 12000
+_SUMS_ADDED_PER_CYCLE = 4
+
+
+class Tiling(NamedTuple):
+    tile: Tile
+    splits: int
+    """Split-K: how many parts of the depth are summed apart."""
+
+    def __str__(self) -> str:
+        tile = self.tile
+        return f"local {tile.rows}x{tile.columns}x{tile.depth} split-K {self.splits}"
+
+
+def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
+    """Those that fit the device, the one that promises to finish first at the front."""
+
+    def cycles(tile: Tile, splits: int) -> float:
+        tiles = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
+        per_unit = ceil_div(tiles * splits, profile.compute_units)
+        steps = ceil_div(gemm.depth, splits * tile.depth)
+        work = tile.rows * tile.columns * (steps * tile.depth + _STORE_COST_IN_DEPTH)
+        busy = per_unit * work / (_MULTIPLIERS * tile.efficiency)
+        waiting = steps * _LOAD_LATENCY / per_unit
+        sums = splits * gemm.groups * gemm.rows * gemm.columns
+        adding = _LAUNCH_COST + sums / (_SUMS_ADDED_PER_CYCLE * profile.compute_units)
+        return busy + waiting + (adding if splits > 1 else 0)
+
+    itemsize = compute_type(gemm.sum_type or gemm.x.dtype).itemsize
+    candidates = [Tiling(tile, n) for tile in TILES if tile.fits(profile, itemsize) for n in SPLITS]
+    return sorted(candidates, key=lambda candidate: cycles(*candidate))[:_MOST_CANDIDATES]
+
+
+def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
+    is_fixed = gemm.is_fixed(emitter)
+    vectorized = is_fixed and gemm.channels % 4 == 0
+    x = with_contiguous_rows(emitter, gemm.x) if vectorized else gemm.x
+    weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
+    result = gemm.result
+    if splits > 1:
+        # Split-K: each part has its own sums. Adding them in a second launch, and not with
+        # atomics, makes results repeat bit for bit.
+        parts = Operand.fresh((splits, *result.shape), compute_type(gemm.sum_type or x.dtype))
+        result = Result.plain(parts).reshaped(splits * gemm.groups, gemm.rows, gemm.columns)
+
+    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    kernel.input("x", x, 4 if vectorized else 1, gemm.sum_type)
+    kernel.input("weights", weights, 4, gemm.sum_type, is_padded=True)
+    kernel.output(result, 4)
+    gemm.declare(kernel)
+    down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
+    kernel.extent("groups", gemm.groups)
+    kernel.extent("tiles_down", down)
+    kernel.extent("tiles_across", across)
+    kernel.extent("depth", gemm.depth)
+    kernel.extent("steps", ceil_div(gemm.depth, splits * tile.depth))
+    kernel.launch(
+        "ops/gemm/local/gemm_local.cl",
+        splits * gemm.groups * down * across * tile.group_size,
+        tile.group_size,
+        input_loader="ops/gemm/local/input_buffer.cl",
+        weight_loader="ops/gemm/local/weight_buffer.cl",
+        window=gemm.window,
+        channels=gemm.channels,
+        tile=tile,
+        fill=printing.number(gemm.fill, x.dtype),
+        dot_product=gemm.dot_product,
+    )
+    if splits > 1:
+        emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)

@@ -1,0 +1,100 @@
+"""Packed dot products: an integer GEMM on 32-bit words, each of which holds several channels."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from clarinet.ir.expression import Argument, Call, ExpressionBuilder, Literal
+from clarinet.ir.index_map import Digit, IndexMap
+from clarinet.ir.primitives import Pad, Reduce
+from clarinet.ir.tensor import apply
+from clarinet.ir.types import INT32, DType, ceil_div
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.movement.copies import padded_copy
+from clarinet.kernels.ops.reduction.reduce import emit_reduce
+
+
+def with_packed_dot(emitter: Emitter, gemm: Gemm) -> Gemm:
+    """`gemm` with its channels packed for the device's dot product, if its types allow that."""
+    best = emitter.profile.dot_product
+    dot = best and best.for_types(gemm.x.dtype, gemm.weights.dtype)
+    if dot is None or gemm.sum_type != INT32 or not gemm.channels:
+        return gemm
+    if dot.adds_128:
+        gemm = replace(gemm, result=_less_128_times(_column_sums(emitter, gemm), gemm.result))
+    channels = gemm.channels
+    if gemm.window.is_padded and _word_map(gemm.x, dot.element) is None:
+        # It has to be copied anyway, so the copy may as well hold the padding.
+        gemm = gemm.with_padded_input(emitter, dot.element, -gemm.channels % _per_word(dot.element))
+    taps = math.prod(gemm.window.size)
+    by_filter = gemm.weights.transposed(0, 2, 1).reshaped(gemm.groups, gemm.columns, taps, channels)
+    weights = _as_words(emitter, by_filter, dot.element)
+    return replace(
+        gemm,
+        x=_as_words(emitter, gemm.x, dot.element),
+        weights=weights.reshaped(gemm.groups, gemm.columns, taps * weights.shape[-1]).transposed(
+            0, 2, 1
+        ),
+        fill=np.full(_per_word(dot.element), gemm.fill, dot.element).view(INT32).item(),
+        dot_product=dot,
+    )
+
+
+def _column_sums(emitter: Emitter, gemm: Gemm) -> Operand:
+    reduce = Reduce("sum", (1,), INT32)
+    if (constant := gemm.weights.as_constant()) is not None:
+        return Operand.constant(apply(reduce, constant))
+    sums = Operand.fresh((gemm.groups, 1, gemm.columns), INT32)
+    emit_reduce(emitter, reduce, [gemm.weights], Result.plain(sums))
+    return sums
+
+
+def _less_128_times(sums: Operand, result: Result) -> Result:
+    """`result`, for values that are too high by 128 times `sums`."""
+    builder = ExpressionBuilder()
+    value, *others, excess = (
+        builder.add(Argument(position, dtype))
+        for position, dtype in enumerate([INT32, *(x.dtype for x in result.operands), INT32])
+    )
+    seven = builder.add(Literal(np.int32(7).tobytes(), INT32))
+    excess = builder.add(Call("shift_left", (excess, seven), INT32))
+    value = builder.add(Call("subtract", (value, excess), INT32))
+    epilogue = builder.finish(builder.inline(result.epilogue, [value, *others]))
+    spread = replace(sums, index_map=sums.index_map.broadcast(result.shape))
+    return Result(result.destination, epilogue, (*result.operands, spread))
+
+
+def _as_words(emitter: Emitter, x: Operand, element: DType) -> Operand:
+    """The last axis of `x` as words of `element`s, the last word filled with zeros."""
+    *outer, length = x.shape
+    per_word, bits = _per_word(element), 8 * element.itemsize
+    words = ceil_div(length, per_word)
+    pad = Pad((*[(0, 0)] * len(outer), (0, words * per_word - length)))
+    if (constant := x.as_constant()) is not None:
+        parts = apply(pad, constant).reshape(*outer, words, per_word).astype(INT32)
+        placed = (parts & (1 << bits) - 1) << np.arange(0, 32, bits)
+        return Operand.constant(apply(Reduce("sum", (len(x.shape),)), placed)[..., 0])
+
+    if (index_map := _word_map(x, element)) is None:
+        x, index_map = padded_copy(emitter, x, pad, element), IndexMap.dense((*outer, words))
+    return Operand(x.storage, index_map, INT32)
+
+
+def _per_word(element: DType) -> int:
+    return 4 // element.itemsize
+
+
+def _word_map(x: Operand, element: DType) -> IndexMap | None:
+    """The index map of `x` counted in words, if its rows already are whole and aligned ones."""
+    index_map, per_word = x.index_map, _per_word(element)
+    *outer, _ = index_map.axes
+    length = index_map.shape[-1]
+    multiples = [length, index_map.offset, *(digit.stride for axis in outer for digit in axis)]
+    if x.dtype != element or index_map.stride(-1) != 1 or any(n % per_word for n in multiples):
+        return None
+    axes = (tuple(Digit(extent, stride // per_word) for extent, stride in axis) for axis in outer)
+    row = IndexMap.dense([length // per_word]).axes
+    return IndexMap((*axes, *row), index_map.offset // per_word)

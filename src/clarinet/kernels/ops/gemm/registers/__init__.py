@@ -1,0 +1,1 @@
+"""The GEMM with register tiles, for CPUs and mobile GPUs."""

@@ -1,0 +1,23 @@
+{# Applies the fused maps to the tile's sums and stores them, in vectors that may join several. #}
+% macro store()
+    % set joined = out.width // weights.width
+    % set S = register_type(weights.dtype, out.width)
+    % set unrolling = "" if out.is_short and not is_deep else 1
+    const {{ S }} sums[{{ vectors // joined }}][{{ tile_rows }}] = {
+        % for vs in range(vectors) | batch(joined)
+        { {% for r in range(tile_rows) %}({{ S }})(sum{{ r }}_{{ vs | join(", sum%d_" % r) }}), {% endfor %}},
+        % endfor
+    };
+    // Column by column, so that what the epilogue derives from a column's constants is derived once.
+    #pragma unroll {{ unrolling }}
+    for (int v = 0; v < {{ vectors // joined }}; v++) {
+        const int column = panel * {{ vectors * weights.width }} + v * {{ out.width }};
+        if (column >= columns) break;
+        #pragma unroll {{ unrolling }}
+        for (int r = 0; r < {{ tile_rows }}; r++) {
+            const int row = first_row + r;
+            {{ out.store("sums[v][r]", "group", "row", "column") }}
+            if (row + 1 == rows) break;
+        }
+    }
+% endmacro

@@ -1,0 +1,49 @@
+% from "ops/gemm/im2col.cl" import locate_row with context
+% import input_loader as inputs with context
+% import weight_loader as panel with context
+% import "ops/gemm/registers/multiply.cl" as multiply with context
+% import "ops/gemm/registers/epilogue.cl" as epilogue with context
+% macro step(loader)
+    {{ loader.load() }}
+    % for k in range(x.width)
+    {{ panel.load(k) }}
+    {{ multiply.outer_product(k) }}
+    % endfor
+% endmacro
+// Implicit GEMM with register tiling. A work-item makes {{ tile_rows }} rows by {{ vectors }} vectors of columns. At
+// each step it adds the outer product of one input from each row and the next row of a panel of weights.
+{{ signature }}
+{
+    {{ constants }}
+    {{ coordinates }}
+    % if in_blocks
+    const int first_row = block * block_rows + row_in_block;
+    if (first_row >= rows) return;
+    % endif
+
+    // Rows past the end repeat the last one and are not stored.
+    % for r in range(tile_rows)
+    {{ locate_row(r, "min(first_row + %d, rows - 1)" % r) }}
+    {{ multiply.declare_sums(r) }}
+    % endfor
+
+    {{ panel.begin() }}
+
+    % if interior_loader
+    %   import interior_loader as interior with context
+    {{ interior.begin() }}
+    if (is_interior) {
+        % call interior.for_each_step()
+            {{ step(interior) }}
+        % endcall
+    } else
+    % endif
+    % call inputs.for_each_tap()
+        % call multiply.for_each_step()
+            {{ step(inputs) }}
+        % endcall
+    % endcall
+
+    {{ multiply.finish() }}
+    {{ epilogue.store() }}
+}

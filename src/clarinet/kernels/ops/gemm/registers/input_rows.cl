@@ -1,0 +1,45 @@
+{# Loads the input through a pointer for each row of the tile. In the window's padding that points at
+   a constant row, so the inner loop has no test. #}
+% from "ops/gemm/im2col.cl" import locate_tap with context
+% set rank = window.size | length
+% set source = x.as_stored if half_run else x
+
+{# Runs the body for each tap of the window. #}
+% macro for_each_tap()
+    % for axis in range(rank)
+    %   if interior_loader
+    #pragma unroll 1
+    %   endif
+    for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++)
+    % endfor
+    {
+        global const {{ x.element }} {{ numbered("*row", tile_rows) | join(", ") }};
+        % if channel_pitch != 1
+        int {{ numbered("pitch", tile_rows) | join(", ") }};
+        % endif
+        % for r in range(tile_rows)
+        {
+            {{ locate_tap(r) }}
+            % set pixel = x.pointer("group", "image%d" % r, *numbered("i", rank) + ["0"])
+            % if window.is_padded
+            row{{ r }} = is_inside ? {{ pixel }} : {{ border.pointer("0") }};
+            % else
+            row{{ r }} = {{ pixel }};
+            % endif
+            % if channel_pitch != 1
+            pitch{{ r }} = is_inside ? {{ channel_pitch }} : 0;
+            % endif
+        }
+        % endfor
+
+        {{ caller() }}
+    }
+% endmacro
+
+{# Declares x0, x1...: each row's inputs from channel `c` on. #}
+% macro load()
+    % for r in range(tile_rows)
+    %   set offset = "c" if channel_pitch == 1 else "c * pitch%d" % r
+    const {{ source.type }} x{{ r }} = {{ source.read("row%d + %s" % (r, offset)) }};
+    % endfor
+% endmacro

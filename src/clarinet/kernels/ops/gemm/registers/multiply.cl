@@ -1,0 +1,61 @@
+{# The tile's sums: sum<r>_<v> for row r and vector v. A small tile has a further accumulator for each
+   input of a step, which hides the latency of a multiply-add. #}
+% from "ops/gemm/multiply_add.cl" import multiply_add with context
+% set T = weights.type
+
+% macro declare_sums(r)
+    {{ T }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
+    % for k in range(1, x.width) if splits_sums
+    {{ T }} {{ numbered("sum%d_" % r, vectors, "_%d = 0" % k) | join(", ") }};
+    % endfor
+% endmacro
+
+{# Runs the body for the channels of one tap, with the first of each step in `c`. #}
+% macro for_each_step()
+    % if half_run
+    // Half multiplies twice as fast, but a long sum in it would lose too much.
+    for (int start = 0; start < {{ channels }}; start += {{ half_run }}) {
+        % for r in range(tile_rows)
+        {{ weights.as_stored.type }} {{ numbered("part%d_" % r, vectors, " = 0") | join(", ") }};
+        % endfor
+        for (int c = start; c < min(start + {{ half_run }}, {{ channels }}); c += {{ x.width }}) {
+            {{ caller() }}
+        }
+        % for r in range(tile_rows)
+        %   for v in range(vectors)
+        sum{{ r }}_{{ v }} += convert_{{ T }}(part{{ r }}_{{ v }});
+        %   endfor
+        % endfor
+    }
+    % else
+    for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
+        {{ caller() }}
+    }
+    % endif
+% endmacro
+
+{# Adds lane k of each row's inputs times the weights that were loaded for it. #}
+% macro outer_product(k)
+    % set name, suffix = "part" if half_run else "sum", "_%d" % k if splits_sums and k else ""
+    % for r in range(tile_rows)
+    %   for v in range(vectors)
+    {{ multiply_add("%s%d_%d%s" % (name, r, v, suffix), lane("x%d" % r, k, x.width), "w%d_%d" % (k, v), weights.width) }}
+    %   endfor
+    % endfor
+% endmacro
+
+% macro finish()
+    % for r in range(tile_rows) if splits_sums
+    %   for v in range(vectors)
+    sum{{ r }}_{{ v }} += {{ numbered("sum%d_%d_" % (r, v), x.width)[1:] | join(" + ") }};
+    %   endfor
+    % endfor
+    % if overflow_flag
+    // A sum that has overflowed in half is infinite or NaN by now, and so is the sum of all.
+    {{ T }} total = 0;
+    %   for r in range(tile_rows)
+    total += {{ numbered("sum%d_" % r, vectors) | join(" + ") }};
+    %   endfor
+    if ({{ "!all" if weights.width > 1 else "!" }}(isfinite(total))) *({{ overflow_flag }}) = 1;
+    % endif
+% endmacro

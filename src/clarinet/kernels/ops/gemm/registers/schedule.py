@@ -1,0 +1,200 @@
+"""Choosing the register tile and the cache blocking, and launching the kernel."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from clarinet.ir.tensor import as_tensor
+from clarinet.ir.types import FLOAT16, ceil_div, round_up, with_extent
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand
+from clarinet.kernels.ops.gemm.packing import in_whole_blocks, pack_columns
+from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+
+# With few channels, testing each tap of the window costs much. A GPU pads the input once instead,
+# and a CPU has a loop without tests for the interior.
+_FEWEST_CHANNELS_TO_TEST_BORDERS = 8
+_MOST_CHANNELS_FOR_AN_INTERIOR_PATH = 16
+# Weights up to this size stay in a core's cache while the input streams past them.
+_CACHED_WEIGHT_BYTES = 256 << 10
+# The same for weights that are read where they lie, a part of each cache line at a time.
+_CACHED_STRIDED_BYTES = 1 << 20
+# The same for the input, while the weights stream past.
+_CACHED_INPUT_BYTES = 192 << 10
+# Waiting once for all the weights is no loss if they are this few, or used by this many rows.
+_QUICKLY_FETCHED_BYTES, _ROWS_TO_MAKE_UP_FOR_A_WAIT = 32 << 10, 400
+# Independent multiply-adds that hide the latency of one.
+_MULTIPLIES_IN_FLIGHT = 8
+# A tile with too few sums for that, as for a vector times a matrix, splits each into so many.
+_PARTIAL_SUMS = 4
+# More rows than this run out of registers for their addresses.
+_MOST_ROWS = 8
+# From this depth on, unrolling the epilogue saves no time, and it is slow to compile.
+_DEEP = 256
+
+
+def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
+    profile, half_run = emitter.profile, _half_run(emitter, gemm)
+    has_interior_path = not half_run and _suits_interior_path(emitter, gemm)
+    if not has_interior_path:
+        if gemm.window.is_padded and gemm.channels < _FEWEST_CHANNELS_TO_TEST_BORDERS:
+            gemm = gemm.with_padded_input(emitter, gemm.x.dtype)
+        gemm = replace(gemm, x=with_contiguous_rows(emitter, gemm.x))
+
+    # The panel's width depends on the weights alone, so that all plans share one packing.
+    is_fixed = gemm.is_fixed(emitter)
+    vectors, width = panel_shape(emitter, gemm.columns, is_fixed=is_fixed)
+    # Flipping the inputs' signs takes registers too.
+    is_tight = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
+    tile_rows = min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
+    if not emitter.variable_extents:
+        tile_rows = _rows_per_tile(gemm.rows, tile_rows, vectors)
+    tile_rows = emitter.choose(
+        "rows of a tile", [tile_rows, *range(min(gemm.rows, _MOST_ROWS), 0, -1)]
+    )
+    is_short = (
+        profile.runs_items_in_turn and tile_rows * vectors * _PARTIAL_SUMS <= profile.accumulators
+    )
+    step = _PARTIAL_SUMS if is_short else profile.depth_step
+    if has_interior_path or not is_fixed or gemm.channels % step:
+        step = 1
+
+    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    kernel.input("x", gemm.x, step, gemm.sum_type)
+    pitch = _declare_weights(emitter, kernel, gemm, vectors, width)
+    if gemm.window.is_padded:
+        border = as_tensor(np.full(gemm.channels, gemm.fill, gemm.x.dtype))
+        kernel.input("border", Operand.constant(border))
+    kernel.output(gemm.result, _epilogue_width(emitter, gemm, vectors, width))
+    gemm.declare(kernel)
+    items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width)
+    flag = emitter.overflow_flags.otherwise
+    kernel.launch(
+        "ops/gemm/registers/gemm_registers.cl",
+        items,
+        emitter.choose("group size", [profile.tile_group_size * n // 2 for n in (2, 1, 4)]),
+        input_loader="ops/gemm/registers/input_rows.cl",
+        interior_loader="ops/gemm/registers/input_interior.cl" if has_interior_path else None,
+        weight_loader="ops/gemm/registers/weight_panels.cl",
+        window=gemm.window,
+        channels=gemm.channels if gemm.window.size else "channels",
+        tile_rows=tile_rows,
+        vectors=vectors,
+        half_run=half_run,
+        overflow_flag=kernel.flag("overflow", flag) if half_run and flag else None,
+        splits_sums=is_short and step > 1 and not half_run,
+        is_deep=profile.runs_items_in_turn and is_fixed and gemm.depth >= _DEEP,
+        channel_pitch=_declare_strides(kernel, gemm) if has_interior_path else 1,
+        pitch=pitch if is_fixed else kernel.extent("pitch", pitch),
+        dot_product=gemm.dot_product,
+        **order,
+    )
+
+
+def panel_shape(emitter: Emitter, columns: int, *, is_fixed: bool) -> tuple[int, int]:
+    """How many vectors wide a tile is, and how wide those are."""
+    width = emitter.vector_width(columns, is_fixed=is_fixed)
+    needed = ceil_div(columns, width)
+    if not is_fixed and width == emitter.profile.vector_width:
+        return 2, width
+    # With 32 registers, a tile can be larger, and can grow only in width.
+    wider = (4, 3) if emitter.profile.accumulators > 2 * _MOST_ROWS else (3,) * (needed in (3, 9))
+    return next((n for n in wider if needed % n == 0), min(needed, 2)), width
+
+
+def _rows_per_tile(rows: int, most: int, vectors: int) -> int:
+    """The height that wastes least, counting each tile's multiplies and a share of its loads."""
+
+    def cost(height: int) -> float:
+        return ceil_div(rows, height) * (max(height * vectors, _MULTIPLIES_IN_FLIGHT) + vectors / 2)
+
+    return min(range(min(rows, most), 0, -1), key=cost)
+
+
+def _half_run(emitter: Emitter, gemm: Gemm) -> int:
+    """How many products to sum in half before adding them to the float sums; 0 for none."""
+    is_allowed = emitter.precision == "fp16" and gemm.x.dtype == gemm.weights.dtype == FLOAT16
+    if not is_allowed or not emitter.profile.has_half_arithmetic:
+        return 0
+    usual = 32 if emitter.profile.sums_in_half else 0
+    return emitter.choose("products summed in half", [usual, 32, 16, 0])
+
+
+def _epilogue_width(emitter: Emitter, gemm: Gemm, vectors: int, width: int) -> int:
+    """On a CPU, two vectors at once narrow to bytes, and get through a long epilogue, sooner."""
+    is_even = vectors % 2 == 0 and gemm.is_fixed(emitter) and gemm.columns % (2 * width) == 0
+    return 2 * width if emitter.profile.runs_items_in_turn and is_even and width <= 8 else width
+
+
+def _declare_weights(
+    emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, vectors: int, width: int
+) -> int:
+    """Returns the distance between two rows of a panel."""
+    # Packing pays if the weights are read many times over and would not stay cached otherwise.
+    reach = gemm.depth * abs(gemm.weights.index_map.stride(1) or 0) * gemm.weights.dtype.itemsize
+    is_worth_packing = reach > _CACHED_STRIDED_BYTES and gemm.rows > _MOST_ROWS
+    lay_out = pack_columns if is_worth_packing else in_whole_blocks
+    panels = lay_out(emitter, gemm.weights, vectors * width).reshaped(
+        gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
+    )
+    first = panels.sliced([range(n) for n in with_extent(panels.shape, 2, 1)])
+    kernel.input("weights", first, width, gemm.sum_type, is_padded=True)
+    kernel.extent("panel_pitch", panels.index_map.stride(2) or 0)
+    return panels.index_map.stride(1) or 0
+
+
+def _suits_interior_path(emitter: Emitter, gemm: Gemm) -> bool:
+    strides = map(gemm.x.index_map.stride, range(2, len(gemm.x.shape)))
+    has_few_channels = (
+        bool(gemm.window.size) and gemm.channels <= _MOST_CHANNELS_FOR_AN_INTERIOR_PATH
+    )
+    return emitter.profile.runs_items_in_turn and has_few_channels and None not in strides
+
+
+def _declare_strides(kernel: KernelBuilder, gemm: Gemm) -> int | str:
+    """The steps through `x`, which may be in any layout. Returns that between two channels."""
+    index_map, window = gemm.x.index_map, gemm.window
+    *spatial, channel = (index_map.stride(axis) or 0 for axis in range(2, len(gemm.x.shape)))
+    kernel.extent("row_pitch", spatial[-1] * window.stride[-1])
+    kernel.extents("tap_pitch", [n * gap for n, gap in zip(spatial, window.dilation, strict=True)])
+    return 1 if channel == 1 else kernel.extent("channel_pitch", channel)
+
+
+def _declare_order(
+    emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, tile_rows: int, panel_width: int
+) -> tuple[int, dict[str, Hashable]]:
+    """The grid of tiles: the number of its work-items, and what the template has to know of it."""
+    groups, across = ("group", gemm.groups, 1), ("panel", ceil_div(gemm.columns, panel_width), 1)
+    tiles = _tiles_in_a_block(emitter, gemm, ceil_div(gemm.rows, tile_rows))
+    if not tiles:
+        items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows), across)
+        return items, {"in_blocks": False, "prefetches": False}
+    kernel.extent("block_rows", block_rows := tiles * tile_rows)
+    blocks = "block", ceil_div(gemm.rows, block_rows), 1
+    items = kernel.grid(blocks, groups, across, ("row_in_block", block_rows, tile_rows))
+    prefetches = emitter.profile.inline_builtins and gemm.weights.storage.content is not None
+    if prefetches:
+        step_bytes = ceil_div(panel_width * gemm.weights.dtype.itemsize, tiles)
+        kernel.extent("ahead_step", step_bytes)
+        kernel.extent("ahead_part", step_bytes * gemm.depth)
+    return items, {"in_blocks": True, "prefetches": prefetches}
+
+
+def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: int) -> int:
+    """Tiles that go through each panel together, or 0 if each goes through all panels alone."""
+    weight_bytes = gemm.depth * gemm.columns * gemm.weights.dtype.itemsize
+    stay_cached = weight_bytes <= _CACHED_WEIGHT_BYTES
+    if not emitter.profile.runs_items_in_turn:
+        return 0 if stay_cached else tiles
+    # For variable extents, the kernel should not change with the rows.
+    is_tall = not emitter.variable_extents and gemm.rows >= _ROWS_TO_MAKE_UP_FOR_A_WAIT
+    if weight_bytes <= _QUICKLY_FETCHED_BYTES or (stay_cached and is_tall):
+        return 0
+    if not gemm.is_fixed(emitter) or gemm.rows <= gemm.columns:
+        return tiles  # The cores divide the larger operand between them, and each reads the other.
+    input_bytes = gemm.rows * gemm.channels * gemm.x.dtype.itemsize
+    blocks = round_up(ceil_div(input_bytes, _CACHED_INPUT_BYTES), emitter.profile.compute_units)
+    return ceil_div(tiles, blocks)

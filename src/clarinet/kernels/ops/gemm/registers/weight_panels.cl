@@ -1,0 +1,22 @@
+{# Loads the weights from a buffer, row after row of the work-item's panel of columns. #}
+% set source = weights.as_stored if half_run else weights
+
+% macro begin()
+    global const {{ weights.element }} *w = {{ weights.pointer("group", "0", "0", "0") }} + panel * panel_pitch;
+    % if prefetches
+    // Each tile of the block prefetches a part of the next panel.
+    global const char *ahead = (global const char *)(w + panel_pitch) + row_in_block / {{ tile_rows }} * ahead_part;
+    % endif
+% endmacro
+
+{# Declares w<k>_0, w<k>_1...: the vectors of the next row. #}
+% macro load(k)
+    % for v in range(vectors)
+    const {{ source.type }} w{{ k }}_{{ v }} = {{ source.read("w + %d" % (v * weights.width)) }};
+    % endfor
+    w += {{ pitch }};
+    % if prefetches
+    __builtin_prefetch(ahead, 0, 2);
+    ahead += ahead_step;
+    % endif
+% endmacro

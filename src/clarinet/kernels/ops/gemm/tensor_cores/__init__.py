@@ -1,0 +1,1 @@
+"""The GEMM on NVIDIA's tensor cores."""

@@ -1,0 +1,24 @@
+{# The pairs that a lane has in one row of four fragments. Its weights were shuffled to make them
+   eight neighbouring columns. #}
+% macro eight_columns(half)
+({{ sum_type }}8)({% for n in range(4) %}{{ ", " * (n > 0) }}sums[r / 2][j + {{ n }}].{{ half }}{% endfor %})
+% endmacro
+
+{# Applies the fused maps to the warp's sums and stores them. #}
+% macro store()
+    #pragma unroll
+    for (int r = 0; r < {{ tile.warp_rows // 8 }}; r++) {
+        #pragma unroll
+        for (int j = 0; j < {{ tile.warp_columns // 8 }}; j += 4) {
+            const int row = first_row + warp_row + 8 * r + lane / 4;
+            const int column = first_column + warp_column + 8 * (j + lane % 4);
+            const {{ sum_type }}8 values = r % 2
+                ? {{ eight_columns("hi") }}
+                : {{ eight_columns("lo") }};
+            // Without a test, the epilogue's loads for the whole tile can be in flight together.
+            if ({{ "row < rows" if is_ragged.rows else "true" }} && {{ "column < columns" if is_ragged.columns else "true" }}) {
+                {{ out.store("values", "group", "row", "column") }}
+            }
+        }
+    }
+% endmacro

@@ -1,0 +1,196 @@
+"""Choosing a tile by a cost model, and launching the kernel, for half, tf32 and int8."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from clarinet.ir.primitives import Pad
+from clarinet.ir.tensor import as_tensor
+from clarinet.ir.types import FLOAT16, FLOAT32, INT8, INT32, DType, ceil_div
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand
+from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.movement.copies import padded_copy
+from clarinet.kernels.targets.profile import Profile
+
+CHUNK = 16
+"""The bytes of a row of the matrices that a warp loads, and of the widest fetch."""
+_WARP = 32
+
+
+@dataclass(frozen=True)
+class Tile:
+    """What a work-group computes, how many bytes deep it steps, and how its warps share that."""
+
+    rows: int
+    columns: int
+    depth: int
+    warps_down: int
+    warps_across: int
+    slices: int
+    """Sliced-K: how many warps each sum a part of every step's depth."""
+    stages: int
+
+    def __str__(self) -> str:
+        warps = f"{self.warps_down}x{self.warps_across}x{self.slices} warps"
+        return f"{self.rows}x{self.columns}x{self.depth}, {warps}, {self.stages} stages"
+
+    @property
+    def warp_rows(self) -> int:
+        return self.rows // self.warps_down
+
+    @property
+    def warp_columns(self) -> int:
+        return self.columns // self.warps_across
+
+    @property
+    def group_size(self) -> int:
+        return _WARP * self.warps_down * self.warps_across * self.slices
+
+    def stages_for(self, steps: int) -> int:
+        return min(self.stages, steps + 1)
+
+    def local_bytes(self, steps: int) -> int:
+        ring = min(self.stages, steps) * (self.rows + self.columns) * self.depth
+        return max(ring, (self.slices - 1) * self.rows * self.columns * 4)
+
+
+TILES = (
+    Tile(128, 128, 128, 2, 2, 1, 3),
+    Tile(128, 96, 64, 4, 1, 1, 4),
+    Tile(128, 64, 128, 2, 2, 1, 3),
+    Tile(128, 64, 64, 2, 2, 1, 4),
+    Tile(128, 32, 64, 4, 1, 1, 3),
+    Tile(96, 64, 128, 2, 2, 1, 4),
+    Tile(64, 128, 128, 2, 2, 1, 3),
+    Tile(64, 64, 256, 2, 2, 2, 3),
+    Tile(64, 64, 128, 2, 2, 1, 4),
+    Tile(64, 64, 64, 2, 2, 1, 3),
+    Tile(64, 32, 256, 4, 1, 2, 4),
+    Tile(64, 32, 128, 4, 1, 1, 4),
+    Tile(32, 32, 512, 2, 1, 4, 3),
+    Tile(32, 32, 128, 2, 1, 2, 4),
+    Tile(16, 32, 512, 1, 1, 8, 4),
+)
+
+# A rough model of a compute unit, in clock cycles, fitted to an H100.
+_LOCAL_BYTES, _REGISTERS, _REGISTERS_BESIDES_SUMS = 227 << 10, 65536, 64
+_MULTIPLIED_BYTES_PER_CYCLE, _FETCHED_BYTES_PER_CYCLE, _SUMS_STORED_PER_CYCLE = 4096, 200, 5
+_WARP_START, _STEP_LATENCY = 80, 380
+
+
+class _Ragged(NamedTuple):
+    """Along which axes the last tile may be a part of one."""
+
+    rows: bool
+    columns: bool
+    depth: bool
+
+
+def element_type(
+    emitter: Emitter, x: DType, weights: DType, sum_type: DType | None
+) -> DType | None:
+    """The type in which tensor cores may take a product's operands, if there is one."""
+    if not emitter.profile.has_tensor_cores:
+        return None
+    if sum_type is not None:
+        return INT8 if (x, weights, sum_type) == (INT8, INT8, INT32) else None
+    if x == weights == FLOAT16:
+        return FLOAT16
+    allowed = {"fp16": FLOAT16, "tf32": FLOAT32}.get(emitter.precision)
+    return allowed if {x, weights} <= {FLOAT16, FLOAT32} else None
+
+
+def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
+    """Those that fit the device, the one that promises to finish first at the front."""
+    depth = gemm.depth * element.itemsize
+
+    def cycles(tile: Tile) -> float:
+        count = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
+        per_unit, steps = ceil_div(count, profile.compute_units), ceil_div(depth, tile.depth)
+        multiplying = tile.rows * tile.columns * tile.depth / _MULTIPLIED_BYTES_PER_CYCLE
+        fetching = (tile.rows + tile.columns) * tile.depth / _FETCHED_BYTES_PER_CYCLE
+        sums = tile.rows * tile.columns * tile.slices
+        ends = sums / _SUMS_STORED_PER_CYCLE + tile.group_size // _WARP * _WARP_START
+        # Work-groups that fit a unit together hide each other's waiting.
+        registers = sums + tile.group_size * _REGISTERS_BESIDES_SUMS
+        together = min(_LOCAL_BYTES // tile.local_bytes(steps), _REGISTERS // registers)
+        waiting = ceil_div(per_unit, together) * steps * _STEP_LATENCY
+        return per_unit * (steps * (multiplying + fetching) + ends) + waiting
+
+    return sorted((x for x in TILES if x.group_size <= profile.max_group_size), key=cycles)
+
+
+def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: Tile) -> None:
+    is_fixed, channels = gemm.is_fixed(emitter), gemm.channels
+    piece = widest_fetch(gemm.x, element) if is_fixed else 0
+    if not piece:
+        # A few channels, as an image has, are filled up only to the next size of fetch.
+        row = channels * element.itemsize
+        piece = min(max(1 << (row - 1).bit_length(), 4), CHUNK) if is_fixed else CHUNK
+        gemm = gemm.with_padded_input(emitter, element, -row % piece // element.itemsize)
+    weights = _by_filter(emitter, gemm, channels, element, is_fixed)
+    depth = math.prod(gemm.window.size) * gemm.channels
+    steps = ceil_div(depth * element.itemsize, tile.depth)
+    known_steps = steps if is_fixed else tile.stages
+
+    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    kernel.input("x", gemm.x)
+    kernel.input("weights", weights)
+    if gemm.fill and gemm.window.is_padded:
+        kernel.input("border", Operand.constant(as_tensor(np.full(CHUNK, gemm.fill, element))))
+    kernel.output(gemm.result, 8)
+    gemm.declare(kernel)
+    down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
+    kernel.extent("tiles_down", down)
+    kernel.extent("tiles_across", across)
+    kernel.extent("depth", depth)
+    kernel.extent("steps", steps)
+    kernel.launch(
+        "ops/gemm/tensor_cores/gemm_tensor_cores.cl",
+        gemm.groups * down * across * tile.group_size,
+        tile.group_size,
+        input_loader="ops/gemm/tensor_cores/input_buffer.cl",
+        weight_loader="ops/gemm/tensor_cores/weight_buffer.cl",
+        window=gemm.window,
+        channels=gemm.channels if gemm.window.size else None,
+        tile=tile,
+        piece=piece,
+        stages=tile.stages_for(known_steps),
+        local_bytes=tile.local_bytes(known_steps),
+        sum_type="int" if element == INT8 else "float",
+        is_ragged=_Ragged(
+            emitter.variable_extents or gemm.rows % tile.rows > 0,
+            not is_fixed or gemm.columns % tile.columns > 0,
+            not is_fixed or depth * element.itemsize % tile.depth > 0,
+        ),
+    )
+
+
+def widest_fetch(x: Operand, element: DType) -> int:
+    """The most bytes that every row of `x` is whole and aligned pieces of, or 0 if too few."""
+    index_map = x.index_map
+    if x.dtype != element or index_map.stride(-1) != 1 or index_map.base:
+        return 0
+    strides = (digit.stride for axis in index_map.axes[:-1] for digit in axis)
+    common = math.gcd(CHUNK, element.itemsize * math.gcd(x.shape[-1], index_map.offset, *strides))
+    return common if common >= 4 else 0
+
+
+def _by_filter(
+    emitter: Emitter, gemm: Gemm, channels: int, element: DType, is_fixed: bool
+) -> Operand:
+    """(groups, columns, depth) in whole chunks, with zeros for the channels that `x` has gained."""
+    rows, taps = gemm.weights.transposed(0, 2, 1), math.prod(gemm.window.size)
+    if gemm.channels > channels and taps > 1:
+        by_tap = rows.reshaped(*rows.shape[:2], taps, channels)
+        gained = Pad(((0, 0), (0, 0), (0, 0), (0, gemm.channels - channels)))
+        rows = padded_copy(emitter, by_tap, gained, element)
+        rows = rows.reshaped(*rows.shape[:2], taps * gemm.channels)
+    if rows.storage.content is None and is_fixed and widest_fetch(rows, element) == CHUNK:
+        return rows
+    rest = -rows.shape[-1] % (CHUNK // element.itemsize)
+    return padded_copy(emitter, rows, Pad(((0, 0), (0, 0), (0, rest))), element)

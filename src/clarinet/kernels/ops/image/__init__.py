@@ -1,0 +1,1 @@
+"""Stencils, histograms and feature detectors."""

@@ -1,0 +1,67 @@
+% set dys, dxs = taps | map(attribute="dy") | list + [0], taps | map(attribute="dx") | list + [0]
+{# Where `at` plus `step` lies along an axis of `extent`, if what is outside comes from inside. #}
+% macro bordered(at, step, extent, mode)
+{% if step == 0 %}{{ at }}{% else %}{{ "reflected" if mode == "reflect" else "clamped" }}({{ at }} + {{ step }}, {{ extent }}){% endif %}
+% endmacro
+% macro name(tap, row)
+x{{ tap.input }}_{{ tap.dy + row - dys | min }}_{{ tap.dx - dxs | min }}{{ "" if 0 <= tap.dy + row < rows else "_" + tap.border.mode }}
+% endmacro
+% set left, right = -(dxs | min) * channels, (dxs | max) * channels
+% set filled = taps | selectattr("border.mode", "eq", "constant") | map(attribute="dy") | list + [0]
+// Stencil with register tiling. A work-item makes {{ rows }} rows of {{ run }} vectors. The rows load what they share once, and the
+// compiler finds the sums that they share. At the image's border it goes element by element.
+{{ signature }}
+{
+    {{ constants }}
+    {{ coordinates }}
+    const int line = width * {{ channels }}, last_vector = line - {{ right + out.width }};
+    const bool has_vectors = last_vector >= {{ left }} && top >= {{ -(filled | min) }} && top + {{ rows + filled | max }} <= height;
+
+    #pragma nounroll
+    for (int own = start; own < min(start + {{ run * out.width }}, line); own += {{ out.width }}) {
+        // {{ "A vector that reaches the border is moved inwards, over its neighbour." if moves_inwards else "Vectors stay aligned." }}
+        const int column = {{ "clamp(own, %d, last_vector)" % left if moves_inwards else "own" }};
+        const bool is_vector = has_vectors && column >= {{ left }} && column <= last_vector;
+        if (is_vector) {
+            % set loaded = []
+            % for row in range(rows)
+            %   set arguments = []
+            %   for tap in taps
+            %     set x, variable = sources[tap.input], name(tap, row) | trim
+            %     set y = "top + %d" % (tap.dy + row)
+            %     if tap.border.mode != "constant" and not 0 <= tap.dy + row < rows
+            %       set y = bordered("top", tap.dy + row, "height", tap.border.mode) | trim
+            %     endif
+            %     if variable not in loaded
+            %       set _ = loaded.append(variable)
+            const {{ x.type }} {{ variable }} = {{ x.read("%s + %d" % (x.pointer(y, "column"), tap.dx * channels)) if tap.dx else x.whole.load(y, "column") }};
+            %     endif
+            %     set _ = arguments.append(variable)
+            %   endfor
+            {{ on_vectors.on(arguments, then=out.whole.store("result", "top + %d" % row, "column") | join("\n")) }}
+            % endfor
+            if (column == own) continue;
+        }
+
+        #pragma nounroll
+        for (int y = top; y < min(top + {{ rows }}, height); y++)
+        #pragma nounroll
+        for (int i = own; i < min(own + {{ out.width }}, line); i++) {
+            if (is_vector && i >= column && i < column + {{ out.width }}) continue;
+            const int x = (uint)i / {{ channels }}, channel = (uint)i % {{ channels }};
+            % for tap in taps
+            %   set source, mode = sources[tap.input].scalars, tap.border.mode
+            %   set across = "%s * %d + channel" % (bordered("x", tap.dx, "width", mode) | trim, channels)
+            %   set value = source.load(bordered("y", tap.dy, "height", mode) | trim, across)
+            %   if mode == "constant"
+            const {{ source.type }} tap{{ loop.index0 }} = (uint)(y + {{ tap.dy }}) < height && (uint)(x + {{ tap.dx }}) < width
+                ? {{ value }}
+                : {{ fills[loop.index0] }};
+            %   else
+            const {{ source.type }} tap{{ loop.index0 }} = {{ value }};
+            %   endif
+            % endfor
+            {{ on_scalars.on(numbered("tap", taps | length), then=out.scalars.store("result", "y", "i") | join("\n")) }}
+        }
+    }
+}

@@ -1,0 +1,43 @@
+"""Padding, of a tensor or of a map's result."""
+
+from collections.abc import Sequence
+
+from clarinet.ir.primitives import Pad
+from clarinet.kernels.codegen import printing
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+
+
+def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Result) -> None:
+    (x,) = inputs
+    before, after = pad.padding[-1]
+    rows_stay_aligned = not before and (not after or pad.mode == "constant")
+    width = emitter.vector_width(result.shape[-1]) if rows_stay_aligned else 1
+    kernel = KernelBuilder(emitter)
+    kernel.input("x", x, width)
+    kernel.extents("extent", x.shape)
+    kernel.extents("before", [before for before, _ in pad.padding])
+    kernel.launch(
+        "ops/movement/pad.cl",
+        kernel.cover_output(result, width),
+        rank=len(x.shape),
+        padded=tuple(axis for axis, sides in enumerate(pad.padding) if any(sides)),
+        mode=pad.mode,
+        value=printing.number(pad.value, x.dtype),
+        filled=printing.splat(pad.value, x.dtype, width),
+    )
+
+
+def emit_padded_map(emitter: Emitter, pad: Pad, source: Result, destination: Operand) -> None:
+    """The map `source`, written with a constant padding into `destination` and not its own."""
+    kernel = KernelBuilder(emitter)
+    kernel.epilogue("source", source, 1)
+    kernel.extents("extent", source.shape)
+    kernel.extents("before", [before for before, _ in pad.padding])
+    items = kernel.cover_output(Result.plain(destination), 1)
+    filled = printing.splat(pad.value, destination.dtype, 1)
+    type = printing.register_type(destination.dtype)
+    kernel.launch(
+        "ops/movement/padded_map.cl", items, rank=len(source.shape), type=type, filled=filled
+    )

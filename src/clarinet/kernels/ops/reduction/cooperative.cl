@@ -1,0 +1,94 @@
+{# Cooperative reductions: `items_per_task` work-items of a work-group share each of the kernel's `tasks`. #}
+
+{# Declares `task`, `is_active`, and `rank`, the work-item's number within its task. Whichever of task and
+   rank varies fastest among neighbouring work-items should be the one that varies fastest in memory. #}
+% macro declare_task(type, ranks_adjacent)
+    % set tasks_per_group = group_size // items_per_task
+    % if items_per_task == 1
+    const int task = {{ work_item }}, rank = 0;
+    const bool is_active = task < tasks;
+    if (!is_active) return;
+    % else
+    const int item = get_local_id(0);
+    % if ranks_adjacent
+    const int rank = item % {{ items_per_task }}, local_task = item / {{ items_per_task }}, rank_stride = 1;
+    % else
+    const int rank = item / {{ tasks_per_group }}, local_task = item % {{ tasks_per_group }}, rank_stride = {{ tasks_per_group }};
+    % endif
+    const bool is_active = get_group_id(0) * {{ tasks_per_group }} + local_task < tasks;
+    local {{ type }} scratch[{{ group_size }}];
+    // Spare work-items have to reach the barriers, so they repeat the last task.
+    const int task = min((int)get_group_id(0) * {{ tasks_per_group }} + local_task, tasks - 1);
+    % endif
+% endmacro
+
+{# A tree reduction of `variable` over the task's work-items, which leaves the result in all of them. #}
+% macro all_reduce(variable, combine, width, scratch="scratch", dtype=x.dtype)
+    % if items_per_task > 1
+    {{ scratch }}[item] = {{ variable }};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int distance = {{ items_per_task // 2 }}; distance > 0; distance /= 2) {
+        if (rank < distance) {
+            const {{ register_type(dtype, width) }} mine = {{ scratch }}[item], theirs = {{ scratch }}[item + distance * rank_stride];
+            {{ scratch }}[item] = {{ operation(combine, ["mine", "theirs"], dtype, width) }};
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    {{ variable }} = {{ scratch }}[item - rank * rank_stride];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    % endif
+% endmacro
+
+{# Declares `name` as the combination of the body's `term` for this work-item's `i` up to `length`.
+   It goes in blocks: added one by one, millions of terms would vanish in their own sum. #}
+% macro accumulate(name, combine, neutral, step)
+    % set stride = items_per_task * step
+    {{ x.type }} {{ name }} = {{ neutral }};
+    for (int start = rank * {{ step }}; start < length; start += {{ 1024 * stride }}) {
+        {{ x.type }} block = {{ neutral }};
+        const int end = start + min(length - start, {{ 1024 * stride }});
+        for (int i = start; i < end; i += {{ stride }}) {
+            {{ caller() }}
+            block = {{ operation(combine, ["block", "term"], x.dtype, x.width) }};
+        }
+        {{ name }} = {{ operation(combine, [name, "block"], x.dtype, x.width) }};
+    }
+% endmacro
+
+{# Declares `name` as the combination of `term`, an expression of `value`, over row `task` of x.
+   Lanes past the row's end hold `fill`, which `term` has to turn into `neutral`. #}
+% macro reduce_row(name, combine, neutral, term="value", fill=None)
+    {{ register_type(x.dtype) }} {{ name }};
+    {
+        % call accumulate("lanes", combine, neutral, x.width)
+            const {{ x.type }} value = {{ x.load("task", "i", fill=fill or neutral) }};
+            const {{ x.type }} term = {{ term }};
+        % endcall
+        const {{ x.type }} lanes{{ x.width }} = lanes;
+        % for n in (8, 4, 2, 1) if n < x.width
+        const {{ register_type(x.dtype, n) }} lanes{{ n }} = {{ operation(combine, ["lanes%d.lo" % (2 * n), "lanes%d.hi" % (2 * n)], x.dtype, n) }};
+        % endfor
+        {{ name }} = lanes1;
+    }
+    {{ all_reduce(name, combine, 1) }}
+% endmacro
+
+{# Declares `start` and `end`: this work-item's partition of `length`, in one piece of whole steps. #}
+% macro own_chunk(step)
+    const int chunk = (length + {{ items_per_task * step - 1 }}) / {{ items_per_task * step }} * {{ step }};
+    const int start = min(rank * chunk, length), end = min(start + chunk, length);
+% endmacro
+
+{# A Hillis-Steele scan: replaces `variable` by the combination of those of the lower ranks. #}
+% macro exclusive_scan(variable, combine, neutral, width, dtype)
+    % set type = register_type(dtype, width)
+    scratch[item] = {{ variable }};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int distance = 1; distance < {{ items_per_task }}; distance *= 2) {
+        const {{ type }} theirs = rank >= distance ? scratch[item - distance * rank_stride] : ({{ type }})({{ neutral }});
+        barrier(CLK_LOCAL_MEM_FENCE);
+        scratch[item] = {{ variable }} = {{ operation(combine, ["theirs", variable], dtype, width) }};
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    {{ variable }} = rank ? scratch[item - rank_stride] : ({{ type }})({{ neutral }});
+% endmacro

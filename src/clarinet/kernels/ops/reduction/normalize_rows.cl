@@ -1,0 +1,40 @@
+% from "ops/reduction/cooperative.cl" import declare_task, reduce_row with context
+// {{ {"standardize": "Layer norm", "root_mean_square": "RMS norm", "softmax": "Softmax"}.get(kind, "Log-softmax") }} by cooperative reductions. {{ items_per_task }} work-items take a row: a pass for each statistic
+// and one to write it, with vectors along the row.
+{{ signature }}
+{
+    {{ constants }}
+    % set scalar = register_type(x.dtype)
+    {{ declare_task(scalar, ranks_adjacent=True) }}
+
+    % if kind in ("standardize", "root_mean_square")
+    %   if kind == "standardize"
+    {{ reduce_row("center", "add", "0") }}
+    center /= length;
+    %   else
+    const {{ scalar }} center = 0;
+    %   endif
+    // Squaring distances from the mean does not cancel, as subtracting the mean's square would.
+    {{ reduce_row("squares", "add", "0", "(value - center) * (value - center)", fill="center") }}
+    const {{ scalar }} scale = rsqrt(squares / length + {{ epsilon }});
+    %   set normalized = "(value - center) * scale"
+    % else
+    {{ reduce_row("peak", "maximum", "-INFINITY") }}
+    %   if kind == "softmax"
+    {{ reduce_row("total", "add", "0", "exp(value - peak)", fill="-INFINITY") }}
+    %     set normalized = "exp(value - peak) / total"
+    %   else
+    // Leave out the peak's own 1, which would swallow a tiny rest.
+    const {{ x.type }} zero = 0, one = 1;
+    {{ reduce_row("rest", "add", "0", "value - peak == 0 ? zero : exp(value - peak)", fill="-INFINITY") }}
+    {{ reduce_row("ties", "add", "0", "value - peak == 0 ? one : zero", fill="-INFINITY") }}
+    const {{ scalar }} log_total = log1p(rest + (ties - 1));
+    %     set normalized = "value - peak - log_total"
+    %   endif
+    % endif
+
+    for (int i = rank * {{ x.width }}; is_active && i < length; i += {{ items_per_task * x.width }}) {
+        const {{ x.type }} value = {{ x.load("task", "i") }};
+        {{ out.store(normalized, "task", "i") }}
+    }
+}

@@ -1,0 +1,34 @@
+"""Softmax, layer norm and their kin, in one kernel."""
+
+import math
+from collections.abc import Sequence
+
+from clarinet.ir.primitives import NormalizeRows
+from clarinet.ir.types import ceil_div
+from clarinet.kernels.codegen import printing
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+
+
+def emit_normalize_rows(
+    emitter: Emitter, normalize: NormalizeRows, inputs: Sequence[Operand], result: Result
+) -> None:
+    (x,) = inputs
+    rows, length = math.prod(x.shape[:-1]), x.shape[-1]
+    width = emitter.vector_width(length)
+    items_per_task = cooperating_items(emitter, rows, ceil_div(length, width), neighbours=1)
+    kernel = KernelBuilder(emitter)
+    kernel.input("x", x.reshaped(rows, length), width)
+    kernel.output(result.reshaped(rows, length), width)
+    kernel.extent("length", length)
+    kernel.extent("tasks", rows)
+    kernel.launch(
+        "ops/reduction/normalize_rows.cl",
+        rows * items_per_task,
+        has_independent_items=items_per_task == 1,
+        items_per_task=items_per_task,
+        kind=normalize.kind,
+        epsilon=printing.number(normalize.epsilon, x.dtype),
+    )

@@ -1,0 +1,54 @@
+"""Sums, means, products and extremes."""
+
+import math
+from collections.abc import Sequence
+
+from clarinet.ir.primitives import Reduce
+from clarinet.ir.primitives.reduction import COMBINING_OPERATION, neutral_element
+from clarinet.ir.types import ceil_div
+from clarinet.kernels.codegen import printing
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.reduction.cooperative import ITEMS_PER_LINE, cooperating_items
+
+
+def emit_reduce(
+    emitter: Emitter, reduce: Reduce, inputs: Sequence[Operand], result: Result
+) -> None:
+    (x,) = inputs
+    last = max(reduce.axes)
+    kept = [axis for axis in range(last) if axis not in reduce.axes]
+    rows = math.prod(x.shape[axis] for axis in kept)
+    length = math.prod(x.shape[axis] for axis in reduce.axes)
+    columns = math.prod(x.shape[last + 1 :])
+    x = x.transposed(*kept, *sorted(reduce.axes), *range(last + 1, len(x.shape)))
+
+    kernel = KernelBuilder(emitter)
+    if along_rows := columns == 1:
+        width = emitter.vector_width(length)
+        kernel.input("x", x.reshaped(rows, length), width, reduce.sum_type)
+        kernel.output(result.reshaped(rows, 1))
+        vectors = 1
+        items_per_task = cooperating_items(emitter, rows, ceil_div(length, width), neighbours=1)
+    else:
+        width = emitter.vector_width(columns)
+        kernel.input("x", x.reshaped(rows, length, columns), width, reduce.sum_type)
+        kernel.output(result.reshaped(rows, columns), width)
+        vectors = ceil_div(columns, width)
+        items_per_task = cooperating_items(
+            emitter, rows * vectors, length, min(vectors, ITEMS_PER_LINE)
+        )
+    kernel.extent("length", length)
+    kernel.extent("vectors", vectors)
+    kernel.extent("tasks", rows * vectors)
+    kernel.launch(
+        "ops/reduction/reduce.cl",
+        rows * vectors * items_per_task,
+        has_independent_items=items_per_task == 1,
+        items_per_task=items_per_task,
+        along_rows=along_rows,
+        combine=COMBINING_OPERATION[reduce.kind],
+        neutral=printing.number(neutral_element(reduce.kind, x.dtype), x.dtype),
+        is_mean=reduce.kind == "mean",
+    )

@@ -1,0 +1,1 @@
+"""Runs of small nodes in one launch."""

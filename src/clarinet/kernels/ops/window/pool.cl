@@ -1,0 +1,29 @@
+% from "ops/window/sliding.cl" import for_each_tap, position with context
+% set rank = window.size | length
+// Pooling. A work-item makes one vector of channels of one pixel.
+{{ signature }}
+{
+    {{ constants }}
+    {{ coordinates }}
+
+    {{ x.type }} pooled = {{ lowest if kind == "max" else 0 }};
+    % call for_each_tap(rank)
+        if (!is_inside) continue;
+        const {{ x.type }} value = {{ x.load("image", *numbered("i", rank) + ["channel"]) }};
+        pooled = {{ operation("maximum" if kind == "max" else "add", ["pooled", "value"], x.dtype, x.width) }};
+    % endcall
+
+    % if kind == "mean"
+    %   for before, after in counted
+    %     set axis = loop.index0
+    int taps{{ axis }} = 0;
+    for (int k = 0; k < {{ window.size[axis] }}; k++) {
+        const int i = {{ position(axis, "o%d" % axis, "k") }};
+        taps{{ axis }} += i >= {{ -before }} && i < extent{{ axis }} + {{ after }};
+    }
+    %   endfor
+    pooled /= ({{ register_type(x.dtype) }})max({{ numbered("taps", rank) | join(" * ") }}, 1);
+    % endif
+
+    {{ out.store("pooled", "image", *numbered("o", rank) + ["channel"]) }}
+}

@@ -1,0 +1,1 @@
+"""What differs between devices and drivers: profiles, dot products and shims."""

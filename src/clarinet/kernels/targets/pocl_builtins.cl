@@ -1,0 +1,113 @@
+% set types = "char uchar short ushort int uint long ulong float".split() + (["double"] if profile.has_float64 else [])
+% set widths = (1, 2, 4, 8, 16)
+// PoCL calls even the simplest built-in function out of line if its library was compiled for
+// another model of CPU. These replacements need Clang.
+#define INLINE static inline __attribute__((overloadable, always_inline))
+
+#undef min
+#undef max
+#undef clamp
+#define min(a, b) ((b) < (a) ? (b) : (a))
+#define max(a, b) ((a) < (b) ? (b) : (a))
+#define clamp(x, low, high) min(max(x, low), high)
+#define larger_or_number(a, b) ((a) < (b) || (a) != (a) ? (b) : (a))
+#define atomic_read(pointer) __atomic_load_n(pointer, __ATOMIC_RELAXED)
+#undef abs
+#define abs(x) ((x) < (__typeof__(x))0 ? -(x) : (x)) // Its callers convert it back to the type of x.
+
+#if __has_builtin(__builtin_elementwise_roundeven)
+% for name, builtin in (("fabs", "abs"), ("floor", "floor"), ("ceil", "ceil"), ("rint", "roundeven"))
+#undef {{ name }}
+#define {{ name }}(x) __builtin_elementwise_{{ builtin }}(x)
+% endfor
+#endif
+
+#define LOAD_AND_STORE(T, n) \
+    typedef T##n __attribute__((aligned(sizeof(T)))) unaligned_##T##n; \
+    INLINE T##n vload##n(int i, global const T *p) { return ((global const unaligned_##T##n *)p)[i]; } \
+    INLINE void vstore##n(T##n v, int i, global T *p) { ((global unaligned_##T##n *)p)[i] = v; }
+% for n in widths[1:]
+#undef vload{{ n }}
+#undef vstore{{ n }}
+#define vload{{ n }} inline_vload{{ n }}
+#define vstore{{ n }} inline_vstore{{ n }}
+{% for T in types %}LOAD_AND_STORE({{ T }}, {{ n }}) {% endfor %}
+% endfor
+
+% for T in types
+#undef convert_{{ T }}
+#define convert_{{ T }}(x) (({{ T }})(x))
+%   for n in widths[1:]
+#undef convert_{{ T }}{{ n }}
+#define convert_{{ T }}{{ n }}(x) __builtin_convertvector(x, {{ T }}{{ n }})
+%   endfor
+% endfor
+
+// The printer has already turned NaN into zero.
+% for T, low, high in (("char", -128, 127), ("uchar", 0, 255), ("short", -32768, 32767), ("ushort", 0, 65535))
+%   for n in widths
+%     set V, name = vector(T, n), "convert_%s_sat" % vector(T, n)
+%     for source in ["float"] + (["double"] if profile.has_float64 else [])
+INLINE {{ V }} inline_{{ name }}({{ vector(source, n) }} x) { return convert_{{ V }}(convert_{{ vector("int", n) }}(clamp(x, ({{ vector(source, n) }})({{ low }}), ({{ vector(source, n) }})({{ high }})))); }
+%     endfor
+#undef {{ name }}
+#define {{ name }} inline_{{ name }}
+%   endfor
+% endfor
+
+// The compiler does not find these instructions by itself. x86's maximum and minimum give their
+// second operand if that is NaN, and its widening multiplication takes every other lane.
+% for n in widths
+%   set F, I = vector("float", n), vector("int", n)
+%   for name, extreme, sign in (("at_least", "max", "<"), ("at_most", "min", ">"))
+INLINE {{ F }} {{ name }}({{ F }} x, {{ F }} bound)
+{
+%     if n >= 8
+#if defined(__AVX__) && !defined(__AVX512F__)
+%       if n == 8
+    return __builtin_ia32_{{ extreme }}ps256(bound, x);
+%       else
+    return ({{ F }})({{ name }}(x.lo, bound.lo), {{ name }}(x.hi, bound.hi));
+%       endif
+#endif
+%     endif
+    return x {{ sign }} bound ? bound : x;
+}
+INLINE {{ I }} {{ name }}({{ I }} x, {{ I }} bound)
+{
+#if __has_builtin(__builtin_elementwise_max)
+    return __builtin_elementwise_{{ extreme }}(x, bound);
+#endif
+    return {{ extreme }}(x, bound);
+}
+%   endfor
+INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
+{
+%   if n == 16
+#if defined(__AVX512F__)
+    long8 even, odd;
+    __asm__("vpmuldq %2, %1, %0" : "=v"(even) : "v"(a), "v"(b));
+    __asm__("vpmuldq %2, %1, %0" : "=v"(odd) : "v"(a.s1133557799bbddff), "v"(b.s1133557799bbddff));
+    return __builtin_shufflevector(
+        as_int16(even + (1 << 30) << 1), as_int16(odd + (1 << 30) << 1),
+        1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15, 31);
+#endif
+%   endif
+%   if n >= 8
+#if defined(__AVX2__)
+%     if n == 8
+    const long4 even = __builtin_ia32_pmuldq256(a, b) + (1 << 30);
+    const long4 odd = __builtin_ia32_pmuldq256(a.s11335577, b.s11335577) + (1 << 30);
+    return __builtin_shufflevector(as_int8(as_ulong4(even) >> 31), as_int8(odd + odd), 0, 9, 2, 11, 4, 13, 6, 15);
+%     else
+    return ({{ I }})(high_multiply8(a.lo, b.lo), high_multiply8(a.hi, b.hi));
+%     endif
+#endif
+%   endif
+%   set L = vector("long", n)
+    return convert_{{ I }}(convert_{{ L }}(a) * convert_{{ L }}(b) + (1 << 30) >> 31);
+}
+% endfor
+
+% include "targets/pocl_split_vectors.cl"
+% include "targets/pocl_exponentials.cl"

@@ -1,0 +1,74 @@
+"""Device profiles: everything that makes kernels differ from one device to another."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from clarinet.ir.types import DType
+from clarinet.kernels.targets.dot_products import DotProduct
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The first fields suit a family of devices; the driver reports the rest."""
+
+    schedule: Literal["registers", "local"]
+    """Where matrix products keep their tiles."""
+    vector_width: int
+    """Floats in the widest vector that is worth using."""
+    accumulators: int
+    """Vectors of sums that a work-item can hold in registers, with room left for operands."""
+    depth_step: int
+    """Channels that the registers schedule reads at once. A CPU broadcasts one from memory."""
+    group_size: int
+    """Work-items in a group, where the algorithm does not care."""
+    tile_group_size: int
+    """The same, for kernels in which each work-item does a whole register tile."""
+    max_items_per_task: int
+    """The most work-items that may share one reduction through local memory."""
+    flush_interval: int = 0
+    """Launches between flushes, for drivers that otherwise start late; 0 for none."""
+    declare_group_size: bool = True
+    """Whether `reqd_work_group_size` helps the compiler."""
+    half_is_faster: bool = False
+    """Whether a product may take less time on operands that are stored in half."""
+    sums_in_half: bool = False
+    """Whether, if the device has half arithmetic, that multiplies faster than float does."""
+    cheap_buffers: int = 64
+    """How many buffers a kernel can take before each further one makes its launch slower."""
+    splits_unaligned_vectors: bool = False
+    """Whether the compiler turns a vector that may be unaligned into scalar loads."""
+    inline_builtins: bool = False
+    """Whether to replace small built-in functions that the driver would call out of line."""
+    needs_aligned_halves: bool = False
+    """Whether the driver's `vload_half` and `vstore_half` may crash on an unaligned vector."""
+    has_avx512: bool = False
+    """Whether the CPU has it. PoCL's library then uses it, though its compiler may not know to."""
+    reads_in_place: bool = False
+    """Whether kernels can read the host's own arrays, as fast wherever a vector starts."""
+    has_persistent_kernel: bool = False
+    """Whether work-groups are threads that can share memory through Clang's atomics."""
+
+    compute_units: int = 1
+    max_group_size: int = 256
+    local_memory: int = 32 << 10
+    max_allocation: int = 128 << 20
+    has_float64: bool = False
+    has_int64: bool = True
+    dot_product: DotProduct | None = None
+    """Found by a probe, once a model needs it."""
+    has_tensor_cores: bool = False
+    """Whether a probe has run NVIDIA's `mma`, `ldmatrix` and `cp.async` in 96 KB of memory."""
+    has_half_arithmetic: bool = False
+
+    @property
+    def runs_items_in_turn(self) -> bool:
+        """Whether work-items are rounds of a loop, as on a CPU, so that few and long are best."""
+        return self.max_items_per_task == 1
+
+    @property
+    def has_room_to_cooperate(self) -> bool:
+        """In local memory, for a vector of the widest type from each work-item of a group."""
+        return self.local_memory >= 8 * self.vector_width * self.group_size
+
+    def supports(self, dtype: DType) -> bool:
+        return dtype.itemsize < 8 or (self.has_float64 if dtype.kind == "f" else self.has_int64)
