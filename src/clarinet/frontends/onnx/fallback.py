@@ -21,7 +21,14 @@ from clarinet.ir.types import INT64, Array, TensorType
 _LARGEST_SHAPE_CONSTANT = 64
 # The reference implementation knows what most operators mean in recent opsets only.
 _RECENT_OPSET = 21
-_ONNX_ERRORS = onnx.shape_inference.InferenceError, onnx.version_converter.ConvertError
+# Its own, and those that C++'s standard exceptions become.
+_ONNX_ERRORS = (
+    onnx.shape_inference.InferenceError,
+    onnx.version_converter.ConvertError,
+    IndexError,
+    RuntimeError,
+    ValueError,
+)
 
 
 def host_can_run(node: Instruction) -> bool:
@@ -103,7 +110,7 @@ def _evaluator(
 
     model = _single_node_model(node, given)
     if given and node.opsets.get("", _RECENT_OPSET) < _RECENT_OPSET:
-        with contextlib.suppress(RuntimeError, *_ONNX_ERRORS):  # It lacks some conversions.
+        with contextlib.suppress(*_ONNX_ERRORS):  # It lacks some conversions.
             model = onnx.version_converter.convert_version(model, _RECENT_OPSET)
     try:
         return model, ReferenceEvaluator(model)
