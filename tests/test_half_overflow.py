@@ -144,7 +144,7 @@ MODELS = {
     "constants": """
         big = Constant<value=float[1] {1000}>()  half = Cast<to=10>(big)  square = Mul(half, half)
         root = Sqrt(square)  y = Div(x, root)""",
-    "between stages": """
+    "between segments": """
         power = Mul(x, x)  peak = ReduceMax<keepdims=0>(power)  low = ReduceMin<keepdims=0>(power)
         differ = Greater(peak, low)
         y = If(differ) <then_branch = t () => (float16[5, 16] a) { a = Sqrt(power) },

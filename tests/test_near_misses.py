@@ -22,11 +22,11 @@ from clarinet.ir.primitives import (
     producer_of,
 )
 from clarinet.passes import optimize
+from clarinet.passes.attention import keep_probabilities_in_float
 from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
-from clarinet.passes.shares import keep_shares_in_float
 from clarinet.passes.stencils import fuse_stencils
 
 random = Random()
@@ -160,11 +160,11 @@ def test_not_a_standardization(function):
     assert not normalizations(function)
 
 
-def shares(powers, axis=-1):
+def probabilities(powers, axis=-1):
     return powers / total(powers, axis)
 
 
-def log_shares(x, axis=-1):
+def log_probabilities(x, axis=-1):
     return x - nn.log(total(nn.exp(x), axis))
 
 
@@ -174,7 +174,7 @@ def log_shares(x, axis=-1):
 def test_a_softmax_and_its_logarithm(odd, axis, dtype):
     def function(x):
         shifted = x - peak(x, axis)
-        return shares(nn.exp(shifted), axis), log_shares(shifted, axis), shifted
+        return probabilities(nn.exp(shifted), axis), log_probabilities(shifted, axis), shifted
 
     x = np.where(X > 1.5, odd, X).astype(dtype)
     assert normalizations(function, x) == ["softmax", "log_softmax"]
@@ -182,18 +182,18 @@ def test_a_softmax_and_its_logarithm(odd, axis, dtype):
 
 @each(
     {
-        "no maximum": lambda x: shares(nn.exp(x * 100)),
-        "minimum": lambda x: shares(nn.exp(x - nn.min(x, -1, keepdims=True))),
-        "maximum along another axis": lambda x: shares(nn.exp(x - peak(x, 0))),
-        "maximum of another": lambda x: shares(nn.exp(x - peak(-x))),
-        "maximum spreads along columns": lambda x: shares(nn.exp(x - nn.max(x, -1))),
-        "subtracted the other way": lambda x: shares(nn.exp(peak(x) - x)),
-        "another function": lambda x: shares(nn.sigmoid(x - peak(x))),
+        "no maximum": lambda x: probabilities(nn.exp(x * 100)),
+        "minimum": lambda x: probabilities(nn.exp(x - nn.min(x, -1, keepdims=True))),
+        "maximum along another axis": lambda x: probabilities(nn.exp(x - peak(x, 0))),
+        "maximum of another": lambda x: probabilities(nn.exp(x - peak(-x))),
+        "maximum spreads along columns": lambda x: probabilities(nn.exp(x - nn.max(x, -1))),
+        "subtracted the other way": lambda x: probabilities(nn.exp(peak(x) - x)),
+        "another function": lambda x: probabilities(nn.sigmoid(x - peak(x))),
         "mean": lambda x: (y := nn.exp(x - peak(x))) / mean(y),
         "upside down": lambda x: total(y := nn.exp(x - peak(x))) / y,
         "sum spreads along columns": lambda x: (y := nn.exp(x - peak(x))) / nn.sum(y, -1),
         "sum plus one": lambda x: (y := nn.exp(x - peak(x))) / (total(y) + 1),
-        "log along another axis": lambda x: log_shares(x - peak(x), 0),
+        "log along another axis": lambda x: log_probabilities(x - peak(x), 0),
         "log of a mean": lambda x: (y := x - peak(x)) - nn.log(mean(nn.exp(y))),
         "log of unshifted": lambda x: x - peak(x) - nn.log(total(nn.exp(x))),
         "log from unshifted": lambda x: x - nn.log(total(nn.exp(x - peak(x)))),
@@ -362,8 +362,8 @@ def test_sibling_layers(products, function):
         (False, lambda x: nn.matmul(nn.log_softmax(x), x)),
     ],
 )
-def test_shares_in_float(is_widened, function):
-    graph = rewritten(lambda g: keep_shares_in_float(g, 16), function, X.astype("f2"))
+def test_probabilities_in_float(is_widened, function):
+    graph = rewritten(lambda g: keep_probabilities_in_float(g, 16), function, X.astype("f2"))
     (product,) = nodes_of(MatMul, graph)
     assert (product.inputs[0].dtype == np.float32) == is_widened
 

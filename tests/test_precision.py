@@ -87,11 +87,13 @@ def test_the_rough_functions_are_as_good_as_half():
     np.testing.assert_allclose(found, exact, rtol=2**-11 + 1e-5, atol=4e-5)
 
 
-@pytest.mark.parametrize(("half_is_faster", "shares"), [(False, "float32"), (True, "float16")])
-def test_shares_stay_in_float_where_half_is_no_faster(half_is_faster, shares):
+@pytest.mark.parametrize(
+    ("half_is_faster", "probabilities"), [(False, "float32"), (True, "float16")]
+)
+def test_probabilities_stay_in_float_where_half_is_no_faster(half_is_faster, probabilities):
     inputs = random(5, 16, dtype="float16"), random(16, 8, dtype="float16")
     graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
-    assert stored(optimize(graph, half_is_faster=half_is_faster)) == [shares, "float16"]
+    assert stored(optimize(graph, half_is_faster=half_is_faster)) == [probabilities, "float16"]
 
 
 @pytest.mark.parametrize(("profile", "halves"), [("cpu", 0), ("desktop", 1), ("mali", 1)])

@@ -1,4 +1,4 @@
-"""What happens in a run: launches, binding, shortcuts, staged transfers and futures."""
+"""What happens in a run: launches, binding, fast_paths, staged transfers and futures."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -123,7 +123,7 @@ def test_a_repeated_call_is_not_checked_again_but_any_other_is(monkeypatch):
         session(a, b)
 
 
-def test_a_shortcut_counts_as_the_latest_run():
+def test_a_fast_path_counts_as_the_latest_run():
     session = Session(nn.relu, device="reference")
     for length in (1, 2, 1, 2, 1):
         session(np.zeros(length, np.float32))

@@ -108,7 +108,7 @@ def test_a_bad_input_says_what_was_expected(session, names, feed, message):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_inputs_by_way_of_the_device(session, form):
-    for _ in range(2):  # The second may take a shortcut.
+    for _ in range(2):  # The second may take the fast path.
         assert_close(session(clarinet.to_device(FORMS[form], session.device)).numpy(), EXPECTED)
 
 

@@ -12,7 +12,7 @@ from clarinet.errors import (
     OverflowWarning,
     UnsupportedError,
 )
-from clarinet.garbage import garbage_left_until_after
+from clarinet.gc_pause import paused_collection
 
 if TYPE_CHECKING:
     from clarinet import backend, models, nn, tools, vision
@@ -75,7 +75,7 @@ if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'clarinet' has no attribute {name!r}")
-        with garbage_left_until_after():
+        with paused_collection():
             module = importlib.import_module(f"clarinet.{_LAZY_NAMES.get(name, name)}")
         globals()[name] = getattr(module, name) if name in _LAZY_NAMES else module
         return globals()[name]

@@ -76,10 +76,10 @@ def attention(batch, heads, queries, keys, depth, width, *, masks_rows=False):
 
     def function(q, k, v, mask):
         scores = nn.matmul(q.transpose(0, 2, 1, 3), k.transpose(0, 2, 3, 1))
-        shares = nn.softmax(scores / depth + mask)
+        probabilities = nn.softmax(scores / depth + mask)
         if masks_rows:
-            shares = nn.where(nn.not_equal(shares, shares), 0, shares)
-        return nn.matmul(shares, v.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
+            probabilities = nn.where(nn.not_equal(probabilities, probabilities), 0, probabilities)
+        return nn.matmul(probabilities, v.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
 
     shapes = (queries, heads, depth), (keys, heads, depth), (keys, heads, width)
     inputs = [random(batch, *shape, dtype="float16") for shape in shapes]
@@ -92,7 +92,7 @@ def test_fused_attention(warps, force, needs_tensor_cores):
     listed = [
         attention(2, 3, 128, 128, 64, 64),
         attention(1, 2, 77, 197, 32, 48, masks_rows=True),
-        # Unasked, rows this short keep their shares in float32, and are not fused.
+        # Unasked, rows this short keep their probabilities in float32, and are not fused.
         rounded(attention(1, 1, 2, 5, 128, 128), "fp16"),
     ]
     schedule = check_cases(listed, "desktop", variable_extents=warps == 2)

@@ -37,7 +37,7 @@ def is_nan(x):
     return nn.not_equal(x, x)
 
 
-def mixed(x, change=lambda shares: shares):
+def mixed(x, change=lambda probabilities: probabilities):
     return nn.matmul(change(nn.softmax(scores(x))), x)
 
 
@@ -47,14 +47,17 @@ def mixed(x, change=lambda shares: shares):
         "zero for NaN": (True, lambda x: mixed(x, lambda y: nn.where(is_nan(y), 0, y))),
         "one for NaN": (False, lambda x: mixed(x, lambda y: nn.where(is_nan(y), 1, y))),
         "zero but for NaN": (False, lambda x: mixed(x, lambda y: nn.where(is_nan(y), y, 0))),
-        "scaled shares": (False, lambda x: mixed(x, lambda y: y * 2)),
-        "transposed shares": (False, lambda x: mixed(x, lambda y: y.transpose(0, 2, 1))),
+        "scaled probabilities": (False, lambda x: mixed(x, lambda y: y * 2)),
+        "transposed probabilities": (False, lambda x: mixed(x, lambda y: y.transpose(0, 2, 1))),
         "another axis": (False, lambda x: nn.matmul(nn.softmax(scores(x), 1), x)),
         "log-softmax": (False, lambda x: nn.matmul(nn.log_softmax(scores(x)), x)),
-        "shares on the right": (False, lambda x: nn.matmul(x, nn.softmax(scores(x)))),
-        "shares on both sides": (False, lambda x: nn.matmul(y := nn.softmax(scores(x)), y)),
-        "shares are added": (False, lambda x: nn.matmul(y := nn.softmax(scores(x)), x) + y),
-        "shares are an output": (False, lambda x: [nn.matmul(y := nn.softmax(scores(x)), x), y]),
+        "probabilities on the right": (False, lambda x: nn.matmul(x, nn.softmax(scores(x)))),
+        "probabilities on both sides": (False, lambda x: nn.matmul(y := nn.softmax(scores(x)), y)),
+        "probabilities are added": (False, lambda x: nn.matmul(y := nn.softmax(scores(x)), x) + y),
+        "probabilities are an output": (
+            False,
+            lambda x: [nn.matmul(y := nn.softmax(scores(x)), x), y],
+        ),
         "scores are an output": (False, lambda x: [nn.matmul(nn.softmax(y := scores(x)), x), y]),
         "float32": (False, lambda x: mixed(x.astype("float32"))),
         "ragged heads": (False, lambda x: mixed(x[..., :24])),

@@ -52,7 +52,7 @@ def case(name, rows=4):
 def test_every_way_to_run(name):
     model, feed, expected = case(name)
     session = Session(model, device="reference", fallback=False)
-    for _ in range(2):  # A second call may take a shortcut.
+    for _ in range(2):  # A second call may take the fast path.
         assert_same(session.run(None, feed), expected)
         assert_same(session(feed["x"]), expected[0] if len(expected) == 1 else expected)
         assert_same(session.run_async(None, feed).result(), expected)

@@ -45,8 +45,8 @@ class Encoder:
             for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
         )
         scores = self("MatMul", self("Mul", queries, (WIDTH // HEADS) ** -0.5), keys)
-        shares = self("Softmax", self("Add", scores, mask) if mask else scores, axis=-1)
-        mixed = self("Transpose", self("MatMul", shares, values), perm=[0, 2, 1, 3])
+        probabilities = self("Softmax", self("Add", scores, mask) if mask else scores, axis=-1)
+        mixed = self("Transpose", self("MatMul", probabilities, values), perm=[0, 2, 1, 3])
         return self.linear(self("Reshape", mixed, self("Shape", x)), WIDTH, WIDTH)
 
     def layers(self, x, mask=None):

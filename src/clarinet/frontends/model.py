@@ -137,7 +137,7 @@ def tracing_node(name: str, operator: str) -> AbstractContextManager[None, None]
 
 
 def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
-    """Numbers that tracing has to know. If they depend on the data, a stage ends here."""
+    """Numbers that tracing has to know. If they depend on the data, a segment ends here."""
     if values is None:
         return []
     if isinstance(values, Tensor):

@@ -6,10 +6,10 @@ from clarinet.opencl.context import Context
 from clarinet.opencl.discovery import Hardware, advice_without_devices, discover
 from clarinet.opencl.exchange import NativeQueue, adopt, hardware_on, lend
 from clarinet.opencl.faults import KernelRefusedError, driver_errors
+from clarinet.opencl.host_visible import HostVisibleMemory
 from clarinet.opencl.launches import BoundLaunch, Kernel
 from clarinet.opencl.programs import Program
 from clarinet.opencl.queues import Download, Event, Queue
-from clarinet.opencl.visible import VisibleMemory
 
 __all__ = [
     "BinaryCache",
@@ -20,12 +20,12 @@ __all__ = [
     "Download",
     "Event",
     "Hardware",
+    "HostVisibleMemory",
     "Kernel",
     "KernelRefusedError",
     "NativeQueue",
     "Program",
     "Queue",
-    "VisibleMemory",
     "adopt",
     "advice_without_devices",
     "discover",

@@ -18,7 +18,7 @@ from clarinet.kernels.targets.families import (
     gpu_family,
 )
 from clarinet.kernels.targets.profile import Profile
-from clarinet.opencl import forks, probes, surroundings
+from clarinet.opencl import driver_environment, forks, probes
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
 
@@ -155,7 +155,7 @@ def _discover() -> list[Hardware]:
     forks.watch()
     found = []
     # An error is how the loader says that there is no driver, and a driver that it has no device.
-    with surroundings.starting(), contextlib.suppress(cl.Error):
+    with driver_environment.starting(), contextlib.suppress(cl.Error):
         for driver in cl.get_platforms():
             with contextlib.suppress(cl.Error):
                 found += [Hardware(device) for device in driver.get_devices()]

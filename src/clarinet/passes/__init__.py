@@ -9,12 +9,12 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
+from clarinet.passes.attention import keep_probabilities_in_float
 from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.precision import store_in_half
-from clarinet.passes.shares import keep_shares_in_float
 from clarinet.passes.stencils import fuse_stencils
 from clarinet.passes.widening import widen
 
@@ -30,7 +30,7 @@ def optimize(graph: Graph, *, half_is_faster: bool = False) -> Graph:
     for rewrite in (
         partial(_in_loops, half_is_faster=half_is_faster),
         find_normalizations,
-        partial(keep_shares_in_float, longest_row=longest_float_row),
+        partial(keep_probabilities_in_float, longest_row=longest_float_row),
         sink_views,
         fold_padding,
         fold_affine,

@@ -5,6 +5,7 @@ goes where it pays, which is where products read and convolutions write. Whateve
 stays as it is: masks, variances, attention's scores, and sums that are about to be normalized.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -30,14 +31,15 @@ from clarinet.ir.primitives import (
 )
 from clarinet.ir.tensor import Tensor, apply, unview, view
 from clarinet.ir.types import FLOAT16, FLOAT32
+from clarinet.lru import LRUCache
 
 _ALIASING = View, Concatenate
 _IN_FULL_ONLY = Foreign, Loop, Sort, Suppress
 _LOWEST_PEAK = 2**-12
 
 # By fingerprint, so that a plan for a new shape need not load the weights again.
-_fitting: dict[str, bool] = {}
-_MOST_REMEMBERED = 1 << 14
+_fitting: LRUCache[str, bool] = LRUCache(1 << 14)
+_fitting_lock = threading.Lock()
 
 
 def store_in_half(graph: Graph) -> Graph:
@@ -117,12 +119,13 @@ def _weights(node: Node) -> list[Tensor]:
 def _fits_half(weights: Tensor) -> bool:
     """A scale that has been folded in can make them huge, or leave them few digits."""
     source, _ = unview(weights)
-    if (fits := _fitting.get(source.fingerprint())) is None:
+    with _fitting_lock:
+        fits = _fitting.get(source.fingerprint())
+    if fits is None:
         peak = np.abs(source.fold()).max(initial=0)
         fits = bool(peak == 0 or _LOWEST_PEAK <= peak <= np.finfo(FLOAT16).max)
-        if len(_fitting) >= _MOST_REMEMBERED:
-            _fitting.clear()
-        _fitting[source.fingerprint()] = fits
+        with _fitting_lock:
+            _fitting.put(source.fingerprint(), fits)
     return fits
 
 

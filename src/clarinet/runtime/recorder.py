@@ -23,7 +23,7 @@ from clarinet.runtime.tuning import Level, Result
 
 
 class Record(NamedTuple):
-    """One compiled stage."""
+    """One compiled segment."""
 
     graph: Graph
     """After the passes."""
@@ -41,7 +41,7 @@ class Timed(NamedTuple):
 
 
 class Recorder(OpenCLExecutor):
-    """It has a queue of its own, and waits after each stage, so others can read the results."""
+    """It has a queue of its own, and waits after each segment, so others can read the results."""
 
     def __init__(
         self, hardware: Hardware, policy: FallbackPolicy, tuning: Level, tuning_file: Path | None
@@ -72,7 +72,7 @@ class Recorder(OpenCLExecutor):
         return result
 
     def take(self) -> tuple[list[Record], list[Timed]]:
-        """The stages and the launches that have run since the last call."""
+        """The segments and the launches that have run since the last call."""
         ran = self._ran.copy()
         self._ran.clear()
         with driver_errors("time the model"):

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from clarinet.errors import InputError
 from clarinet.ir.types import Array
-from clarinet.opencl import VisibleMemory, driver_errors
+from clarinet.opencl import HostVisibleMemory, driver_errors
 from clarinet.runtime.arrays import DeviceArray, buffer_of, context_of
 from clarinet.runtime.device import DeviceLike, choose_device, hardware_of
 
@@ -27,14 +27,14 @@ class SharedArray(DeviceArray):
         if like.dtype.kind not in "biuf" or like.itemsize > 8 or not like.dtype.isnative:
             raise InputError(f"a shared array cannot hold {like.dtype}")
         target = choose_device(device)
-        self._memory: VisibleMemory | None = None
+        self._memory: HostVisibleMemory | None = None
         if hardware_of(target) is None:
             super().__init__(target, like.shape, like.dtype, None, like.copy())
             return
         with driver_errors(f"allocate {like.nbytes:,} bytes"):
             context = context_of(target)
             context.memory.make_room(like.nbytes)
-            self._memory = VisibleMemory(context.queue, like.nbytes)
+            self._memory = HostVisibleMemory(context.queue, like.nbytes)
         super().__init__(target, like.shape, like.dtype, self._memory.buffer)
         with self.mapped() as array:
             array.fill(0)

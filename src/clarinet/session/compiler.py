@@ -1,36 +1,32 @@
-"""Compiling a session's stages, with a memory of the recent ones."""
+"""Compiling a session's segments, with a memory of the recent ones."""
 
-from collections import OrderedDict
 from collections.abc import Hashable
 
 from clarinet.ir.graph import Graph
+from clarinet.lru import LRUCache
 from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.executors import Compiled, Executor
-from clarinet.session.stages import Key
+from clarinet.session.segments import Key
 
 _MOST_GRAPHS = 512
 
 
 class Compiler:
-    """A detector reads many counts. Few runs have them all alike, but each stage soon repeats."""
+    """A detector reads many counts. Few runs have them all alike, but each segment soon repeats."""
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
-        self._recent: OrderedDict[str, Compiled] = OrderedDict()
+        self._recent: LRUCache[str, Compiled] = LRUCache(_MOST_GRAPHS)
         self.has_compiled = False
         self.handed_over: dict[Hashable, list[Key]] = {}
-        """For a kind of stage, what later ones have needed of it, and so are likely to again."""
+        """For a kind of segment, what later ones have needed of it, and so are likely to again."""
 
     def compile(self, graph: Graph, *, variable_extents: bool, may_repeat: bool) -> Compiled:
         if not may_repeat:
             return self._compile(graph, variable_extents)
-        key = graph.fingerprint()
-        if key not in self._recent:
-            self._recent[key] = self._compile(graph, variable_extents)
-        self._recent.move_to_end(key)
-        if len(self._recent) > _MOST_GRAPHS:
-            self._recent.popitem(last=False)
-        return self._recent[key]
+        if (compiled := self._recent.get(key := graph.fingerprint())) is None:
+            self._recent.put(key, compiled := self._compile(graph, variable_extents))
+        return compiled
 
     def simplify(self, refusal: KernelRefusedError) -> bool:
         return self._executor.simplify(refusal)

@@ -1,7 +1,6 @@
 """Plans that also give tensors from inside the model."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +8,7 @@ from clarinet.errors import InputError
 from clarinet.frontends.model import Model, Traced
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array, Quantization
+from clarinet.lru import LRUCache
 from clarinet.runtime.arrays import DeviceArray
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors import Executor
@@ -67,7 +67,7 @@ class LayerPlans:
 
     def __init__(self, model: Model, executor: Executor, device: Device) -> None:
         self._model, self._executor, self._device = model, executor, device
-        self._recent: OrderedDict[object, tuple[Selection, PlanCache]] = OrderedDict()
+        self._recent: LRUCache[object, tuple[Selection, PlanCache]] = LRUCache(_MOST_SELECTIONS)
         self._is_closed = False
         self._lock = threading.Lock()
 
@@ -75,14 +75,11 @@ class LayerPlans:
         with self._lock:
             if self._is_closed:
                 raise InputError("the session is closed")
-            if (key := (tuple(names), every_layer)) not in self._recent:
+            if (found := self._recent.get(key := (tuple(names), every_layer))) is None:
                 selection = Selection(self._model, names, every_layer=every_layer)
-                plans = PlanCache(selection.model, self._executor, self._device)
-                self._recent[key] = selection, plans
-            self._recent.move_to_end(key)
-            if len(self._recent) > _MOST_SELECTIONS:
-                self._recent.popitem(last=False)
-            return self._recent[key]
+                found = selection, PlanCache(selection.model, self._executor, self._device)
+                self._recent.put(key, found)
+            return found
 
     def reset(self) -> None:
         with self._lock:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clarinet.frontends.model import Model, NodeInfo
-from clarinet.session.stages import LastStage, Stage
+from clarinet.session.segments import LastSegment, Segment
 
 _FOLDED = "it is constant, a neighbour does its work, or the run does not need it"
 
@@ -20,12 +20,12 @@ class Placement:
     reason: str | None = None
 
 
-def placement(model: Model, stages: Sequence[Stage | LastStage]) -> list[Placement]:
-    """A node that lies beyond the compiled `stages` is judged by its operator alone."""
-    works = [stage.work for stage in stages if stage.work]
+def placement(model: Model, segments: Sequence[Segment | LastSegment]) -> list[Placement]:
+    """A node that lies beyond the compiled `segments` is judged by its operator alone."""
+    works = [segment.work for segment in segments if segment.work]
     compiled = {name: primitive for work in works for name, primitive in work.nodes.items()}
     on_host = {name: why for work in works for name, why in work.compiled.on_host.items()}
-    is_complete = bool(stages) and isinstance(stages[-1], LastStage)
+    is_complete = bool(segments) and isinstance(segments[-1], LastSegment)
 
     def place(node: NodeInfo) -> Placement:
         if is_complete and node.name not in compiled:

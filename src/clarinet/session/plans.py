@@ -1,24 +1,24 @@
-"""The stages for each signature of inputs, of which the recent ones are kept."""
+"""The segments for each signature of inputs, of which the recent ones are kept."""
 
 import contextlib
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model
-from clarinet.garbage import garbage_left_until_after
+from clarinet.gc_pause import paused_collection
 from clarinet.ir.state import Variable
 from clarinet.ir.types import TensorType
+from clarinet.lru import LRUCache
 from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor
 from clarinet.runtime.overflow import HalfOverflowError, report_overflow
 from clarinet.session.compiler import Compiler
+from clarinet.session.fast_path import FastPath
 from clarinet.session.inputs import all_on_host
-from clarinet.session.shortcuts import Shortcut
-from clarinet.session.stages import LastStage, Stage, Tree, Values
+from clarinet.session.segments import LastSegment, Segment, Tree, Values
 from clarinet.session.targets import by_position
 from clarinet.session.tracing import Tracer
 
@@ -28,15 +28,15 @@ MOST_PLANS = 16
 class PlanCache:
     def __init__(self, model: Model, executor: Executor, device: Device) -> None:
         self._model, self._compiler, self._device = model, Compiler(executor), device
-        self._recent: OrderedDict[Hashable, Tree] = OrderedDict()
-        self._shortcuts: dict[Hashable, Shortcut] = {}
+        self._recent: LRUCache[Hashable, Tree] = LRUCache(MOST_PLANS)
+        self._fast_paths: dict[Hashable, FastPath] = {}
         self._variables: frozenset[Variable] = frozenset()
         self._is_closed = False
         self._generation = 0
         self._lock = threading.Lock()
         self._tracing = threading.RLock()  # Apart, so that runs go on while a new shape compiles.
-        self.latest: Sequence[Stage | LastStage] = ()
-        """The stages of the latest run, or those that were prepared."""
+        self.latest: Sequence[Segment | LastSegment] = ()
+        """The segments of the latest run, or those that were prepared."""
 
     def prepare(self, types: Mapping[str, TensorType]) -> None:
         """Compile as much as can be without the inputs' values."""
@@ -48,28 +48,27 @@ class PlanCache:
             assert tree.root is not None
             self._keep(types, tree, [tree.root])
 
-    def shortcut(self, key: Hashable) -> Shortcut | None:
-        """What `add_shortcut` has made for `key`. Using it counts as a run."""
-        shortcut = self._shortcuts.get(key)
-        if shortcut is None or ((monitor := shortcut.compiled.monitor) and monitor.culprits):
+    def fast_path(self, key: Hashable) -> FastPath | None:
+        """What `add_fast_path` has made for `key`. Using it counts as a run."""
+        fast_path = self._fast_paths.get(key)
+        if fast_path is None or ((monitor := fast_path.compiled.monitor) and monitor.culprits):
             return None
-        if shortcut.path is not self.latest:
+        if fast_path.path is not self.latest:
             with self._lock:
-                if shortcut.signature in self._recent:
-                    self._recent.move_to_end(shortcut.signature)
-                    self.latest = shortcut.path
-        return shortcut
+                if self._recent.get(fast_path.signature):
+                    self.latest = fast_path.path
+        return fast_path
 
-    def add_shortcut(
+    def add_fast_path(
         self, key: Hashable, inputs: Mapping[str, Value], order: Sequence[str], names: Sequence[str]
     ) -> None:
         """After a run on `inputs`, for calls that give them in `order` and ask for `names`."""
         signature = tuple(_types(inputs).items())
         with self._lock:
             last = tree.root if (tree := self._recent.get(signature)) else None
-            if key is not None and isinstance(last, LastStage) and not last.variables:
+            if key is not None and isinstance(last, LastSegment) and not last.variables:
                 outputs = [info.name for info in last.outputs]
-                self._shortcuts[key] = Shortcut(
+                self._fast_paths[key] = FastPath(
                     last.work.compiled,
                     [order.index(name) for name in last.work.inputs],
                     [outputs.index(name) for name in names or outputs],
@@ -128,7 +127,7 @@ class PlanCache:
     def _forget(self) -> None:
         self._compiler.forget()
         self._recent.clear()
-        self._shortcuts.clear()
+        self._fast_paths.clear()
         self.latest = ()
         self._generation += 1
 
@@ -161,30 +160,31 @@ class PlanCache:
             return self._recent.get(tuple(types.items())) or Tree()
 
     def _keep(
-        self, types: Mapping[str, TensorType], tree: Tree, path: Sequence[Stage | LastStage]
+        self, types: Mapping[str, TensorType], tree: Tree, path: Sequence[Segment | LastSegment]
     ) -> None:
         with self._lock:
             if self._is_closed:
                 return
-            self._recent[signature := tuple(types.items())] = tree
-            self._recent.move_to_end(signature)
-            if len(self._recent) > MOST_PLANS:
-                self._recent.popitem(last=False)
-                self._shortcuts.clear()
+            if self._recent.put(tuple(types.items()), tree):
+                self._fast_paths.clear()
             tree.touch(path)
             self.latest = path
 
     def _trace(
-        self, tree: Tree, types: Mapping[str, TensorType], path: list[Stage], values: Values | None
-    ) -> LastStage | None:
-        def add(stage: Stage | LastStage, variables: Iterable[Variable]) -> None:
+        self,
+        tree: Tree,
+        types: Mapping[str, TensorType],
+        path: list[Segment],
+        values: Values | None,
+    ) -> LastSegment | None:
+        def add(segment: Segment | LastSegment, variables: Iterable[Variable]) -> None:
             self._variables |= set(variables)
             with self._lock:
-                tree.add(stage, path, values or {})
-            self._keep(types, tree, [*path, stage])
+                tree.add(segment, path, values or {})
+            self._keep(types, tree, [*path, segment])
 
         tracer = Tracer(self._compiler, path, values, add=add, state=self._state)
-        with garbage_left_until_after():
+        with paused_collection():
             return tracer.trace(self._model, types)
 
     def _state(self, variable: Variable) -> Value:
@@ -200,7 +200,7 @@ def _types(inputs: Mapping[str, Value]) -> dict[str, TensorType]:
 
 
 def _finish(
-    last: LastStage, values: Values, out: Mapping[str, Value], may_wait: bool
+    last: LastSegment, values: Values, out: Mapping[str, Value], may_wait: bool
 ) -> dict[str, DeviceArray]:
     into = by_position(out, last.outputs) if out else {}
     results = last.work.compiled.run([values[key] for key in last.work.inputs], into)

@@ -11,7 +11,7 @@ import numpy as np
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import Model, TensorInfo, static_type
-from clarinet.garbage import garbage_left_until_after
+from clarinet.gc_pause import paused_collection
 from clarinet.ir.node import Precision
 from clarinet.ir.tensor import Tensor
 from clarinet.runtime.arrays import DeviceArray, Value, download_into
@@ -20,12 +20,12 @@ from clarinet.runtime.executors import executor_for
 from clarinet.runtime.streams import Recovery
 from clarinet.runtime.tuning import Level
 from clarinet.session import inputs, unpacking
+from clarinet.session.fast_path import FastPath, call_key
 from clarinet.session.layers import LayerOutput, LayerPlans, Selection
 from clarinet.session.options import Options
 from clarinet.session.placement import Placement, placement
 from clarinet.session.plans import PlanCache
-from clarinet.session.shortcuts import Shortcut, call_key
-from clarinet.session.stages import LastStage
+from clarinet.session.segments import LastSegment
 from clarinet.session.targets import check_targets
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Session:
             named by its keys.
     """
 
-    @garbage_left_until_after()
+    @paused_collection()
     def __init__(
         self,
         model: ModelSource,
@@ -93,7 +93,9 @@ class Session:
 
     def get_outputs(self) -> list[TensorInfo]:
         """The outputs as the model declares them. A function's are those of its latest run."""
-        latest = [stage.outputs for stage in self._plans.latest if isinstance(stage, LastStage)]
+        latest = [
+            segment.outputs for segment in self._plans.latest if isinstance(segment, LastSegment)
+        ]
         return list(self._model.outputs or next(iter(latest), []))
 
     def prepare(self, shapes: Mapping[str, Any] | Sequence[Any]) -> None:
@@ -124,15 +126,15 @@ class Session:
         """
         if out is not None or debug is not None:
             return self._run_with(output_names, input_feed, {} if out is None else out, debug)
-        shortcut = self._shortcut(output_names, input_feed)
-        if shortcut and (outputs := self._follow(shortcut, list(input_feed.values()))):
+        fast_path = self._fast_path(output_names, input_feed)
+        if fast_path and (outputs := self._follow(fast_path, list(input_feed.values()))):
             return outputs
         return self._check_and_run(output_names, input_feed)
 
     def __call__(self, *arguments: Any) -> Any:
         """`run` with the inputs by position. One output comes bare, several as a list."""
-        shortcut = self._plans.shortcut(call_key((), self._input_names, arguments))
-        if not (outputs := shortcut and self._follow(shortcut, arguments)):
+        fast_path = self._plans.fast_path(call_key((), self._input_names, arguments))
+        if not (outputs := fast_path and self._follow(fast_path, arguments)):
             outputs = self._check_and_run(None, inputs.by_name(self._model, arguments))
         return outputs[0] if len(outputs) == 1 else outputs
 
@@ -145,12 +147,12 @@ class Session:
         calls. Faults in the inputs or the model are raised at once; those of the device that come
         later, by the future.
         """
-        if shortcut := self._shortcut(output_names, input_feed):
+        if fast_path := self._fast_path(output_names, input_feed):
             return self._executor.submit(
-                shortcut.run,
+                fast_path.run,
                 list(input_feed.values()),
-                to_host=shortcut.to_host,
-                recovery=self._recovery(shortcut, output_names, input_feed),
+                to_host=fast_path.to_host,
+                recovery=self._recovery(fast_path, output_names, input_feed),
             )
         names = self._output_names(output_names)
         values = inputs.checked_values(self._model, input_feed, self._device)
@@ -161,7 +163,7 @@ class Session:
             return _select(results, unpacking.tensor_names(self._model, names))
 
         future = self._executor.submit(run, list(values.values()), to_host=to_host)
-        self._add_shortcut(output_names, input_feed, values)
+        self._add_fast_path(output_names, input_feed, values)
         return unpacking.unpacked_later(self._model, names, future)
 
     def reset(self) -> None:
@@ -188,23 +190,23 @@ class Session:
         options = self._options if is_plain else replace(self._options, device=self._device)
         return _unpickled, (self._source(), options, _checksums(self._model))
 
-    def _shortcut(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> Shortcut | None:
+    def _fast_path(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> FastPath | None:
         if isinstance(names, str) or not isinstance(feed, _MAPPINGS):
             return None
-        return self._plans.shortcut(call_key(tuple(names or ()), tuple(feed), feed.values()))
+        return self._plans.fast_path(call_key(tuple(names or ()), tuple(feed), feed.values()))
 
-    def _follow(self, shortcut: Shortcut, values: Sequence[Any]) -> list[Any] | None:
+    def _follow(self, fast_path: FastPath, values: Sequence[Any]) -> list[Any] | None:
         """None if the run has overflowed half."""
-        if not shortcut.to_host:
-            return shortcut.run(values)
-        outputs = self._executor.run_and_download(shortcut.run, values)
-        monitor = shortcut.compiled.monitor
+        if not fast_path.to_host:
+            return fast_path.run(values)
+        outputs = self._executor.run_and_download(fast_path.run, values)
+        monitor = fast_path.compiled.monitor
         return None if monitor and monitor.shows_overflow() else outputs
 
     def _recovery(
-        self, shortcut: Shortcut, wanted: Sequence[str] | None, feed: Mapping[str, Any]
+        self, fast_path: FastPath, wanted: Sequence[str] | None, feed: Mapping[str, Any]
     ) -> Recovery | None:
-        if not (shortcut.to_host and (monitor := shortcut.compiled.monitor)):
+        if not (fast_path.to_host and (monitor := fast_path.compiled.monitor)):
             return None
         names, keys = self._output_names(wanted), list(feed)
 
@@ -227,7 +229,7 @@ class Session:
         values = inputs.checked_values(self._model, feed, self._device)
         parts = unpacking.tensor_names(self._model, names)
         results: list[Any] = _select(self._plans_for(names).run(values), parts)
-        self._add_shortcut(wanted, feed, values)
+        self._add_fast_path(wanted, feed, values)
         if inputs.all_on_host(values):
             results = self._executor.download(results)
         return unpacking.unpacked(self._model, names, results)
@@ -286,7 +288,7 @@ class Session:
             raise InputError(f"pass the outputs' names as a list: [{wanted!r}]")
         return list(wanted or ()) or [info.name for info in self._model.outputs]
 
-    def _add_shortcut(
+    def _add_fast_path(
         self, wanted: Sequence[str] | None, feed: Mapping[str, Any], values: Mapping[str, Value]
     ) -> None:
         is_converted = any(value is not feed[name] for name, value in values.items())
@@ -294,7 +296,7 @@ class Session:
         is_packed = any(name in self._model.packings for name in names)
         if not is_converted and not is_packed and not self._is_inner(names):
             key = call_key(tuple(wanted or ()), tuple(feed), feed.values())
-            self._plans.add_shortcut(key, values, list(feed), names)
+            self._plans.add_fast_path(key, values, list(feed), names)
 
 
 AnyModel: TypeAlias = "Session | ModelSource"

@@ -1,4 +1,4 @@
-"""Tracing a model for one run, and cutting it into stages wherever the trace needs a value."""
+"""Tracing a model for one run, and cutting it into segments wherever the trace needs a value."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -18,9 +18,9 @@ from clarinet.ir.types import Array, TensorType
 from clarinet.runtime.arrays import Value
 from clarinet.runtime.executors import Compiled
 from clarinet.session.compiler import Compiler
-from clarinet.session.stages import Key, LastStage, Position, Stage, Values, Work
+from clarinet.session.segments import Key, LastSegment, Position, Segment, Values, Work
 
-# Only a small tensor may decide a shape: its value is a key in the tree of stages.
+# Only a small tensor may decide a shape: its value is a key in the tree of segments.
 _LARGEST_READ = 512
 # Enough for a padding of eight axes, before and after.
 _LONGEST_SHAPE = 16
@@ -31,7 +31,7 @@ class _InterruptedError(BaseException):
 
 
 class Tracer:
-    """One trace. It passes through `path`, the stages that have run, and adds the rest.
+    """One trace. It passes through `path`, the segments that have run, and adds the rest.
 
     Without `values`, it gets only as far as the first value that it needs.
     """
@@ -39,10 +39,10 @@ class Tracer:
     def __init__(
         self,
         compiler: Compiler,
-        path: list[Stage],
+        path: list[Segment],
         values: Values | None,
         *,
-        add: Callable[[Stage | LastStage, Iterable[Variable]], None],
+        add: Callable[[Segment | LastSegment, Iterable[Variable]], None],
         state: Callable[[Variable], Value],
     ) -> None:
         self._compiler, self._path, self._values = compiler, path, values
@@ -54,7 +54,7 @@ class Tracer:
         self._known: dict[Tensor, Array] = {}
         self._accesses: Mapping[Variable, Access] = {}
 
-    def trace(self, model: Model, types: Mapping[str, TensorType]) -> LastStage | None:
+    def trace(self, model: Model, types: Mapping[str, TensorType]) -> LastSegment | None:
         symbols = {name: Tensor(type) for name, type in types.items()}
         self._name(dict(symbols.items()))
         token = run_time_reader.set(self._read)
@@ -75,7 +75,7 @@ class Tracer:
         infos = [
             TensorInfo(name, list(x.shape), x.dtype, x.quantization) for name, x in outputs.items()
         ]
-        last = LastStage(work, infos, list(self._accesses))
+        last = LastSegment(work, infos, list(self._accesses))
         self._add(last, self._accesses)
         self._supply(work.inputs)
         return last
@@ -94,12 +94,12 @@ class Tracer:
 
         is_arithmetic = _is_shape_arithmetic(nodes)
         try:
-            self._known[tensor] = self._end_stage(tensor, nodes, is_arithmetic=is_arithmetic)
+            self._known[tensor] = self._end_segment(tensor, nodes, is_arithmetic=is_arithmetic)
         except Error as error:
             raise _InterruptedError(error) from error
         return self._known[tensor]
 
-    def _end_stage(self, tensor: Tensor, nodes: Sequence[Node], *, is_arithmetic: bool) -> Array:
+    def _end_segment(self, tensor: Tensor, nodes: Sequence[Node], *, is_arithmetic: bool) -> Array:
         """Mere arithmetic on shapes is folded on the host, and hands over only its result."""
         computed = [x for node in nodes for x in node.outputs if x is tensor or not is_arithmetic]
         self._name({Position(self._depth, i): x for i, x in enumerate(computed)})
@@ -110,9 +110,9 @@ class Tracer:
             outputs = {
                 x: self._tensors[x] for x in (key, *self._compiler.handed_over.get(kind, ()))
             }
-            stage = Stage(prepare(outputs) if nodes else None, key)
-            self._add(stage, self._accesses)
-            self._path.append(stage)
+            segment = Segment(prepare(outputs) if nodes else None, key)
+            self._add(segment, self._accesses)
+            self._path.append(segment)
         if self._values is None:
             raise _InterruptedError
         self._supply([key])
@@ -121,7 +121,7 @@ class Tracer:
         return as_declared([value], [tensor])[0]
 
     def _supply(self, keys: Sequence[Key]) -> None:
-        """Give these keys values. Only now does a stage learn what the later ones need of it."""
+        """Give these keys values. Only now does a segment learn what the later ones need of it."""
         values = self._values
         if values is None:
             return
@@ -132,12 +132,12 @@ class Tracer:
             elif isinstance(key, Position) and key not in values:
                 wanted.setdefault(key.depth, []).append(key)
         for depth, missing in sorted(wanted.items()):
-            stage = self._path[depth]
-            work = stage.work
+            segment = self._path[depth]
+            work = segment.work
             assert work is not None
             if not set(missing) <= set(work.outputs):
                 outputs = {key: self._tensors[key] for key in (*work.outputs, *missing)}
-                work = stage.work = self._compile(outputs, depth, work)
+                work = segment.work = self._compile(outputs, depth, work)
                 self._compiler.handed_over[self._kinds[depth]] = work.outputs
             self._supply(work.inputs)
             work.run(values)
@@ -158,7 +158,7 @@ class Tracer:
         *,
         is_last: bool = False,
     ) -> Work:
-        # Stages hand over float16 as float32, since none can change what another has compiled.
+        # Segments hand over float16 as float32, since none can change what another has compiled.
         results = [x if is_last else widened(x) for x in outputs.values()]
         graph, sources = Graph.cut(results, lambda x: self._is_computed(x, depth))
         inputs = [self._keys[x] for x in sources]
@@ -179,7 +179,7 @@ class Tracer:
         return Work(compiled, inputs, list(outputs), variable_extents, nodes)
 
     def _is_computed(self, tensor: Tensor, depth: int | None = None) -> bool:
-        """Whether a stage before this one can hand it over. A view is cheaper to take again."""
+        """Whether a segment before this one can hand it over. A view is cheaper to take again."""
         key, depth = self._keys.get(tensor), self._depth if depth is None else depth
         return isinstance(key, Position) and key.depth < depth and not is_view(tensor)
 

@@ -29,7 +29,7 @@ class Recording:
         self.plans = PlanCache(self.model, self.recorder, self.device)
 
     def run(self, feed: Feed | None) -> tuple[list[Record], list[Timed]]:
-        """The stages and the launches of one run."""
+        """The segments and the launches of one run."""
         feed = on_host(seeded_inputs(self.model.inputs, feed))
         self.plans.run(inputs.checked_values(self.model, feed, self.device))
         return self.recorder.take()

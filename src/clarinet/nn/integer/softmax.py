@@ -39,8 +39,10 @@ def softmax(x: Tensor, step: float, dtype: DType) -> Tensor:
     headroom = leading_zeros(total)
     reciprocal = Q31.one_over_one_plus((total << headroom) & Q31.one)
     shift = _SUM_BITS - headroom + 31 - 8 * dtype.itemsize
-    shares = where(shift > 31, 0, rounding_shift(Q31.multiply(reciprocal, powers), shift & 31))
-    return saturate(shares + np.iinfo(dtype).min, dtype).astype(dtype)
+    probabilities = where(
+        shift > 31, 0, rounding_shift(Q31.multiply(reciprocal, powers), shift & 31)
+    )
+    return saturate(probabilities + np.iinfo(dtype).min, dtype).astype(dtype)
 
 
 def _softmax16(below_peak: Tensor, step: float) -> Tensor:
@@ -51,5 +53,5 @@ def _softmax16(below_peak: Tensor, step: float) -> Tensor:
     mantissa = ((total.astype(INT64) << headroom - 1) + (1 << 13) >> 14) - (3 << 15)
     table = interpolated(1 / (1 + knots(0, 1)) * 32768)
     reciprocal, shift = look_up(table, saturate(mantissa, INT16), INT16), 31 - headroom
-    shares = rounding_shift(powers.astype(INT32) * reciprocal, shift)
-    return clip(shares, 0, 32767).astype(INT16)
+    probabilities = rounding_shift(powers.astype(INT32) * reciprocal, shift)
+    return clip(probabilities, 0, 32767).astype(INT16)

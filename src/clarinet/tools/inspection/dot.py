@@ -12,10 +12,10 @@ from clarinet.tools.reports import printable
 _MOST_NAMES = 8
 
 
-def as_dot(stages: Sequence[Graph]) -> str:
+def as_dot(segments: Sequence[Graph]) -> str:
     lines = ["digraph model {", 'node [shape=box, fontname="sans-serif"];', "edge [fontsize=10];"]
-    for number, graph in enumerate(stages):
-        lines += _cluster(graph, f"s{number}", f"stage {number}" if len(stages) > 1 else "")
+    for number, graph in enumerate(segments):
+        lines += _cluster(graph, f"s{number}", f"segment {number}" if len(segments) > 1 else "")
     return "\n".join([*lines, "}", ""])
 
 

@@ -15,8 +15,8 @@ from clarinet.runtime.memory import largest_live_set, lifetimes, plan_memory
 from clarinet.runtime.recorder import Record
 from clarinet.runtime.schedule import HostStep, Step
 from clarinet.session.placement import Placement, placement
+from clarinet.session.segments import LastSegment
 from clarinet.session.session import AnyModel
-from clarinet.session.stages import LastStage
 from clarinet.tools.files import write_file
 from clarinet.tools.inspection.dot import as_dot
 from clarinet.tools.recording import Feed, Recording, kernel_kind
@@ -26,6 +26,7 @@ from clarinet.tools.reports import Report
 @dataclass(frozen=True)
 class StepInfo:
     stage: int
+    """The number of its segment of the model."""
     kernel: str
     """Its kind, or "host", or "loop", which the steps of its body follow."""
     nodes: list[str]
@@ -37,6 +38,7 @@ class BufferInfo:
     """Where an activation lies, from the step that writes it to the last that reads it."""
 
     stage: int
+    """The number of its segment of the model."""
     arena: int
     offset: int
     nbytes: int
@@ -65,34 +67,36 @@ class Inspection(Report):
     placement: list[Placement]
     steps: list[StepInfo]
     memory: MemoryInfo
-    _stages: list[Record] = field(repr=False)
+    _segments: list[Record] = field(repr=False)
 
     def to_dot(self) -> str:
         """The optimized graph, for Graphviz."""
-        return as_dot([stage.graph for stage in self._stages])
+        return as_dot([segment.graph for segment in self._segments])
 
     def write_kernels(self, folder: str | os.PathLike[str]) -> list[Path]:
         """A file of OpenCL C for each launch, which builds by itself, numbered as `steps` are."""
         paths = []
-        for number, (stage, step) in enumerate(_all_steps(self._stages)):
+        for number, (segment, step) in enumerate(_all_steps(self._segments)):
             if isinstance(step, Launch):
                 # As JSON in ASCII, a name can neither end its comment nor go on to the next line.
                 names = "".join(f"// Node {json.dumps(name)}\n" for name in _names(step))
                 sizes = f"// {step.work_items} work-items in groups of {step.group_size}\n"
                 paths.append(Path(folder, f"{number:04}_{kernel_kind(step.name)}.cl"))
-                start = prelude(self._stages[stage].profile)
+                start = prelude(self._segments[segment].profile)
                 write_file(paths[-1], f"{names}{sizes}\n{start}\n{step.source}")
         return paths
 
 
 def inspect(model: AnyModel, feed: Feed | None = None, **options: Any) -> Inspection:
-    """Compiles the model, and runs it to learn which stages it takes."""
+    """Compiles the model, and runs it to learn which segments it takes."""
     recording = Recording(model, options)
     recording.run(feed)
-    stages, _ = recording.run(feed)  # The first may have run a stage again, to get more from it.
+    segments, _ = recording.run(
+        feed
+    )  # The first may have run a segment again, to get more from it.
     declared, path = recording.model, recording.plans.latest
     last = path[-1]
-    assert isinstance(last, LastStage)
+    assert isinstance(last, LastSegment)
     places = placement(declared, path)
     return Inspection(
         recording.device.name,
@@ -101,9 +105,9 @@ def inspect(model: AnyModel, feed: Feed | None = None, **options: Any) -> Inspec
         _outputs(declared, last.outputs),
         dict(Counter(x.operator for x in places).most_common()),
         places,
-        [StepInfo(stage, _kind(step), _names(step)) for stage, step in _all_steps(stages)],
-        _memory(stages),
-        stages,
+        [StepInfo(segment, _kind(step), _names(step)) for segment, step in _all_steps(segments)],
+        _memory(segments),
+        segments,
     )
 
 
@@ -115,8 +119,10 @@ def _outputs(model: Model, traced: Sequence[TensorInfo]) -> list[TensorInfo]:
     ] or list(traced)
 
 
-def _all_steps(stages: list[Record]) -> Iterator[tuple[int, Step]]:
-    return ((i, step) for i, stage in enumerate(stages) for step in stage.schedule.all_steps())
+def _all_steps(segments: list[Record]) -> Iterator[tuple[int, Step]]:
+    return (
+        (i, step) for i, segment in enumerate(segments) for step in segment.schedule.all_steps()
+    )
 
 
 def _kind(step: Step) -> str:
@@ -129,22 +135,22 @@ def _names(step: Step) -> list[str]:
     return list(dict.fromkeys(getattr(step, "node_names", ())))
 
 
-def _memory(stages: list[Record]) -> MemoryInfo:
-    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(stages))}
+def _memory(segments: list[Record]) -> MemoryInfo:
+    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(segments))}
     weights = {
         storage.content.fingerprint(): storage.nbytes
-        for _, step in _all_steps(stages)
+        for _, step in _all_steps(segments)
         for storage in step.storages
         if storage.content is not None
     }
     buffers, activations, live = [], 0, 0
-    for index, (_, schedule, profile) in enumerate(stages):
+    for index, (_, schedule, profile) in enumerate(segments):
         steps, external = schedule.steps, {*schedule.inputs, *schedule.outputs}
         plan, lives = (
             plan_memory(steps, external, profile.max_allocation),
             lifetimes(steps, external),
         )
-        # Stages take turns in the same arenas.
+        # Segments take turns in the same arenas.
         activations = max(activations, sum(plan.arena_sizes))
         live = max(live, largest_live_set(lives))
         for storage, life in lives.items():

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Convolution
@@ -46,7 +47,7 @@ def launch_depthwise(
     inputs: Sequence[Operand],
     shape: Shape,
     tile: int,
-    **variables: Hashable,
+    **variables: Any,
 ) -> None:
     """A template that calls the macro in depthwise_sums.cl, for an output of `shape`."""
     x, weights = with_contiguous_rows(emitter, inputs[0]), inputs[1]

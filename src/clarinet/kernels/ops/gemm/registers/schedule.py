@@ -1,6 +1,5 @@
 """Choosing the register tile and the cache blocking, and launching the kernel."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -165,7 +164,7 @@ def _declare_strides(kernel: KernelBuilder, gemm: Gemm) -> int | str:
 
 def _declare_order(
     emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, tile_rows: int, panel_width: int
-) -> tuple[int, dict[str, Hashable]]:
+) -> tuple[int, dict[str, bool]]:
     """The grid of tiles: the number of its work-items, and what the template has to know of it."""
     groups, across = ("group", gemm.groups, 1), ("panel", ceil_div(gemm.columns, panel_width), 1)
     tiles = _tiles_in_a_block(emitter, gemm, ceil_div(gemm.rows, tile_rows))

@@ -1,4 +1,4 @@
-"""Device memory that the host can work in."""
+"""Host-visible memory: that of a device, in which the host can work too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ class _VirtualBuffer(cl.Buffer):
         self._queue.finish()
 
 
-class VisibleMemory:
+class HostVisibleMemory:
     """Fine-grained shared virtual memory where the device has it, and else a buffer that maps."""
 
     def __init__(self, queue: Queue, nbytes: int) -> None:

@@ -1,4 +1,4 @@
-"""Attention on float16 tensors, whose shares need not be rounded on their way to the mixture."""
+"""Attention in float16, whose probabilities need not be rounded before they weigh the values."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from clarinet.ir.tensor import Tensor, apply, unview
 from clarinet.ir.types import FLOAT16, FLOAT32
 
 
-def keep_shares_in_float(graph: Graph, longest_row: float) -> Graph:
+def keep_probabilities_in_float(graph: Graph, longest_row: float) -> Graph:
     """Rounding them is the largest error in such attention, and many are too small for a half.
 
     The cast fuses with the softmax, which then stores what it has computed in float32.
@@ -19,18 +19,24 @@ def keep_shares_in_float(graph: Graph, longest_row: float) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         if node.primitive != MatMul() or node.outputs[0].dtype != FLOAT16:
             return None
-        shares, values = node.inputs
-        if node.precision == "fp16" or shares.shape[-1] > longest_row or not _are_shares(shares):
+        probabilities, values = node.inputs
+        if (
+            node.precision == "fp16"
+            or probabilities.shape[-1] > longest_row
+            or not _are_probabilities(probabilities)
+        ):
             return None
-        return narrowed(apply(node.primitive, new(shares).astype(FLOAT32), new(values)), FLOAT16)
+        return narrowed(
+            apply(node.primitive, new(probabilities).astype(FLOAT32), new(values)), FLOAT16
+        )
 
     return graph.rewrite(rule, of=MatMul)
 
 
-def _are_shares(x: Tensor, may_be_masked: bool = True) -> bool:
+def _are_probabilities(x: Tensor, may_be_masked: bool = True) -> bool:
     node = unview(x)[0].node
     if node is None or x.is_constant:
         return False
     if may_be_masked and isinstance(node.primitive, Map):
-        return any(_are_shares(x, may_be_masked=False) for x in node.inputs)
+        return any(_are_probabilities(x, may_be_masked=False) for x in node.inputs)
     return node.primitive == NormalizeRows("softmax")

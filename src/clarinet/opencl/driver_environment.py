@@ -1,4 +1,4 @@
-"""What PoCL and pyopencl need of their surroundings: each has a cache folder of its own."""
+"""The environment that PoCL and pyopencl need: each has a cache folder of its own."""
 
 import atexit
 import contextlib

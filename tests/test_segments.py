@@ -13,7 +13,7 @@ from clarinet.frontends.model import numbers
 from clarinet.ir.graph import Graph
 from clarinet.nn.sequential import argsort, cumsum, flat_nonzero
 from clarinet.runtime.executors import ReferenceExecutor
-from clarinet.session import stages
+from clarinet.session import segments
 
 X = Random()(6, 9)
 
@@ -37,15 +37,15 @@ def test_each_path_is_traced_once():
     assert len(traces) == 3
 
 
-def test_a_stage_is_not_computed_again_by_the_next():
+def test_a_segment_is_not_computed_again_by_the_next():
     session = Session(first_rows, device="reference")
     session(X, 2)
-    kinds = [kind for stage in session._plans.latest for kind in stage.work.nodes.values()]
+    kinds = [kind for segment in session._plans.latest for kind in segment.work.nodes.values()]
     assert kinds.count("NormalizeRows") == 1
 
 
-def test_only_recent_stages_are_kept(monkeypatch):
-    monkeypatch.setattr(stages, "MOST_STAGES", 4)
+def test_only_recent_segments_are_kept(monkeypatch):
+    monkeypatch.setattr(segments, "MOST_SEGMENTS", 4)
     counts = []
     session = Session(
         lambda x, n: counts.append(*numbers(n)) or x[: counts[-1]], device="reference"
@@ -63,7 +63,7 @@ def test_a_condition_counts_and_not_what_it_is_made_from():
     assert len(traces) == 2
 
 
-def test_a_stage_is_compiled_once_for_all_the_paths_that_lead_to_it(monkeypatch):
+def test_a_segment_is_compiled_once_for_all_the_paths_that_lead_to_it(monkeypatch):
     def counted(a, b):
         _, second = (flat_nonzero(nn.sin(x) > 0) for x in (a, b))
         return nn.take(b, second)
@@ -86,7 +86,7 @@ def test_device_arrays_stay_on_the_device():
 
 
 def test_threads_take_different_paths(monkeypatch):
-    monkeypatch.setattr(stages, "MOST_STAGES", 6)
+    monkeypatch.setattr(segments, "MOST_SEGMENTS", 6)
     session = Session(first_rows, device="reference")
 
     def work(seed):

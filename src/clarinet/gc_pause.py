@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def garbage_left_until_after() -> Iterator[None]:
+def paused_collection() -> Iterator[None]:
     """Searching a growing graph for garbage, again and again, would take a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()

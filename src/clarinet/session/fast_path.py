@@ -1,4 +1,4 @@
-"""Shortcuts: a call just like an earlier one needs neither its checks nor its search for a plan."""
+"""The fast path: a call just like an earlier one needs no checks and no search for a plan."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -7,11 +7,11 @@ from numpy import ndarray
 
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.executors import Compiled
-from clarinet.session.stages import LastStage
+from clarinet.session.segments import LastSegment
 
 
-class Shortcut(NamedTuple):
-    """For a model that has one stage and no state."""
+class FastPath(NamedTuple):
+    """For a model that has one segment and no state."""
 
     compiled: Compiled
     inputs: list[int]
@@ -20,7 +20,7 @@ class Shortcut(NamedTuple):
     """Where each of the call's results is among the outputs of `compiled`."""
     to_host: bool
     signature: Hashable
-    path: Sequence[LastStage]
+    path: Sequence[LastSegment]
 
     def run(self, values: Sequence[Value]) -> list[DeviceArray]:
         results = self.compiled.run([values[index] for index in self.inputs])
