@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support.arrays import Random, assert_close
 
 import clarinet
-from clarinet import Session, nn
+from clarinet import Quantization, Session, nn, vision
 from clarinet.session import plans
 
 random = Random()
@@ -53,6 +53,10 @@ USES = {
     "layer norm": lambda x, w: nn.layer_norm(x, w[0], w[1]),
     "rnn": lambda x, w: nn.rnn(x[:, 0], w, w, w, w[0])[0],
     "lstm": lambda x, w: nn.lstm(x[:, 0], w, w, [w] * 4, [w] * 4, w)[0],
+    "an image": lambda x, w: vision.add(x[0, 0], w),
+    "a kernel": lambda x, w: vision.convolve(x[0], w[:3, :3]),
+    "scales": lambda x, w: nn.dequantize((x * 9).astype("int8"), Quantization(w[0], axis=1)),
+    "another session's input": lambda x, w: Session(nn.add, device="reference")(x, w),
     "returned": lambda x, w: w,
     "after a read": lambda x, w: x * w if nn.max(x) > 0 else x,
 }
@@ -122,3 +126,10 @@ def test_no_more_than_one_copy_is_kept(is_writeable, use, copies):
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert round(kept / w.nbytes) == copies
+
+
+def test_a_call_of_vision_outside_a_trace_reads_its_kernel_anew():
+    image, kernel = np.ones((4, 4), np.float32), np.ones((3, 3))
+    for total in (9, 18):
+        assert (vision.convolve(image, kernel, device="reference") == total).all()
+        kernel += 1

@@ -107,3 +107,12 @@ def test_the_weights_of_a_product(fires, operator, x, weights):
 @pytest.mark.parametrize("axis", range(4))
 def test_a_product_of_an_input_with_several_scales(axis):
     assert not runs_on_integers(node("MatMul", ["a", "b"], ["y"]), X, EACH, axis, (X, ONE, {}))
+
+
+@pytest.mark.parametrize("operator", ["MatMul", "Conv"])
+@pytest.mark.parametrize(("fires", "depth"), [(True, 2**15), (False, 2**16)])
+def test_a_sum_that_might_overflow(operator, fires, depth):
+    shapes = [(1, depth), (depth, 1)] if operator == "MatMul" else [(1, depth, 1, 1)] * 2
+    x, weights = (np.full(shape, 192, np.uint8) for shape in shapes)
+    parameters, last = (np.float32(1), np.uint8(0)), node(operator, ["a", "b"], ["y"])
+    assert runs_on_integers(last, x, parameters, weights=(weights, parameters, {})) == fires

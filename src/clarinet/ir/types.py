@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clarinet.errors import ModelError
+from clarinet.ir.captures import captured
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -70,6 +71,7 @@ class Quantization:
     axis: int | None
 
     def __init__(self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None):
+        scale, zero_point = captured(scale), captured(zero_point)
         scales, zeros = np.ravel(scale).astype(np.float32), np.ravel(zero_point).astype(np.int64)
         if zeros.size not in (1, scales.size):
             raise ModelError(f"{scales.size} scales cannot go with {zeros.size} zero points")

@@ -7,6 +7,7 @@ import numpy as np
 
 from clarinet.errors import InputError, OverflowWarning, warn
 from clarinet.frontends.model import Model, TensorInfo, static_type
+from clarinet.ir.captures import captured
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64, Array, DType, Shape, TensorType
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, to_device
@@ -85,7 +86,7 @@ def all_on_host(values: Mapping[str, Value]) -> bool:
 
 def checked_tensor(info: TensorInfo, value: Any) -> Tensor:
     """An input of a session that is called inside a traced function."""
-    tensor = value if isinstance(value, Tensor) else as_tensor(_converted(info, value))
+    tensor = value if isinstance(value, Tensor) else as_tensor(_converted(info, captured(value)))
     _check_exact(info, tensor)
     return tensor
 

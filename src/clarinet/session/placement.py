@@ -7,7 +7,7 @@ from typing import Literal
 from clarinet.frontends.model import Model, NodeInfo
 from clarinet.session.segments import LastSegment, Segment
 
-_FOLDED = "it is constant, a neighbour does its work, or the run does not need it"
+_FOLDED = "it is constant or arithmetic on a shape, a neighbour does its work, or it is not needed"
 
 
 @dataclass(frozen=True)

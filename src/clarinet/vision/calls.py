@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from clarinet.errors import InputError, ModelError
+from clarinet.ir.captures import captured
 from clarinet.ir.limits import LimitError
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, INT64, Array
@@ -180,7 +181,7 @@ def _accepted(name: str, value: Any) -> Tensor | Value:
     """Python's numbers have 64 bits, which most devices are slow at or lack."""
     if isinstance(value, Tensor | DeviceArray):
         return value
-    array = as_host_array(name, value)
+    array = as_host_array(name, captured(value))
     if array.dtype.itemsize < 8:
         return array
     narrow: Array = array.astype(FLOAT32 if array.dtype.kind == "f" else INT32)
@@ -189,7 +190,7 @@ def _accepted(name: str, value: Any) -> Tensor | Value:
 
 def _frozen(option: Any) -> Any:
     if isinstance(option, np.ndarray | np.generic):
-        option = option.tolist()
+        option = captured(option).tolist()
     if isinstance(option, Tensor | DeviceArray | dict | set):
         raise InputError(f"an option has to be a plain value, not {type(option).__name__}")
     return tuple(map(_frozen, option)) if isinstance(option, list | tuple) else option

@@ -5,6 +5,7 @@ exact integer sums times the scales, and fusion appends the QuantizeLinear that 
 that only moves elements moves the integers.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,8 @@ _MOVERS = {
     *("Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "MaxPool", "Reshape"),
     *("Resize", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"),
 }
+# Any more products of two differences of bytes might overflow int32.
+_DEEPEST_SUM = (2**31 - 1) // 255**2
 
 
 def on_integers(
@@ -73,6 +76,10 @@ def _product(
         return None
     if shape and shape[filter_axis] != weights.scale.size:
         return None  # A scale that varies along the sum cannot be taken out of it.
+    extents = weights.integers.shape
+    depth = math.prod(extents[1:]) if name == "Conv" else extents[-1 if is_transposed else -2]
+    if depth > _DEEPEST_SUM:
+        return None
     scales = x.scale.astype(FLOAT32) * weights.scale.reshape(-1)
     zero = weights.zero_point.reshape(-1)
 
