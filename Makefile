@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CASES ?= 1000
-DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or test_oclgrind or wild_places or images-desktop or sequences-desktop'
+DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or images-desktop or sequences-desktop'
 
-.PHONY: demo test conformance models sweep soak fuzz portability package lint docs benchmark driver
+.PHONY: demo test conformance operators models sweep soak fuzz portability package lint docs benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -14,8 +14,11 @@ test: .venv/dev-installed driver  ## The quick suite.
 conformance: .venv/dev-installed driver  ## ONNX's own node cases, on the device.
 	PYTHONPATH=tests $(BIN)/python tests/conformance/run.py
 
+operators: .venv/dev-installed driver  ## The part of the sweep that runs every ONNX and TFLite operator on the device.
+	$(BIN)/pytest -n auto --dist worksteal -m sweep tests/frontends -k on_the_device
+
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/test_real_models.py tests/test_transformers.py tests/tflite_frontend/test_real_layers.py tests/vision/test_examples.py
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_transformers.py tests/frontends/tflite/test_real_layers.py tests/vision/test_examples.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
@@ -28,11 +31,13 @@ fuzz: fuzz-onnx fuzz-tflite  ## So many CASES of damaged models for each front e
 fuzz-%: .venv/dev-installed
 	PYTHONPATH=tests $(BIN)/python tests/fuzzing/run.py $* --cases $(CASES)
 
-portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind and on Rusticl.
-	@command -v oclgrind >/dev/null && [ -e /etc/OpenCL/vendors/rusticl.icd ] || \
-		sh scripts/install-packages.sh oclgrind mesa-opencl-icd
+portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind, on Rusticl and on Debian's PoCL.
+	@command -v oclgrind >/dev/null && ls /etc/OpenCL/vendors/rusticl.icd /etc/OpenCL/vendors/pocl.icd >/dev/null 2>&1 || \
+		sh scripts/install-packages.sh oclgrind mesa-opencl-icd pocl-opencl-icd
 	sh scripts/on-driver.sh oclgrind $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 	sh scripts/on-driver.sh rusticl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
+	sh scripts/on-driver.sh pocl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
+	sh scripts/on-driver.sh pocl $(BIN)/clarinet devices --check
 
 package: .venv/dev-installed driver  ## Install the wheel elsewhere, and run its commands.
 	$(BIN)/python scripts/check_package.py
