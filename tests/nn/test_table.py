@@ -3,16 +3,16 @@
 import re
 
 import pytest
-from layers import (  # noqa: F401  (Importing them registers their cases.)
-    elementwise_cases,
-    movement_cases,
-    product_cases,
-    recurrent_cases,
-    window_cases,
-)
-from layers.table import CALLS, CASES, PAGE, ROWS, variants
 from support.arrays import assert_close
 from support.harness import Case, check_cases, trace
+from support.layer_cases import (  # noqa: F401  (Importing them registers their cases.)
+    elementwise,
+    movement,
+    product,
+    recurrent,
+    window,
+)
+from support.layer_cases.table import CALLS, CASES, PAGE, ROWS, variants
 
 ARM_NN = """
 Abs Activation Addition ArgMinMax BatchMatMul BatchNormalizationFloat BatchToSpaceNd Cast

@@ -43,6 +43,16 @@ def test_operators_on_the_device(start):
     check_cases([Case(case.label, session_of(case), list(case.feed.values())) for case in batch])
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    "case", [x for x in CASES if not x.feed or x.name in FOLDED], ids=lambda case: case.label
+)
+def test_operators_that_need_values_on_the_device(case):
+    found = clarinet.Session(case.model, fallback=False).run(None, case.feed)
+    for output, wanted in zip(found, case.expected(), strict=True):
+        assert_close(output, wanted)
+
+
 def test_every_operator_has_a_case():
     # These need a graph around them, or have no oracle's numbers: see test_control_flow.py.
     elsewhere = {

@@ -7,16 +7,16 @@ import warnings
 
 import numpy as np
 import pytest
-from layers import (  # noqa: F401  (Importing them registers their cases.)
-    elementwise_cases,
-    movement_cases,
-    product_cases,
-    recurrent_cases,
-    window_cases,
-)
-from layers.table import CALLS, Maker, variants
 from support.guesses import forbid_guesses
 from support.harness import trace
+from support.layer_cases import (  # noqa: F401  (Importing them registers their cases.)
+    elementwise,
+    movement,
+    product,
+    recurrent,
+    window,
+)
+from support.layer_cases.table import CALLS, Maker, variants
 
 import clarinet
 from clarinet import nn

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from layers import oracles
-from layers.table import Data, Maker, Variant
 from support.arrays import assert_close
 from support.harness import Case, check_cases, trace
+from support.layer_cases import oracles
+from support.layer_cases.table import Data, Maker, Variant
 
 from clarinet import Quantization, nn
 from clarinet.ir.primitives import Convolution, MatMul

@@ -11,7 +11,7 @@ from clarinet import InputError, ModelError, hub
 from clarinet.models import ImageClassifier
 from clarinet.models.images import read_image
 
-CAT = Path(__file__).parents[1] / "examples" / "cat.jpg"
+CAT = Path(__file__).parents[2] / "examples" / "cat.jpg"
 
 
 def test_the_hand_built_resnet_matches_onnxruntime(tmp_path):

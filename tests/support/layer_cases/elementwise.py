@@ -5,10 +5,10 @@ import operator
 from dataclasses import replace
 
 import numpy as np
-from layers.oracles import round_away, sigmoid
-from layers.table import ANY, BOTH, NUMBERS, Q8, Data, F, case
 
 from clarinet import Quantization
+from support.layer_cases.oracles import round_away, sigmoid
+from support.layer_cases.table import ANY, BOTH, NUMBERS, Q8, Data, F, case
 
 REALS = (*F, *Q8, "qint16")
 A, B = 1.5, -0.75

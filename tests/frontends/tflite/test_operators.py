@@ -73,9 +73,13 @@ def test_operators_on_the_device(group):
     for recipe in STATELESS[group::GROUPS]:
         model, feed = make_model(recipe.operators())
         is_static = feed and recipe.label not in ("UNIQUE", "WHERE")  # Their data decides shapes.
-        if is_static and hardware().profile.supports(np.dtype(recipe.dtype)):
+        if not hardware().profile.supports(np.dtype(recipe.dtype)):
+            continue
+        if is_static:
             session = clarinet.Session(serialize(model), device="reference")
             cases.append(Case(label(recipe), session, list(feed.values())))
+        else:
+            compare(recipe, 0, "auto", runs=1)
     check_cases(cases)
 
 

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from layers import oracles
-from layers.oracles import laid_out, round_away
-from layers.table import BOTH, LAYOUTS, Q8, Data, F, case
 
 from clarinet import nn
+from support.layer_cases import oracles
+from support.layer_cases.oracles import laid_out, round_away
+from support.layer_cases.table import BOTH, LAYOUTS, Q8, Data, F, case
 
 TYPES = (*F, *Q8)
 POOLS = (nn.max_pool, nn.avg_pool, nn.l2_pool)

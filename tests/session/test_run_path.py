@@ -1,4 +1,4 @@
-"""What happens in a run: launches, binding, fast_paths, staged transfers and futures."""
+"""What happens in a run: launches, binding, the fast path, staged transfers and futures."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

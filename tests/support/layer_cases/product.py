@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from layers import oracles
-from layers.oracles import laid_out
-from layers.table import BOTH, LAYOUTS, Q8, F, case
+
+from support.layer_cases import oracles
+from support.layer_cases.oracles import laid_out
+from support.layer_cases.table import BOTH, LAYOUTS, Q8, F, case
 
 TYPES = (*F, *Q8, "qint8/channel")
 WINDOWS = [

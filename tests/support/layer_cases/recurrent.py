@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from layers import oracles
-from layers.table import BOTH, Data, F, case
-from support import tflite_models, tflite_recurrent_cases
 
 from clarinet import Quantization, nn
+from support import tflite_models, tflite_recurrent_cases
+from support.layer_cases import oracles
+from support.layer_cases.table import BOTH, Data, F, case
 
 BATCH, STEPS, FEATURES, UNITS = 2, 3, 5, 6
 ACTIVATIONS = {

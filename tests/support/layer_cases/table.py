@@ -10,7 +10,7 @@ import numpy as np
 
 from clarinet import Quantization, nn
 
-PAGE = (Path(__file__).parents[2] / "docs" / "layers.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs" / "layers.md").read_text()
 # A row's first cell, which names it, and its call.
 ROWS = re.findall(r"^\| (`.*?) \| `(.*?)` \|", PAGE.partition("\n## Arm NN\n")[2], re.MULTILINE)
 CALLS = {name.replace("`", ""): call for name, call in ROWS}

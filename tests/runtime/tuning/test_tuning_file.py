@@ -18,7 +18,8 @@ from clarinet.runtime.schedule import schedule
 from clarinet.runtime.tuning import Task, Tuner, TuningFile, tuner
 from clarinet.runtime.tuning.search import Outcome
 
-SAMPLE = (Path(__file__).with_name("samples") / "tuning-v1.json").read_text()
+SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLE = (SAMPLES / "tuning-v1.json").read_text()
 X = np.ones((5, 8), np.float32)
 DAMAGED = {
     "is not valid JSON": SAMPLE[:-40],
@@ -138,9 +139,7 @@ def test_a_named_file_that_cannot_be_used_is_refused_before_any_work(path):
 
 def test_every_choice_of_an_older_release_still_applies(tmp_path, monkeypatch):
     """Release 4587d79 wrote the sample, with the second candidate for each question."""
-    document = json.loads(
-        (Path(__file__).parent / "samples" / "tuning-v1-every-choice.json").read_text()
-    )
+    document = json.loads((SAMPLES / "tuning-v1-every-choice.json").read_text())
     (entry,) = document["devices"]
     entry |= {"device": hardware().name, "driver": hardware().driver}
     (path := tmp_path / "tuning.json").write_text(json.dumps(document))

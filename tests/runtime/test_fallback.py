@@ -28,6 +28,12 @@ def with_ml(*arguments, **options):
 MODEL = with_ml(NODES, {"x": ("n", 3, 3)}, ["d", "y"])
 
 
+@pytest.fixture(autouse=True)
+def _without_two_operators(monkeypatch):
+    for name in ("ai.onnx.ml.Binarizer", "ai.onnx.ml.Scaler"):
+        monkeypatch.delitem(OPERATORS, name)
+
+
 @pytest.mark.parametrize("device", ["auto", "reference"])
 def test_each_node_on_the_host_gets_one_warning(device):
     session = Session(MODEL, device=device)

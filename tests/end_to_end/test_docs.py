@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from clarinet import hub, nn, vision
 from clarinet.cli import app
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from layers.oracles import laid_out
-from layers.table import ANY, LAYOUTS, NUMBERS, Q8, Data, F, case
+
+from support.layer_cases.oracles import laid_out
+from support.layer_cases.table import ANY, LAYOUTS, NUMBERS, Q8, Data, F, case
 
 
 def moving(*rows, definition, shape=(2, 3, 4, 6), types=ANY, **choices):
