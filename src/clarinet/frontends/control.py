@@ -5,7 +5,7 @@ whose rounds are all alike becomes one node, and any other is unrolled.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir import limits
 from clarinet.ir.graph import Graph
+from clarinet.ir.halves import narrowed, widened
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import ancestors
 from clarinet.ir.state import stateless
@@ -117,12 +118,20 @@ def _as_node(
 ) -> tuple[Sequence[Tensor], list[Tensor]] | None:
     """None if the state changes its shape from one round to the next."""
     flag, number = Tensor(TensorType((), BOOL)), Tensor(TensorType((), INT64))
+    # Float16 goes round as float32, so that it cannot overflow on the way.
+    dtypes, state = [x.dtype for x in state], list(map(widened, state))
     symbols = [Tensor(x.type) for x in state]
     with stateless():
-        goes_on, following, rows = body(number, symbols)
-    if not _are_alike(symbols, following):
+        goes_on, following, rows = body(number, given := list(map(narrowed, symbols, dtypes)))
+    if not _are_alike(given, following):
         return None
     goes_on, rows = _as_condition(goes_on).reshape(), _as_rows(rows)
+
+    def finished(
+        carried: Sequence[Tensor], stacks: Iterable[Tensor]
+    ) -> tuple[Sequence[Tensor], list[Tensor]]:
+        pairs = zip(stacks, rows, strict=True)
+        return list(map(narrowed, carried[2:], dtypes)), [narrowed(x, y.dtype) for x, y in pairs]
 
     # Where only `most` ends the loop, no round has to wait for the one before it.
     limit = None
@@ -133,7 +142,8 @@ def _as_node(
         starts, goes_on = starts & (most > 0), goes_on & (number + 1 < most)
     if limit is None:  # On the side of a branch that is not taken, it might never end.
         starts = functools.reduce(Tensor.__and__, _guards.get(), starts)
-    graph, constants = _cut([flag, number, *symbols], [goes_on, number + 1, *following, *rows])
+    results = [goes_on, number + 1, *map(widened, (*following, *rows))]
+    graph, constants = _cut([flag, number, *symbols], results)
 
     def run(carried: Sequence[Tensor], rounds: int | None) -> list[Sequence[Tensor]]:
         node = Loop(graph, len(carried), rounds, is_conditional=limit is None)
@@ -142,8 +152,7 @@ def _as_node(
 
     carried: Sequence[Tensor] = [starts, as_tensor(0, INT64), *state]
     if limit is not None or not rows:
-        carried, stacks = run(carried, limit)
-        return carried[2:], list(stacks)
+        return finished(*run(carried, limit))
 
     pieces, done, room = [], 0, _FIRST_ROWS
     while True:
@@ -151,7 +160,7 @@ def _as_node(
         reached = int(carried[1].fold()) - done
         pieces.append([stack[:reached] for stack in stacks])
         if reached < room:
-            return carried[2:], [nn.concatenate(parts) for parts in zip(*pieces, strict=True)]
+            return finished(carried, map(nn.concatenate, zip(*pieces, strict=True)))
         done += room
         limits.check(done + 1, limits.MOST_ROUNDS, "rounds of a loop")
         room = min(2 * room, limits.MOST_ROUNDS - done)

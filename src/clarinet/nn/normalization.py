@@ -3,6 +3,7 @@
 import math
 
 from clarinet.errors import ModelError
+from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import NormalizeRows
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
@@ -52,7 +53,7 @@ def batch_norm(
     wide = compute_type(x.dtype)
     factor = _affine(rsqrt(as_tensor(variance, wide) + epsilon), scale, None)
     shift = _affine(-as_tensor(mean, wide), factor, bias)
-    return from_channels_last(_affine(x.astype(wide), factor, shift).astype(x.dtype), layout)
+    return from_channels_last(narrowed(_affine(x.astype(wide), factor, shift), x.dtype), layout)
 
 
 def layer_norm(
@@ -92,7 +93,7 @@ def group_norm(
     centered = grouped - group_mean(grouped)
     standard = centered * rsqrt(group_mean(centered**2) + epsilon)
     result = _affine(standard.reshape(x.shape), scale, bias)
-    return from_channels_last(result.astype(x.dtype), layout)
+    return from_channels_last(narrowed(result, x.dtype), layout)
 
 
 def instance_norm(
@@ -143,7 +144,7 @@ def local_response_norm(
     squares = squares.reshape(x.size // math.prod(extents), 1, *extents)
     means = avg_pool(squares, size, stride=1, padding="same", count_padding=True)
     result = last / (bias + alpha * means.reshape(last.shape)) ** beta
-    return result.astype(x.dtype).transpose(invert_permutation(order))
+    return narrowed(result, x.dtype).transpose(invert_permutation(order))
 
 
 def _affine(x: Tensor, scale: TensorLike | None, bias: TensorLike | None) -> Tensor:

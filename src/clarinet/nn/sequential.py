@@ -5,6 +5,7 @@ from typing import Literal
 
 from clarinet.errors import ModelError
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import Accumulate, Combination, Scatter, Sort, Suppress
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, broadcast, elementwise, varying
 from clarinet.ir.types import BOOL, FLOAT32, INT32, UINT8, ceil_div, compute_type, normalize_axis
@@ -42,7 +43,7 @@ def accumulate(
         whole = pad(lines.astype(compute_type(x.dtype)), (0, (0, -length % _BLOCK), 0))
         within = accumulate(operation, whole.reshape(outer, count, _BLOCK, inner), 2)
         before = accumulate(operation, within[:, :, -1:], 1, exclusive=True)
-        joined = elementwise(operation, before, within).astype(x.dtype)
+        joined = narrowed(elementwise(operation, before, within), x.dtype)
         totals = joined.reshape(whole.shape)[:, :length]
     if exclusive:
         totals = pad(totals, (0, (1, 0), 0), value=neutral)[:, :-1]

@@ -18,6 +18,7 @@ from clarinet.frontends.onnx.operators.quantized import (
     origins,
 )
 from clarinet.frontends.onnx.registry import Operator
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32
 
@@ -44,7 +45,7 @@ def on_integers(
     if name in ("Conv", "Gemm", "MatMul") and len(sources) > 1 and (weights := sources[1]):
         operator.check(inputs, attributes)
         product = _product(name, first, weights, [*inputs, None][2], attributes)
-        return None if product is None else [product.astype(first.dtype)]
+        return None if product is None else [narrowed(product, first.dtype)]
 
     data = sources if name == "Concat" else sources[:1]
     if not _only_moves(name, attributes, outputs):

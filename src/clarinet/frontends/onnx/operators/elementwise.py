@@ -1,6 +1,7 @@
 """Arithmetic, logic, casts and activations."""
 
 import math
+import weakref
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Literal
@@ -14,9 +15,12 @@ from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
+from clarinet.ir.halves import narrowed
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, elementwise
-from clarinet.ir.types import DType
+from clarinet.ir.types import FLOAT16, DType
+
+_cast_to_half: weakref.WeakSet[Tensor] = weakref.WeakSet()
 
 _LAYERS: dict[str, Callable[..., Tensor]] = {
     "Abs": nn.abs,
@@ -111,9 +115,18 @@ def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "
 
 def _converted(x: Tensor, dtype: DType) -> Tensor:
     if bfloat16.is_marked(x):
-        return bfloat16.as_float32(x).astype(dtype)
-    # Widened integers may have the type already, but the result must not count as narrow.
-    return (x + 0 if bits_of(x) < 8 else x).astype(dtype)
+        x = bfloat16.as_float32(x)
+    elif bits_of(x) < 8:  # It may have the type already, but the result must not count as narrow.
+        x = x + 0
+    if dtype != FLOAT16 or x.dtype == FLOAT16:
+        return _strictly(x).astype(dtype)
+    _cast_to_half.add(half := narrowed(x, dtype))
+    return half
+
+
+def _strictly(x: Tensor) -> Tensor:
+    """As in ONNX Runtime, arithmetic may read a cast's result wide, but casts and tests may not."""
+    return x.node.inputs[0].astype(FLOAT16) if x.node and x in _cast_to_half else x
 
 
 @operator("Div")
@@ -143,6 +156,7 @@ def is_nan(x: Tensor) -> Tensor:
 
 @operator("IsInf")
 def is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    x = _strictly(x)
     is_negative, is_positive = nn.equal(x, -math.inf), nn.equal(x, math.inf)
     return (is_negative & bool(detect_negative)) | (is_positive & bool(detect_positive))
 

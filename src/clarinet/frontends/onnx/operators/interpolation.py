@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 
 from clarinet import nn
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, DType
 from clarinet.nn.movement import gather
@@ -81,4 +82,4 @@ def interpolate(
 
 def rounded_to(samples: Tensor, dtype: DType) -> Tensor:
     """Samples in the type of the tensor that they were taken from."""
-    return (samples if dtype.kind == "f" else nn.round(samples)).astype(dtype)
+    return narrowed(samples if dtype.kind == "f" else nn.round(samples), dtype)

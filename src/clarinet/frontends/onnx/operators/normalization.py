@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from clarinet import nn
 from clarinet.frontends.onnx.parameters import NonScalar, Positive, Vector, least_rank
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import compute_type
 
@@ -66,7 +67,7 @@ def batch_normalization(
         own = _moments(x.astype(compute_type(x.dtype)), [0, *range(2, x.ndim)])
         own_mean, own_variance = map(nn.flatten, own)
         running = [
-            (old * momentum + new * (1 - momentum)).astype(old.dtype)
+            narrowed(old * momentum + new * (1 - momentum), old.dtype)
             for old, new in ((mean, own_mean), (variance, own_variance))
         ]
         return [nn.batch_norm(x, own_mean, own_variance, scale, bias, epsilon=epsilon), *running]
@@ -125,7 +126,7 @@ def simplified_layer_normalization(
     """ONNX Runtime's name for RMS normalization, which it puts in ONNX's own domain."""
     wide = x.astype(compute_type(x.dtype))
     factor = nn.rsqrt(nn.mean(wide**2, range(x.ndim)[axis:], keepdims=True) + epsilon)
-    return (wide * factor * scale).astype(scale.dtype), factor
+    return narrowed(wide * factor * scale, scale.dtype), factor
 
 
 @operator("LpNormalization")

@@ -4,6 +4,7 @@ from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT32, compute_type
 from clarinet.nn.integer.powers import whole_power
@@ -21,7 +22,7 @@ def pow_(x: Tensor, exponent: Tensor) -> Tensor:
         if power == 0.5:
             return integers.square_root(x)
     if x.dtype.kind == "f":
-        return (x ** exponent.astype(compute_type(x.dtype))).astype(x.dtype)
+        return narrowed(x ** exponent.astype(compute_type(x.dtype)), x.dtype)
     if exponent.dtype.kind != "f":
         return whole_power(x, exponent)
     real = x ** exponent.astype(compute_type(exponent.dtype))

@@ -6,6 +6,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, compute_type
 
@@ -24,7 +25,7 @@ def gemm(
     transB: int = 0,
 ) -> Tensor:
     result = nn.matmul(transposed_if(transA, a), transposed_if(transB, b))
-    return scale_and_add(result, c, alpha, beta).astype(a.dtype)
+    return narrowed(scale_and_add(result, c, alpha, beta), a.dtype)
 
 
 def transposed_if(wanted: int, x: Tensor) -> Tensor:
@@ -54,4 +55,4 @@ def det(x: Tensor) -> Tensor:
         others = nn.where(is_chosen, left[..., :1, :], left[..., 1:, :])
         factors = others[..., :1] / nn.where(nn.equal(pivot, 0), 1, pivot)
         left = others[..., 1:] - factors * row[..., 1:]
-    return result[..., 0, 0].astype(x.dtype)
+    return narrowed(result[..., 0, 0], x.dtype)

@@ -10,6 +10,7 @@ from clarinet.frontends.onnx.parameters import AttributesOf, Integers, NonNegati
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import (
     FLOAT32,
@@ -34,7 +35,7 @@ class Dequantization:
 
     def result(self) -> Tensor:
         steps = self.integers.astype(INT32) - self.zero_point.astype(INT32)
-        real = (steps * self.scale.astype(FLOAT32)).astype(self.dtype)
+        real = narrowed(steps * self.scale.astype(FLOAT32), self.dtype)
         origins[real] = self
         return real
 

@@ -11,6 +11,7 @@ from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.parameters import IntList, PositiveNumber
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, compute_type, normalize_axis
 from clarinet.nn.reductions import reduce
@@ -54,7 +55,7 @@ def _reduce(
 ) -> Tensor:
     chosen = numbers(axes) or ([] if noop_with_empty_axes else range(x.ndim))
     reduction = of_integers if x.dtype.kind in "iu" else of_floats
-    reduced = reduction(x.astype(compute_type(x.dtype)), chosen).astype(x.dtype)
+    reduced = narrowed(reduction(x.astype(compute_type(x.dtype)), chosen), x.dtype)
     return reduced if keepdims else nn.squeeze(reduced, chosen)
 
 
@@ -92,4 +93,4 @@ def global_max_pool(x: Tensor) -> Tensor:
 @operator("GlobalLpPool")
 def global_lp_pool(x: Tensor, *, p: PositiveNumber = 2) -> Tensor:
     powers = abs(x.astype(compute_type(x.dtype))) ** p
-    return (_sum(powers, range(2, x.ndim)) ** (1 / p)).astype(x.dtype)
+    return narrowed(_sum(powers, range(2, x.ndim)) ** (1 / p), x.dtype)

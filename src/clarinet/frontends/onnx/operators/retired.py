@@ -8,6 +8,7 @@ from clarinet.frontends.onnx.operators.elementwise import identity
 from clarinet.frontends.onnx.operators.movement import slice_
 from clarinet.frontends.onnx.parameters import Floats, NonNegative, Rank4, Spatial
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import compute_type
 
@@ -63,7 +64,7 @@ def _standardized(x: Tensor, axes: Sequence[int], epsilon: float | None) -> Tens
     result = wide - nn.mean(wide, axes, keepdims=True)
     if epsilon is not None:
         result /= nn.sqrt(nn.mean(result**2, axes, keepdims=True)) + epsilon
-    return result.astype(x.dtype)
+    return narrowed(result, x.dtype)
 
 
 @operator("MeanVarianceNormalization")

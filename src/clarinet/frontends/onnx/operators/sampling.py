@@ -33,6 +33,7 @@ from clarinet.frontends.onnx.parameters import (
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import along, extent_of
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import compute_type
 
@@ -66,7 +67,7 @@ def affine_grid(theta: Tensor, size: Integers, *, align_corners: int = 0) -> Ten
         unit = 1 - (to_go / max(extent - 1, 1) if align_corners else (to_go + 1) / extent)
         # The grid lists the last axis first.
         grid = grid + rows[..., rank - axis] * along(varying(unit, rows.dtype), axis, len(shape))
-    return grid.astype(theta.dtype)
+    return narrowed(grid, theta.dtype)
 
 
 @operator("GridSample")
@@ -135,7 +136,7 @@ def deform_conv(
     samples = interpolate(grouped, taps, (*points, shared))
     if mask is not None:
         samples = samples * by_point(mask)
-    lists = samples.astype(x.dtype).reshape(batch, pixels, cells, channels)
+    lists = narrowed(samples, x.dtype).reshape(batch, pixels, cells, channels)
     filters = nn.moveaxis(nn.flatten(weight, 2), 1, -1)[:, None]
     sums = nn.conv(lists, filters, bias, groups=group, layout="channels_last")
     return nn.moveaxis(sums.reshape(batch, *extents, len(weight)), -1, 1)

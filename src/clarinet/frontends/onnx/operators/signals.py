@@ -15,6 +15,7 @@ from clarinet.frontends.onnx.parameters import Integer, Scalar, Vector, rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.tensor import Tensor, as_tensor, view
 from clarinet.ir.types import INT32, Array, compute_type, normalize_axis
@@ -99,7 +100,7 @@ def dft(
         result = (_transform(signal, length, 1) / length)[..., : 1 if onesided else 2]
     else:
         result = _transform(signal, half if onesided else length, -1)
-    return nn.moveaxis(result, -2, along).astype(x.dtype)
+    return narrowed(nn.moveaxis(result, -2, along), x.dtype)
 
 
 @operator("DFT")
@@ -135,7 +136,7 @@ def stft(
     frames = frames.astype(compute_type(signal.dtype))
     if window is not None:
         frames = frames * window[:, None]
-    return _transform(frames, length // 2 + 1 if onesided else length, -1).astype(signal.dtype)
+    return narrowed(_transform(frames, length // 2 + 1 if onesided else length, -1), signal.dtype)
 
 
 @operator("MelWeightMatrix")

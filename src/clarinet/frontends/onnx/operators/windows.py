@@ -10,6 +10,7 @@ from clarinet.errors import ModelError
 from clarinet.frontends.onnx.parameters import AttributesOf, PositiveNumber
 from clarinet.frontends.onnx.registry import before_and_after, operator
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import Window
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import Shape, ceil_div, compute_type
@@ -146,7 +147,7 @@ def lp_pool(
     powers = abs(x.astype(compute_type(x.dtype))) ** p
     options = _placement(replace(window, padding=tuple(padding)))
     means = nn.avg_pool(powers, window.size, count_padding=True, **options)[..., *kept]
-    return ((means * math.prod(window.size)) ** (1 / p)).astype(x.dtype)
+    return narrowed((means * math.prod(window.size)) ** (1 / p), x.dtype)
 
 
 @operator("MaxRoiPool")

@@ -24,6 +24,7 @@ from clarinet.frontends.onnx.parameters import (
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import coordinates, extent_of
 from clarinet.ir import limits
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, compute_type
 
@@ -214,7 +215,7 @@ def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, interleaved
     partners = pairs[..., ::-1] if interleaved else pairs[..., ::-1, :]
     signs = 2 * coordinates(pairs.shape, pair_axis) - 1
     turned = (pairs * cos + partners * sin * signs).reshape(turned.shape)
-    return nn.concatenate([turned.astype(x.dtype), rest], -1)
+    return nn.concatenate([narrowed(turned, x.dtype), rest], -1)
 
 
 @operator("com.microsoft.RotaryEmbedding")

@@ -9,6 +9,7 @@ from clarinet.frontends.onnx.operators.quantized import spread
 from clarinet.frontends.onnx.parameters import Integers, NonScalar, Positive
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, UINT8, ceil_div, normalize_axis
 
@@ -88,5 +89,5 @@ def gather_block_quantized(
     if zero_points is not None:
         zero = per_level(zero_points, packed=is_bytes)
     values = (levels.astype(FLOAT32) - zero) * per_level(scales, packed=False)
-    result = nn.where(spread(is_inside, values, axis), values, 0).astype(scales.dtype)
+    result = narrowed(nn.where(spread(is_inside, values, axis), values, 0), scales.dtype)
     return result.reshape(*result.shape[:axis], *indices.shape, *result.shape[axis + 1 :])

@@ -10,6 +10,7 @@ from clarinet.frontends.onnx.operators.normalization import (
 )
 from clarinet.frontends.onnx.parameters import Matrix
 from clarinet.frontends.onnx.registry import operator
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32
 from clarinet.nn.arguments import Layout
@@ -40,7 +41,7 @@ def skip_simplified_layer_normalization(
     total = _residual(x, skip, bias)
     result, factor = simplified_layer_normalization(total, gamma, epsilon=epsilon)
     no_mean = nn.broadcast_to(as_tensor(0, factor.dtype), factor.shape)
-    return [result.astype(x.dtype), no_mean, factor, total]
+    return [narrowed(result, x.dtype), no_mean, factor, total]
 
 
 @operator("com.microsoft.EmbedLayerNormalization")

@@ -22,6 +22,7 @@ from clarinet.frontends.onnx.operators.reductions import global_average_pool
 from clarinet.frontends.onnx.operators.windows import average_pool
 from clarinet.frontends.onnx.parameters import AttributesOf, Integers, Matrix, Rank3, Vector
 from clarinet.frontends.onnx.registry import Operator, operator
+from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32
 
@@ -135,7 +136,7 @@ def matmul_integer_to_float(
     # The optimiser may swap the scales, so a vector in either place runs along the columns.
     factor = a_scale.astype(FLOAT32) * b_scale
     result = matmul_integer(a, b, a_zero_point, b_zero_point) * factor
-    return (result if bias is None else result + bias).astype(a_scale.dtype)
+    return narrowed(result if bias is None else result + bias, a_scale.dtype)
 
 
 @operator("com.microsoft.DynamicQuantizeMatMul")
