@@ -51,7 +51,9 @@ def test_minilm_matches_and_a_new_length_builds_no_kernel(monkeypatch):
     # All multiples of every vector's width, so that they say nothing of the lengths to come.
     for length in (16, 32, 48, 64, 128, 5, 8, 12, 17, 31, 33, 97, 120):
         assert error(session, model, sentences(1, length)) <= 2e-4
-    if hardware().profile.runs_items_in_turn:  # Elsewhere tiles and teams grow with the length.
+    if (
+        hardware().profile.runs_items_in_turn
+    ):  # Elsewhere tiles and cooperative reductions grow with the length.
         assert set().union(*needed[5:]) <= set().union(*needed[:5])
 
 

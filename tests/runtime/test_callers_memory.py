@@ -8,7 +8,7 @@ from support.arrays import Random
 from support.harness import hardware
 
 from clarinet import InputError, Session, SharedArray, from_pyopencl, to_device
-from clarinet.opencl import Queue, visible
+from clarinet.opencl import Queue, host_visible
 
 X = Random()(5, 7)
 
@@ -62,7 +62,7 @@ def test_a_target_cannot_be_an_input(session):
 @pytest.mark.parametrize("may_be_virtual", [True, False])
 def test_shared_arrays_need_no_transfer(session, may_be_virtual, monkeypatch):
     if not may_be_virtual:
-        monkeypatch.setattr(visible, "has_fine_grained_memory", lambda _: False)
+        monkeypatch.setattr(host_visible, "has_fine_grained_memory", lambda _: False)
     x, y = (SharedArray(X.shape, "float32", session.device) for _ in range(2))
     assert not x.numpy().any()
     session(x)

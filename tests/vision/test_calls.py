@@ -81,7 +81,7 @@ def test_another_number_of_points_seldom_costs_a_plan(compiled):
 )
 def test_a_new_size_builds_no_kernel(function, compiled):
     if hardware().kind != "cpu":
-        pytest.skip("a GPU's teams grow with the size")
+        pytest.skip("a GPU's cooperative reductions grow with the size")
     for size in ((64, 96), (80, 128), (97, 131), (50, 333), (211, 75)):
         function(noise(*size))
     assert len(compiled) == 5

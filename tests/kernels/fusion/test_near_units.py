@@ -64,7 +64,9 @@ def mixed(x, change=lambda probabilities: probabilities):
     }
 )
 def test_attention(fires, function):
-    assert ("attention" in units(function, random(2, 32, 32, dtype="f2"), TENSOR_CORES)) == fires
+    assert (
+        "flash_attention" in units(function, random(2, 32, 32, dtype="f2"), TENSOR_CORES)
+    ) == fires
 
 
 def conv(x, *shape, **options):
@@ -97,7 +99,7 @@ SEPARABLE = {
 
 
 @pytest.mark.parametrize(
-    ("profile", "unit"), [("desktop", "separable"), ("cpu", "separable_registers")]
+    ("profile", "unit"), [("desktop", "separable_local"), ("cpu", "separable_registers")]
 )
 @each(SEPARABLE)
 def test_a_separable_convolution(fires, function, profile, unit):
@@ -156,7 +158,7 @@ ROWS = random(3, 33)
 
 @each(SMALL)
 def test_small_steps(fires, function):
-    assert ("small" in units(function, ROWS, PROFILES["desktop"])) == fires
+    assert ("single_group" in units(function, ROWS, PROFILES["desktop"])) == fires
 
 
 def product(x, factor, half=2**30, shift=31, dtype="int32"):

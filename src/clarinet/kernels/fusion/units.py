@@ -12,7 +12,7 @@ from clarinet.kernels.codegen.overflow import OverflowFlags
 from clarinet.kernels.ops.part import Part
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unit:
     """One node, or several that may share kernels. Only the last is read from outside."""
 
