@@ -10,6 +10,7 @@ import safetensors
 
 from clarinet import hub
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends import bfloat16
 from clarinet.frontends.file_types import diagnosis
 from clarinet.ir.types import FLOAT32, Array
 from clarinet.models.settings import Settings
@@ -72,8 +73,8 @@ class Weights:
         if name not in self._stored:
             raise ModelError(f"{self._path} lacks {name!r}")
         dtype, shape, data = (self._stored[name][key] for key in ("dtype", "shape", "data"))
-        if dtype == "BF16":  # The upper half of a float32.
-            values = (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(FLOAT32)
+        if dtype == "BF16":
+            values = bfloat16.widened(np.frombuffer(data, np.uint8))
         elif dtype in _FLOATS:
             values = np.frombuffer(data, _FLOATS[dtype]).astype(FLOAT32, copy=False)
         else:

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from support.arrays import Random, assert_close
 from support.onnx_models import make_model, node, parse, run_onnxruntime
 
-from clarinet import Session
+from clarinet import ModelError, Session
 
 random = Random()
 BFLOAT16 = ml_dtypes.bfloat16
@@ -75,3 +75,27 @@ def test_inputs_and_outputs():
         found = session(given)
         assert found.dtype == BFLOAT16
         np.testing.assert_array_equal(found, narrow * narrow)
+
+
+def bit_cast(x, to):
+    feed, code = {"x": x}, helper.np_dtype_to_tensor_dtype(np.dtype(to))
+    model = make_model([node("BitCast", ["x"], ["y"], to=code)], feed, opset=26)
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", code, x.shape))
+    return Session(model, fallback=False)(x)
+
+
+@pytest.mark.parametrize("other", [np.int16, np.float16, BFLOAT16])
+def test_a_bit_cast_keeps_the_sixteen_bits(other):
+    x = random(50).astype(BFLOAT16)
+    for given, to in ((x, other), (x.view(other), BFLOAT16)):
+        found = bit_cast(given, to)
+        assert (found.dtype, found.tobytes()) == (to, x.tobytes())
+
+
+@pytest.mark.parametrize(
+    ("source", "to", "message"),
+    [(BFLOAT16, np.int32, "16 bits .* as int32"), (np.float32, BFLOAT16, "32 bits .* as bfloat16")],
+)
+def test_a_bit_cast_to_another_width(source, to, message):
+    with pytest.raises(ModelError, match=message):
+        bit_cast(np.ones(3, source), to)

@@ -3,15 +3,11 @@
 import weakref
 from collections.abc import Sequence
 
-import numpy as np
-
-from clarinet import nn
+from clarinet.frontends.bfloat16 import nearest
 from clarinet.ir.primitives import Constant
-from clarinet.ir.tensor import Tensor, reinterpreted
-from clarinet.ir.types import FLOAT32, Array
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import FLOAT32
 
-_UINT32 = np.dtype("uint32")
-_DROPPED_BITS = 16
 _marked: weakref.WeakSet[Tensor] = weakref.WeakSet()
 
 
@@ -33,23 +29,11 @@ def pass_on_mark(inputs: Sequence[object], results: Sequence[object]) -> None:
 
 
 def rounded(x: Tensor) -> Tensor:
-    """To the nearest bfloat16, with ties to even. What is too large becomes infinite."""
-    return marked(_nearest(x.astype(FLOAT32)))
+    """The nearest bfloat16 numbers, with their mark."""
+    return marked(nearest(x.astype(FLOAT32)))
 
 
 def as_float32(x: Tensor) -> Tensor:
     """A new tensor, which has no mark. What was computed in float32 is rounded on its way out."""
     is_stored = x.node is not None and isinstance(x.node.primitive, Constant)
-    return x * 1 if is_stored else _nearest(x)
-
-
-def _nearest(x: Tensor) -> Tensor:
-    bits = reinterpreted(x, _UINT32)
-    carried = bits + (2 ** (_DROPPED_BITS - 1) - 1) + ((bits >> _DROPPED_BITS) & 1)
-    nearest = reinterpreted(carried >> _DROPPED_BITS << _DROPPED_BITS, FLOAT32)
-    return nn.where(nn.equal(x, x), nearest, x)
-
-
-def widened(content: Array) -> Array:
-    """The numbers in these bytes."""
-    return (content.view("<u2").astype(_UINT32) << _DROPPED_BITS).view(FLOAT32)
+    return x * 1 if is_stored else nearest(x)

@@ -9,6 +9,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.bfloat16 import widened
 from clarinet.frontends.model import SpecialInfo, TensorInfo
 from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.external import ExternalData
@@ -124,7 +125,7 @@ def stored_tensor(
     def load() -> Array:
         try:
             if is_bfloat16:
-                return bfloat16.widened(_bfloat16_bytes(proto, read)).reshape(type.shape)
+                return widened(_bfloat16_bytes(proto, read)).reshape(type.shape)
             return _decoded(proto, read, None if narrow else dtype).astype(dtype, copy=False)
         except ValueError:
             raise ModelError(

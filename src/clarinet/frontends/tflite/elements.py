@@ -4,8 +4,9 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import UnsupportedError
-from clarinet.ir.tensor import Tensor, reinterpreted
-from clarinet.ir.types import FLOAT32, INT8, INT32, UINT8, Array, DType
+from clarinet.frontends import bfloat16
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import FLOAT32, INT8, UINT8, Array, DType
 
 _NATIVE = "BOOL COMPLEX64 FLOAT16 FLOAT32 FLOAT64 INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 _WIDENED = {"BFLOAT16": (FLOAT32, 16), "INT2": (INT8, 2), "INT4": (INT8, 4), "UINT4": (UINT8, 4)}
@@ -33,7 +34,7 @@ def unpack(data: Array, type_name: str, count: int) -> Array:
     """The first `count` elements in a buffer's bytes."""
     dtype, width = _TYPES[type_name]
     if type_name == "BFLOAT16":
-        return (np.frombuffer(data, np.uint16, count).astype(np.uint32) << 16).view(dtype)
+        return bfloat16.widened(np.frombuffer(data, np.uint8, 2 * count))
     if width >= 8:
         return np.frombuffer(data, dtype, count)
     # The first is in a byte's lowest bits. Going by way of the top extends the sign.
@@ -46,8 +47,6 @@ def narrowed(x: Tensor, type_name: str) -> Tensor:
     if type_name not in _WIDENED:
         return x
     if type_name == "BFLOAT16":
-        word = reinterpreted(x, INT32)
-        rounded = (word + (0x7FFF + (word >> 16 & 1))) & -0x10000  # Halves go to even.
-        return nn.where(nn.equal(x, x), reinterpreted(rounded, FLOAT32), x)
+        return bfloat16.nearest(x)
     ends, spare = np.iinfo(x.dtype), 8 - bits(type_name)
     return nn.clip(x, ends.min >> spare, ends.max >> spare)

@@ -3,14 +3,17 @@
 from typing import Literal
 
 import numpy as np
+from onnx import TensorProto
 
 from clarinet import nn
 from clarinet.errors import ModelError
+from clarinet.frontends.bfloat16 import from_bits, to_bits
+from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.parameters import Integers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
 from clarinet.ir.tensor import Tensor, as_tensor, reinterpreted
-from clarinet.ir.types import BOOL, FLOAT16, FLOAT32, INT32, UINT8
+from clarinet.ir.types import BOOL, FLOAT16, FLOAT32, INT32, UINT8, DType
 
 # How float16's fields lie in a float32: the mantissa is longer, and the exponent's bias larger.
 _MORE_MANTISSA = 13
@@ -36,9 +39,18 @@ def bit_shift(x: Integers, amount: Integers, *, direction: Literal["LEFT", "RIGH
 
 @operator("BitCast")
 def bit_cast(x: Tensor, *, to: int) -> Tensor:
-    dtype = dtype_of(to)
+    if bfloat16.is_marked(x):
+        x = to_bits(x)
+    is_bfloat16 = to == TensorProto.BFLOAT16
+    dtype = np.dtype("uint16") if is_bfloat16 else dtype_of(to)
     if bits_of(x) != 8 * dtype.itemsize:
-        raise ModelError(f"the {bits_of(x)} bits of an element cannot be read as {dtype}")
+        name = "bfloat16" if is_bfloat16 else dtype
+        raise ModelError(f"the {bits_of(x)} bits of an element cannot be read as {name}")
+    result = _with_same_bits(x, dtype)
+    return bfloat16.marked(from_bits(result)) if is_bfloat16 else result
+
+
+def _with_same_bits(x: Tensor, dtype: DType) -> Tensor:
     if x.dtype == dtype or BOOL in (x.dtype, dtype):
         return x.astype(dtype)
     if x.dtype == FLOAT16:
