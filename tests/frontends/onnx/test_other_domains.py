@@ -29,6 +29,16 @@ CASES = [
         kv_num_heads=2,
         update_rule="linear",
     ),
+    *(
+        op(
+            "com.microsoft.FusedGemm",
+            *(random(2, 3), random(3, 4)),
+            activation=name,
+            activation_alpha=2.0,
+            activation_beta=0.5,
+        )
+        for name in ("ParametricSoftplus", "ScaledTanh")
+    ),
 ]
 
 
@@ -44,11 +54,11 @@ def test_a_network_from_scikit_learn_runs_on_the_device():
         int64[1] flat = {-1}> {
         scaled = ai.onnx.ml.Scaler <offset = [0.1, 0.2], scale = [2.0, 3.0]> (x)
         scores = MatMul(scaled, w)
-        shares = Softmax(scores)
-        best = ArgMax <axis = 1> (shares)
+        probabilities = Softmax(scores)
+        best = ArgMax <axis = 1> (probabilities)
         found = ai.onnx.ml.ArrayFeatureExtractor(classes, best)
         label = Reshape(found, flat)
-        chances = ai.onnx.ml.ZipMap <classlabels_strings = ["c", "a", "b"]> (shares) }""")
+        chances = ai.onnx.ml.ZipMap <classlabels_strings = ["c", "a", "b"]> (probabilities) }""")
     session, feed = Session(model, fallback=False), {"x": random(6, 2)}
     assert_same(session.run(None, feed), run_onnxruntime(model, feed))
 
@@ -76,3 +86,9 @@ def test_a_model_that_was_optimized_for_one_cpu():
     blocked = node("ReorderInput", ["x"], ["y"], domain="com.microsoft.nchwc")
     with pytest.raises(UnsupportedError, match=r"for one CPU.*original model.*ENABLE_EXTENDED"):
         Session(make_model([blocked], {"x": np.zeros((1, 8, 2, 2), "f4")}), device="reference")
+
+
+def test_a_fused_activation_without_its_parameters():
+    case = op("com.microsoft.FusedGemm", random(2, 3), random(3, 4), activation="ScaledTanh")
+    with pytest.raises(ModelError, match="needs alpha and beta"):
+        Session(case.model, device="reference").run(None, case.feed)

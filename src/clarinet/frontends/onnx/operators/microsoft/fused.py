@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from clarinet import nn
-from clarinet.errors import UnsupportedError
-from clarinet.frontends.onnx.operators import elementwise
+from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.onnx.operators import elementwise, retired
 from clarinet.frontends.onnx.operators.products import gemm, scale_and_add, transposed_if
 from clarinet.frontends.onnx.operators.windows import conv, max_pool
 from clarinet.frontends.onnx.parameters import AttributesOf
@@ -21,7 +21,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "HardSigmoid": (elementwise.hard_sigmoid, ("alpha", "beta")),
     "HardSwish": (nn.hard_swish, ()),
     "LeakyRelu": (elementwise.leaky_relu, ("alpha",)),
+    "ParametricSoftplus": (retired.parametric_softplus, ("alpha", "beta")),
     "Relu": (nn.relu, ()),
+    "ScaledTanh": (retired.scaled_tanh, ("alpha", "beta")),
     "Selu": (elementwise.selu, ("alpha", "gamma")),
     "Sigmoid": (nn.sigmoid, ()),
     "Softplus": (nn.softplus, ()),
@@ -29,6 +31,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "Tanh": (nn.tanh, ()),
     "ThresholdedRelu": (elementwise.thresholded_relu, ("alpha",)),
 }
+_WITHOUT_DEFAULTS = "ParametricSoftplus", "ScaledTanh"
 
 
 def _activated(x: Tensor, name: str, *listed: float, **named: float | None) -> Tensor:
@@ -36,7 +39,10 @@ def _activated(x: Tensor, name: str, *listed: float, **named: float | None) -> T
         raise UnsupportedError(f"the activation {name!r} is not supported")
     function, parameters = _ACTIVATIONS[name]
     given = named | dict(zip(parameters, listed, strict=False))
-    return function(x, **{key: given[key] for key in parameters if given.get(key) is not None})
+    arguments = {key: given[key] for key in parameters if given.get(key) is not None}
+    if name in _WITHOUT_DEFAULTS and len(arguments) < len(parameters):
+        raise ModelError(f"the activation {name!r} needs {' and '.join(parameters)}")
+    return function(x, **arguments)
 
 
 @operator("com.microsoft.FusedConv")
