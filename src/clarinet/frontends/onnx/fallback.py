@@ -10,6 +10,7 @@ from onnx import helper
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers, static_type
+from clarinet.frontends.onnx.errors import ONNX_ERRORS
 from clarinet.frontends.onnx.graphs import Instruction
 from clarinet.frontends.onnx.tensors import describe, dtype_of
 from clarinet.ir.limits import MOST_AXES
@@ -21,14 +22,6 @@ from clarinet.ir.types import INT64, Array, TensorType
 _LARGEST_SHAPE_CONSTANT = 64
 # The reference implementation knows what most operators mean in recent opsets only.
 _RECENT_OPSET = 21
-# Its own, and those that C++'s standard exceptions become.
-_ONNX_ERRORS = (
-    onnx.shape_inference.InferenceError,
-    onnx.version_converter.ConvertError,
-    IndexError,
-    RuntimeError,
-    ValueError,
-)
 
 
 def host_can_run(node: Instruction) -> bool:
@@ -47,9 +40,12 @@ def on_host(node: Instruction, inputs: Sequence[Any], reason: str) -> list[Tenso
     def evaluate(arrays: Sequence[Array]) -> list[Array]:
         feed = dict(zip(given, arrays, strict=True))
         try:
-            return [np.asarray(result) for result in evaluator.run(None, feed)]
+            results = evaluator.run(None, feed)
         except Exception as error:  # Foreign code, on data that we know nothing about.
             raise ModelError(f"node {node.name!r} ({node.operator}) failed: {error}") from error
+        if any(isinstance(x, list | dict | None) for x in results):
+            raise UnsupportedError(f"{reason}, and only tensors can come back from the host")
+        return [np.asarray(x) for x in results]
 
     if given and all(x.is_constant for x in given.values()):
         values = evaluate([x.fold() for x in given.values()])
@@ -57,7 +53,7 @@ def on_host(node: Instruction, inputs: Sequence[Any], reason: str) -> list[Tenso
     else:
         try:
             inferred = onnx.shape_inference.infer_shapes(model).graph.output
-        except _ONNX_ERRORS as error:
+        except ONNX_ERRORS as error:
             raise ModelError(str(error)) from None
         types = [type for value in inferred if (type := static_type(describe(value)))]
         if len(types) < len(inferred):
@@ -110,7 +106,7 @@ def _evaluator(
 
     model = _single_node_model(node, given)
     if given and node.opsets.get("", _RECENT_OPSET) < _RECENT_OPSET:
-        with contextlib.suppress(*_ONNX_ERRORS):  # It lacks some conversions.
+        with contextlib.suppress(*ONNX_ERRORS):  # It lacks some conversions.
             model = onnx.version_converter.convert_version(model, _RECENT_OPSET)
     try:
         return model, ReferenceEvaluator(model)

@@ -8,6 +8,7 @@ import onnx
 from onnx import helper
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.onnx.errors import ONNX_ERRORS
 from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.messages import messages
@@ -113,11 +114,12 @@ def _definition(
         else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for x in inputs
     ]
-    content = schema.get_context_dependent_function_with_opset_version(
-        version(schema.context_dependent_function_opset_versions),
-        node.proto.SerializeToString(),
-        [type.SerializeToString() for type in types],
-    )
+    opset = version(schema.context_dependent_function_opset_versions)
+    arguments = node.proto.SerializeToString(), [type.SerializeToString() for type in types]
+    try:
+        content = schema.get_context_dependent_function_with_opset_version(opset, *arguments)
+    except ONNX_ERRORS as error:
+        raise ModelError(str(error)) from None
     if not content:
         raise UnsupportedError(f"ONNX does not define {node.operator} for these inputs and options")
     return messages.FunctionProto.FromString(content)
