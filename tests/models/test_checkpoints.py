@@ -13,6 +13,7 @@ from support.onnx_models import run_onnxruntime
 
 from clarinet import Error, ModelError
 from clarinet.models import ImageClassifier
+from clarinet.models.checkpoint import Weights
 
 # Smooth, and different everywhere.
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)).resize(
@@ -71,6 +72,8 @@ def test_pixels_are_scaled_as_the_keys_say(model, tmp_path, changes, meaning):
         ({"size": {"height": 24, "width": 40}}, PHOTO.resize((40, 24))),
         ({"size": [24, 40], "resample": 0}, PHOTO.resize((40, 24), Image.Resampling.NEAREST)),
         ({"do_resize": False}, PHOTO),
+        ({"crop_pct": 0.875}, PHOTO.resize((54, 36)).crop((11, 2, 43, 34))),
+        ({"crop_pct": 1.15}, PHOTO.resize((40, 27)).crop((4, -3, 36, 29))),
         ({"crop_size": 20, "do_center_crop": True}, SQUARE.crop((6, 6, 26, 26))),
         ({"crop_size": 20, "do_center_crop": False}, SQUARE),
         ({"crop_size": 32}, SQUARE),
@@ -141,7 +144,7 @@ def test_where_the_network_downsamples(model, tmp_path, key, strides):
         ("preprocessor_config", "size", [None, ..., 0, 1.5, 1e9, "big", True, [1, 2, 3], {}]),
         ("preprocessor_config", "size", [{"shortest_edge": 32, "longest_edge": 40}]),
         ("preprocessor_config", "crop_size", [20, "x"]),
-        ("preprocessor_config", "crop_pct", [0, 1.15, "most", [1]]),
+        ("preprocessor_config", "crop_pct", [0, 1e-9, 99, "most", [1]]),
         ("preprocessor_config", "resample", [9, "bicubic", 2.5]),
         ("preprocessor_config", "rescale_factor", ["1/255", 0, float("inf")]),
         ("preprocessor_config", "image_mean", [None, [1, 2], [1, None, 2], "imagenet"]),
@@ -187,6 +190,8 @@ def test_weights_in_bfloat16(model, tmp_path):
     path.write_bytes(struct.pack("<Q", len(text)) + text + data)
     set_weights(model, {k: (x.view("u4") & 0xFFFF0000).view("f4") for k, x in weights.items()})
     check(tmp_path, scores(model))
+    weight = Weights(path)[name]
+    assert not weight.base.flags.writeable  # Or tracing would keep a copy.
 
 
 def test_weights_that_were_not_fetched(model, tmp_path):

@@ -25,17 +25,24 @@ def test_the_hand_built_resnet_matches_onnxruntime(tmp_path):
 
 
 @pytest.mark.parametrize("resample", ["BICUBIC", "BILINEAR", "LANCZOS"])
-def test_a_photo_is_cropped_and_resized_as_pillow_does(resample, tmp_path):
+def test_a_photo_is_resized_and_cropped_as_pillow_does(resample, tmp_path):
     model, method = write_tiny_resnet(tmp_path), Image.Resampling[resample]
     settings = tmp_path / "preprocessor_config.json"
     changes = {"crop_pct": 0.8, "resample": method}
     settings.write_text(json.dumps(json.loads(settings.read_text()) | changes))
     photo = read_image(CAT).crop((0, 0, 400, 300))
-    pixels = np.asarray(photo.crop((80, 30, 320, 270)).resize((SIZE, SIZE), method))
+    pixels = np.asarray(photo.resize((53, 40), method).crop((10, 4, 42, 36)))
     normalized = ((pixels / 255 - MEAN) / STD).astype(np.float32).transpose(2, 0, 1)[None]
     ((expected,),) = run_onnxruntime(model, {"x": normalized})
     found = dict(ImageClassifier(tmp_path).classify(photo))
     np.testing.assert_allclose([found["ant"], found["[bold]bee"], found["cat"]], expected, 5e-3)
+
+
+def test_a_long_strip_is_classified_by_its_middle(tmp_path):
+    write_tiny_resnet(tmp_path)
+    classifier, strip = ImageClassifier(tmp_path, device="reference"), np.zeros((1, 10**6, 3), "u1")
+    strip[:, 499_990:500_010] = 200
+    assert classifier.classify(strip) == classifier.classify(np.full((1, 1, 3), 200, "u1"))
 
 
 def test_the_trained_resnet_50_sees_a_cat():

@@ -1,5 +1,6 @@
 """Naming what a photo shows."""
 
+import functools
 import math
 import os
 from typing import NamedTuple
@@ -80,12 +81,13 @@ class ImageClassifier:
 
     def _framed(self, photo: Array) -> Value:
         """A batch of the part of the photo that the network was trained to see."""
-        photo = self._steps.central_square(photo)
+        photo = self._steps.trimmed(photo)
         if math.prod(self._steps.resized(photo.shape)) > HUGE_PIXELS and self._steps.size:
             raise InputError(f"a photo of {photo.shape[1]} x {photo.shape[0]} is too narrow")
         batch = self._resized(photo) if self._steps.size else photo[None]
-        if size := self._steps.crop_size:
-            return center_crop(np.asarray(batch)[0], size)[None]
+        if crops := self._steps.crops:
+            cropped: Array = functools.reduce(center_crop, crops, np.asarray(batch)[0])
+            return cropped[None]
         return batch
 
     def _resized(self, photo: Array) -> Value:

@@ -37,18 +37,18 @@ _PROCESSORS = {
 _STEPS = ("do_convert_rgb", "do_resize", "do_center_crop", "do_rescale", "do_normalize")
 # From this size on, ConvNext's processor squeezes the whole photo instead of taking its center.
 _SMALLEST_UNCROPPED_SIZE = 384
+_LONGEST_ASPECT = 32
 
 
 @dataclass(frozen=True)
 class Preprocessing:
     """Its steps, in order. One that is None is left out."""
 
-    crop_share: float | None
-    """The side of a central square to take, as a share of the shorter side."""
     size: Size | int | None
     """One number is for the shorter side."""
     resample: Image.Resampling
-    crop_size: Size | None
+    crops: list[Size]
+    """Central ones, each of what the one before has left."""
     scale: float
     mean: list[float]
     std: list[float]
@@ -60,7 +60,7 @@ class Preprocessing:
             is_step = key.startswith("do_") or key in ("rescale_offset", "include_top")
             if is_step and key not in _STEPS and settings.flag(key):
                 settings.refuse(key, "that step is not supported")
-        crop_share, size = _resizing(settings, processor)
+        size, crop = _resizing(settings, processor)
         resample = settings.integer("resample", _PROCESSORS[processor].resample)
         if resample not in list(Image.Resampling):
             settings.reject("resample", "the number of one of Pillow's filters, from 0 to 5")
@@ -69,10 +69,9 @@ class Preprocessing:
         if 0 in std:
             settings.reject("image_std", "other than 0")
         return cls(
-            crop_share,
             size,
             Image.Resampling(resample),
-            _crop_size(settings, processor, size),
+            [x for x in (crop, _crop_size(settings, processor, crop or size)) if x],
             settings.positive("rescale_factor", 1 / 255) if rescales else 1.0,
             settings.per_channel("image_mean") if normalizes else [0.0],
             std,
@@ -81,20 +80,20 @@ class Preprocessing:
     @property
     def usual_size(self) -> Size:
         """What the network sees of a square photo, if that is certain, and else of a small one."""
-        return self.crop_size or self.resized((32, 32))
+        return self.crops[-1] if self.crops else self.resized((32, 32))
 
     @property
     def needed_side(self) -> int | None:
         """A photo's shorter side has enough detail at this length. None if all of it counts."""
-        if self.size is None:
-            return None
-        return round(int(np.max(self.size)) / (self.crop_share or 1))
+        return None if self.size is None else int(np.max(self.size))
 
-    def central_square(self, photo: Array) -> Array:
-        if self.crop_share is None:
+    def trimmed(self, photo: Array) -> Array:
+        """Without the far ends of a long strip, which would be enlarged only to be cropped."""
+        if not self.crops or not isinstance(self.size, int):
             return photo
-        side = max(round(min(photo.shape[:2]) * self.crop_share), 1)
-        return center_crop(photo, (side, side))
+        height, width = photo.shape[:2]
+        longest = min(height, width) * max(_LONGEST_ASPECT, np.max(self.crops) // self.size + 1)
+        return center_crop(photo, (min(height, longest), min(width, longest)))
 
     def resized(self, shape: tuple[int, ...]) -> Size:
         height, width = shape[:2]
@@ -127,17 +126,18 @@ def _processor(settings: Settings) -> str:
     return "Bit" if settings.get("crop_size") and not settings.get("crop_pct") else "ConvNext"
 
 
-def _resizing(settings: Settings, processor: str) -> tuple[float | None, Size | int | None]:
+def _resizing(settings: Settings, processor: str) -> tuple[Size | int | None, Size | None]:
+    """The size to resize to, and the central crop that ConvNext's processor then takes."""
     if not settings.flag("do_resize", True):
         return None, None
     size = _size(settings, "size", is_square=_PROCESSORS[processor].is_square)
     if processor != "ConvNext" or not isinstance(size, int):
-        return None, size
+        return size, None
     if size >= _SMALLEST_UNCROPPED_SIZE:
-        return None, (size, size)
-    if (share := settings.positive("crop_pct", 0.875)) > 1:
-        settings.refuse("crop_pct", "at most 1 is supported")
-    return share, (size, size)
+        return (size, size), None
+    shorter = np.floor(size / settings.positive("crop_pct", 0.875))
+    (side,) = settings.counts("crop_pct", [shorter], "a fraction of the photo, such as 0.875")
+    return side, (size, size)
 
 
 def _crop_size(settings: Settings, processor: str, resized: Size | int | None) -> Size | None:
