@@ -1,5 +1,6 @@
 """Each operator against LiteRT's reference kernels: bit for bit, unless its recipe has a bound."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import linalg
 from support import tflite_cases, tflite_mediapipe_cases, tflite_recurrent_cases
 from support.arrays import assert_close
 from support.harness import Case, check_cases, hardware
-from support.tflite_models import Maker, Op, litert, make_model, run_litert, serialize
+from support.tflite_models import Maker, Op, const, litert, make_model, run_litert, serialize
 
 import clarinet
 from clarinet.frontends.tflite.registry import OPERATORS
@@ -114,3 +115,27 @@ def test_every_operator_has_a_recipe():
     tested = {op.name for recipe in recipes for op in recipe.operators()}
     tested_apart = {"AveragePool3D", "DENSIFY", "MaxPool3D", "aeq.hadamard_rotation"}
     assert set(OPERATORS) - tested == tested_apart
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "corners", "centers"),
+    [
+        (name, table, corners, centers)
+        for name, table in [
+            ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"),
+            ("RESIZE_BILINEAR", "ResizeBilinear"),
+        ]
+        for corners, centers in itertools.product([False, True], repeat=2)
+        if not (corners and centers and "BILINEAR" in name)  # LiteRT refuses that.
+    ],
+)
+def test_resizing_where_the_last_bit_of_a_position_counts(name, table, corners, centers):
+    options = {"alignCorners": corners, "halfPixelCenters": centers}
+    sizes = [((1, 26), (5, 22)), ((14, 2), (46, 41)), ((7, 3), (1, 4))]
+    if corners:  # Without, LiteRT's rounded step takes it past the end of the input.
+        sizes.append(((2, 7), (83, 1)))
+    for old, new in sizes:
+        x = Maker("int8", 0)(1, *old, 2)
+        model, feed = make_model([Op(name, [x, const(new)], [x.like()], table, options)])
+        (expected,) = run_litert(litert(content := serialize(model)), feed)
+        assert_close(clarinet.Session(content, device="reference")(x.value), expected)

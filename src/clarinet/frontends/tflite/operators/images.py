@@ -1,6 +1,7 @@
 """Pooling and resizing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -21,11 +22,11 @@ from clarinet.frontends.tflite.operators.products import window_of
 from clarinet.frontends.tflite.reader import Options
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir import limits
 from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
-from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8, Array
+from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8
 from clarinet.nn.arguments import NamedPadding, as_padding, as_window
+from clarinet.nn.coordinates import AxisMap, Coordinates, resizing
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 from clarinet.nn.movement import gather
 
@@ -52,9 +53,9 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
     else:
         summing = Pool("sum", window, as_padding(0, len(window.size)), INT32)
         sums = apply(summing, raw(x))
-        cells = apply(summing, nn.broadcast_to(as_tensor(1, INT32), (1, *x.shape[1:-1], 1)))
+        counts = apply(summing, nn.broadcast_to(as_tensor(1, INT32), (1, *x.shape[1:-1], 1)))
         pooled = elementwise(
-            "divide", nn.where(sums > 0, sums + (cells >> 1), sums - (cells >> 1)), cells
+            "divide", nn.where(sums > 0, sums + (counts >> 1), sums - (counts >> 1)), counts
         )
     if x.dtype.kind == "f":
         return q.activate(pooled, activation)
@@ -90,10 +91,15 @@ operator("MaxPool3D", custom_options=flexbuffer_map)(partial(_pool_3d, "max"))
 operator("AveragePool3D", custom_options=flexbuffer_map)(partial(_pool_3d, "mean"))
 
 
-def _spans(old: int, new: int, align_corners: bool) -> tuple[int, int]:
+def _axis_map(old: int, new: int, align_corners: bool, half_pixel: Coordinates | None) -> AxisMap:
+    """TFLite takes the step from `align_corners` and the offsets from `half_pixel`, even both."""
     if min(old, new) < 1:
         raise ModelError(f"an extent of {old} cannot be resized to {new}")
-    return (old - 1, new - 1) if align_corners and new > 1 else (old, new)
+    axis_map = resizing(old, new, half_pixel or "asymmetric")
+    if not align_corners or new == 1:
+        return axis_map
+    aligned = resizing(old, new, "align_corners")
+    return replace(axis_map, span=aligned.span, scale=aligned.scale)
 
 
 @operator("RESIZE_NEAREST_NEIGHBOR", only_moves=True)
@@ -105,13 +111,12 @@ def resize_nearest_neighbor(
     half_pixel_centers: bool = False,
 ) -> Tensor:
     indices = {}
+    half_pixel: Coordinates | None = "tf_half_pixel_for_nn" if half_pixel_centers else None
     for axis, new in enumerate(numbers(size), start=1):
-        source, target = _spans(x.shape[axis], new, align_corners)
-        positions = (limits.counting(new, FLOAT32) + half_pixel_centers / 2) * (
-            np.float32(source) / target
-        )
+        old = x.shape[axis]
+        positions = _axis_map(old, new, align_corners, half_pixel).positions("tensorflow")
         nearest = np.minimum(
-            round_away(positions) if align_corners else np.floor(positions), x.shape[axis] - 1
+            round_away(positions) if align_corners else np.floor(positions), old - 1
         )
         indices[axis] = as_tensor(nearest.reshape(-1, *[1] * (3 - axis)), INT32)
     return gather(x, indices, (len(x), *numbers(size), x.shape[-1]))
@@ -125,27 +130,19 @@ def resize_bilinear(
     sum_type = (INT64 if x.dtype == INT16 else INT32) if is_fixed_point else FLOAT32
     tables: list[Tensor] = []
     for old, new in zip(x.shape[1:3], numbers(size), strict=True):
-        locate = _fixed_point_positions if is_fixed_point else _float_positions
-        positions, one = locate(new, *_spans(old, new, align_corners), half_pixel_centers)
+        axis_map = _axis_map(old, new, align_corners, "half_pixel" if half_pixel_centers else None)
+        if is_fixed_point:
+            positions, one = axis_map.fixed_point_positions(_POSITION_BITS), 1 << _POSITION_BITS
+        else:
+            positions, one = axis_map.positions("tensorflow"), 1
         lower = np.maximum(positions // one, 0)
         taps = np.clip(np.stack([lower, -(-positions // one)], -1), 0, old - 1)
-        share = positions - lower * one
-        tables += [as_tensor(taps, INT32), as_tensor(np.stack([one - share, share], -1), sum_type)]
+        fraction = positions - lower * one
+        tables += [
+            as_tensor(taps, INT32),
+            as_tensor(np.stack([one - fraction, fraction], -1), sum_type),
+        ]
     sums = apply(Resample((1, 2)), x, *tables)
     if x.dtype == UINT8:
         return (sums + 0.5).astype(UINT8)
     return rounding_shift(sums, 2 * _POSITION_BITS).astype(x.dtype) if is_fixed_point else sums
-
-
-def _float_positions(count: int, source: int, target: int, centered: bool) -> tuple[Array, int]:
-    """Where each output samples, and how far one input is from the next."""
-    index, step = limits.counting(count, FLOAT32), np.float32(source) / target
-    return (index + 0.5) * step - 0.5 if centered else index * step, 1
-
-
-def _fixed_point_positions(
-    count: int, source: int, target: int, centered: bool
-) -> tuple[Array, int]:
-    one = 1 << _POSITION_BITS
-    step = (one * source + target // 2) // target
-    return limits.counting(count) * step + (step // 2 - one // 2 if centered else 0), one
