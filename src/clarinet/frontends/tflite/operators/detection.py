@@ -17,7 +17,7 @@ from clarinet.frontends.tflite.operands import (
 )
 from clarinet.frontends.tflite.registry import operator
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, dequantized, elementwise
+from clarinet.ir.tensor import Tensor, as_tensor, dequantized, elementwise
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.sequential import suppress_overlaps, top_k
 
@@ -55,6 +55,7 @@ def detection_post_process(
     spreads = [y_scale, x_scale, h_scale, w_scale]
     boxes = _decode(dequantized(encodings)[0, :, :4] / spreads, dequantized(anchors))
     scores = dequantized(predictions)[0, :, -num_classes:]  # Without the background.
+    boxes, scores = _at_least_one(boxes, 0), _at_least_one(scores, -math.inf)
 
     if use_regular_nms:  # Each class by itself, and then the best of them all.
         per_class = min(detections_per_class, most)
@@ -72,12 +73,19 @@ def detection_post_process(
         best, classes = (nn.pad(x, (0, (0, per_box - x.shape[1]))) for x in (best, classes))
 
     def listed(values: Tensor) -> Tensor:
-        kept = nn.where(is_found.reshape(-1, *[1] * (values.ndim - 1)), values, 0).astype(FLOAT32)
-        rows = kept.reshape(-1, *values.shape[2:])
+        kept = nn.where(is_found[:, *[None] * (values.ndim - 1)], values, 0).astype(FLOAT32)
+        rows = kept.reshape(math.prod(values.shape[:2]), *values.shape[2:])
         return nn.pad(rows, [(0, most * per_box - len(rows)), *[0] * (rows.ndim - 1)])[None]
 
     chosen = nn.broadcast_to(nn.take(boxes, picks)[:, None], (*best.shape, 4))
     return [listed(chosen), listed(classes), listed(best), nn.sum(is_found).astype(FLOAT32)[None]]
+
+
+def _at_least_one(rows: Tensor, filler: float) -> Tensor:
+    """The unused places of a list pick some row too, so there has to be one."""
+    return (
+        rows if len(rows) else nn.broadcast_to(as_tensor(filler, rows.dtype), (1, *rows.shape[1:]))
+    )
 
 
 def _decode(offsets: Tensor, anchors: Tensor) -> Tensor:
@@ -91,6 +99,7 @@ def _decode(offsets: Tensor, anchors: Tensor) -> Tensor:
 def non_max_suppression(
     boxes: _Boxes, scores: _Scores, count: Integer, overlap: Scalar, threshold: Scalar
 ) -> tuple[Tensor, Tensor]:
+    boxes, scores = _at_least_one(boxes, 0), _at_least_one(scores, -math.inf)
     corners = boxes[:, :2], boxes[:, 2:]
     upright = nn.concatenate([nn.minimum(*corners), nn.maximum(*corners)], 1)
     # Here a box that just reaches the limit is dropped too.
@@ -112,4 +121,5 @@ def non_max_suppression_with_scores(
     if any(numbers(sigma)):
         raise UnsupportedError("soft suppression is not supported")
     picks, found = non_max_suppression(boxes, scores, count, overlap, threshold)
-    return picks, nn.where(found > range(len(picks)), nn.take(scores, picks), 0), found
+    picked_scores = nn.take(_at_least_one(scores, 0), picks)
+    return picks, nn.where(found > range(len(picks)), picked_scores, 0), found

@@ -80,7 +80,9 @@ def run_lstm(
     else:
         cell = _int8_cell(weights, *state, options, intermediates)
         products = cell.input_products(x)
-    start = tuple(raw(value).reshape(x.shape[1], -1) for value in state)
+    units, outputs_per_step = weights.recurrent["output"].shape
+    hidden, memory = map(raw, state)
+    start = hidden.reshape(x.shape[1], outputs_per_step), memory.reshape(x.shape[1], units)
     outputs, last = unroll(cell, products, start, reverse=reverse)
     return outputs, tuple(new.reshape(old.shape) for new, old in zip(last, state, strict=True))
 

@@ -1,5 +1,6 @@
 """Convolutions and matrix products: in floats, in integers, or of floats with integer weights."""
 
+import math
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -256,6 +257,14 @@ def float_product(x: Tensor, weights: Tensor, asymmetric: bool) -> Tensor:
     return matmul_sums(integers, 0, matrices) * (step * scales(weights))
 
 
+def _as_rows(x: Tensor, length: int) -> Tensor:
+    """Rows of no elements cannot be counted by the size, so the leading axes count them."""
+    count = x.size // length if length else math.prod(x.shape[:-1])
+    if count * length != x.size:
+        raise ModelError(f"{x} cannot be cut into rows of {length}, as its weights have")
+    return x.reshape(count, length)
+
+
 @operator("FULLY_CONNECTED")
 def fully_connected(
     x: Numbers,
@@ -271,7 +280,7 @@ def fully_connected(
     if weights_format:
         raise UnsupportedError("shuffled weights are not supported")
     _check_types(x, weights, bias)
-    rows = x if keep_num_dims else x.reshape(-1, weights.shape[-1])
+    rows = x if keep_num_dims else _as_rows(x, weights.shape[-1])
     if x.dtype.kind == "f":
         sums = float_product(rows, weights, asymmetric_quantize_inputs)
         return q.activate(sums if bias is None else sums + bias, fused_activation_function)

@@ -238,7 +238,8 @@ def svdf(
     memory = nn.concatenate([memory[..., 1:], features[..., None]], -1)
     call.update(4, memory.reshape(state.shape))
 
-    sums = nn.sum((memory * taps).reshape(len(x), len(time_weights) // rank, -1), -1)
+    groups = len(time_weights) // rank, rank * time_weights.shape[-1]
+    sums = nn.sum((memory * taps).reshape(len(x), *groups), -1)
     sums = sums if bias is None else sums + bias
     if x.dtype.kind == "f":
         return q.activate(sums, fused_activation_function)

@@ -34,7 +34,7 @@ def rfft_2d(x: Annotated[Tensor, Operand("f", least_rank=2)], lengths: IntegerPa
     x = x[..., :height, :width]  # A shorter input is padded with zeros, which add nothing.
     across = _waves(width // 2 + 1, x.shape[-1], width).T
     real, imaginary = nn.split(nn.matmul(x, np.hstack([across.real, across.imag])), 2, -1)
-    if height == 1:
+    if height == x.shape[-2] == 1:
         return Complex(real, imaginary)
     down = _waves(height, x.shape[-2], height)
     return Complex(
