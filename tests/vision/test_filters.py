@@ -29,8 +29,8 @@ def exact(image, kernel):
 
 def ranked(rank, footprint):
     def oracle(image):
-        cells = np.reshape(footprint, np.shape(footprint) + (1,) * (image.ndim - 2))
-        return ndimage.rank_filter(image, rank, footprint=cells)
+        taps = np.reshape(footprint, np.shape(footprint) + (1,) * (image.ndim - 2))
+        return ndimage.rank_filter(image, rank, footprint=taps)
 
     return oracle
 
@@ -214,8 +214,8 @@ def test_one_pixel_dilates_to_a_block(device):
 def test_non_maxima_by_acls_rule(device):
     def oracle(image):
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, 1), (3, 3))
-        cells = windows.reshape(*image.shape, 9)
-        return image * ((image >= cells[..., :4].max(-1)) & (image > cells[..., 5:].max(-1)))
+        taps = windows.reshape(*image.shape, 9)
+        return image * ((image >= taps[..., :4].max(-1)) & (image > taps[..., 5:].max(-1)))
 
     pair = Pair("peaks", partial(vision.suppress_non_maxima, border="constant"), oracle)
     check_pairs([pair], [x // 64 for x in gray_images()], device)

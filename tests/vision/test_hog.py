@@ -26,9 +26,9 @@ def descriptor(image, cell=8, block=16, block_stride=8, bins=9, norm="l2hys", si
     lengths, phases = gradient(image, signed)
     cells = np.zeros((len(image) // cell + 1, image.shape[1] // cell + 1, bins))
     for (y, x), length in np.ndenumerate(lengths):
-        first, share = divmod(phases[y, x] * bins / (255 if signed else 180) + 0.5, 1)
-        cells[y // cell, x // cell, int(first) % bins] += length * (1 - share)
-        cells[y // cell, x // cell, int(first + 1) % bins] += length * share
+        first, fraction = divmod(phases[y, x] * bins / (255 if signed else 180) + 0.5, 1)
+        cells[y // cell, x // cell, int(first) % bins] += length * (1 - fraction)
+        cells[y // cell, x // cell, int(first + 1) % bins] += length * fraction
 
     def normalized(y, x):
         v = cells[y // cell : (y + block) // cell, x // cell : (x + block) // cell].ravel()

@@ -26,7 +26,7 @@ HUGE_PIXELS = 64_000_000
 # program's. The classes of these formats have none.
 _PHOTO_FORMATS = {b"\xff\xd8\xff": JpegImageFile, b"\x89PNG": PngImageFile}
 _WHITE_IS_ZERO = 0
-# A picture whose brightest pixel is below this share of white is taken for black.
+# A picture whose brightest pixel is below this fraction of white is taken for black.
 _DARKEST = 1 / 16
 # Resampling and sharpening leave floats a little beyond black and white.
 _OVERSHOOT = 0.1

@@ -105,8 +105,8 @@ def as_window(
     return Window(*steps, tuple(split_padding(total, more_before=lower) for total in totals))
 
 
-def cell_positions(window: Window, spatial: Shape) -> list[Array]:
-    """For each axis, where in the padded input each output's cells lie: (outputs, cells)."""
+def tap_positions(window: Window, spatial: Shape) -> list[Array]:
+    """For each axis, where in the padded input each output's taps lie: (outputs, taps)."""
     outputs = window.output_extents(spatial)
     for count, size in zip(outputs, window.size, strict=True):
         limits.check_table(count, size)

@@ -38,8 +38,8 @@ def depth_to_space(
         raise ModelError(f"{x.shape[-1]} channels cannot be spread over blocks of {blocks}")
     axes = _block_axes(len(spatial), order)
     channels = x.shape[-1] // math.prod(blocks)
-    cells = (*blocks, channels) if order == "block_first" else (channels, *blocks)
-    spread = x.reshape(batch, *spatial, *cells).transpose(axes)
+    depth_axes = (*blocks, channels) if order == "block_first" else (channels, *blocks)
+    spread = x.reshape(batch, *spatial, *depth_axes).transpose(axes)
     extents = [n * size for n, size in zip(spatial, blocks, strict=True)]
     return from_channels_last(spread.reshape(batch, *extents, channels), layout)
 
@@ -85,9 +85,11 @@ def batch_to_space(
         raise ModelError(f"a crop of {crop} is more than the extents {tuple(extents)}")
     items = len(x) // math.prod(blocks)
     cut = x.reshape(*blocks, items, *x.shape[1:])
-    woven = cut.transpose(rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1)
+    interleaved = cut.transpose(
+        rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1
+    )
     kept = [slice(before, -after or None) for before, after in crops]
-    return from_channels_last(woven.reshape(items, *extents, x.shape[-1])[:, *kept], layout)
+    return from_channels_last(interleaved.reshape(items, *extents, x.shape[-1])[:, *kept], layout)
 
 
 def _cut(x: Tensor, blocks: Shape) -> Tensor:

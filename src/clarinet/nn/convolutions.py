@@ -17,9 +17,9 @@ from clarinet.nn.arguments import (
     PaddingLike,
     as_padding,
     as_window,
-    cell_positions,
     from_channels_last,
     per_axis,
+    tap_positions,
     to_channels_last,
 )
 from clarinet.nn.blocks import depth_to_space
@@ -96,15 +96,15 @@ def locally_connected(
 
 
 def _patches(x: Tensor, window: Window) -> Tensor:
-    """What the window sees of a channels-last input, as (*positions, batch, cells * channels)."""
-    cells = cell_positions(window, x.shape[1:-1])
+    """What the window sees of a channels-last input, as (*positions, batch, taps * channels)."""
+    taps = tap_positions(window, x.shape[1:-1])
     indices = {
         axis: as_tensor(along.reshape(with_extent((1,) * x.ndim, axis, along.size)), INT32)
-        for axis, along in enumerate(cells, start=1)
+        for axis, along in enumerate(taps, start=1)
     }
-    shape = (len(x), *(along.size for along in cells), x.shape[-1])
+    shape = (len(x), *(along.size for along in taps), x.shape[-1])
     seen = gather(pad(x, [0, *window.padding, 0]), indices, shape)
-    cut = seen.reshape(len(x), *itertools.chain(*(along.shape for along in cells)), x.shape[-1])
+    cut = seen.reshape(len(x), *itertools.chain(*(along.shape for along in taps)), x.shape[-1])
     positions, places = range(1, cut.ndim - 1, 2), range(2, cut.ndim - 1, 2)
     return flatten(cut.transpose(*positions, 0, *places, -1), x.ndim - 1)
 

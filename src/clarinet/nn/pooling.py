@@ -16,8 +16,8 @@ from clarinet.nn.arguments import (
     as_float,
     as_padding,
     as_window,
-    cell_positions,
     from_channels_last,
+    tap_positions,
     to_channels_last,
 )
 from clarinet.nn.elementwise import sqrt, where
@@ -119,11 +119,11 @@ def overhanging(window: Window, spatial: Shape) -> Window:
 
 
 def _sees_input(window: Window, spatial: Shape) -> Array:
-    """For each output, whether any cell of its window lies in the input."""
+    """For each output, whether any tap of its window lies in the input."""
     along_axes = [
-        ((cells >= before) & (cells < before + extent)).any(1)
-        for cells, extent, (before, _) in zip(
-            cell_positions(window, spatial), spatial, window.padding, strict=True
+        ((taps >= before) & (taps < before + extent)).any(1)
+        for taps, extent, (before, _) in zip(
+            tap_positions(window, spatial), spatial, window.padding, strict=True
         )
     ]
     return np.asarray(reduce(np.logical_and.outer, along_axes))

@@ -82,11 +82,11 @@ class GRUCell:
         gates = self.gate_activation(product[:, : 2 * units] + self.recurrent_gates(hidden))
         update, reset = split(gates, 2, -1)
         if self.reset_after_product:
-            recalled = reset * self.recurrent_candidate(hidden)
+            recurrent = reset * self.recurrent_candidate(hidden)
         else:
-            recalled = self.recurrent_candidate(reset * hidden)
+            recurrent = self.recurrent_candidate(reset * hidden)
         return (
-            (1 - update) * self.activation(product[:, 2 * units :] + recalled) + update * hidden,
+            (1 - update) * self.activation(product[:, 2 * units :] + recurrent) + update * hidden,
         )
 
 
@@ -116,7 +116,7 @@ class LSTMCell:
         sums = split(product + self.recurrent(hidden), len(self.gates), -1)
         by_name = {gate.name: (gate, x) for gate, x in zip(self.gates, sums, strict=True)}
 
-        def opening(name: str, cell: Tensor) -> Tensor:
+        def activated(name: str, cell: Tensor) -> Tensor:
             gate, x = by_name[name]
             if gate.peephole is not None:
                 x = x + gate.peephole * cell
@@ -124,10 +124,12 @@ class LSTMCell:
                 x = layer_norm(x, gate.norm_scale, gate.norm_bias, epsilon=1e-8)
             return self.cell_activation(x) if name == "cell" else self.gate_activation(x)
 
-        keep = opening("forget", cell) if "forget" in by_name else 1 - opening("input", cell)
-        admit = opening("input", cell) if "input" in by_name else 1 - keep
-        cell = bounded(keep * cell + admit * opening("cell", cell), self.cell_clip)
-        hidden = opening("output", cell) * self.output_activation(cell)
+        forget_gate = (
+            activated("forget", cell) if "forget" in by_name else 1 - activated("input", cell)
+        )
+        input_gate = activated("input", cell) if "input" in by_name else 1 - forget_gate
+        cell = bounded(forget_gate * cell + input_gate * activated("cell", cell), self.cell_clip)
+        hidden = activated("output", cell) * self.output_activation(cell)
         return self.projection(hidden) if self.projection else hidden, cell
 
 

@@ -168,8 +168,8 @@ def _uint8_cell(weights: LSTMWeights) -> Cell:
 
     def step(x: Tensor, state: State) -> State:
         sums = uint8_sums(concatenate([x, state[0]], -1), matrix, bias, unit)
-        admit, keep, news, show = split(sums, 4, -1)
-        return uint8_update(admit, keep, news, show, state[1])
+        input_gate, forget_gate, cell_gate, output_gate = split(sums, 4, -1)
+        return uint8_update(input_gate, forget_gate, cell_gate, output_gate, state[1])
 
     return step
 

@@ -108,7 +108,7 @@ def _most_peaks(image: Tensor) -> int:
 
 def _contrast(pixel: Neighbours) -> Tensor:
     """By how much the best arc of 9 is all brighter or all darker than the center."""
-    circle, center = [pixel(*cell) for cell in _CIRCLE], pixel(0, 0)
+    circle, center = [pixel(*tap) for tap in _CIRCLE], pixel(0, 0)
     brighter = nn.maximum(_best_arc(circle, nn.minimum, nn.maximum), center)
     darker = nn.minimum(_best_arc(circle, nn.maximum, nn.minimum), center)
     dtype = center.dtype if center.dtype.kind == "u" else sum_type(center.dtype, 1, 1)

@@ -51,7 +51,7 @@ def canny(
     if image.ndim == 3:
         packed = functools.reduce(_stronger, nn.moveaxis(packed, 2, 0))
 
-    ridges = stencil(_on_ridges, packed, border=Border("constant"))
+    ridges = stencil(_non_maxima_suppressed, packed, border=Border("constant"))
     strength = ridges.astype(FLOAT32) * 0.25 if is_exact else reinterpreted(ridges, FLOAT32)
     kinds = []
     for bound in (low, high):
@@ -74,7 +74,7 @@ def _stronger(a: Tensor, b: Tensor) -> Tensor:
     return nn.where(b & ~3 > a & ~3, b, a)
 
 
-def _on_ridges(pixel: Neighbours) -> Tensor:
+def _non_maxima_suppressed(pixel: Neighbours) -> Tensor:
     """The strength where it peaks across the edge, and else zero."""
     own, sector = pixel(0, 0) & ~3, pixel(0, 0) & 3
     rivals = []

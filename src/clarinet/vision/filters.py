@@ -24,8 +24,8 @@ from clarinet.vision.arithmetic import as_floats, divided, narrowed, sum_type
 from clarinet.vision.calls import on_any_array
 from clarinet.vision.windows import weighted_sum
 
-# The bell curves that go without a sigma, as halves up to their middle.
-_USUAL_BELLS = {1: (1,), 3: (1, 2), 5: (1, 4, 6), 7: (2, 7, 14, 18), 9: (4, 13, 30, 51, 60)}
+# The Gaussian kernels that go without a sigma, as halves up to their middle.
+_USUAL_GAUSSIANS = {1: (1,), 3: (1, 2), 5: (1, 4, 6), 7: (2, 7, 14, 18), 9: (4, 13, 30, 51, 60)}
 _DIFFERENCE = np.array([-1, 0, 1])
 _LARGEST_SOBEL = 11
 
@@ -77,10 +77,12 @@ def gaussian_blur(
     outside, sizes = as_border(border, border_value, as_image(image).dtype), as_size(size)
     if not all(n % 2 for n in sizes) or np.shape(sigma) not in ((), (2,)) or not np.min(sigma) >= 0:
         raise ModelError(f"size has to be odd and sigma not negative, unlike {size} and {sigma}")
-    bells = [_bell(n, s) for n, s in zip(sizes, np.broadcast_to(sigma, 2), strict=True)]
+    kernels = [
+        _gaussian_kernel(n, s) for n, s in zip(sizes, np.broadcast_to(sigma, 2), strict=True)
+    ]
     if image.dtype == UINT8:
-        return smoothed(image, np.outer(*map(_in_256ths, bells)), outside, rounding)
-    return narrowed(weighted_sum(image, np.outer(*bells), outside), image.dtype, rounding)
+        return smoothed(image, np.outer(*map(_in_256ths, kernels)), outside, rounding)
+    return narrowed(weighted_sum(image, np.outer(*kernels), outside), image.dtype, rounding)
 
 
 @on_any_array
@@ -151,18 +153,18 @@ def _gradients(image: Tensor, across: Array, border: Border) -> tuple[Tensor, Te
     return dx, dy
 
 
-def _bell(size: int, sigma: float) -> Array:
-    if not sigma and (half := _USUAL_BELLS.get(size)):
-        bell = np.array([*half, *half[-2::-1]], float)
+def _gaussian_kernel(size: int, sigma: float) -> Array:
+    if not sigma and (half := _USUAL_GAUSSIANS.get(size)):
+        kernel = np.array([*half, *half[-2::-1]], float)
     else:
         sigma = sigma or 0.15 * size + 0.35
-        bell = np.exp(-((np.arange(size) - size // 2) ** 2) / (2 * sigma**2))
-    return np.asarray(bell / bell.sum())
+        kernel = np.exp(-((np.arange(size) - size // 2) ** 2) / (2 * sigma**2))
+    return np.asarray(kernel / kernel.sum())
 
 
-def _in_256ths(bell: Array) -> Array:
+def _in_256ths(kernel: Array) -> Array:
     """Rounded as OpenCV does, each error going to the next weight inwards; then in lowest terms."""
-    half = np.diff(np.rint(np.cumsum(bell[: len(bell) // 2] * 256)), prepend=0).astype(int)
+    half = np.diff(np.rint(np.cumsum(kernel[: len(kernel) // 2] * 256)), prepend=0).astype(int)
     weights = np.array([*half, 256 - 2 * half.sum(), *half[::-1]])
     return np.asarray(weights // np.gcd.reduce(weights))
 

@@ -17,11 +17,11 @@ from clarinet.ir.types import INT32, Array, DType, compute_type
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.vision.arguments import BorderMode, as_border, as_image, as_size
 from clarinet.vision.calls import on_any_array
-from clarinet.vision.windows import MOST_CELLS_IN_ONE_PASS, Cell, Combine, cells_of, combined
+from clarinet.vision.windows import MOST_TAPS_IN_ONE_PASS, Combine, Tap, combined, taps_of
 
 NamedFootprint: TypeAlias = Literal["box", "cross", "disk"]
 Footprint: TypeAlias = NamedFootprint | ArrayLike
-"""By its name, or as a matrix that is not zero at its cells, and then has a size of its own."""
+"""By its name, or as a matrix that is not zero at its taps, and then has a size of its own."""
 NamedRank: TypeAlias = Literal["min", "median", "max"]
 
 
@@ -38,21 +38,21 @@ def rank_filter(
     """``sorted(window)[rank]`` for each window. The median is the later of two middles."""
     outside = as_border(border, border_value, as_image(image).dtype)
     window = _window(footprint, size)
-    cells = cells_of(window)
+    taps = taps_of(window)
     if isinstance(rank, str):
         check_choice("rank", rank, NamedRank)
-        rank = {"min": 0, "median": len(cells) // 2, "max": -1}[rank]
-    if rank not in range(-len(cells), len(cells)):
-        raise ModelError(f"a window of {len(cells)} pixels has no rank {rank!r}")
-    position = int(rank) % len(cells)
-    if position in (0, len(cells) - 1):
+        rank = {"min": 0, "median": len(taps) // 2, "max": -1}[rank]
+    if rank not in range(-len(taps), len(taps)):
+        raise ModelError(f"a window of {len(taps)} pixels has no rank {rank!r}")
+    position = int(rank) % len(taps)
+    if position in (0, len(taps) - 1):
         return _extreme(nn.maximum if position else nn.minimum, image, window, outside)
-    if len(cells) > MOST_CELLS_IN_ONE_PASS:
-        return _by_bisection(image, cells, position, outside)
-    if window.shape == (3, 3) and (len(cells), position) == (9, 4):
+    if len(taps) > MOST_TAPS_IN_ONE_PASS:
+        return _by_bisection(image, taps, position, outside)
+    if window.shape == (3, 3) and (len(taps), position) == (9, 4):
         return stencil(_median_of_nine, image, border=outside)
     return stencil(
-        lambda pixel: _sorted([pixel(*x) for x in cells])[position], image, border=outside
+        lambda pixel: _sorted([pixel(*x) for x in taps])[position], image, border=outside
     )
 
 
@@ -130,9 +130,9 @@ def _window(footprint: Footprint, size: Ints) -> Array:
 
 
 def _extreme(combine: Combine, image: Tensor, window: Array, border: Border) -> Tensor:
-    is_separated = window.all() and window.size > MOST_CELLS_IN_ONE_PASS
+    is_separated = window.all() and window.size > MOST_TAPS_IN_ONE_PASS
     for part in [window[:1], window[:, :1]] if is_separated else [window]:
-        image = combined(combine, lambda x, pixel: pixel(*x), cells_of(part), image, border=border)
+        image = combined(combine, lambda x, pixel: pixel(*x), taps_of(part), image, border=border)
     return image
 
 
@@ -146,12 +146,12 @@ def _median_of_nine(pixel: Neighbours) -> Tensor:
 def _sorted(values: Sequence[Tensor]) -> list[Tensor]:
     """What does not lead to the one that is used never reaches a kernel."""
     values = list(values)
-    for i, j in _exchanges(len(values)):
+    for i, j in _comparators(len(values)):
         values[i], values[j] = nn.minimum(values[i], values[j]), nn.maximum(values[i], values[j])
     return values
 
 
-def _exchanges(count: int) -> Iterator[tuple[int, int]]:
+def _comparators(count: int) -> Iterator[tuple[int, int]]:
     """Batcher's odd-even merge sort."""
     for run in (1 << n for n in range((count - 1).bit_length())):
         for gap in (run >> n for n in range(run.bit_length())):
@@ -161,19 +161,19 @@ def _exchanges(count: int) -> Iterator[tuple[int, int]]:
                         yield i, i + gap
 
 
-def _by_bisection(image: Tensor, cells: Sequence[Cell], position: int, border: Border) -> Tensor:
+def _by_bisection(image: Tensor, taps: Sequence[Tap], position: int, border: Border) -> Tensor:
     """The highest value that at most `position` pixels are below, found bit by bit."""
     keys = _as_keys(image)
     fill = _as_keys(as_tensor(border.value, image.dtype)).fold().item()
 
-    def is_below(cell: Cell, pixel: Neighbours, guess: Neighbours) -> Tensor:
-        return (pixel(*cell) < guess(0, 0)).astype(INT32)
+    def is_below(tap: Tap, pixel: Neighbours, guess: Neighbours) -> Tensor:
+        return (pixel(*tap) < guess(0, 0)).astype(INT32)
 
     found = broadcast(as_tensor(0, keys.dtype), image.shape)
     for bit in reversed(range(8 * keys.dtype.itemsize)):
         guess = found | varying(1 << bit, keys.dtype)
         below = combined(
-            operator.add, is_below, cells, keys, guess, border=border._replace(value=fill)
+            operator.add, is_below, taps, keys, guess, border=border._replace(value=fill)
         )
         found = nn.where(below <= position, guess, found)
     return _from_keys(found, image.dtype)

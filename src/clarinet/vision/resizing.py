@@ -118,7 +118,7 @@ def _areas(old: int, new: int) -> tuple[Array, Array]:
 
 
 def _steps(old: int, new: int) -> tuple[Array, Array]:
-    """OpenCV's areas if either side grows: the first input's share, and the rest from the next."""
+    """OpenCV's areas if either side grows: the first input's weight, and the rest from the next."""
     index = np.arange(new)
     first = resizing(old, new, "asymmetric").nearest("floor", "opencv")
     rest = np.maximum(index + 1 - (first + 1) * (new / old), 0).astype(FLOAT32) % 1

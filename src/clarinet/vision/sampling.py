@@ -59,8 +59,8 @@ def sampled(
     return lookup(formula, image, *(varying(n, INT32) for n in image.shape[:2]), *operands)
 
 
-def _between(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
-    return a + (b - a) * share
+def _between(a: Tensor, b: Tensor, fraction: Tensor) -> Tensor:
+    return a + (b - a) * fraction
 
 
 def _inside(position: Tensor, extent: Tensor, border: Border) -> Tensor:

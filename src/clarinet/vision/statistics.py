@@ -80,10 +80,10 @@ def mean_stddev(image: Tensor) -> tuple[Tensor, Tensor]:
     if as_image(image).dtype != UINT8:
         mean = nn.mean(values := as_floats(image), (0, 1))
         return mean, nn.sqrt(nn.mean((values - mean) ** 2, (0, 1)))
-    shares = _counted(image, 256) / varying(image.shape[0] * image.shape[1], FLOAT32)
+    probabilities = _counted(image, 256) / varying(image.shape[0] * image.shape[1], FLOAT32)
     values = as_tensor(np.arange(256).reshape(256, *[1] * (image.ndim - 2)), FLOAT32)
-    mean = nn.sum(shares * values, 0)
-    return mean, nn.sqrt(nn.sum(shares * (values - mean) ** 2, 0))
+    mean = nn.sum(probabilities * values, 0)
+    return mean, nn.sqrt(nn.sum(probabilities * (values - mean) ** 2, 0))
 
 
 @on_any_array

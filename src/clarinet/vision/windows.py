@@ -13,17 +13,17 @@ from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array, DType
 from clarinet.vision.arithmetic import as_floats, sum_type
 
-Cell: TypeAlias = tuple[int, int]
+Tap: TypeAlias = tuple[int, int]
 Combine: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 # A separable window up to this size would lose more by a second pass than it saves.
-MOST_CELLS_IN_ONE_PASS = 49
+MOST_TAPS_IN_ONE_PASS = 49
 # Bounds the time to build a kernel.
-_MOST_CELLS_IN_A_KERNEL = 96
+_MOST_TAPS_IN_A_KERNEL = 96
 
 
-def cells_of(window: Array) -> list[Cell]:
-    """Where its nonzero cells are from its center, which in an even size is the later of two."""
+def taps_of(window: Array) -> list[Tap]:
+    """Where its nonzero taps are from its center, which in an even size is the later of two."""
     return [
         (y - len(window) // 2, x - window.shape[1] // 2) for y, x in np.argwhere(window).tolist()
     ]
@@ -32,21 +32,21 @@ def cells_of(window: Array) -> list[Cell]:
 def combined(
     combine: Combine,
     term: Callable[..., Tensor],
-    cells: Sequence[Cell],
+    taps: Sequence[Tap],
     *images: Tensor,
     border: Border,
 ) -> Tensor:
-    """The combination of ``term(cell, *neighbours)`` over `cells`."""
+    """The combination of ``term(tap, *neighbours)`` over `taps`."""
 
-    def part(some: Sequence[Cell], *neighbours: Neighbours) -> Tensor:
+    def part(some: Sequence[Tap], *neighbours: Neighbours) -> Tensor:
         # Row by row, so that the windows below this one have those results in common with it.
         rows: dict[int, list[Tensor]] = {}
-        for cell in some:
-            rows.setdefault(cell[0], []).append(term(cell, *neighbours))
+        for tap in some:
+            rows.setdefault(tap[0], []).append(term(tap, *neighbours))
         return functools.reduce(combine, (functools.reduce(combine, x) for x in rows.values()))
 
-    starts = range(0, len(cells), _MOST_CELLS_IN_A_KERNEL)
-    parts = (functools.partial(part, cells[i : i + _MOST_CELLS_IN_A_KERNEL]) for i in starts)
+    starts = range(0, len(taps), _MOST_TAPS_IN_A_KERNEL)
+    parts = (functools.partial(part, taps[i : i + _MOST_TAPS_IN_A_KERNEL]) for i in starts)
     return functools.reduce(combine, (stencil(x, *images, border=border) for x in parts))
 
 
@@ -60,7 +60,7 @@ def weighted_sum(image: Tensor, weights: Array, border: Border) -> Tensor:
     if (factors := _factors(weights)) is None:
         return _correlated(image, weights, dtype, border)
     column, row = factors
-    if weights.size > MOST_CELLS_IN_ONE_PASS:
+    if weights.size > MOST_TAPS_IN_ONE_PASS:
         across = weighted_sum(image, row[None], border)
         outside = border._replace(value=border.value * row.sum().item())
         return _correlated(across, column[:, None], dtype, outside)
@@ -75,12 +75,12 @@ def weighted_sum(image: Tensor, weights: Array, border: Border) -> Tensor:
 
 
 def _correlated(image: Tensor, weights: Array, dtype: DType, border: Border) -> Tensor:
-    by_cell = dict(zip(cells_of(weights), weights[weights != 0].tolist(), strict=True))
+    by_tap = dict(zip(taps_of(weights), weights[weights != 0].tolist(), strict=True))
 
-    def term(cell: Cell, pixel: Neighbours) -> Tensor:
-        return _times(pixel(*cell).astype(dtype), by_cell[cell])
+    def term(tap: Tap, pixel: Neighbours) -> Tensor:
+        return _times(pixel(*tap).astype(dtype), by_tap[tap])
 
-    return combined(operator.add, term, list(by_cell), image, border=border)
+    return combined(operator.add, term, list(by_tap), image, border=border)
 
 
 def _dot(weights: Array, value: Callable[[int], Tensor]) -> Tensor:

@@ -46,20 +46,24 @@ class Int8Cell:
 
     def __call__(self, product: Tensor, state: State) -> State:
         hidden, cell = state[0], state[1].astype(INT32)
-        recalled = self._products(hidden, self.hidden, self.weights.recurrent)
-        both = saturate(recalled + product, INT16).astype(INT16)
+        recurrent = self._products(hidden, self.hidden, self.weights.recurrent)
+        both = saturate(recurrent + product, INT16).astype(INT16)
         names = list(self.weights.input)
         sums = dict(zip(names, split(both, len(names), -1), strict=True))
         point = self._cell_point
 
-        keep = sigmoid16(self._gate("forget", sums, cell))
-        admit = sigmoid16(self._gate("input", sums, cell)) if "input" in sums else Q15.one - keep
-        news = rounding_shift(admit * tanh16(self._gate("cell", sums, cell)), 30 - point)
-        cell = saturate(rounding_shift(keep * cell, 15) + news, INT16)
+        forget_gate = sigmoid16(self._gate("forget", sums, cell))
+        if "input" in sums:
+            input_gate = sigmoid16(self._gate("input", sums, cell))
+        else:
+            input_gate = Q15.one - forget_gate
+        cell_gate = tanh16(self._gate("cell", sums, cell))
+        added = rounding_shift(input_gate * cell_gate, 30 - point)
+        cell = saturate(rounding_shift(forget_gate * cell, 15) + added, INT16)
         cell = bounded(cell, min(int(self.cell_clip * 2**point), 32767))
 
-        shown = sigmoid16(self._gate("output", sums, cell)) * tanh16(cell, 15 - point)
-        return self._output(shown).astype(INT8), cell.astype(INT16)
+        gated = sigmoid16(self._gate("output", sums, cell)) * tanh16(cell, 15 - point)
+        return self._output(gated).astype(INT8), cell.astype(INT16)
 
     @property
     def _cell_point(self) -> int:
@@ -96,10 +100,10 @@ class Int8Cell:
             x = _layer_norm(x.astype(INT32), norm, self.weights.bias[name])
         return x
 
-    def _output(self, shown: Tensor) -> Tensor:
+    def _output(self, gated: Tensor) -> Tensor:
         projection = self.weights.projection
         inner_step, zero = self.inner.scale[0], self.inner.zero_point[0]
-        hidden = saturate(_rescaled(shown, np.float32(2**-30 / inner_step)) + zero, INT8)
+        hidden = saturate(_rescaled(gated, np.float32(2**-30 / inner_step)) + zero, INT8)
         if projection is None:
             return hidden
         matrix, step = raw(projection).transpose(), np.float32(self.hidden.scale[0])
@@ -130,12 +134,14 @@ def uint8_sums(joined: Tensor, weights: Tensor, bias: Tensor, unit: float) -> Te
     return saturate(sums, INT16).astype(INT16)
 
 
-def uint8_update(admit: Tensor, keep: Tensor, news: Tensor, show: Tensor, cell: Tensor) -> State:
+def uint8_update(
+    input_gate: Tensor, forget_gate: Tensor, cell_gate: Tensor, output_gate: Tensor, cell: Tensor
+) -> State:
     """The next output and cell, from the four gates' sums. The cell has four integer bits."""
-    added = rounding_shift(Q15.multiply(sigmoid16(admit), tanh16(news)), 4)
-    cell = saturate(added + Q15.multiply(sigmoid16(keep), raw(cell)), INT16)
-    shown = rounding_shift(Q15.multiply(sigmoid16(show), tanh16(Q15.doubled(cell, 1))), 8)
-    return (saturate(shown, INT8) + 128).astype(UINT8), cell.astype(INT16)
+    added = rounding_shift(Q15.multiply(sigmoid16(input_gate), tanh16(cell_gate)), 4)
+    cell = saturate(added + Q15.multiply(sigmoid16(forget_gate), raw(cell)), INT16)
+    gated = rounding_shift(Q15.multiply(sigmoid16(output_gate), tanh16(Q15.doubled(cell, 1))), 8)
+    return (saturate(gated, INT8) + 128).astype(UINT8), cell.astype(INT16)
 
 
 def _rescaled(x: Tensor, factor: Array | float | np.float32) -> Tensor:

@@ -110,33 +110,35 @@ def deform_conv(
     offset_group: Positive = 1,
     **placement: Placement,
 ) -> Tensor:
-    """Samples what each cell of each window sees, and convolves those lists."""
+    """Samples what each tap of each window sees, and convolves those lists."""
     batch, channels, *spatial = x.shape
     window = window_of(tuple(spatial), weight.shape[2:], **placement)
     extents, rank = window.output_extents(tuple(spatial)), len(spatial)
-    pixels, cells = math.prod(extents), math.prod(window.size)
-    if offset.shape != (batch, offset_group * cells * rank, *extents):
+    pixels, window_taps = math.prod(extents), math.prod(window.size)
+    if offset.shape != (batch, offset_group * window_taps * rank, *extents):
         raise ModelError(f"offsets of shape {offset.shape} do not fit an output of {extents}")
-    points = batch, pixels * cells, *[1] * (rank - 1), offset_group
+    points = batch, pixels * window_taps, *[1] * (rank - 1), offset_group
 
     def by_point(values: Tensor) -> Tensor:
-        ordered = values.reshape(batch, offset_group, cells, pixels).transpose(0, 3, 2, 1)
+        ordered = values.reshape(batch, offset_group, window_taps, pixels).transpose(0, 3, 2, 1)
         return ordered.reshape(*points, 1)
 
-    offsets = offset.reshape(batch, offset_group, cells, rank, pixels).astype(compute_type(x.dtype))
-    limits.check_table(rank, cells, pixels)
+    offsets = offset.reshape(batch, offset_group, window_taps, rank, pixels).astype(
+        compute_type(x.dtype)
+    )
+    limits.check_table(rank, window_taps, pixels)
     taps = {}
     for i in range(rank):
         extent = extent_of(x, i + 2)
         corner = np.indices(extents)[i].ravel() * window.stride[i] - window.padding[i][0]
-        regular = corner + np.indices(window.size)[i].reshape(cells, 1) * window.dilation[i]
+        regular = corner + np.indices(window.size)[i].reshape(window_taps, 1) * window.dilation[i]
         taps[i + 1] = linear_taps(by_point(offsets[:, :, :, i] + regular)).zero_outside(extent)
     shared = channels // offset_group
     grouped = nn.moveaxis(x, 1, -1).reshape(batch, *spatial, offset_group, shared)
     samples = interpolate(grouped, taps, (*points, shared))
     if mask is not None:
         samples = samples * by_point(mask)
-    lists = narrowed(samples, x.dtype).reshape(batch, pixels, cells, channels)
+    lists = narrowed(samples, x.dtype).reshape(batch, pixels, window_taps, channels)
     filters = nn.moveaxis(nn.flatten(weight, 2), 1, -1)[:, None]
     sums = nn.conv(lists, filters, bias, groups=group, layout="channels_last")
     return nn.moveaxis(sums.reshape(batch, *extents, len(weight)), -1, 1)
@@ -165,8 +167,8 @@ class _Bins:
         weights = nn.where(is_near, taps.weights, 0)
         return Taps(*(x.reshape(2 * count, *shape) for x in (taps.indices, weights)))
 
-    def shares(self) -> Tensor:
-        """Each pixel's share in each bin's mean, with about one sample to a pixel.
+    def pixel_weights(self) -> Tensor:
+        """Each pixel's weight in each bin's mean, with about one sample to a pixel.
 
         The number of samples depends on the data, but the number that can reach one pixel does not.
         """
@@ -178,8 +180,8 @@ class _Bins:
         for step in range(_SAMPLES_NEAR_A_PIXEL):
             sample = first + step
             positions, is_near = self._onto_image(starts + (sample + 0.5) * size / divisor)
-            share = nn.relu(1 - abs(positions - pixels))
-            total = total + nn.where(is_near & (sample < count), share, 0)
+            weight = nn.relu(1 - abs(positions - pixels))
+            total = total + nn.where(is_near & (sample < count), weight, 0)
         return total / divisor
 
 
@@ -219,7 +221,9 @@ def roi_align(
         pooled = interpolate(images, taps, shape, {"avg": nn.add, "max": nn.maximum}[mode])
         pooled = pooled / sampling_ratio**2 if mode == "avg" else pooled
     elif mode == "avg":
-        pooled = _weighted_sums(images, batch_indices, rows.shares(), columns.shares())
+        pooled = _weighted_sums(
+            images, batch_indices, rows.pixel_weights(), columns.pixel_weights()
+        )
     else:
         raise UnsupportedError(f"mode {mode!r} is supported only with a sampling_ratio")
     return nn.moveaxis(pooled.astype(x.dtype), -1, 1)

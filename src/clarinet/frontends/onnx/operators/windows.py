@@ -105,11 +105,11 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
         for (before, after), step in zip(window.padding, window.stride, strict=True)
     ]
     values, places = nn.pad(x, [0, 0, *ample]), nn.pad(in_plane, ample, value=-1)
-    limits.check(math.prod(window.size), limits.MOST_UNROLLED, "cells to search for a maximum")
+    limits.check(math.prod(window.size), limits.MOST_UNROLLED, "taps to search for a maximum")
     found = as_tensor(0)
-    for cell in reversed(list(window.cells(extents))):
-        is_maximum = nn.equal(values[..., *cell], maxima) & (places[cell] >= 0)
-        found = nn.where(is_maximum, places[cell], found)
+    for tap in reversed(list(window.cells(extents))):
+        is_maximum = nn.equal(values[..., *tap], maxima) & (places[tap] >= 0)
+        found = nn.where(is_maximum, places[tap], found)
     planes = limits.counting(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(spatial))
     return found + planes * in_plane.size
 
@@ -137,7 +137,7 @@ def lp_pool(
     x: Tensor, *, ceil_mode: int = 0, p: PositiveNumber = 2, **placement: Placement
 ) -> Tensor:
     window = window_of(x.shape[2:], **placement)
-    # With zeros under every overhang, each mean is of the same number of cells.
+    # With zeros under every overhang, each mean is of the same number of taps.
     padding, kept = [], []
     for extent, step, (before, after) in zip(
         x.shape[2:], window.stride, window.padding, strict=True

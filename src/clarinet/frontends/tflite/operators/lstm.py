@@ -81,8 +81,8 @@ def run_lstm(
         cell = _int8_cell(weights, *state, options, intermediates)
         products = cell.input_products(x)
     units, outputs_per_step = weights.recurrent["output"].shape
-    hidden, memory = map(raw, state)
-    start = hidden.reshape(x.shape[1], outputs_per_step), memory.reshape(x.shape[1], units)
+    hidden, cell_state = map(raw, state)
+    start = hidden.reshape(x.shape[1], outputs_per_step), cell_state.reshape(x.shape[1], units)
     outputs, last = unroll(cell, products, start, reverse=reverse)
     return outputs, tuple(new.reshape(old.shape) for new, old in zip(last, state, strict=True))
 
@@ -117,12 +117,12 @@ def basic_lstm(x: Tensor, tensors: Sequence[Tensor | None], call: Call) -> list[
     joined = nn.concatenate([raw(x), raw(hidden)], -1)
     if x.dtype.kind == "f":
         sums = nn.linear(joined, weights, bias)
-        admit, news, keep, show = nn.split(sums, 4, -1)
-        cell = nn.sigmoid(admit) * nn.tanh(news) + nn.sigmoid(keep) * cell
-        return [nn.sigmoid(show) * nn.tanh(cell), cell, joined, sums]
+        input_gate, cell_gate, forget_gate, output_gate = nn.split(sums, 4, -1)
+        cell = nn.sigmoid(input_gate) * nn.tanh(cell_gate) + nn.sigmoid(forget_gate) * cell
+        return [nn.sigmoid(output_gate) * nn.tanh(cell), cell, joined, sums]
 
     declared_bias = call.inputs[3]
     assert declared_bias is not None
     sums = uint8_sums(joined, weights, bias, declared_bias.scale)
-    admit, news, keep, show = nn.split(sums, 4, -1)
-    return [*uint8_update(admit, keep, news, show, cell), joined, sums]
+    input_gate, cell_gate, forget_gate, output_gate = nn.split(sums, 4, -1)
+    return [*uint8_update(input_gate, forget_gate, cell_gate, output_gate, cell), joined, sums]

@@ -70,11 +70,11 @@ def max_pool_with_argmax(
     """Also gives each maximum's first place within its window, as a float with 0.1 added."""
     window = window_of(x.shape[1:-1], (filter_height, filter_width), options)
     extents = window.output_extents(x.shape[1:-1])
-    limits.check(math.prod(window.size), limits.MOST_UNROLLED, "cells of a window")
+    limits.check(math.prod(window.size), limits.MOST_UNROLLED, "taps of a window")
     padded = nn.pad(x, [0, *window.padding, 0], value=-math.inf)
     best, place = as_tensor(np.finfo(x.dtype).min), as_tensor(0.1)
-    for number, cell in enumerate(window.cells(extents)):
-        seen = padded[:, *cell]
+    for number, tap in enumerate(window.cells(extents)):
+        seen = padded[:, *tap]
         place, best = nn.where(seen > best, number + 0.1, place), nn.where(seen > best, seen, best)
     return q.activate(best, activation), place
 
@@ -98,14 +98,14 @@ def max_unpool(
     limits.check_shape(shape := (batch, height * size[0], width * size[1], channels))
     numbers = places.astype(INT32)
     if strides == size:  # The windows tile the image, so each output can look at its own.
-        cells = limits.counting(math.prod(size), INT32).reshape(size[0], 1, size[1], 1)
-        is_chosen = nn.equal(numbers[:, :, None, :, None], cells)
+        taps = limits.counting(math.prod(size), INT32).reshape(size[0], 1, size[1], 1)
+        is_chosen = nn.equal(numbers[:, :, None, :, None], taps)
         return nn.where(is_chosen, x[:, :, None, :, None], 0).reshape(shape)
 
     offsets = elementwise("divide", numbers, filter_width), nn.remainder(numbers, filter_width)
     point = [nn.broadcast_to(coordinates(x.shape, axis), x.shape) for axis in range(4)]
-    for axis, offset, cells_across, stride in zip((1, 2), offsets, size, strides, strict=True):
-        before = max((x.shape[axis] - 1) * stride + cells_across - shape[axis], 0) // 2
+    for axis, offset, taps_across, stride in zip((1, 2), offsets, size, strides, strict=True):
+        before = max((x.shape[axis] - 1) * stride + taps_across - shape[axis], 0) // 2
         position = point[axis] * stride - before + offset
         point[axis] = nn.where(position < 0, shape[axis], position)
     return nn.scatter_nd(nn.broadcast_to(as_tensor(0, x.dtype), shape), nn.stack(point, -1), x)
@@ -119,8 +119,8 @@ def _sample(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
     def taps(position: Tensor, extent: int) -> list[tuple[Tensor, Tensor]]:
         position = nn.clip(position, -1, extent)
         lower = nn.floor(position)
-        share, index = position - lower, lower.astype(INT32)
-        pairs = (index, 1 - share), (index + 1, share)
+        fraction, index = position - lower, lower.astype(INT32)
+        pairs = (index, 1 - fraction), (index + 1, fraction)
         return [(i, nn.where((i >= 0) & (i < extent), weight, 0)) for i, weight in pairs]
 
     first, *others = (

@@ -32,18 +32,18 @@ def rfft_2d(x: Annotated[Tensor, Operand("f", least_rank=2)], lengths: IntegerPa
     if min(height, width) < 1:
         raise ModelError(f"a transform cannot have the lengths {height} and {width}")
     x = x[..., :height, :width]  # A shorter input is padded with zeros, which add nothing.
-    across = _waves(width // 2 + 1, x.shape[-1], width).T
+    across = _dft_matrix(width // 2 + 1, x.shape[-1], width).T
     real, imaginary = nn.split(nn.matmul(x, np.hstack([across.real, across.imag])), 2, -1)
     if height == x.shape[-2] == 1:
         return Complex(real, imaginary)
-    down = _waves(height, x.shape[-2], height)
+    down = _dft_matrix(height, x.shape[-2], height)
     return Complex(
         nn.matmul(down.real, real) - nn.matmul(down.imag, imaginary),
         nn.matmul(down.real, imaginary) + nn.matmul(down.imag, real),
     )
 
 
-def _waves(frequencies: int, samples: int, period: int) -> Array:
+def _dft_matrix(frequencies: int, samples: int, period: int) -> Array:
     limits.check_table(frequencies, samples)
     return np.exp(-2j * np.pi / period * np.outer(range(frequencies), range(samples)))
 

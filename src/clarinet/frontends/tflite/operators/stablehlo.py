@@ -85,7 +85,7 @@ def _reduction_in(body: Subgraph) -> Reduction:
     raise UnsupportedError("its body has to be one sum, product, minimum, maximum, AND or OR")
 
 
-def _spread_out(x: Tensor, dilations: Sequence[int], fill: Tensor) -> Tensor:
+def _dilated(x: Tensor, dilations: Sequence[int], fill: Tensor) -> Tensor:
     """`x` with its elements so far apart along each axis, and `fill` between them."""
     for axis, step in enumerate(per_axis("dilation", dilations, x.ndim)):
         if step > 1 and (extent := x.shape[axis]) > 1:
@@ -107,7 +107,7 @@ def _pad_or_crop(x: Tensor, low: Sequence[int], high: Sequence[int], fill: Tenso
 
 @operator("DILATE", only_moves=True)
 def dilate(x: Tensor, dilations: Integers, fill: Scalar) -> Tensor:
-    return _spread_out(x, numbers(dilations), fill)
+    return _dilated(x, numbers(dilations), fill)
 
 
 @operator("STABLEHLO_PAD", only_moves=True)
@@ -119,7 +119,7 @@ def pad(
     edge_padding_high: list[int],
     interior_padding: list[int],
 ) -> Tensor:
-    spread = _spread_out(x, [n + 1 for n in interior_padding], fill)
+    spread = _dilated(x, [n + 1 for n in interior_padding], fill)
     return _pad_or_crop(spread, edge_padding_low, edge_padding_high, fill)
 
 
@@ -147,8 +147,8 @@ def _reduce_windows(
             x = x[*[slice(None)] * axis, : max(starts.stop, 0) : stride]
         else:
             limits.check_table(len(starts), size)
-            cells = as_tensor(np.add.outer(starts, np.arange(size) * gap), INT32)
-            x = reduce(kind, nn.take(x, cells, axis), axis + 1, False).astype(dtype)
+            taps = as_tensor(np.add.outer(starts, np.arange(size) * gap), INT32)
+            x = reduce(kind, nn.take(x, taps, axis), axis + 1, False).astype(dtype)
     return _binary(reduction, x, initial.reshape())
 
 
@@ -181,7 +181,7 @@ def reduce_padded_window(
     padding: list[int],
 ) -> Tensor:
     ones, padding = [1] * x.ndim, padding or [0] * 2 * x.ndim
-    spread = _spread_out(x, base_dilations or ones, initial)
+    spread = _dilated(x, base_dilations or ones, initial)
     padded = _pad_or_crop(spread, padding[::2], padding[1::2], initial)
     window = window_dimensions, window_strides or ones, window_dilations or ones
     return _reduce_windows(_reduction_in(*call.subgraphs), padded, initial, *window)

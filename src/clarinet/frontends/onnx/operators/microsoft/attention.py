@@ -339,7 +339,7 @@ def group_query_attention(
 
 
 def _softmax_with_sink(scores: Tensor, sink: Tensor | None) -> Tensor:
-    """A head's sink is one more score, whose share goes to no value."""
+    """A head's sink is one more score, whose probability goes to no value."""
     if sink is None:
         return nn.softmax(scores)
     column = nn.broadcast_to(sink[:, None, None], (*scores.shape[:-1], 1))

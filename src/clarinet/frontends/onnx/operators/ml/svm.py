@@ -110,14 +110,14 @@ def svm_classifier(
     label = label_of(nn.argmax(votes, 1), classlabels_ints, classlabels_strings)
     if prob_a:
         slopes, shifts = (matrix("prob_a or prob_b", v, *offsets.shape) for v in (prob_a, prob_b))
-        scores = _coupled(nn.sigmoid(-(scores * slopes + shifts)), classes)
+        scores = _pairwise_coupling(nn.sigmoid(-(scores * slopes + shifts)), classes)
     elif classes == 2:
         is_probability = post_transform != "NONE"
         return [label, for_both_classes(scores, post_transform, is_probability=is_probability)]
     return [label, transformed(scores, post_transform)]
 
 
-def _coupled(pairwise: Tensor, classes: int) -> Tensor:
+def _pairwise_coupling(pairwise: Tensor, classes: int) -> Tensor:
     """Each class's probability from those of pairs, by the second method of Wu, Lin and Weng.
 
     It minimizes p·Qp for one class at a time, until each sample is near enough.
