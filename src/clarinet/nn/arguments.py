@@ -105,6 +105,11 @@ def as_window(
     return Window(*steps, tuple(split_padding(total, more_before=lower) for total in totals))
 
 
+def window_keywords(window: Window) -> dict[str, Any]:
+    """The inverse of `as_window`: the keywords that give a layer this window, but for its size."""
+    return {"stride": window.stride, "padding": window.padding, "dilation": window.dilation}
+
+
 def tap_positions(window: Window, spatial: Shape) -> list[Array]:
     """For each axis, where in the padded input each output's taps lie: (outputs, taps)."""
     outputs = window.output_extents(spatial)

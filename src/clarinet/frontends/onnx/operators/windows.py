@@ -14,7 +14,7 @@ from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import Window
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import Shape, ceil_div, compute_type
-from clarinet.nn.arguments import NamedPadding, as_window, per_axis, split_padding
+from clarinet.nn.arguments import NamedPadding, as_window, per_axis, split_padding, window_keywords
 from clarinet.nn.pooling import overhanging
 
 _AutoPad: TypeAlias = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""]
@@ -45,17 +45,12 @@ Placement: TypeAlias = Annotated[Any, AttributesOf(window_of)]
 """For the ``**placement`` of an operator that has a window."""
 
 
-def _placement(window: Window) -> dict[str, Any]:
-    """A window as the keywords of a layer."""
-    return {"stride": window.stride, "padding": window.padding, "dilation": window.dilation}
-
-
 @operator("Conv")
 def conv(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, *, group: int = 1, **placement: Placement
 ) -> Tensor:
     window = window_of(x.shape[2:], weight.shape[2:], **placement)
-    return nn.conv(x, weight, bias, groups=group, **_placement(window))
+    return nn.conv(x, weight, bias, groups=group, **window_keywords(window))
 
 
 @operator("ConvTranspose")
@@ -81,7 +76,7 @@ def conv_transpose(
             excess = (extent - 1) * step + window.span[axis] + extra[axis] - wanted
             padding[axis] = split_padding(max(excess, 0), more_before=auto_pad != "SAME_UPPER")
             extra[axis] += max(-excess, 0)
-    options = _placement(replace(window, padding=tuple(padding)))
+    options = window_keywords(replace(window, padding=tuple(padding)))
     return nn.conv_transpose(x, weight, bias, output_padding=extra, groups=group, **options)
 
 
@@ -90,7 +85,7 @@ def max_pool(
     x: Tensor, *, ceil_mode: int = 0, storage_order: int = 0, outputs: int, **placement: Placement
 ) -> list[Tensor]:
     window = window_of(x.shape[2:], **placement)
-    pooled = nn.max_pool(x, window.size, ceil_mode=bool(ceil_mode), **_placement(window))
+    pooled = nn.max_pool(x, window.size, ceil_mode=bool(ceil_mode), **window_keywords(window))
     return [pooled, _positions(x, pooled, window, storage_order)] if outputs > 1 else [pooled]
 
 
@@ -128,7 +123,7 @@ def average_pool(
         window.size,
         ceil_mode=bool(ceil_mode),
         count_padding=bool(count_include_pad),
-        **_placement(window),
+        **window_keywords(window),
     )
 
 
@@ -145,7 +140,7 @@ def lp_pool(
         padding.append((before, after + step - 1 if ceil_mode else after))
         kept.append(slice(ceil_div(before + extent, step) if ceil_mode else None))
     powers = abs(x.astype(compute_type(x.dtype))) ** p
-    options = _placement(replace(window, padding=tuple(padding)))
+    options = window_keywords(replace(window, padding=tuple(padding)))
     means = nn.avg_pool(powers, window.size, count_padding=True, **options)[..., *kept]
     return narrowed((means * math.prod(window.size)) ** (1 / p), x.dtype)
 

@@ -25,7 +25,7 @@ from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
 from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8
-from clarinet.nn.arguments import NamedPadding, as_padding, as_window
+from clarinet.nn.arguments import NamedPadding, as_padding, as_window, window_keywords
 from clarinet.nn.coordinates import AxisMap, Coordinates, resizing
 from clarinet.nn.integer.rescaling import round_away, rounding_shift
 from clarinet.nn.movement import gather
@@ -42,13 +42,8 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
     if kind == "l2" and x.dtype.kind != "f":
         raise UnsupportedError("it takes only floats")
     if kind == "max" or x.dtype.kind == "f":
-        layer = _POOLS[kind]
-        pooled = layer(
-            raw(x),
-            window.size,
-            stride=window.stride,
-            padding=window.padding,
-            layout="channels_last",
+        pooled = _POOLS[kind](
+            raw(x), window.size, layout="channels_last", **window_keywords(window)
         )
     else:
         summing = Pool("sum", window, as_padding(0, len(window.size)), INT32)

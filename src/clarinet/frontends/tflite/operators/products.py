@@ -22,7 +22,7 @@ from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import Padding, Window
 from clarinet.ir.tensor import Tensor, raw
 from clarinet.ir.types import INT8, INT16, INT32, INT64, Array, DType, Shape
-from clarinet.nn.arguments import NamedPadding, as_window
+from clarinet.nn.arguments import NamedPadding, as_window, window_keywords
 from clarinet.nn.convolutions import for_each_phase, transposed_by_phases
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
@@ -109,14 +109,7 @@ def _convolve(
     groups = x.shape[-1] // max(weights.shape[-1], 1)
     if steps is None:
         sums = nn.conv(
-            x,
-            weights,
-            bias,
-            stride=window.stride,
-            dilation=window.dilation,
-            padding=window.padding,
-            groups=groups,
-            layout="channels_last",
+            x, weights, bias, groups=groups, layout="channels_last", **window_keywords(window)
         )
         return q.activate(sums, activation)
     if x.quantization is not None:

@@ -14,11 +14,10 @@ from clarinet.frontends.positions import coordinates, padded_with
 from clarinet.frontends.tflite.operands import Integers, Scalar
 from clarinet.frontends.tflite.reader import Subgraph
 from clarinet.frontends.tflite.registry import Call, check_count, operator
-from clarinet.ir import limits
 from clarinet.ir.primitives import ReduceKind
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise, raw
 from clarinet.ir.types import BOOL, INT32, Shape, normalize_axis, with_extent
-from clarinet.nn.arguments import as_axes, per_axis
+from clarinet.nn.arguments import as_axes, as_window, per_axis, tap_positions
 from clarinet.nn.movement import gather
 from clarinet.nn.reductions import reduce
 from clarinet.nn.scattering import Reduction
@@ -146,8 +145,9 @@ def _reduce_windows(
         if size == 1 or not starts:
             x = x[*[slice(None)] * axis, : max(starts.stop, 0) : stride]
         else:
-            limits.check_table(len(starts), size)
-            taps = as_tensor(np.add.outer(starts, np.arange(size) * gap), INT32)
+            extent = (x.shape[axis],)
+            (positions,) = tap_positions(as_window(extent, size, stride, gap, "valid"), extent)
+            taps = as_tensor(positions, INT32)
             x = reduce(kind, nn.take(x, taps, axis), axis + 1, False).astype(dtype)
     return _binary(reduction, x, initial.reshape())
 
