@@ -8,10 +8,12 @@ import pytest
 from onnx import numpy_helper
 from support.arrays import Random
 from support.harness import executor, hardware, trace
+from support.oclgrind import IS_WATCHING
 from support.onnx_models import parse, run_onnxruntime
 
 from clarinet import OverflowWarning, Session, SharedArray, nn, to_device
 from clarinet.ir.state import Variable
+from clarinet.kernels.codegen.overflow import FLAGS
 
 random = Random()
 UP, DOWN = random(16, 32), random(32, 16) / 1e3
@@ -241,6 +243,18 @@ def test_each_lane_raises_the_flag_and_none_beyond_the_row(profile):
         x = np.ones((2, 19), np.float32)
         x[1, column] = -1e-5
         assert overflows(function, x, profile) == ["Map 1"]
+
+
+@pytest.mark.parametrize(("max_allocation", "buffers"), [(1 << 20, 2), (FLAGS.nbytes + 2048, 3)])
+def test_the_flags_take_no_buffer_if_there_is_one_arena(max_allocation, buffers):
+    def function(x):
+        return nn.matmul(nn.matmul(x * 2, UP) * 1e5, DOWN)
+
+    x, changes = random(40, 16), {"max_allocation": max_allocation}
+    assert overflows(function, x, "desktop", **changes) == ["MatMul 1"]
+    graph = trace(Session(function, device="reference", precision="fp16"), x)
+    first = executor("desktop", **changes).schedule(graph, variable_extents=False).steps[0]
+    assert first.source.count("*restrict") == buffers or IS_WATCHING
 
 
 def test_a_sum_in_half_raises_the_flag():

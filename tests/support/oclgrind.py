@@ -3,10 +3,14 @@
 import os
 import re
 
+import numpy as np
 import pytest
 
+from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.opencl import Context
 from clarinet.runtime import arenas, memory, planner
+from clarinet.runtime.executors import opencl
+from clarinet.runtime.plan import Region
 
 IS_WATCHING = "OCLGRIND_DATA_RACES" in os.environ
 # Its compiler announces extensions that its device lacks, which the probes are there to find.
@@ -21,6 +25,14 @@ def _a_buffer_each(steps, external, limit):
     return memory.MemoryPlan([storage.nbytes for storage in storages], slots)
 
 
+def _an_arena_of_its_own(shared, index, size, limit):
+    return Region(shared._context.allocate(size))
+
+
+def _flags_of_their_own(shared, first):
+    return Region(shared._context.upload(np.zeros(FLAGS.size, FLAGS.dtype)))
+
+
 def reports(capfd):
     return WARNINGS.sub("", FAILED_PROBE.sub("", capfd.readouterr().err)).strip()[:3000]
 
@@ -29,9 +41,9 @@ def reports(capfd):
 def no_reports(capfd, monkeypatch):
     """Fails a test on any report. Tensors share no buffer, which would hide stray accesses."""
     monkeypatch.setattr(planner, "plan_memory", _a_buffer_each)
-    monkeypatch.setattr(
-        arenas.SharedArenas, "get", lambda self, _, size, __: self._context.allocate(size)
-    )
+    monkeypatch.setattr(arenas.SharedArenas, "get", _an_arena_of_its_own)
+    monkeypatch.setattr(arenas.SharedArenas, "overflow_flags", _flags_of_their_own)
+    monkeypatch.setattr(opencl, "needs_only_one_arena", lambda *_: False)
     # After each launch, Oclgrind goes through every byte that is allocated.
     monkeypatch.setattr(Context, "_staging_if_needed", lambda _: None)
     yield

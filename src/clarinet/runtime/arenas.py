@@ -1,5 +1,7 @@
 """The scratch memory that the plans of one session share."""
 
+import weakref
+
 import numpy as np
 
 from clarinet.kernels.codegen.overflow import FLAGS
@@ -8,33 +10,29 @@ from clarinet.runtime.plan import Region
 
 
 class SharedArenas:
+    """The first one's buffer starts with the overflow flags, which so need no kernel argument."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._arenas: dict[int, tuple[Buffer, int]] = {}
-        self._flags: Region | None = None
+        self._arenas: dict[int, tuple[Region, int]] = {}
+        self._cleared: weakref.WeakSet[Buffer] = weakref.WeakSet()
 
-    def get(self, index: int, size: int, limit: int) -> Buffer:
+    def get(self, index: int, size: int, limit: int) -> Region:
         """Older plans keep an arena that is outgrown. Growing it by half bounds their sum."""
-        buffer, capacity = self._arenas.get(index, (None, 0))
-        if buffer is None or capacity < size:
+        arena, capacity = self._arenas.get(index, (None, 0))
+        if arena is None or capacity < size:
             capacity = max(size, min(capacity * 3 // 2, limit))
-            has_flags = index == 0 and capacity + FLAGS.nbytes <= limit
-            buffer = self._context.allocate(capacity + FLAGS.nbytes * has_flags)
-            self._arenas[index] = buffer, capacity
-            if index == 0:
-                self._flags = None
-        return buffer
+            start = 0 if index else FLAGS.nbytes
+            arena = Region(self._context.allocate(start + capacity), start)
+            self._arenas[index] = arena, capacity
+        return arena
 
-    def overflow_flags(self) -> Region:
-        """Behind the first arena if possible, since a further buffer slows every launch down."""
-        if self._flags is None:
-            buffer, end = self._arenas.get(0, (None, 0))
-            if buffer is None or buffer.size < end + FLAGS.nbytes:
-                buffer, end = self._context.allocate(FLAGS.nbytes), 0
-            self._context.queue.write(buffer, np.zeros(FLAGS.size, FLAGS.dtype), end)
-            self._flags = Region(buffer, end)
-        return self._flags
+    def overflow_flags(self, first: Region) -> Region:
+        """Those in front of this first arena."""
+        if first.buffer not in self._cleared:
+            self._context.queue.write(first.buffer, np.zeros(FLAGS.size, FLAGS.dtype))
+            self._cleared.add(first.buffer)
+        return Region(first.buffer)
 
     def close(self) -> None:
         self._arenas.clear()
-        self._flags = None

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from clarinet.ir.types import round_up
 from clarinet.kernels.codegen.operands import ALIGNMENT, Storage
+from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.runtime.schedule import Step
 
 # An offset into an arena has to fit a kernel's int argument.
-_LARGEST_ARENA = 2**31 - 1
+_LARGEST_BUFFER = 2**31 - 1
 _TOLERATED_WASTE = 1.1
 # Orders in which to place storages, by their bytes and their lives.
 _RANKS: tuple[Callable[[int, range], tuple[int, int]], ...] = (
@@ -30,6 +31,11 @@ class Slot(NamedTuple):
 class MemoryPlan:
     arena_sizes: list[int]
     slots: dict[Storage, Slot]
+
+
+def largest_arena(max_allocation: int) -> int:
+    """It leaves room for the overflow flags in the same buffer."""
+    return min(max_allocation, _LARGEST_BUFFER) - FLAGS.nbytes
 
 
 def plan_memory(steps: Sequence[Step], external: Collection[Storage], limit: int) -> MemoryPlan:
@@ -57,7 +63,7 @@ def _placed(lives: Mapping[Storage, range], limit: int) -> MemoryPlan:
         taken = sorted((slots[other], other.nbytes) for other in neighbours)
         for time in lives[storage]:
             placed_at[time].append(storage)
-        slot = slots[storage] = _lowest_gap(taken, storage.nbytes, min(limit, _LARGEST_ARENA))
+        slot = slots[storage] = _lowest_gap(taken, storage.nbytes, limit)
         if slot.arena == len(sizes):
             sizes.append(0)
         sizes[slot.arena] = max(sizes[slot.arena], slot.offset + storage.nbytes)

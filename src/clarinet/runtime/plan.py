@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.types import BOOL
@@ -38,9 +38,10 @@ class _Port:
         self._serial: int | None = None
         self._offset: int | None = None
 
-    def add(self, kernel: Kernel, position: int, pointer: Pointer) -> None:
-        self._operands.append((kernel, position + 1, pointer))
-        self._binders.append(kernel.binder(position))
+    def add(self, kernel: Kernel, positions: Iterator[int], pointer: Pointer) -> None:
+        if not pointer.is_offset_only:
+            self._binders.append(kernel.binder(next(positions)))
+        self._operands.append((kernel, next(positions), pointer))
 
     def point_at(self, place: Place) -> None:
         buffer, offset = place
@@ -123,10 +124,11 @@ class Plan:
 
 
 def _bound(kernel: Kernel, launch: Launch, ports: Mapping[Storage, _Port]) -> BoundLaunch:
-    for index, pointer in enumerate(launch.memory):
-        ports[pointer.storage].add(kernel, 2 * index, pointer)
-    for position, extent in enumerate(launch.extents, start=2 * len(launch.memory)):
-        kernel.bind(position, extent)
+    positions = itertools.count()
+    for pointer in launch.memory:
+        ports[pointer.storage].add(kernel, positions, pointer)
+    for extent in launch.extents:
+        kernel.bind(next(positions), extent)
     return BoundLaunch(kernel, launch.work_items, launch.group_size)
 
 

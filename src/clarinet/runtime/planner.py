@@ -2,13 +2,13 @@
 
 import itertools
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import UINT8
 from clarinet.kernels.codegen.emitter import Launch
-from clarinet.kernels.codegen.operands import Storage
+from clarinet.kernels.codegen.operands import ALIGNMENT, Storage
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.parameters import Pointer
 from clarinet.kernels.codegen.persistent import PersistentKernel
@@ -16,7 +16,7 @@ from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Buffer, Context, Program
 from clarinet.runtime.arenas import SharedArenas
-from clarinet.runtime.memory import plan_memory
+from clarinet.runtime.memory import largest_arena, lifetimes, plan_memory
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.schedule import Schedule, Step
 
@@ -50,19 +50,24 @@ class Planner:
     ) -> Plan:
         """For a loop's body, `outer` has the regions of the plan that runs the loop."""
         external = {*schedule.inputs, *schedule.outputs, FLAGS}
-        limit = profile.max_allocation
+        limit = largest_arena(profile.max_allocation)
         memory = plan_memory(schedule.steps, external, limit)
         arenas = [
-            self._arenas.get(index, size, limit) if outer is None else self._context.allocate(size)
+            self._arenas.get(index, size, limit)
+            if outer is None
+            else Region(self._context.allocate(size))
             for index, size in enumerate(memory.arena_sizes)
         ]
-        regions = {s: Region(arenas[slot.arena], slot.offset) for s, slot in memory.slots.items()}
+        regions = {
+            storage: Region(arenas[index].buffer, arenas[index].offset + offset)
+            for storage, (index, offset) in memory.slots.items()
+        }
         if any(FLAGS in step.storages for step in schedule.all_steps()):
-            regions[FLAGS] = outer[FLAGS] if outer else self._arenas.overflow_flags()
+            regions[FLAGS] = outer[FLAGS] if outer else self._flags_before(arenas, limit)
         if schedule.persistent:
             # It has only so many arguments, so it takes each arena and each constant once.
             wholes = [Storage(size, UINT8) for size in memory.arena_sizes]
-            regions |= zip(wholes, map(Region, arenas), strict=True)
+            regions |= zip(wholes, arenas, strict=True)
             homes = {s: (wholes[slot.arena], slot.offset) for s, slot in memory.slots.items()}
             constants: dict[str, Storage] = {}
             for storage in (x for step in schedule.steps for x in step.storages):
@@ -84,11 +89,20 @@ class Planner:
         self._arenas.close()
         self._programs.clear()
 
+    def _flags_before(self, arenas: Sequence[Region], limit: int) -> Region:
+        return self._arenas.overflow_flags(arenas[0] if arenas else self._arenas.get(0, 0, limit))
+
     def _uploaded(self, constant: Tensor) -> Buffer:
         buffer = self._weights.get(constant.fingerprint())
         if buffer is None:
             buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
         return buffer
+
+
+def needs_only_one_arena(schedule: Schedule, profile: Profile) -> bool:
+    """Whether that is certain, however well its memory is reused."""
+    storages = lifetimes(schedule.steps, {*schedule.inputs, *schedule.outputs, FLAGS})
+    return sum(x.nbytes + ALIGNMENT for x in storages) <= largest_arena(profile.max_allocation)
 
 
 def kernel_sources(

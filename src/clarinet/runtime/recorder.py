@@ -18,7 +18,7 @@ from clarinet.runtime.costs import Cost, cost_of
 from clarinet.runtime.executors import Compiled, FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.planner import Planner
-from clarinet.runtime.schedule import EmitUnit, Schedule
+from clarinet.runtime.schedule import EmitUnit, OverflowChecks, Schedule
 from clarinet.runtime.tuning import Level, Result
 
 
@@ -93,13 +93,13 @@ class Recorder(OpenCLExecutor):
         emitter: Emitter,
         on_host: Mapping[Node, str],
         emit: EmitUnit,
-        flags: Mapping[Node, Operand],
+        checks: OverflowChecks,
     ) -> Schedule:
         def noted(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
             emit(emitter, unit, inputs, output)
             self._costs |= dict.fromkeys(emitter.launches, cost_of(unit, inputs, output))
 
-        result = super()._lower(graph, emitter, on_host, noted, flags)
+        result = super()._lower(graph, emitter, on_host, noted, checks)
         self._latest = Record(graph, result, emitter.profile)
         return result
 

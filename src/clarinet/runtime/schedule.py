@@ -7,7 +7,7 @@ In the same way, the operands of a matrix product are computed in the layout tha
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
@@ -83,15 +83,25 @@ class Schedule:
 EmitUnit: TypeAlias = Callable[[Emitter, Unit, Sequence[Operand], Operand], None]
 
 
+class OverflowChecks(NamedTuple):
+    flags: Mapping[Node, Operand] = {}
+    """Of the nodes that may overflow half."""
+    in_one_arena: bool = False
+    """Whether kernels may count on the flags and all scratch memory being in one buffer."""
+
+
+_NO_CHECKS = OverflowChecks()
+
+
 def schedule(
     graph: Graph,
     emitter: Emitter,
     on_host: Mapping[Node, str],
     emit: EmitUnit = emit_unit,
-    flags: Mapping[Node, Operand] = {},
+    checks: OverflowChecks = _NO_CHECKS,
 ) -> Schedule:
-    """`on_host` has the nodes that the device cannot run, and why. `flags` is as for a `Unit`."""
-    return _Scheduler(graph, emitter, on_host, emit, flags).run()
+    """`on_host` has the nodes that the device cannot run, and why."""
+    return _Scheduler(graph, emitter, on_host, emit, checks).run()
 
 
 class _Scheduler:
@@ -101,20 +111,21 @@ class _Scheduler:
         emitter: Emitter,
         on_host: Mapping[Node, str],
         emit: EmitUnit,
-        flags: Mapping[Node, Operand],
+        checks: OverflowChecks,
     ) -> None:
-        self._graph, self._flags = graph, flags
+        self._graph, self._checks = graph, checks
         self._emitter, self._emit_unit = emitter, emit
         self._on_host = on_host
         self._units = find_units(graph, emitter.profile, on_host)
         self._steps: list[Step] = []
+        self._outputs = [Operand.fresh(x.shape, x.dtype) for x in graph.outputs]
         self._places = {x: Operand.fresh(x.shape, x.dtype) for x in graph.inputs}
         # For each concatenation, the parts that have to be copied into it after all.
         self._copies: dict[Node, list[tuple[Tensor, Operand]]] = {}
 
     def run(self) -> Schedule:
         graph = self._graph
-        outputs = [Operand.fresh(x.shape, x.dtype) for x in graph.outputs]
+        outputs = self._outputs
         final_copies = self._claim_all(graph.outputs, outputs)
         # Backwards, so that a concatenation has its own place before it offers parts of it.
         for node in reversed(graph.nodes):
@@ -155,8 +166,8 @@ class _Scheduler:
             for tensor, destination in self._copies[node]:
                 self._copy(tensor, destination)
         else:
-            if self._flags:
-                unit = replace(unit, flags=self._flags, is_final=self._is_final(unit.output))
+            if self._checks.flags:
+                unit = self._checked(unit)
             self._emit_unit(self._emitter, unit, inputs, self._place(unit.output))
             self._steps += self._emitter.take()
 
@@ -164,10 +175,11 @@ class _Scheduler:
         outputs, count = [self._place(x) for x in node.outputs], loop.carried
         for tensor, state in zip(node.inputs, outputs[:count], strict=False):
             self._copy(tensor, state)
+        checks = self._checks._replace(in_one_arena=False)  # The body has arenas of its own.
         scratch = [Storage(x.size, x.dtype) for x in loop.body.outputs]
         step = LoopStep(
             loop,
-            schedule(loop.body, self._emitter, self._on_host, self._emit_unit, self._flags),
+            schedule(loop.body, self._emitter, self._on_host, self._emit_unit, checks),
             state=[x.storage for x in outputs[:count]],
             spare=scratch[:count],
             unchanging=[self._whole_storage(x) for x in node.inputs[count:]],
@@ -175,6 +187,16 @@ class _Scheduler:
             stacks=[x.storage for x in outputs[count:]],
         )
         self._steps.append(step)
+
+    def _checked(self, unit: Unit) -> Unit:
+        storage = self._place(unit.output).storage
+        is_in_arena = all(storage is not output.storage for output in self._outputs)
+        return replace(
+            unit,
+            flags=self._checks.flags,
+            is_final=self._is_final(unit.output),
+            is_beside_flags=self._checks.in_one_arena and is_in_arena,
+        )
 
     def _is_final(self, tensor: Tensor) -> bool:
         return all(

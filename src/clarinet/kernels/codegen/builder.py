@@ -85,13 +85,16 @@ class KernelBuilder:
         accessor = Accessor.declare(
             name, operand, width, self.extent, self._rows, may_align=not is_shifted
         )
-        if operand.dtype == FLOAT16 and (flag := self._emitter.overflow_flags.flag_for(operand)):
-            accessor = replace(accessor, overflow_flag=self.flag(f"{name}_overflow", flag))
+        flags = self._emitter.overflow_flags
+        if operand.dtype == FLOAT16 and (flag := flags.flag_for(operand)):
+            is_near = flags.share_the_arena and not self.parameters.is_local(operand.storage)
+            address = self.flag(f"{name}_overflow", flag, through=name if is_near else None)
+            accessor = replace(accessor, overflow_flag=address)
         return self._add(name, operand, "", accessor)
 
-    def flag(self, name: str, flag: Operand) -> str:
+    def flag(self, name: str, flag: Operand, through: str | None = None) -> str:
         """The address of `flag`, in the kernel."""
-        self.parameters.add(name, "uchar", flag)
+        self.parameters.add(name, "uchar", flag, through)
         return f"{name} + {name}_offset"
 
     def output(self, result: Result, width: int = 1, name: str = "out") -> Output:

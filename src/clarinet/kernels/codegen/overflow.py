@@ -22,6 +22,9 @@ class OverflowFlags(NamedTuple):
     """For the nodes' own results."""
     otherwise: Operand | None = None
     """For copies of operands, and for sums."""
+    share_the_arena: bool = False
+    """Whether they are in the same buffer as all that the kernels store. A further one would make
+    a launch on NVIDIA 4% slower."""
 
     def flag_for(self, destination: Operand) -> Operand | None:
         return self.by_destination.get(destination.storage, self.otherwise)

@@ -20,12 +20,15 @@ class Pointer(NamedTuple):
     storage: Storage
     itemsize: int
     first_element: int
+    is_offset_only: bool = False
+    """Whether the kernel reaches it through the buffer of another argument."""
 
 
 class _Use(NamedTuple):
     name: str
     type: str
     pointer: Pointer
+    through: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,16 @@ class Parameters:
     _uses: list[_Use] = field(default_factory=list)
     _local: dict[Storage, str] = field(default_factory=dict)
 
-    def add(self, name: str, type: str, operand: Operand) -> None:
+    def add(self, name: str, type: str, operand: Operand, through: str | None = None) -> None:
+        """`through` names an operand that is sure to be placed in the same buffer."""
         innermost = operand.index_map
         while innermost.base is not None:
             innermost = innermost.base
-        pointer = Pointer(operand.storage, operand.dtype.itemsize, innermost.offset)
-        self._uses.append(_Use(name, type, pointer))
+        pointer = Pointer(operand.storage, operand.dtype.itemsize, innermost.offset, bool(through))
+        self._uses.append(_Use(name, type, pointer, through))
+
+    def is_local(self, storage: Storage) -> bool:
+        return storage in self._local
 
     def keep_local(self, storage: Storage) -> None:
         """`storage` exists only in the work-group's local memory."""
@@ -72,7 +79,7 @@ class Parameters:
                 statements.append(_alias(use, "local", kept))
 
         small = [use for use in passed if _is_small_constant(use.pointer.storage)]
-        if len(passed) > cheap_buffers and len(small) > 1:
+        if sum(not use.through for use in passed) > cheap_buffers and len(small) > 1:
             storages = [use.pointer.storage for use in small]
             sizes = tuple(round_up(x.nbytes, ALIGNMENT) for x in storages)
             bundle = apply(_Bundle(sizes), *(x.content for x in storages if x.content is not None))
@@ -82,8 +89,11 @@ class Parameters:
             for i, use in enumerate(small):
                 statements.append(_alias(use, "global", f"bundle + {sum(sizes[:i])}"))
         parameters = []
-        for name, type, _ in passed:
-            parameters.append(Parameter(f"global {type} *restrict", name))
+        for name, type, _, through in passed:
+            if through:
+                statements.append(f"global {type} *{name} = (global {type} *){through};")
+            else:
+                parameters.append(Parameter(f"global {type} *restrict", name))
             parameters.append(Parameter("const int", f"{name}_offset"))
         return parameters, [use.pointer for use in passed], statements
 

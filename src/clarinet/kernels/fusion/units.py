@@ -23,6 +23,8 @@ class Unit:
     """Of the nodes that may overflow half."""
     is_final: bool = False
     """Whether its result is only an output of the graph, where an overflow is rightly infinite."""
+    is_beside_flags: bool = False
+    """Whether all that it stores is sure to be placed in the same buffer as the flags."""
 
     @cached_property
     def inputs(self) -> list[Tensor]:
@@ -61,7 +63,7 @@ class Unit:
             else None
             for node, part in parts.items()
         }
-        return OverflowFlags(by_destination, flags[-1])
+        return OverflowFlags(by_destination, flags[-1], self.is_beside_flags)
 
 
 def _part(primitive: Primitive, inputs: list[Operand], output: Operand) -> Part:

@@ -14,7 +14,6 @@ from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter, Launch
-from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.codegen.overflow import flag_at
 from clarinet.kernels.codegen.persistent import PersistentKernels
 from clarinet.kernels.lowering import (
@@ -33,8 +32,8 @@ from clarinet.runtime.executors.base import Compiled
 from clarinet.runtime.executors.fallback import FallbackPolicy
 from clarinet.runtime.overflow import OverflowMonitor, OverflowRecord
 from clarinet.runtime.plan import Plan
-from clarinet.runtime.planner import Planner
-from clarinet.runtime.schedule import EmitUnit, HostStep, Schedule, schedule
+from clarinet.runtime.planner import Planner, needs_only_one_arena
+from clarinet.runtime.schedule import EmitUnit, HostStep, OverflowChecks, Schedule, schedule
 from clarinet.runtime.streams import Recovery, Run, Stream
 from clarinet.runtime.tuning import Level, Task, Tuner
 
@@ -165,11 +164,15 @@ class OpenCLExecutor:
         at_risk: Mapping[Node, str],
     ) -> Schedule:
         flags = {node: flag_at(self._overflows.position(x)) for node, x in at_risk.items()}
+        checks = OverflowChecks(flags, bool(flags) and not profile.has_persistent_kernel)
         while True:
             untuned: dict[str, Task] = {}
             # A tuned choice may be the very thing that the driver refused.
             emit = emit_unit if self._simplified else functools.partial(self._tuner.emit, untuned)
-            result = self._lower(graph, Emitter(profile, variable_extents), on_host, emit, flags)
+            result = self._lower(graph, Emitter(profile, variable_extents), on_host, emit, checks)
+            if checks.in_one_arena and not needs_only_one_arena(result, profile):
+                checks = checks._replace(in_one_arena=False)
+                continue
             result = replace(result, flagged=list(at_risk.values()))
             launches = [step for step in result.all_steps() if isinstance(step, Launch)]
             result = replace(result, persistent=self._persistent_kernels.find(launches, profile))
@@ -186,9 +189,9 @@ class OpenCLExecutor:
         emitter: Emitter,
         on_host: Mapping[Node, str],
         emit: EmitUnit,
-        flags: Mapping[Node, Operand],
+        checks: OverflowChecks,
     ) -> Schedule:
-        return schedule(graph, emitter, on_host, emit, flags)
+        return schedule(graph, emitter, on_host, emit, checks)
 
     def _wrapped(self, x: Array) -> Value:
         if not x.size or not x.flags.c_contiguous or x.ctypes.data % _LEAST_ALIGNMENT:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from clarinet.errors import InputError
@@ -60,7 +61,8 @@ class Tuner:
         has_choices = any(len(candidates) > 1 for candidates in variant.questions.values())
         reached = result["level"] if result else "none"
         if has_choices and thoroughness(reached) < thoroughness(self._level):
-            untuned.setdefault(task.key, task)
+            # A trial has a buffer for each operand.
+            untuned.setdefault(task.key, replace(task, unit=replace(unit, is_beside_flags=False)))
 
     def tune(self, tasks: Sequence[Task]) -> None:
         """Each result is saved as soon as it is found, so that an interruption loses little."""
