@@ -62,6 +62,17 @@ def test_what_is_beyond_half_is_not_stored_in_it(function):
     assert relative_l2(in_half(function, X)[1], Session(function, device="reference")(X)) <= 2e-3
 
 
+def test_a_maximum_stays_equal_to_its_element():
+    def peaks(x):
+        pooled = nn.max_pool(scores := nn.sigmoid(x), 3, stride=1, padding=1)
+        return nn.equal(scores, pooled), nn.equal(pooled, 1)
+
+    x = random(1, 4, 9, 9)
+    expected, _ = Session(peaks, device="reference")(x)
+    assert expected.any()
+    np.testing.assert_array_equal(in_half(peaks, x)[1], expected)
+
+
 def test_a_tiny_constant_is_added_in_float():
     found = Session(lambda x: x + 1e-5, precision="fp16")([0.84])
     assert found == np.float32(0.84) + np.float32(1e-5)

@@ -146,6 +146,13 @@ MODELS = {
     "constants": """
         big = Constant<value=float[1] {1000}>()  half = Cast<to=10>(big)  square = Mul(half, half)
         root = Sqrt(square)  y = Div(x, root)""",
+    "a large count": """
+        tiles = Constant<value=int64[2] {30, 30}>()  many = Tile(x, tiles)  size = Size(many)
+        count = Cast<to=10>(size)  square = Mul(x, x)  y = Div(square, count)""",
+    "large weights": """
+        big = Constant<value=float[1] {300}>()  half = Cast<to=10>(big)  scaled = Mul(up, half)
+        square = Mul(scaled, scaled)  size = Abs(x)  mixed = MatMul(size, square)
+        y = Log(mixed)""",
     "between segments": """
         power = Mul(x, x)  peak = ReduceMax<keepdims=0>(power)  low = ReduceMin<keepdims=0>(power)
         differ = Greater(peak, low)
@@ -208,6 +215,29 @@ def test_what_is_rightly_infinite_is_no_overflow(device):
         np.testing.assert_array_equal(output, wanted)
 
 
+def test_a_widened_tensor_is_still_equal_to_its_maximum():
+    session = Session(
+        parse("""g (float16[5, 16] x) => (y) {
+        power = Mul(x, x)  peak = ReduceMax<axes=[1]>(power)  y = Equal(power, peak)
+    }""")
+    )
+    assert one_warning(lambda: session(WILD.astype("float16")), "'power'").sum() == 5
+    assert session(TAME.astype("float16")).sum() == 5
+
+
+def test_what_a_plan_for_inner_tensors_finds_holds_for_the_others(case):
+    session, x = case
+    one_warning(lambda: session.run(["y", "active"], {"x": x}))
+    assert relative_l2(session(x), expected(x)) <= 2e-3
+
+
+def test_device_inputs_with_a_target_on_the_host_wait(case):
+    session, x = case
+    target = np.empty_like(x)
+    one_warning(lambda: session.run(None, {"x": to_device(x)}, out={"y": target}), "was repeated")
+    assert relative_l2(target, expected(x)) <= 2e-3
+
+
 def test_an_input_that_does_not_fit_is_named():
     with pytest.warns(OverflowWarning, match="input 'x'"):
         Session(squared_relu("float16"), device="reference")(np.full((1, 16), 1e5))
@@ -242,7 +272,7 @@ def test_each_lane_raises_the_flag_and_none_beyond_the_row(profile):
     for column in (0, 7, 15, 18):
         x = np.ones((2, 19), np.float32)
         x[1, column] = -1e-5
-        assert overflows(function, x, profile) == ["Map 1"]
+        assert overflows(function, x, profile) == [("Map 1",)]
 
 
 @pytest.mark.parametrize(("max_allocation", "buffers"), [(1 << 20, 2), (FLAGS.nbytes + 2048, 3)])
@@ -251,7 +281,7 @@ def test_the_flags_take_no_buffer_if_there_is_one_arena(max_allocation, buffers)
         return nn.matmul(nn.matmul(x * 2, UP) * 1e5, DOWN)
 
     x, changes = random(40, 16), {"max_allocation": max_allocation}
-    assert overflows(function, x, "desktop", **changes) == ["MatMul 1"]
+    assert overflows(function, x, "desktop", **changes) == [("MatMul 1",)]
     graph = trace(Session(function, device="reference", precision="fp16"), x)
     first = executor("desktop", **changes).schedule(graph, variable_extents=False).steps[0]
     assert first.source.count("*restrict") == buffers or IS_WATCHING
@@ -262,4 +292,4 @@ def test_a_sum_in_half_raises_the_flag():
         pytest.skip("the device has no half arithmetic")
     x, weights = np.full((4, 32), 300, np.float32), np.full((32, 8), 300, np.float32)
     found = overflows(lambda x: nn.matmul(x + 1, weights), x, "mobile", has_half_arithmetic=True)
-    assert found == ["MatMul 1"]
+    assert found == [("MatMul 1",)]

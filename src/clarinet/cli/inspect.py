@@ -87,7 +87,7 @@ def _print(found: "Inspection") -> None:
 
     out.print()
     steps = ((i, x.stage, x.kernel, briefly(*x.nodes)) for i, x in enumerate(found.steps))
-    print_table(("step", "stage", "kernel", "nodes in it"), steps, numbers=2)
+    print_table(("step", "segment", "kernel", "nodes in it"), steps, numbers=2)
 
     memory = found.memory
     out.print(f"\nweights      {mebibytes(memory.weights)}")

@@ -74,7 +74,10 @@ class Expression:
         return Expression((*self.terms, Call("store_as_half", (len(self.terms) - 1,), FLOAT16)))
 
     def stored_in_float(self) -> Expression:
-        return Expression((*self.terms, Call("cast", (len(self.terms) - 1,), FLOAT32)))
+        """This float16 result with the same digits, so that what was equal to it still is."""
+        last = len(self.terms) - 1
+        rounded, wide = Call("narrow", (last,), FLOAT16), Call("cast", (last + 1,), FLOAT32)
+        return Expression((*self.terms, rounded, wide))
 
     def then(self, epilogue: Expression, arity: int) -> Expression:
         """`epilogue` of this result, with its other arguments after the `arity` of this one."""

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from clarinet.ir.node import Node, ancestors, as_declared, in_place_of
 from clarinet.ir.primitives import View
-from clarinet.ir.tensor import Tensor, view, with_outputs
+from clarinet.ir.tensor import Tensor, value_of, view, with_outputs
 from clarinet.ir.types import Array
 
 Rule: TypeAlias = Callable[[Node, Callable[[Tensor], Tensor]], Tensor | Sequence[Tensor] | None]
@@ -101,7 +101,7 @@ class Graph:
         values = dict(zip(self.inputs, inputs, strict=True))
 
         def value(tensor: Tensor) -> Array:
-            return tensor.fold() if tensor.is_constant else values[tensor]
+            return value_of(tensor) if tensor.is_constant else values[tensor]
 
         for node in self.nodes:
             results = node.evaluate([value(tensor) for tensor in node.inputs])

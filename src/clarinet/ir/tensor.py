@@ -21,7 +21,17 @@ from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, as_declared, current_names
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives import Constant, Map, Primitive, View
-from clarinet.ir.types import BOOL, FLOAT32, INT32, Array, DType, Quantization, Shape, TensorType
+from clarinet.ir.types import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    INT32,
+    Array,
+    DType,
+    Quantization,
+    Shape,
+    TensorType,
+)
 
 # Folded values up to this size, shapes above all, are kept; weights are computed again.
 _LARGEST_KEPT_VALUE = 4096
@@ -77,6 +87,9 @@ class Tensor:
             if (read := run_time_reader.get(None)) is None:
                 raise NotConstantError(self)
             return read(self)
+        return as_declared([self._folded()], [self])[0] if self._value is None else self._value
+
+    def _folded(self) -> Array:
         if self._value is not None:
             return self._value
         values: dict[Tensor, Array] = {}
@@ -86,7 +99,7 @@ class Tensor:
                 values[output] = value
                 if value.size <= _LARGEST_KEPT_VALUE and value.dtype == output.dtype:
                     output._value = value.copy()  # A view would keep all of its base alive.
-        return as_declared([values[self]], [self])[0] if self._value is None else self._value
+        return values[self] if self._value is None else self._value
 
     def fingerprint(self) -> str:
         """Tells constants apart without folding them, so that plans can share their weights."""
@@ -276,6 +289,17 @@ def view(x: Tensor, index_map: IndexMap) -> Tensor:
     return with_outputs(Node(View(index_map), (x,), names))[0]
 
 
+def value_of(constant: Tensor) -> Array:
+    """As `fold`, but in float32 if it has overflowed half."""
+    return constant._folded()
+
+
+def outgrows_half(constant: Tensor) -> bool:
+    """Whether it is float16, but is computed from others and comes out too large for that."""
+    is_computed = constant.node is not None and bool(constant.node.inputs)
+    return constant.dtype == FLOAT16 and is_computed and value_of(constant).dtype != FLOAT16
+
+
 def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
     """The same bits. Not for float16, which kernels hold as float32."""
     return apply(Map(Expression.conversion(x.dtype, dtype, "reinterpret")), x)
@@ -351,13 +375,17 @@ def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -
     tensors = [as_tensor(x, BOOL if i < conditions else dtype) for i, x in enumerate(operands)]
     shape = shapes.broadcast_shapes(*(x.shape for x in tensors))
 
-    inputs = list(dict.fromkeys(x for x in tensors if not x.is_constant or x.size != 1 or x.varies))
+    inputs = list(dict.fromkeys(x for x in tensors if not _is_literal(x)))
     inputs = inputs or tensors[:1]
     terms = tuple(
         (inputs.index(x) if x in inputs else x.fold().tobytes(), x.dtype) for x in tensors
     )
     primitive = _single_call(operation, terms, BOOL if definition.is_predicate else dtype)
     return apply(primitive, *(broadcast(x, shape) for x in inputs))
+
+
+def _is_literal(x: Tensor) -> bool:
+    return x.is_constant and x.size == 1 and not x.varies and not outgrows_half(x)
 
 
 @functools.lru_cache(maxsize=1024)

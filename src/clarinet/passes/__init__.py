@@ -16,9 +16,9 @@ from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.precision import store_in_half
 from clarinet.passes.stencils import fuse_stencils
-from clarinet.passes.widening import widen
+from clarinet.passes.widening import Label, widen
 
-__all__ = ["optimize", "widen"]
+__all__ = ["Label", "optimize", "widen"]
 
 # Tensor cores take this many products at once, so a shallower product gains little from half.
 _DEPTH_OF_A_STEP = 16

@@ -5,7 +5,6 @@ goes where it pays, which is where products read and convolutions write. Whateve
 stays as it is: masks, variances, attention's scores, and sums that are about to be normalized.
 """
 
-import threading
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -31,15 +30,11 @@ from clarinet.ir.primitives import (
 )
 from clarinet.ir.tensor import Tensor, apply, unview, view
 from clarinet.ir.types import FLOAT16, FLOAT32
-from clarinet.lru import LRUCache
+from clarinet.passes.constants import remembered
 
 _ALIASING = View, Concatenate
 _IN_FULL_ONLY = Foreign, Loop, Sort, Suppress
 _LOWEST_PEAK = 2**-12
-
-# By fingerprint, so that a plan for a new shape need not load the weights again.
-_fitting: LRUCache[str, bool] = LRUCache(1 << 14)
-_fitting_lock = threading.Lock()
 
 
 def store_in_half(graph: Graph) -> Graph:
@@ -67,11 +62,13 @@ def store_in_half(graph: Graph) -> Graph:
 
 
 def _families(graph: Graph) -> Iterable[list[Tensor]]:
-    """The float32 tensors, grouped by the memory that they share."""
+    """The float32 tensors, in groups that have to be stored in one type."""
     family_of: dict[Tensor, list[Tensor]] = {x: [x] for x in graph.inputs}
     for node in graph.nodes:
         family_of.update((x, [x]) for x in node.outputs)
-        for x in node.inputs if isinstance(node.primitive, _ALIASING) else ():
+        # A maximum has to stay equal to the element that it is, as in a search for peaks.
+        is_maximum = isinstance(node.primitive, Pool) and node.primitive.kind == "max"
+        for x in node.inputs if is_maximum or isinstance(node.primitive, _ALIASING) else ():
             if not x.is_constant and family_of[x] is not (joined := family_of[node.outputs[0]]):
                 family_of[x].extend(joined)
                 family_of.update(dict.fromkeys(joined, family_of[x]))
@@ -116,17 +113,11 @@ def _weights(node: Node) -> list[Tensor]:
     return [] if is_depthwise else [x for x in _operands(node) if x.is_constant]
 
 
+@remembered
 def _fits_half(weights: Tensor) -> bool:
     """A scale that has been folded in can make them huge, or leave them few digits."""
-    source, _ = unview(weights)
-    with _fitting_lock:
-        fits = _fitting.get(source.fingerprint())
-    if fits is None:
-        peak = np.abs(source.fold()).max(initial=0)
-        fits = bool(peak == 0 or _LOWEST_PEAK <= peak <= np.finfo(FLOAT16).max)
-        with _fitting_lock:
-            _fitting.put(source.fingerprint(), fits)
-    return fits
+    peak = np.abs(weights.fold()).max(initial=0)
+    return bool(peak == 0 or _LOWEST_PEAK <= peak <= np.finfo(FLOAT16).max)
 
 
 def _halved(x: Tensor) -> Tensor:

@@ -3,42 +3,70 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from clarinet.ir.expression import Expression
 from clarinet.ir.graph import Graph
 from clarinet.ir.halves import widened
 from clarinet.ir.loop import Loop, all_nodes
 from clarinet.ir.node import Node, Precision, computing_in
-from clarinet.ir.primitives import Concatenate, Foreign, View, producer_of
-from clarinet.ir.tensor import Tensor, apply, apply_all
+from clarinet.ir.primitives import (
+    Concatenate,
+    Foreign,
+    Gather,
+    Pad,
+    Pool,
+    Resample,
+    View,
+    producer_of,
+)
+from clarinet.ir.tensor import Tensor, apply, apply_all, outgrows_half, unview, view
 from clarinet.ir.types import FLOAT16
+from clarinet.passes.constants import remembered
 from clarinet.passes.precision import with_epilogue
 
+Label: TypeAlias = tuple[str, ...]
+"""The nodes that a fused one stands for. The last makes its tensor, however the others fuse."""
 
-def widen(graph: Graph, overflowed: Collection[str]) -> tuple[Graph, dict[Node, str]]:
-    """`graph` with no half in the nodes of these labels, and the nodes that may still overflow."""
+_PASSING_ON = Gather, Pad, Pool, Resample
+_outgrows_half = remembered(outgrows_half)
+
+
+def widen(graph: Graph, overflowed: Collection[str]) -> tuple[Graph, dict[Node, Label]]:
+    """`graph` without half where labels end in these, and the nodes that may still overflow."""
     labels = _labels(graph)
-    if not any(label in overflowed for label in labels.values()):
+    if not any(label[-1] in overflowed for label in labels.values()) and not any(
+        _is_too_large(x) for node in all_nodes(graph) for x in node.inputs
+    ):
         return graph, labels
     widening = _Widening(labels, overflowed)
     return widening.applied(graph, graph.inputs), widening.at_risk
 
 
-def _labels(graph: Graph) -> dict[Node, str]:
+def _is_too_large(x: Tensor) -> bool:
+    return x.is_constant and x.dtype == FLOAT16 and _outgrows_half(x)
+
+
+def _in_float(constant: Tensor) -> Tensor:
+    source, index_map = unview(constant)
+    return view(widened(source), index_map)
+
+
+def _labels(graph: Graph) -> dict[Node, Label]:
     """For the nodes that round to half, names that hold for other shapes too."""
     labels, counts = {}, Counter[str]()
     for node in all_nodes(graph):
         computes = not isinstance(node.primitive, View | Concatenate | Loop | Foreign)
         if computes and (node.precision == "fp16" or node.outputs[0].dtype == FLOAT16):
             counts[kind := type(producer_of(node.primitive)).__name__] += 1
-            labels[node] = node.label if node.names else f"{kind} {counts[kind]}"
+            labels[node] = tuple(map(repr, node.names)) or (f"{kind} {counts[kind]}",)
     return labels
 
 
 class _Widening:
-    def __init__(self, labels: Mapping[Node, str], overflowed: Collection[str]) -> None:
+    def __init__(self, labels: Mapping[Node, Label], overflowed: Collection[str]) -> None:
         self._labels, self._overflowed = labels, overflowed
-        self.at_risk: dict[Node, str] = {}
+        self.at_risk: dict[Node, Label] = {}
 
     def applied(self, graph: Graph, inputs: Sequence[Tensor]) -> Graph:
         """`inputs` may be wider than the graph's own. The outputs keep their types."""
@@ -47,7 +75,7 @@ class _Widening:
         return Graph(result.inputs, tuple(x.astype(old.dtype) for x, old in pairs))
 
     def _rule(self, node: Node, new: Callable[[Tensor], Tensor]) -> Sequence[Tensor] | None:
-        inputs = list(map(new, node.inputs))
+        inputs = [_in_float(x) if _is_too_large(x) else new(x) for x in node.inputs]
         reads_wide = any(x.dtype != old.dtype for x, old in zip(inputs, node.inputs, strict=True))
         match primitive := node.primitive:
             case View():
@@ -62,7 +90,8 @@ class _Widening:
                 return apply_all(replace(primitive, body=body), *inputs)
 
         label = self._labels.get(node)
-        is_wide = label in self._overflowed
+        is_wide = label is not None and label[-1] in self._overflowed
+        is_wide |= reads_wide and isinstance(primitive, _PASSING_ON)
         if is_wide and node.outputs[0].dtype == FLOAT16:
             primitive = with_epilogue(node, Expression.stored_in_float)
         elif primitive.infer([x.type for x in inputs]) != [node.outputs[0].type]:

@@ -7,6 +7,7 @@ from clarinet.errors import Error, OverflowWarning, warn
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.opencl import Context, Download, Queue, driver_errors
+from clarinet.passes import Label
 from clarinet.runtime.plan import Region
 
 _READING = driver_errors("compute or read back a result")
@@ -16,7 +17,7 @@ _MOST_NAMED = 5
 class HalfOverflowError(Error):
     """A run's results are void. Compiled again, its graph keeps more nodes in float32."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    def __init__(self, labels: Sequence[Label]) -> None:
         super().__init__("a value has overflowed half")
         self.labels = labels
         """Of those that were not known to overflow."""
@@ -27,19 +28,19 @@ class OverflowRecord:
 
     def __init__(self) -> None:
         self.overflowed: frozenset[str] = frozenset()
-        self._positions: dict[str, int] = {}
+        self._positions: dict[Label, int] = {}
         self._lock = threading.Lock()
 
-    def position(self, label: str) -> int:
+    def position(self, label: Label) -> int:
         """In a huge model nodes share a flag, and so may be widened without need."""
         with self._lock:
             return self._positions.setdefault(label, len(self._positions) % FLAGS.size)
 
-    def add(self, labels: Iterable[str]) -> list[str]:
+    def add(self, labels: Iterable[Label]) -> list[Label]:
         """Returns the new ones."""
         with self._lock:
-            new = [label for label in labels if label not in self.overflowed]
-            self.overflowed |= set(new)
+            new = [label for label in labels if label[-1] not in self.overflowed]
+            self.overflowed |= {label[-1] for label in new}
         return new
 
 
@@ -47,13 +48,13 @@ class OverflowMonitor:
     """Reads the flags of one plan. Once one is up, no result of that plan can be trusted."""
 
     def __init__(
-        self, context: Context, flags: Region, labels: Iterable[str], record: OverflowRecord
+        self, context: Context, flags: Region, labels: Iterable[Label], record: OverflowRecord
     ) -> None:
         self._context, self._flags, self._record = context, flags, record
-        self._positions: Mapping[str, int] = {label: record.position(label) for label in labels}
+        self._positions: Mapping[Label, int] = {label: record.position(label) for label in labels}
         self._shape = (max(self._positions.values()) + 1,)
         self.has_been_read = False
-        self.culprits: list[str] = []
+        self.culprits: list[Label] = []
 
     def start_read(self, queue: Queue) -> Download:
         return queue.start_read(self._flags.buffer, self._shape, FLAGS.dtype, self._flags.offset)
@@ -82,8 +83,8 @@ class OverflowMonitor:
             report_overflow(self.culprits, "What it has computed since the last read may be wrong.")
 
 
-def report_overflow(labels: Sequence[str], outcome: str) -> None:
-    nodes = "; ".join(f"node {label}" for label in labels[:_MOST_NAMED])
+def report_overflow(labels: Sequence[Label], outcome: str) -> None:
+    nodes = "; ".join(f"node {', '.join(label)}" for label in labels[:_MOST_NAMED])
     more = f" and {len(labels) - _MOST_NAMED} more" * (len(labels) > _MOST_NAMED)
     warn(
         f"{nodes}{more}: a value is beyond float16's 65,504, so the session keeps it in float32 "

@@ -22,6 +22,7 @@ from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit, preferred_places
 from clarinet.kernels.ops.movement.copies import emit_copy
+from clarinet.passes import Label
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Schedule:
     outputs: list[Storage]
     persistent: PersistentKernel | None = None
     """Runs the launches that have a routine, those in the bodies of loops too."""
-    flagged: Sequence[str] = ()
+    flagged: Sequence[Label] = ()
     """The labels of the nodes whose kernels raise a flag if they overflow half."""
 
     def all_steps(self) -> Iterator[Step]:

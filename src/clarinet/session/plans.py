@@ -11,6 +11,7 @@ from clarinet.ir.state import Variable
 from clarinet.ir.types import TensorType
 from clarinet.lru import LRUCache
 from clarinet.opencl import KernelRefusedError
+from clarinet.passes import Label
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor
@@ -82,10 +83,11 @@ class PlanCache:
     ) -> dict[str, DeviceArray]:
         """Outputs are written straight into those of `out` that are on the device.
 
-        If it `may_wait`, or the inputs are on the host, it makes sure that half has not overflowed.
+        If it `may_wait`, or the results go to the host, it makes sure that half has not overflowed.
         """
         self._check_process()
-        overflowed: list[str] = []
+        may_wait |= not all(isinstance(x, DeviceArray) for x in out.values())
+        overflowed: list[Label] = []
         while True:
             generation = self._generation
             try:

@@ -67,10 +67,10 @@ class Convolution(Primitive):
         (output,) = self.infer([TensorType(x.shape, x.dtype) for x in inputs])
         x, weights = (array.astype(compute_type(output.dtype), copy=False) for array in inputs)
         pixels, filters = np.prod(output.shape[:-1]), len(weights) // self.groups
-        depth, cells = weights.shape[-1], np.prod(self.window.size)
-        by_cell = weights.reshape(self.groups, filters, cells, depth).transpose(2, 0, 3, 1)
+        depth, taps = weights.shape[-1], np.prod(self.window.size)
+        by_tap = weights.reshape(self.groups, filters, taps, depth).transpose(2, 0, 3, 1)
         total = np.zeros((self.groups, pixels, filters), x.dtype)
-        for tap, matrices in zip(self.window.taps(x, self.fill), by_cell, strict=True):
+        for tap, matrices in zip(self.window.taps(x, self.fill), by_tap, strict=True):
             total += tap.reshape(pixels, self.groups, depth).swapaxes(0, 1) @ matrices.copy()
         return [total.swapaxes(0, 1).reshape(output.shape)]
 

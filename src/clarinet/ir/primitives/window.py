@@ -39,7 +39,9 @@ class Window:
     def output_extents(self, spatial: Shape) -> Shape:
         padded = [n + sum(sides) for n, sides in zip(spatial, self.padding, strict=True)]
         limits.check_shape(padded)
-        limits.check(max(self.stride + self.dilation, default=1), _LONGEST_STEP, "cells in a step")
+        limits.check(
+            max(self.stride + self.dilation, default=1), _LONGEST_STEP, "elements in a step"
+        )
         if any(n < span for n, span in zip(padded, self.span, strict=True)):
             raise ModelError(
                 f"a window spanning {self.span} does not fit an input of {tuple(padded)}, "
@@ -49,14 +51,14 @@ class Window:
         return tuple((n - span) // stride + 1 for n, span, stride in steps)
 
     def taps(self, x: Array, fill: float) -> Iterator[Array]:
-        """For each cell of the window, in row-major order, what it sees at every output."""
+        """For each tap of the window, in row-major order, what it sees at every output."""
         padded = np.pad(x, ((0, 0), *self.padding, (0, 0)), constant_values=fill)
-        return (padded[:, *cell] for cell in self.cells(self.output_extents(x.shape[1:-1])))
+        return (padded[:, *tap] for tap in self.tap_slices(self.output_extents(x.shape[1:-1])))
 
-    def cells(self, outputs: Shape) -> Iterator[tuple[slice, ...]]:
-        """For each cell, the slices of the padded input that it sees from so many outputs."""
-        for cell in np.ndindex(self.size):
-            steps = zip(cell, self.dilation, self.stride, outputs, strict=True)
+    def tap_slices(self, outputs: Shape) -> Iterator[tuple[slice, ...]]:
+        """For each tap, the slices of the padded input that it sees from so many outputs."""
+        for tap in np.ndindex(self.size):
+            steps = zip(tap, self.dilation, self.stride, outputs, strict=True)
             yield tuple(slice(i * gap, i * gap + n * step, step) for i, gap, step, n in steps)
 
 
@@ -64,7 +66,7 @@ class Window:
 class Pool(Primitive):
     """The maximum, mean or sum of each window. Padding never supplies a value.
 
-    The mean divides by the number of cells that lie in the input or in `counted_padding`.
+    The mean divides by the number of taps that lie in the input or in `counted_padding`.
     Integers are summed in `sum_type`.
     """
 

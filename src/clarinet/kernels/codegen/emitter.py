@@ -19,7 +19,7 @@ _FLOATS_IN_A_LINE = 16
 
 @dataclass(frozen=True)
 class Launch:
-    """A kernel that takes a buffer and an offset for each of `memory`, and then `extents`."""
+    """A kernel that takes each of `memory`, mostly as a buffer and an offset, then `extents`."""
 
     name: str
     """The template's name and a digest of the source, so that equal kernels are built once."""

@@ -50,13 +50,14 @@ class DotProduct:
         return "".join(functions)
 
 
-PORTABLE = DotProduct(
-    "dot_portable",
-    INT8,
-    "1",
-    "const int4 p = convert_int4(as_char4(a)) * convert_int4(as_char4(b));\n"
-    "    return sum + p.s0 + p.s1 + p.s2 + p.s3;",
-)
+def _in_plain_opencl(first_type: str) -> str:
+    return (
+        f"const int4 p = convert_int4(as_{first_type}4(a)) * convert_int4(as_char4(b));\n"
+        "    return sum + p.s0 + p.s1 + p.s2 + p.s3;"
+    )
+
+
+PORTABLE = DotProduct("dot_portable", INT8, "1", _in_plain_opencl("char"))
 
 _PAIRS = "return sum + (short)a * (short)b + (a >> 16) * (b >> 16);"
 
@@ -71,15 +72,15 @@ def _vnni(
     """In assembly, because drivers compile for older models of CPU, which lack it."""
 
     def native(instruction: str, first: str = "") -> tuple[tuple[int, str], ...]:
-        call = f'__asm__("{prefix}{instruction} %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));'
-        if prefix:  # This encoding reaches only the first 16 registers.
-            call = call.replace('v"(', 'x"(')
+        kind = "x" if prefix else "v"  # That encoding reaches only the first 16 registers.
+        operands = f'"+{kind}"(sum) : "{kind}"(a), "{kind}"(b)'
+        call = f'__asm__("{prefix}{instruction} %2, %1, %0" : {operands});'
         return tuple((width, f"{first}{call}\n    return sum;") for width in widths)
 
     flip = "a ^= (int)0x80808080;\n    "
     # Or the compiler flips before it broadcasts, which then cannot be done by the load.
     as_it_is = '__asm__("" : "+v"(a));\n    '
-    scalar = flip + PORTABLE.scalar.replace("as_char4(a)", "as_uchar4(a)")
+    scalar = flip + _in_plain_opencl("uchar")
     pairs = DotProduct(f"{name}_pairs", INT16, condition, _PAIRS, native("vpdpwssd"))
     vectors = native("vpdpbusd", as_it_is + flip)
     return DotProduct(name, INT8, condition, scalar, vectors, cpuid, adds_128=True, wider=pairs)

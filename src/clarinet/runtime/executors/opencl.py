@@ -25,7 +25,7 @@ from clarinet.kernels.lowering import (
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import Buffer, Context, Hardware, KernelRefusedError, driver_errors
-from clarinet.passes import optimize, widen
+from clarinet.passes import Label, optimize, widen
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, download
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors.base import Compiled
@@ -161,7 +161,7 @@ class OpenCLExecutor:
         profile: Profile,
         variable_extents: bool,
         on_host: Mapping[Node, str],
-        at_risk: Mapping[Node, str],
+        at_risk: Mapping[Node, Label],
     ) -> Schedule:
         flags = {node: flag_at(self._overflows.position(x)) for node, x in at_risk.items()}
         checks = OverflowChecks(flags, bool(flags) and not profile.has_persistent_kernel)

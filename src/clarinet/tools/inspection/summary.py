@@ -10,8 +10,9 @@ from typing import Any
 
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.rendering import prelude
-from clarinet.runtime.memory import largest_live_set, lifetimes, plan_memory
+from clarinet.runtime.memory import largest_arena, largest_live_set, lifetimes, plan_memory
 from clarinet.runtime.recorder import Record
 from clarinet.runtime.schedule import HostStep, Step
 from clarinet.session.placement import Placement, placement
@@ -145,11 +146,9 @@ def _memory(segments: list[Record]) -> MemoryInfo:
     }
     buffers, activations, live = [], 0, 0
     for index, (_, schedule, profile) in enumerate(segments):
-        steps, external = schedule.steps, {*schedule.inputs, *schedule.outputs}
-        plan, lives = (
-            plan_memory(steps, external, profile.max_allocation),
-            lifetimes(steps, external),
-        )
+        steps, external = schedule.steps, {*schedule.inputs, *schedule.outputs, FLAGS}
+        plan = plan_memory(steps, external, largest_arena(profile.max_allocation))
+        lives = lifetimes(steps, external)
         # Segments take turns in the same arenas.
         activations = max(activations, sum(plan.arena_sizes))
         live = max(live, largest_live_set(lives))

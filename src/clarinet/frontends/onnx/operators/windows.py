@@ -102,7 +102,7 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
     values, places = nn.pad(x, [0, 0, *ample]), nn.pad(in_plane, ample, value=-1)
     limits.check(math.prod(window.size), limits.MOST_UNROLLED, "taps to search for a maximum")
     found = as_tensor(0)
-    for tap in reversed(list(window.cells(extents))):
+    for tap in reversed(list(window.tap_slices(extents))):
         is_maximum = nn.equal(values[..., *tap], maxima) & (places[tap] >= 0)
         found = nn.where(is_maximum, places[tap], found)
     planes = limits.counting(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(spatial))

@@ -73,7 +73,7 @@ def max_pool_with_argmax(
     limits.check(math.prod(window.size), limits.MOST_UNROLLED, "taps of a window")
     padded = nn.pad(x, [0, *window.padding, 0], value=-math.inf)
     best, place = as_tensor(np.finfo(x.dtype).min), as_tensor(0.1)
-    for number, tap in enumerate(window.cells(extents)):
+    for number, tap in enumerate(window.tap_slices(extents)):
         seen = padded[:, *tap]
         place, best = nn.where(seen > best, number + 0.1, place), nn.where(seen > best, seen, best)
     return q.activate(best, activation), place

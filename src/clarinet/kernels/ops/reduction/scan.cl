@@ -14,7 +14,7 @@
     }
 % endmacro
 // Prefix scan (reduce-then-scan) of sums or products. {{ items_per_task }} work-items take {{ span }} vectors of columns. In
-// each round, one takes a chunk of their length, for which it first finds out what comes before.
+// each round, each takes a chunk of the rows, for which it first finds out what comes before.
 {{ signature }}
 {
     {{ constants }}

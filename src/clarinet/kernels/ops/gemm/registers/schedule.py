@@ -1,4 +1,4 @@
-"""Choosing the register tile and the cache blocking, and launching the kernel."""
+"""For CPUs and mobile GPUs: choosing the register tile and the cache blocking, and launching."""
 
 from dataclasses import replace
 
