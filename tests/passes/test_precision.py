@@ -5,10 +5,10 @@ import pytest
 from support import encoders
 from support.arrays import Random
 from support.harness import executor, trace
-from support.onnx_models import run_onnxruntime, small_cnn
+from support.onnx_models import parse, run_onnxruntime, small_cnn
 
 from clarinet import Session, nn
-from clarinet.ir.primitives import MatMul, View, producer_of
+from clarinet.ir.primitives import MatMul, NormalizeRows, View, producer_of
 from clarinet.passes import optimize
 
 random = Random()
@@ -113,3 +113,13 @@ def test_a_forced_profile_gets_its_own_passes(profile, halves):
     graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
     softmax = executor(profile).schedule(graph, variable_extents=False).steps[0]
     assert softmax.source.count("global half *restrict out") == halves
+
+
+def test_a_float16_normalization_that_is_written_out_is_still_found():
+    model = parse("""g (float16[5, 16] x) => (y) {
+        peak = ReduceMax<axes=[1]>(x)  shifted = Sub(x, peak)  powers = Exp(shifted)
+        axes = Constant<value=int64[1] {1}>()  total = ReduceSum(powers, axes)
+        y = Div(powers, total)
+    }""")
+    graph = optimize(trace(Session(model, device="reference"), X.astype("float16")))
+    assert [x.primitive for x in graph.nodes] == [NormalizeRows("softmax")]

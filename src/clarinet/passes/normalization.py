@@ -147,7 +147,7 @@ def _reduction(y: Tensor, kind: str) -> tuple[Tensor, Shape] | None:
 
 def _before_cast(y: Tensor) -> Tensor:
     match _operation(y):
-        case ["cast", Tensor() as x] if x.dtype.kind == "f":
+        case ["cast" | "narrow", Tensor() as x] if x.dtype.kind == "f":
             return x
     return y
 
