@@ -109,6 +109,8 @@ def real(x: Tensor, declared: Declared) -> Tensor:
     axis, count = quantization.axis, len(quantization.scale)
     if axis is not None and x.shape[normalize_axis(axis, x.ndim)] != count:
         raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.shape}")
+    if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:  # Wider ones may not fit its int32.
+        return dequantized(annotate(x, quantization))
     step, zero = (x.astype(FLOAT32) for x in quantization.parameters(x.ndim))
     return (x.astype(FLOAT32) - zero if zero.any() else x.astype(FLOAT32)) * step
 
