@@ -87,7 +87,7 @@ def test_an_inlined_session_keeps_its_precision():
     assert stored(graph) == ["float16", "float32", "float32", "float32", "float16", "float32"]
 
 
-def test_the_rough_functions_are_as_good_as_half():
+def test_the_approximate_functions_are_as_good_as_half():
     x = np.linspace(-9, 9, 1024, dtype=np.float32).reshape(-1, 16)
 
     def function(x):

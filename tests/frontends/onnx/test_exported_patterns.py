@@ -7,6 +7,7 @@ from support.harness import hardware, trace
 from support.onnx_models import make_model, node, parse, run_onnxruntime
 
 from clarinet import FallbackWarning, Session, UnsupportedError, backend
+from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.ir.loop import Loop
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
@@ -101,7 +102,9 @@ def test_a_loop_does_not_start_in_a_branch_that_is_not_taken(monkeypatch):
     check(text, [np.float32([0, 3, 2]), 3])
 
 
-def test_the_host_runs_operators_whose_outputs_onnx_cannot_infer():
+def test_the_host_runs_operators_whose_outputs_onnx_cannot_infer(monkeypatch):
+    for name in ("ai.onnx.ml.Scaler", "ai.onnx.ml.LinearRegressor"):
+        monkeypatch.delitem(OPERATORS, name)
     model = parse("""g (float[n, 2] x) => (float[n, 1] y) {
         scaled = ai.onnx.ml.Scaler<offset = [1.0, 2.0], scale = [2.0, 3.0]>(x)
         y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, -2.0], intercepts = [0.5]>(scaled)

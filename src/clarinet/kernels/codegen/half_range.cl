@@ -26,8 +26,9 @@ static inline {{ T }} checked_for_half{{ width }}(const {{ T }} x, volatile glob
     % endfor
     if (magnitude1 < 65520.0f) return x;
 
+    // Not by `any`, which PoCL cannot call on the widest vectors.
     const {{ I }} overflows = (magnitude{{ width }} >= 65520.0f) & (magnitude{{ width }} < INFINITY);
-    if ({{ "any" if width > 1 }}(overflows)) *flag = 1;
+    if ({% for i in range(width) %}{% if i %} | {% endif %}{{ lane("overflows", i, width) }}{% endfor %}) *flag = 1;
     return overflows ? copysign(({{ T }})(65504.0f), x) : x;
 }
 % endfor
