@@ -9,13 +9,7 @@ import numpy as np
 import pytest
 from support.guesses import forbid_guesses
 from support.harness import trace
-from support.layer_cases import (  # noqa: F401  (Importing them registers their cases.)
-    elementwise,
-    movement,
-    product,
-    recurrent,
-    window,
-)
+from support.layer_cases import elementwise, movement, product, recurrent, window  # noqa: F401  (Importing them registers their cases.)
 from support.layer_cases.table import CALLS, Maker, variants
 
 import clarinet

@@ -5,13 +5,7 @@ import re
 import pytest
 from support.arrays import assert_close
 from support.harness import Case, check_cases, trace
-from support.layer_cases import (  # noqa: F401  (Importing them registers their cases.)
-    elementwise,
-    movement,
-    product,
-    recurrent,
-    window,
-)
+from support.layer_cases import elementwise, movement, product, recurrent, window  # noqa: F401  (Importing them registers their cases.)
 from support.layer_cases.table import CALLS, CASES, PAGE, ROWS, variants
 
 ARM_NN = """

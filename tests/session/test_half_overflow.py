@@ -87,6 +87,12 @@ def test_the_tensor_stays_wide_at_other_shapes(case):
     assert relative_l2(session(x[:3]), expected(x[:3])) <= 2e-3
 
 
+def test_a_single_shape_keeps_the_kernels_that_are_made_for_it(case):
+    session, x = case
+    one_warning(lambda: session(x))
+    assert not session._plans.latest[-1].work.variable_extents
+
+
 def test_a_run_on_device_arrays_learns_of_it_at_the_next_read(case):
     session, x = case
     spoiled = session(to_device(x))

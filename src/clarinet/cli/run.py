@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clarinet.cli.options import (
-    JsonOption,
-    ModelArgument,
-    with_session_options,
-)
+from clarinet.cli.options import JsonOption, ModelArgument, with_session_options
 from clarinet.cli.terminal import out, print_table, progress
 from clarinet.errors import InputError
 

@@ -141,6 +141,8 @@ class ExpressionBuilder:
 def in_half_if_it_fits(value: Array) -> Array:
     """Rounded to float16, but of type float32 if any finite element would become infinite."""
     rounded = np.asarray(value, FLOAT16)
+    if rounded is value or not np.isinf(rounded).any():
+        return rounded
     overflows = np.isinf(rounded) & np.isfinite(value)
     return np.where(overflows, value, rounded).astype(FLOAT32) if overflows.any() else rounded
 

@@ -12,11 +12,7 @@ import pyopencl as cl
 
 from clarinet.errors import DeviceError
 from clarinet.kernels.targets.dot_products import DotProduct
-from clarinet.kernels.targets.families import (
-    SOFTWARE_GPU,
-    cpu_family,
-    gpu_family,
-)
+from clarinet.kernels.targets.families import SOFTWARE_GPU, cpu_family, gpu_family
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import driver_environment, forks, probes
 from clarinet.opencl.context import Context

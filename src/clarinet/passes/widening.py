@@ -14,6 +14,7 @@ from clarinet.ir.primitives import (
     Concatenate,
     Foreign,
     Gather,
+    Map,
     Pad,
     Pool,
     Resample,
@@ -44,7 +45,12 @@ def widen(graph: Graph, overflowed: Collection[str]) -> tuple[Graph, dict[Node, 
 
 
 def _is_too_large(x: Tensor) -> bool:
-    return x.is_constant and x.dtype == FLOAT16 and _outgrows_half(x)
+    if not x.is_constant or x.dtype != FLOAT16:
+        return False
+    maker = node.primitive if (node := unview(x)[0].node) else None
+    # Precision "fp16" has looked at the weights that it stores in half.
+    is_checked = isinstance(maker, Map) and maker.expression.is_approximate
+    return not is_checked and _outgrows_half(x)
 
 
 def _in_float(constant: Tensor) -> Tensor:

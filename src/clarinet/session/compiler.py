@@ -31,8 +31,10 @@ class Compiler:
     def simplify(self, refusal: KernelRefusedError) -> bool:
         return self._executor.simplify(refusal)
 
-    def forget(self) -> None:
+    def forget(self, *, has_seen_other_shapes: bool) -> None:
+        """Compiling the same shape again is no sign that more will follow."""
         self._recent.clear()
+        self.has_compiled = has_seen_other_shapes
 
     def close(self) -> None:
         self._executor.close()

@@ -127,7 +127,7 @@ class PlanCache:
             hardware.open()
 
     def _forget(self) -> None:
-        self._compiler.forget()
+        self._compiler.forget(has_seen_other_shapes=len(self._recent) > 1)
         self._recent.clear()
         self._fast_paths.clear()
         self.latest = ()

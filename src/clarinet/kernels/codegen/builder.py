@@ -8,11 +8,7 @@ from clarinet.ir import limits
 from clarinet.ir.node import current_names
 from clarinet.ir.types import FLOAT16, DType, Shape, ceil_div, round_up
 from clarinet.kernels.codegen.accessors import Accessor, Rows
-from clarinet.kernels.codegen.emitter import (
-    LONGEST_SHORT_ROW,
-    Emitter,
-    Launch,
-)
+from clarinet.kernels.codegen.emitter import LONGEST_SHORT_ROW, Emitter, Launch
 from clarinet.kernels.codegen.epilogues import Epilogue, Output
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.parameters import Parameters

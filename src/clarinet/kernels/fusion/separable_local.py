@@ -5,9 +5,7 @@ import math
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Convolution, producer_of
 from clarinet.ir.types import compute_type
-from clarinet.kernels.ops.convolution.separable_local import (
-    GROUP_SIZE,
-)
+from clarinet.kernels.ops.convolution.separable_local import GROUP_SIZE
 from clarinet.kernels.targets.profile import Profile
 
 

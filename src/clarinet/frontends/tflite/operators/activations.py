@@ -8,10 +8,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operands import (
-    Floats,
-    Vectors,
-)
+from clarinet.frontends.tflite.operands import Floats, Vectors
 from clarinet.frontends.tflite.quantized import levels, rescaled, scale
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared

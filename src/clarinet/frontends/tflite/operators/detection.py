@@ -9,12 +9,7 @@ from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
-from clarinet.frontends.tflite.operands import (
-    Integer,
-    Matrix,
-    Operand,
-    Scalar,
-)
+from clarinet.frontends.tflite.operands import Integer, Matrix, Operand, Scalar
 from clarinet.frontends.tflite.registry import operator
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized, elementwise

@@ -12,12 +12,7 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
-from clarinet.frontends.tflite.operands import (
-    Image,
-    IntegerPair,
-    Operand,
-    Volume,
-)
+from clarinet.frontends.tflite.operands import Image, IntegerPair, Operand, Volume
 from clarinet.frontends.tflite.operators.products import window_of
 from clarinet.frontends.tflite.reader import Options
 from clarinet.frontends.tflite.registry import operator

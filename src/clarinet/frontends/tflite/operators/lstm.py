@@ -7,9 +7,7 @@ from functools import partial
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operands import (
-    Operand,
-)
+from clarinet.frontends.tflite.operands import Operand
 from clarinet.frontends.tflite.operators.products import float_product
 from clarinet.frontends.tflite.registry import Call
 from clarinet.frontends.tflite.tensors import Declared

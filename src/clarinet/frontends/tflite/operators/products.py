@@ -9,12 +9,7 @@ from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operands import (
-    Image,
-    Numbers,
-    Operand,
-    Volume,
-)
+from clarinet.frontends.tflite.operands import Image, Numbers, Operand, Volume
 from clarinet.frontends.tflite.quantized import scale, scales, zero_point
 from clarinet.frontends.tflite.reader import Options
 from clarinet.frontends.tflite.registry import operator

@@ -7,11 +7,7 @@ from typing import Annotated, TypeAlias
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operands import (
-    Matrices,
-    Matrix,
-    Operand,
-)
+from clarinet.frontends.tflite.operands import Matrices, Matrix, Operand
 from clarinet.frontends.tflite.operators.lstm import (
     LSTMOptions,
     basic_lstm,

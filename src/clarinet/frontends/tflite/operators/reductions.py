@@ -7,13 +7,7 @@ from functools import partial
 from clarinet import nn
 from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite import quantized as q
-from clarinet.frontends.tflite.operands import (
-    Integer,
-    Integers,
-    Numbers,
-    Vector,
-    Vectors,
-)
+from clarinet.frontends.tflite.operands import Integer, Integers, Numbers, Vector, Vectors
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import ReduceKind
