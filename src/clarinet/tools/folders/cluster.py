@@ -38,7 +38,6 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self._client.register_plugin(self._plugin)
-        self._executor = self._client.get_executor(pure=False)  # type: ignore[no-untyped-call]
 
     def threads(self) -> int:
         if not (count := sum(self._client.nthreads().values())):
@@ -46,9 +45,17 @@ class Cluster:
         return int(count)
 
     def submit(self, name: str, content: bytes) -> Future[FileResult]:
-        future: Future[FileResult] = self._executor.submit(
-            _process, self._plugin.name, name, content
-        )
+        """Not by Dask's executor, which takes a result for an error if its worker then dies."""
+        future: Future[FileResult] = Future()
+
+        def deliver(task: Any) -> None:
+            try:
+                future.set_result(task.result())
+            except Exception as error:
+                future.set_exception(error)
+
+        task = self._client.submit(_process, self._plugin.name, name, content, pure=False)
+        task.add_done_callback(deliver)
         return future
 
     def result(self, future: Future[FileResult]) -> FileResult:
@@ -62,7 +69,6 @@ class Cluster:
 
     def close(self) -> None:
         with self._client, contextlib.suppress(Exception):  # The scheduler may be gone.
-            self._executor.shutdown(wait=False)
             self._client.unregister_worker_plugin(self._plugin.name)
 
 
