@@ -113,6 +113,7 @@ def test_the_first_run_on_device_arrays_is_right():
     assert relative_l2(one_warning(lambda: session(to_device(x))).numpy(), expected(x)) <= 2e-3
 
 
+@pytest.mark.skipif(IS_WATCHING, reason="Oclgrind aborts when threads share a queue")
 def test_every_thread_gets_the_right_result(case):
     session, x = case
 
