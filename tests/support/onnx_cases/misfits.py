@@ -9,6 +9,7 @@ import numpy as np
 import clarinet
 from clarinet.frontends.onnx.parameters import SUPPLIED
 from clarinet.frontends.onnx.registry import find_operator
+from clarinet.ir.expression import cast
 
 _ATTRIBUTES = [0, -1, 5, 0.5, "other", [0], [1, 1, 1, 1, 1], [-1, -1], [0.5], ["other"]]
 
@@ -16,7 +17,7 @@ _ATTRIBUTES = [0, -1, 5, 0.5, "other", [0], [1, 1, 1, 1, 1], [-1, -1], [0.5], ["
 def other_inputs(x):
     yield from (None, x[None], x[..., None], x.ravel(), np.resize(x, ()), np.zeros_like(x))
     yield from (np.full_like(x, -1 if x.dtype.kind in "if" else 1), np.resize(x, x.size + 1))
-    yield from (x.astype(dtype) for dtype in ("f4", "i8", "?") if dtype != x.dtype)
+    yield from (cast(x, np.dtype(dtype)) for dtype in ("f4", "i8", "?") if dtype != x.dtype)
     for axis in range(x.ndim):
         yield x.take([], axis)
         yield np.repeat(x, 2, axis)
