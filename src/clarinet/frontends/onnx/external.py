@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+from onnx import onnx_ml_pb2 as messages
+
 from clarinet.errors import ModelError
 from clarinet.frontends.large_file import LargeFile
-from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.types import Array
 
 

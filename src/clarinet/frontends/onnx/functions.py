@@ -6,12 +6,12 @@ from typing import Any
 
 import onnx
 from onnx import helper
+from onnx import onnx_ml_pb2 as messages
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.onnx.errors import ONNX_ERRORS
 from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
-from clarinet.frontends.onnx.messages import messages
 from clarinet.ir.tensor import Tensor
 
 ADOPTED = "com.microsoft.CausalConvWithState", "com.microsoft.LinearAttention"

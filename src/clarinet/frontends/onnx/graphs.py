@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, MutableSequence, Sequen
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnx import onnx_ml_pb2 as messages
+
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.external import ExternalData
-from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.frontends.onnx.tensors import Reader, sparse_tensor, stored_value
 from clarinet.ir.tensor import Tensor

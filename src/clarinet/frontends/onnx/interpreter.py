@@ -8,6 +8,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 from onnx import checker, shape_inference
+from onnx import onnx_ml_pb2 as messages
 
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import ModelError, UnsupportedError
@@ -18,7 +19,6 @@ from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
-from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.old_opsets import upgraded
 from clarinet.frontends.onnx.outline import outline
 from clarinet.frontends.onnx.outputs import Output

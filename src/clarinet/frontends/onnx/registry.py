@@ -14,8 +14,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+from onnx import onnx_ml_pb2 as messages
+
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.parameters import SUPPLIED, Requirement, requirement_of, signature_of
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import normalize_axis

@@ -7,13 +7,13 @@ from typing import TypeAlias
 
 import numpy as np
 from onnx import numpy_helper
+from onnx import onnx_ml_pb2 as messages
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.bfloat16 import widened
 from clarinet.frontends.model import SpecialInfo, TensorInfo
 from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.external import ExternalData
-from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.ir.primitives import Concatenate, Constant, Gather, Pad, View
 from clarinet.ir.tensor import Tensor, apply

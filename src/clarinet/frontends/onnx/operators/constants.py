@@ -1,11 +1,11 @@
 """Operators whose results are known while tracing."""
 
 import numpy as np
+from onnx import onnx_ml_pb2 as messages
 
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import numbers
-from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.parameters import Integers, Matrix, Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.strings import Strings

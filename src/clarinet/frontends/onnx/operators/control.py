@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+from onnx import onnx_ml_pb2 as messages
+
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends import control
-from clarinet.frontends.onnx.messages import messages
 from clarinet.frontends.onnx.parameters import Integers, NonScalar, Positive, rank
 from clarinet.frontends.onnx.registry import Subgraph, operator
 from clarinet.frontends.onnx.tensors import describe
