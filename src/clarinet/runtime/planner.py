@@ -49,9 +49,8 @@ class Planner:
         self, schedule: Schedule, profile: Profile, *, outer: Mapping[Storage, Region] | None = None
     ) -> Plan:
         """For a loop's body, `outer` has the regions of the plan that runs the loop."""
-        external = {*schedule.inputs, *schedule.outputs, FLAGS}
         limit = largest_arena(profile.max_allocation)
-        memory = plan_memory(schedule.steps, external, limit)
+        memory = plan_memory(schedule.steps, schedule.external, limit)
         arenas = [
             self._arenas.get(index, size, limit)
             if outer is None
@@ -101,7 +100,7 @@ class Planner:
 
 def needs_only_one_arena(schedule: Schedule, profile: Profile) -> bool:
     """Whether that is certain, however well its memory is reused."""
-    storages = lifetimes(schedule.steps, {*schedule.inputs, *schedule.outputs, FLAGS})
+    storages = lifetimes(schedule.steps, schedule.external)
     return sum(x.nbytes + ALIGNMENT for x in storages) <= largest_arena(profile.max_allocation)
 
 

@@ -17,6 +17,7 @@ from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter, Launch
 from clarinet.kernels.codegen.operands import Operand, Storage
+from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.persistent import PersistentKernel
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
@@ -72,6 +73,11 @@ class Schedule:
     """Runs the launches that have a routine, those in the bodies of loops too."""
     flagged: Sequence[Label] = ()
     """The labels of the nodes whose kernels raise a flag if they overflow half."""
+
+    @property
+    def external(self) -> set[Storage]:
+        """The storages that get no slot in an arena, besides constants."""
+        return {*self.inputs, *self.outputs, FLAGS}
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""

@@ -10,7 +10,6 @@ from typing import Any
 
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.kernels.codegen.emitter import Launch
-from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.rendering import prelude
 from clarinet.runtime.memory import largest_arena, largest_live_set, lifetimes, plan_memory
 from clarinet.runtime.recorder import Record
@@ -146,7 +145,7 @@ def _memory(segments: list[Record]) -> MemoryInfo:
     }
     buffers, activations, live = [], 0, 0
     for index, (_, schedule, profile) in enumerate(segments):
-        steps, external = schedule.steps, {*schedule.inputs, *schedule.outputs, FLAGS}
+        steps, external = schedule.steps, schedule.external
         plan = plan_memory(steps, external, largest_arena(profile.max_allocation))
         lives = lifetimes(steps, external)
         # Segments take turns in the same arenas.
