@@ -1,17 +1,18 @@
 """Building kernels, each at most once for a driver."""
 
+import ctypes
 import logging
 import threading
-import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pyopencl as cl
 
 from clarinet.opencl.cache import BinaryCache
-from clarinet.opencl.faults import KernelRefusedError, driver_errors
+from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure
+from clarinet.opencl.internals import build_quietly, native_program_info
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,8 @@ class Programs:
         self._by_kernel: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
         self._recent: deque[Program] = deque(maxlen=MOST_UNUSED)
         self._probes: dict[str, set[Program]] = {}
-        self._lock = threading.Lock()
+        # Two locks, so that what is in memory or on disk need not wait for a build.
+        self._loading, self._building = threading.Lock(), threading.Lock()
 
     def __getitem__(self, kernel: str) -> Program:
         return self._by_kernel[kernel]
@@ -43,20 +45,14 @@ class Programs:
     def require(self, sources: Mapping[str, str], prelude: str = "") -> set[Program]:
         """Make these kernels available while the result is held. A name has one source only."""
         cache = BinaryCache(self.identity) if self._is_cached else None
-        with self._lock:
-            found = {name: x for name in sources if (x := self._find(name, cache))}
-            programs = set(found.values())
-            # One program for all, since each build has a high fixed cost.
-            if missing := [name for name in sources if name not in found]:
-                level, device = logging.INFO if cache else logging.DEBUG, self._device.name.strip()
-                # A persistent kernel holds many.
-                count = f"{len(missing)} " if len(missing) > 1 else ""
-                logger.log(level, "Building %skernels for %s", count, device)
-                source = "\n".join([prelude, *(sources[name] for name in missing)])
-                programs.add(program := self._built(cl.Program(self._context, source), missing))
-                if cache:
-                    cache.try_to_store(missing, self._binary_of(program))
-            return programs
+        found = self._find(sources, cache)
+        if len(found) < len(sources):
+            with self._building:
+                # Another thread may have built some of them meanwhile.
+                found |= self._find([name for name in sources if name not in found], None)
+                if missing := {name: x for name, x in sources.items() if name not in found}:
+                    found |= self._build(missing, prelude, cache)
+        return set(found.values())
 
     def require_probe(self, name: str, source: str) -> None:
         """The same for a kernel that asks about the device, and is kept for good."""
@@ -70,31 +66,70 @@ class Programs:
             found.setdefault(cache.load(name) or self._binary_of(self[name]), []).append(name)
         return found
 
-    def _binary_of(self, program: Program) -> bytes:
-        binary: bytes = program.binaries[program.devices.index(self._device)]
-        return binary
+    def _find(self, kernels: Iterable[str], cache: BinaryCache | None) -> dict[str, Program]:
+        found = {}
+        for name in kernels:
+            if program := self._by_kernel.get(name) or (cache and self._load(name, cache)):
+                found[name] = program
+        return found
 
-    def _find(self, kernel: str, cache: BinaryCache | None) -> Program | None:
-        if (program := self._by_kernel.get(kernel)) or not (binary := cache and cache.load(kernel)):
+    def _load(self, kernel: str, cache: BinaryCache) -> Program | None:
+        with self._loading:
+            if (program := self._by_kernel.get(kernel)) or not (binary := cache.load(kernel)):
+                return program
+            try:
+                self._publish(program := self._built(binary, [kernel]))
+            except KernelRefusedError as error:
+                logger.debug("The driver refused a cached binary: %s", error)
             return program
-        try:
-            return self._built(cl.Program(self._context, [self._device], [binary]), [kernel])
-        except (cl.Error, KernelRefusedError) as error:
-            logger.debug("The driver refused a cached binary: %s", error)
-            return None
 
-    def _built(self, program: Program, wanted: Iterable[str]) -> Program:
-        with driver_errors("build kernels", is_of_kernel=True), warnings.catch_warnings():
-            warnings.simplefilter("ignore", cl.CompilerWarning)  # Any build log gives one.
-            # False turns off pyopencl's own cache, though its annotation does not say so.
-            program.build(self._options, [self._device], cache_dir=False)  # type: ignore[arg-type]
+    def _build(
+        self, sources: Mapping[str, str], prelude: str, cache: BinaryCache | None
+    ) -> dict[str, Program]:
+        """One program for all, since each build has a high fixed cost."""
+        level, device = logging.INFO if cache else logging.DEBUG, self._device.name.strip()
+        count = f"{len(sources)} " if len(sources) > 1 else ""  # A persistent kernel holds many.
+        logger.log(level, "Building %skernels for %s", count, device)
+        program = self._built("\n".join([prelude, *sources.values()]), sources)
+        # Before it is published: PoCL locks a program while it makes the binary, and a thread
+        # that made a kernel of it would wait for that lock with the GIL in hand.
+        if cache:
+            cache.try_to_store(sources, self._binary_of(program))
+        with self._loading:
+            self._publish(program)
+            # One that was loaded meanwhile may have some of them too, and came first.
+            return self._find(sources, None)
+
+    def _built(self, code: str | bytes, wanted: Iterable[str]) -> Program:
+        with driver_errors("build kernels", is_of_kernel=True):
+            program = build_quietly(self._context, self._device, code, self._options)
             names = program.kernel_names.split(";")
         if lost := [name for name in wanted if name not in names]:
             raise KernelRefusedError(f"the OpenCL driver built a program without its {lost[0]}")
-        for name in names:
+        return program
+
+    def _publish(self, program: Program) -> None:
+        for name in program.kernel_names.split(";"):
             self._by_kernel.setdefault(name, program)
         self._recent.append(program)
-        return program
+
+    def _binary_of(self, program: Program) -> bytes:
+        """PoCL generates its machine code only now, for seconds, so the GIL is released."""
+        index = program.devices.index(self._device)
+        if (query := native_program_info()) is None:
+            return program.binaries[index]
+
+        def fill(answer: ctypes.Array[Any], question: int) -> None:
+            if status := query(program.int_ptr, question, ctypes.sizeof(answer), answer, None):
+                cause = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]
+                raise failure("build kernels", status, cause, is_of_kernel=True)
+
+        sizes = (ctypes.c_size_t * program.num_devices)()
+        fill(sizes, cl.program_info.BINARY_SIZES)
+        binaries = [ctypes.create_string_buffer(size) for size in sizes]
+        addresses = (ctypes.c_void_p * len(sizes))(*map(ctypes.addressof, binaries))
+        fill(addresses, cl.program_info.BINARIES)
+        return binaries[index].raw
 
     @property
     def identity(self) -> str:
