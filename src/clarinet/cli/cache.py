@@ -90,6 +90,7 @@ def _print_summary(summary: "CacheSummary", as_json: bool) -> None:
         return
     out.print(f"folder   {summary.folder}", soft_wrap=True)
     out.print(f"kernels  {summary.programs} programs, {mebibytes(summary.nbytes)}")
+    out.print(f"limit    {mebibytes(summary.limit)}")
     for device, count in summary.tuning_results.items():
         out.print(f"tuning   {count} results for {device}", soft_wrap=True)
 

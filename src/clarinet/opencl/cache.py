@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections.abc import Iterable
 
-from clarinet.cache import cache_directory, read_checked, with_digest, write_whole
+from clarinet.cache import cache_directory, read_checked, size_limit, with_digest, write_rebuildable
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ class BinaryCache:
     """
 
     def __init__(self, driver_identity: str) -> None:
+        size_limit()  # A bad one is refused at every start, and not only after a build.
         digest = hashlib.sha256(driver_identity.encode()).hexdigest()[:16]
         self._folder = cache_directory() / f"kernels-v{_FORMAT_VERSION}" / digest
 
@@ -39,9 +40,9 @@ class BinaryCache:
 
     def store(self, kernels: Iterable[str], binary: bytes) -> None:
         program = hashlib.sha256(binary).hexdigest()[:32]
-        write_whole(self._folder / f"{program}.bin", with_digest(binary))
+        write_rebuildable(self._folder / f"{program}.bin", with_digest(binary))
         for kernel in kernels:
-            write_whole(self._folder / f"{kernel}.ref", program.encode())
+            write_rebuildable(self._folder / f"{kernel}.ref", program.encode())
 
 
 @functools.cache

@@ -1,12 +1,10 @@
 """The cache of kernels and tuning results: showing it and clearing it."""
 
-import contextlib
 import logging
 import shutil
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from clarinet.cache import cache_directory
+from clarinet.cache import cache_directory, rebuildable_files, rebuildable_folders, size_limit
 from clarinet.errors import InputError
 from clarinet.runtime.tuning import TuningFile, cached_file
 from clarinet.tools.reports import Report
@@ -22,14 +20,14 @@ class CacheSummary(Report):
     """Of all that can be rebuilt."""
     tuning_results: dict[str, int]
     """For each device and driver."""
+    limit: int = field(default_factory=size_limit)
+    """Of `nbytes`."""
 
 
 def cache_summary() -> CacheSummary:
-    programs = nbytes = 0
-    for path in (x for folder in _rebuildable() for x in folder.rglob("*")):
-        with contextlib.suppress(OSError):  # Another process may be renaming it.
-            nbytes += path.stat().st_size if path.is_file() else 0
-            programs += path.suffix == ".bin"
+    files = list(rebuildable_files())
+    programs = sum(x.path.match("kernels-v*/*/*.bin") for x in files)
+    nbytes = sum(x.nbytes for x in files)
     counts = {}
     try:
         counts = TuningFile(cached_file(), "", "").counts()
@@ -41,16 +39,10 @@ def cache_summary() -> CacheSummary:
 def clear_cache(*, tuning: bool = False) -> CacheSummary:
     """Removes the kernels, and only with `tuning` those results too. Returns what is left."""
     try:
-        for folder in _rebuildable():
+        for folder in rebuildable_folders():
             shutil.rmtree(folder)
         if tuning:
             cached_file().unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot clear {cache_directory()}: {error.strerror or error}") from None
     return cache_summary()
-
-
-def _rebuildable() -> list[Path]:
-    """Only these: the folder is the user's choice, and may hold other things."""
-    patterns = "kernels-v[0-9]", "templates-v[0-9]"
-    return [folder for pattern in patterns for folder in cache_directory().glob(pattern)]

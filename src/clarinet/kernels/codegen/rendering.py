@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from jinja2.bccache import Bucket
 
-from clarinet.cache import cache_directory, read_checked, with_digest, write_whole
+from clarinet.cache import cache_directory, read_checked, with_digest, write_rebuildable
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.signature import Signature
 from clarinet.kernels.targets.profile import Profile
@@ -78,7 +78,7 @@ class _CompiledTemplates(jinja2.BytecodeCache):
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         with contextlib.suppress(OSError):
-            write_whole(self._path(bucket), with_digest(bucket.bytecode_to_string()))
+            write_rebuildable(self._path(bucket), with_digest(bucket.bytecode_to_string()))
 
     def _path(self, bucket: Bucket) -> Path:
         return cache_directory() / "templates-v1" / f"{bucket.key}-{sys.implementation.cache_tag}"
