@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from clarinet.ir.index_map import IndexMap
+from clarinet.ir.index_map import IndexMap, Span
 
 
 def random_view(generator, index_map, array):
@@ -27,7 +27,7 @@ def random_view(generator, index_map, array):
                 s if range(n)[s] else slice(None) for n, s in zip(array.shape, slices, strict=True)
             ]
             ranges = [range(n)[s] for n, s in zip(array.shape, slices, strict=True)]
-            return index_map.sliced(ranges), array[*slices]
+            return index_map.sliced([Span(len(x), x.start, x.step) for x in ranges]), array[*slices]
     shape = (2, *(3 if n == 1 else n for n in array.shape))
     return index_map.broadcast(shape), np.broadcast_to(array, shape)
 
@@ -61,4 +61,4 @@ def test_flattening_a_transpose_needs_no_chain():
 
 
 def test_a_slice_has_no_inverse():
-    assert IndexMap.dense((4,)).sliced([range(3)]).inverse((4,)) is None
+    assert IndexMap.dense((4,)).sliced([Span(3)]).inverse((4,)) is None

@@ -59,7 +59,7 @@ def _holds(condition: object) -> bool:
 
 
 def _as_condition(condition: object) -> Tensor:
-    if not isinstance(condition, Tensor) or condition.size != 1:
+    if not isinstance(condition, Tensor) or condition.numel != 1:
         raise ModelError(f"a condition must be a tensor of one element, not {condition}")
     return condition
 
@@ -184,4 +184,4 @@ def _are_alike(first: Sequence[Any], second: Sequence[Any]) -> bool:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Tensor) and value.is_constant and value.size == 1
+    return isinstance(value, Tensor) and value.is_constant and value.numel == 1

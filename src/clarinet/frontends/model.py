@@ -141,6 +141,6 @@ def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
     if values is None:
         return []
     if isinstance(values, Tensor):
-        limits.check(values.size, _MOST_NUMBERS, "numbers for a shape or an option")
+        limits.check(values.numel, _MOST_NUMBERS, "numbers for a shape or an option")
     flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()
     return flat

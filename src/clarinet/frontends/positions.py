@@ -10,7 +10,7 @@ from clarinet.ir.types import INT32, Shape, normalize_axis, with_extent
 
 def along(values: Tensor, axis: int, rank: int) -> Tensor:
     """A vector, shaped to run along `axis` of a tensor of `rank`."""
-    return values.reshape(with_extent((1,) * rank, normalize_axis(axis, rank), values.size))
+    return values.reshape(with_extent((1,) * rank, normalize_axis(axis, rank), values.numel))
 
 
 def coordinates(shape: Shape, axis: int) -> Tensor:
@@ -21,12 +21,15 @@ def coordinates(shape: Shape, axis: int) -> Tensor:
 
 def extent_of(x: Tensor, axis: int) -> Tensor:
     """To compute with. As a plain number, it would need a kernel of its own for each shape."""
-    return varying(x.shape[normalize_axis(axis, x.ndim)], INT32)
+    return varying(x.extents[normalize_axis(axis, x.ndim)], INT32)
 
 
 def reverse_sequences(x: Tensor, lengths: Tensor, batch_axis: int, time_axis: int) -> Tensor:
     """Each item's first `lengths` steps backwards, and its others as they are."""
-    time, length = coordinates(x.shape, time_axis), along(lengths.astype(INT32), batch_axis, x.ndim)
+    time, length = (
+        coordinates(x.extents, time_axis),
+        along(lengths.astype(INT32), batch_axis, x.ndim),
+    )
     return nn.take_along_axis(x, nn.where(time < length, length - 1 - time, time), time_axis)
 
 
@@ -35,5 +38,5 @@ def padded_with(x: Tensor, padding: Sequence[Sequence[int]], fill: Tensor) -> Te
     fill = fill.reshape()
     if fill.is_constant:
         return nn.pad(x, padding, value=fill.fold().item())
-    is_inside = nn.pad(nn.broadcast_to(True, x.shape), padding)
+    is_inside = nn.pad(nn.broadcast_to(True, x.extents), padding)
     return nn.where(is_inside, nn.pad(x, padding), fill)

@@ -38,9 +38,9 @@ def lookup(formula: Callable[..., Tensor], table: Tensor, *operands: Tensor) -> 
         return apply(fetching, elementwise("minimum", elementwise("maximum", position, 0), last))
 
     expression = _flattened(formula(fetch, *symbols), [*symbols, last])
-    shape = broadcast_shapes(*(x.shape for x in operands))
-    spread = (broadcast(x, shape) for x in (*operands, varying(table.size - 1, INT32)))
-    return apply(Lookup(expression), *spread, table.reshape(table.size))
+    shape = broadcast_shapes(*(x.extents for x in operands))
+    spread = (broadcast(x, shape) for x in (*operands, varying(table.numel - 1, INT32)))
+    return apply(Lookup(expression), *spread, table.reshape(table.numel))
 
 
 def _symbol(dtype: DType) -> Tensor:

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import TypeAlias
 
 from clarinet.ir.node import Node, ancestors, as_declared, in_place_of
-from clarinet.ir.primitives import View
-from clarinet.ir.tensor import Tensor, value_of, view, with_outputs
+from clarinet.ir.primitives import Sizes, View
+from clarinet.ir.tensor import Tensor, from_extents, value_of, view, with_outputs
 from clarinet.ir.types import Array
+from clarinet.symbolic import Extent, Symbolic, mapped_extents, surely_equal
 
 Rule: TypeAlias = Callable[[Node, Callable[[Tensor], Tensor]], Tensor | Sequence[Tensor] | None]
 
@@ -64,7 +65,9 @@ class Graph:
             return [x.fingerprint() if x.is_constant else numbers[x] for x in tensors]
 
         steps = [(x.primitive.fingerprint(), x.precision, spelled(x.inputs)) for x in self.nodes]
-        text = repr(([(x.shape, x.dtype.char) for x in self.inputs], steps, spelled(self.outputs)))
+        text = repr(
+            ([(x.extents, x.dtype.char) for x in self.inputs], steps, spelled(self.outputs))
+        )
         return hashlib.sha256(text.encode()).hexdigest()
 
     def only_reader(self, tensor: Tensor) -> Node | None:
@@ -96,6 +99,22 @@ class Graph:
         # An unchanged graph keeps what it has worked out about itself.
         return self if ends == (self.inputs, self.outputs) else Graph(*ends)
 
+    def mapped_extents(self, change: Callable[[Symbolic], Extent]) -> "Graph":
+        """The same computation, with other extents in place of the symbolic ones."""
+        new = {x: Tensor(mapped_extents(x.type, change)) for x in self.inputs}
+        for node in ancestors(self.outputs, lambda x: x in new or (x.is_constant and x.is_static)):
+            primitive = mapped_extents(node.primitive, change)
+            inputs = tuple(new.get(x, x) for x in node.inputs)
+            with in_place_of(node):
+                if isinstance(primitive, View):
+                    outputs: Sequence[Tensor] = [view(inputs[0], primitive.index_map)]
+                elif isinstance(primitive, Sizes):
+                    outputs = [from_extents(primitive.values, primitive.type)]
+                else:
+                    outputs = with_outputs(Node(primitive, inputs))
+            new.update(zip(node.outputs, outputs, strict=True))
+        return Graph(*(tuple(new.get(x, x) for x in xs) for xs in (self.inputs, self.outputs)))
+
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         """Run the graph with NumPy."""
         values = dict(zip(self.inputs, inputs, strict=True))
@@ -114,7 +133,7 @@ class Graph:
 
 def _copy(node: Node, inputs: tuple[Tensor, ...]) -> Sequence[Tensor]:
     if isinstance(node.primitive, View) and (
-        inputs != node.inputs or inputs[0].shape == node.outputs[0].shape
+        inputs != node.inputs or surely_equal(inputs[0].extents, node.outputs[0].extents)
     ):
         with in_place_of(node):
             return [view(inputs[0], node.primitive.index_map)]

@@ -25,7 +25,7 @@ def widened(x: Tensor) -> Tensor:
 
 def with_wide_inputs(graph: Graph, inputs: Collection[Tensor]) -> Graph:
     """`graph`, taking those of `inputs` that are float16 in float32."""
-    fresh = {x: Tensor(TensorType(x.shape, FLOAT32)) for x in inputs if x.dtype == FLOAT16}
+    fresh = {x: Tensor(TensorType(x.extents, FLOAT32)) for x in inputs if x.dtype == FLOAT16}
     if not fresh:
         return graph
     stand_ins = [narrowed(fresh[x], FLOAT16) if x in fresh else x for x in graph.inputs]

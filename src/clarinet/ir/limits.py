@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.ir.types import INT64, Array
+from clarinet.ir.types import INT64, Array, as_extent
+from clarinet.symbolic import maximum
 
 MOST_ELEMENTS = 2**31 - 2**22
 """Indices are 32-bit, and the margin is for ranges that are rounded up to whole groups."""
@@ -43,9 +44,9 @@ def check(amount: float, limit: int, what: str) -> None:
 def check_shape(shape: Sequence[int], limit: int = MOST_ELEMENTS) -> None:
     """An empty tensor has strides too, so its other extents count."""
     check(len(shape), MOST_AXES, "axes")
-    if min(shape, default=0) < 0:
+    if any(n < 0 for n in shape):
         raise ModelError(f"the shape {tuple(shape)} is impossible")
-    if math.prod(int(n) for n in shape if n) > limit:
+    if math.prod(maximum(as_extent(n), 1) for n in shape) > limit:
         raise LimitError(f"the shape {tuple(shape)} is too large: the limit is {limit:,} elements")
 
 

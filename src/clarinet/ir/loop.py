@@ -44,7 +44,7 @@ class Loop(Primitive):
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         limits.check(self.certain_rounds, limits.MOST_ROUNDS, "rounds of a loop")
         rows = self.body.outputs[self.carried :]
-        stacks = [TensorType((self.limit or 0, *row.shape), row.dtype) for row in rows]
+        stacks = [TensorType((self.limit or 0, *row.extents), row.dtype) for row in rows]
         return [*inputs[: self.carried], *stacks]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:

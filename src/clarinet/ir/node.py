@@ -13,6 +13,7 @@ import numpy as np
 from clarinet.ir.expression import in_half_if_it_fits
 from clarinet.ir.primitives import Foreign, Primitive
 from clarinet.ir.types import FLOAT16, Array
+from clarinet.symbolic import Symbolic, mapped_extents
 
 if TYPE_CHECKING:
     from clarinet.ir.tensor import Tensor
@@ -81,14 +82,19 @@ class Node:
         """How a message refers to this node."""
         return ", ".join(map(repr, self.names)) or type(self.primitive).__name__
 
-    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+    def evaluate(
+        self, inputs: Sequence[Array], value_of: Callable[[Symbolic], int] = int
+    ) -> list[Array]:
         """A float16 tensor that overflows has a float32 value, among the inputs too."""
-        if isinstance(self.primitive, Foreign):
+        primitive = self.primitive
+        if not all(x.is_static for x in (*self.inputs, *self.outputs)):
+            primitive = mapped_extents(primitive, value_of)
+        if isinstance(primitive, Foreign):
             inputs = as_declared(inputs, self.inputs)
         with np.errstate(all="ignore"):  # Infinities and NaNs are results, as on a device.
             return [
                 in_half_if_it_fits(value) if x.dtype == FLOAT16 else np.asarray(value, x.dtype)
-                for value, x in zip(self.primitive.evaluate(inputs), self.outputs, strict=True)
+                for value, x in zip(primitive.evaluate(inputs), self.outputs, strict=True)
             ]
 
 

@@ -20,21 +20,27 @@ from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, as_declared, current_names
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.primitives import Constant, Map, Primitive, View
+from clarinet.ir.primitives import Constant, Iota, Map, Primitive, Sizes, View
+from clarinet.ir.size_folding import LONGEST_SHAPE, Elements, NoFormulaError, folded
 from clarinet.ir.types import (
     BOOL,
     FLOAT16,
     FLOAT32,
     INT32,
+    INT64,
     Array,
     DType,
     Quantization,
     Shape,
     TensorType,
+    as_extent,
 )
+from clarinet.symbolic import Extent, Symbolic, is_static, simplified, surely_equal
 
 # Folded values up to this size, shapes above all, are kept; weights are computed again.
 _LARGEST_KEPT_VALUE = 4096
+# Only floats lie between an extent and a formula of it, and exporters use few.
+_DEEPEST_FORMULA = 8
 
 
 class NotConstantError(UnsupportedError):
@@ -46,8 +52,11 @@ class NotConstantError(UnsupportedError):
         )
 
 
-run_time_reader: ContextVar[Callable[[Tensor], Array]] = ContextVar("run_time_reader")
-"""Whoever traces for a particular run can set this, to tell `fold` that run's values."""
+run_time_reader: ContextVar[Callable[[Tensor], list[Extent]]] = ContextVar("run_time_reader")
+"""Whoever traces can set this. It gives a symbol for each element that a run will read.
+
+That of a float stands for its bits.
+"""
 
 
 class Tensor:
@@ -62,31 +71,51 @@ class Tensor:
     def __init__(self, type: TensorType, node: Node | None = None) -> None:
         self.type = type
         self.node = node
-        self.shape: Shape = type.shape
+        self.extents: Shape = type.shape
+        """Its shape, in which sizes that may vary are symbolic."""
         self.dtype: DType = type.dtype
-        self.size = _checked_size(type.shape)
+        self.numel: Extent = math.prod(type.shape)
         self.quantization: Quantization | None = None
+        self.is_static: bool = is_static(*type.shape) and (not node or node.primitive.is_static)
+        """Whether neither its shape nor the way in which it is made has symbolic extents."""
+        self.needs_data: bool = node is None
+        """Whether its value depends on more than constants and extents."""
         self.is_constant: bool = node is not None
+        """Whether it has one value for all runs, or is a view of a tensor that has."""
         self.varies: bool = False
+        is_fixed = self.is_static
         for x in node.inputs if node else ():
+            self.needs_data |= x.needs_data
             self.is_constant &= x.is_constant
             self.varies |= x.varies
+            is_fixed &= x.is_static
+        self.is_constant &= is_fixed or is_view(self)
         self._value: Array | None = None
         self._fingerprint = ""
+        (_check_static_shape if self.is_static else limits.check_shape)(type.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Plain integers. A trace that asks for them holds for this shape alone."""
+        return tuple(map(int, self.extents))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self.extents)
 
     def fold(self) -> Array:
         """The value. That of a constant is not computed before somebody asks for it.
 
-        Any other has to be read from the device, and the rest of the trace holds for it alone.
+        Any other is pinned, after a run has read it if need be: the trace holds for it alone.
         """
-        if not self.is_constant:
-            if (read := run_time_reader.get(None)) is None:
-                raise NotConstantError(self)
-            return read(self)
+        if self.needs_data:
+            bits = [int(n) for n in _read(self)]
+            stored_as = f"i{self.dtype.itemsize}" if self.dtype.kind == "f" else self.dtype
+            return np.array(bits, stored_as).view(self.dtype).reshape(self.shape)
         return as_declared([self._folded()], [self])[0] if self._value is None else self._value
 
     def _folded(self) -> Array:
@@ -110,16 +139,17 @@ class Tensor:
                 output._fingerprint = hashlib.sha256(text.encode()).hexdigest()
         return self._fingerprint
 
-    def reshape(self, *shape: int | Sequence[int]) -> Tensor:
-        return self._seen_through(IndexMap.dense(shapes.resolve_reshape(self.shape, _flat(shape))))
+    def reshape(self, *shape: Extent | Sequence[Extent]) -> Tensor:
+        resolved = shapes.resolve_reshape(self.extents, _flat(shape))
+        return self._seen_through(IndexMap.dense(resolved))
 
     def transpose(self, *axes: int | Sequence[int]) -> Tensor:
         order = shapes.resolve_permutation(_flat(axes) or range(self.ndim)[::-1], self.ndim)
-        return self._seen_through(IndexMap.dense(self.shape).transposed(order))
+        return self._seen_through(IndexMap.dense(self.extents).transposed(order))
 
     def __getitem__(self, index: Any) -> Tensor:
-        ranges, shape = shapes.resolve_index(self.shape, index)
-        return self._seen_through(IndexMap.dense(self.shape).sliced(ranges).reshaped(shape))
+        spans, shape = shapes.resolve_index(self.extents, index)
+        return self._seen_through(IndexMap.dense(self.extents).sliced(spans).reshaped(shape))
 
     def _seen_through(self, index_map: IndexMap) -> Tensor:
         return annotate(view(self, index_map), shared_quantization(self))
@@ -161,7 +191,7 @@ class Tensor:
         return elementwise("abs", self)
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, int | float | np.ndarray | np.generic):
+        if isinstance(other, int | float | Symbolic | np.ndarray | np.generic):
             raise ModelError("== and != do not compare elements; use nn.equal or nn.not_equal")
         return self is other
 
@@ -200,40 +230,104 @@ class Tensor:
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return int(self.extents[0])
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in limits.unrolled(len(self), "slices"))
 
     def __bool__(self) -> bool:
-        return bool(self.fold())
+        return bool(
+            self.fold() if self.dtype.kind == "f" or self.size != 1 else extents_in(self)[0]
+        )
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise ModelError(f"NumPy cannot compute on {self} while it is traced; use clarinet.nn")
 
     def __repr__(self) -> str:
-        return f"Tensor({self.dtype}{list(self.shape)})"
+        return f"Tensor({self.dtype}{list(self.extents)})"
 
 
 TensorLike: TypeAlias = Tensor | ArrayLike
 
 
-@functools.lru_cache(maxsize=4096)
-def _checked_size(shape: Shape) -> int:
-    limits.check_shape(shape)
-    return math.prod(map(int, shape))
+_check_static_shape = functools.lru_cache(maxsize=4096)(limits.check_shape)
 
 
-def _flat(arguments: Sequence[int | Sequence[int]]) -> list[int]:
+def _flat(arguments: Sequence[Any]) -> list[Extent]:
     """Takes both ``f(2, 3)`` and ``f((2, 3))``."""
     parts = (x if isinstance(x, tuple | list) else [x] for x in arguments)
+    items = (x for part in parts for x in part)
     return [
-        int(n) for part in parts for x in part for n in ([x] if type(x) is int else np.ravel(x))
+        n
+        for x in items
+        for n in ([x] if type(x) is int or isinstance(x, Symbolic) else map(int, np.ravel(x)))
     ]
 
 
+def _read(x: Tensor) -> list[Extent]:
+    if (read := run_time_reader.get(None)) is None:
+        raise NotConstantError(x)
+    return read(x)
+
+
+def extents_in(x: Tensor) -> list[Extent]:
+    """The elements of a small tensor of integers, unpinned. A run reads them if it has to."""
+    if x.dtype.kind == "f" or x.is_constant:
+        return list(x.fold().ravel().tolist())
+    if x.needs_data:
+        return _read(x)
+    if x.node is not None and isinstance(x.node.primitive, Sizes):
+        return list(map(simplified, x.node.primitive.values))
+    return list(x.fold().ravel().tolist())
+
+
+def read_count(x: Tensor) -> Extent:
+    """A number of things that the data decides. It is a new symbol, so no count is traced again."""
+    (count,) = extents_in(x)
+    if count < 0:
+        raise ModelError(f"a count cannot be {count}")
+    return count
+
+
+def from_extents(values: Sequence[Extent], type: TensorType) -> Tensor:
+    """The opposite of `extents_in`."""
+    values = tuple(map(simplified, values))
+    if is_static(*values):
+        return as_tensor(np.reshape(np.array(values, type.dtype), type.shape))
+    return with_outputs(Node(Sizes(values, type), ()))[0]
+
+
+def iota(count: Extent, dtype: DType = INT32) -> Tensor:
+    """The integers from zero up to `count`."""
+    positions = apply(Iota(count))
+    positions.varies = True
+    return positions.astype(dtype)
+
+
 def apply_all(primitive: Primitive, *inputs: Tensor) -> tuple[Tensor, ...]:
-    return with_outputs(Node(primitive, inputs))
+    return tuple(map(_as_formulas, with_outputs(Node(primitive, inputs))))
+
+
+def _as_formulas(x: Tensor) -> Tensor:
+    """Arithmetic on shapes gives further extents, and so costs a run no launch."""
+    if x.needs_data or x.is_constant or x.dtype.kind == "f":
+        return x
+    try:
+        return from_extents(_elements(x).items, x.type)
+    except NoFormulaError:
+        return x
+
+
+def _elements(x: Tensor, depth: int = 0) -> Elements:
+    is_small = is_static(*x.extents) and x.numel <= LONGEST_SHAPE
+    if not is_small or x.node is None or depth > _DEEPEST_FORMULA:
+        raise NoFormulaError
+    if isinstance(primitive := x.node.primitive, Sizes):
+        return Elements(x.shape, primitive.values)
+    if x.is_constant and x.is_static:
+        return Elements.of(x.fold())
+    inputs = [_elements(y, depth + 1) for y in x.node.inputs]
+    return folded(primitive, inputs, x.shape, x.dtype)
 
 
 def with_outputs(node: Node) -> tuple[Tensor, ...]:
@@ -253,6 +347,8 @@ def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
     """`value` as a tensor of `dtype`. Without one, Python's floats become float32."""
     if isinstance(value, Tensor):
         return value if dtype is None else dequantized(value).astype(dtype)
+    if _has_symbols(value):
+        return _of_symbols(value).astype(INT64 if dtype is None else dtype)
     array = np.asarray(captured(value))
     if array.dtype.kind not in "biuf":
         raise ModelError(f"expected a tensor or numbers, not {type(value).__name__}")
@@ -265,6 +361,23 @@ def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
         if original.dtype.kind in "iu" and dtype.kind in "iu" and (original != array).any():
             raise ModelError(f"{value} does not fit in {dtype}; cast the tensor to a wider type")
     return apply(Constant(lambda: array, TensorType(array.shape, dtype)))
+
+
+def _has_symbols(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return len(value) <= LONGEST_SHAPE and any(map(_has_symbols, value))
+    return isinstance(value, Symbolic)
+
+
+def _of_symbols(value: Any) -> Tensor:
+    """An extent, or lists of them."""
+    items, shape = [value], []
+    while items and isinstance(items[0], list | tuple):
+        shape.append(len(items[0]))
+        items = [x for item in items for x in item]
+    if any(isinstance(x, float) for x in items):
+        return as_tensor(np.reshape([float(x) for x in items], shape))
+    return from_extents(list(map(as_extent, items)), TensorType(tuple(shape), INT64))
 
 
 def varying(value: ArrayLike, dtype: DType) -> Tensor:
@@ -284,9 +397,9 @@ def view(x: Tensor, index_map: IndexMap) -> Tensor:
         index_map = index_map.of(x.node.primitive.index_map)
         names = tuple(dict.fromkeys((*x.node.names, *names)))
         (x,) = x.node.inputs
-    if index_map.shape == x.shape and index_map.is_dense:
+    if surely_equal(index_map.shape, x.extents) and index_map.is_dense:
         return x
-    return with_outputs(Node(View(index_map), (x,), names))[0]
+    return _as_formulas(with_outputs(Node(View(index_map), (x,), names))[0])
 
 
 def value_of(constant: Tensor) -> Array:
@@ -313,15 +426,18 @@ def unview(x: Tensor) -> tuple[Tensor, IndexMap]:
     """The tensor that `x` is a view of, which may be `x` itself, and the view."""
     if x.node is not None and isinstance(x.node.primitive, View):
         return x.node.inputs[0], x.node.primitive.index_map
-    return x, IndexMap.dense(x.shape)
+    return x, IndexMap.dense(x.extents)
 
 
 def broadcast(x: Tensor, shape: Shape) -> Tensor:
-    if x.shape == shape:
+    if surely_equal(x.extents, shape):
         return x
-    if shapes.broadcast_shapes(x.shape, shape) != shape:
-        raise ModelError(f"a tensor of shape {x.shape} cannot be broadcast to {shape}")
-    return view(x, IndexMap.dense(x.shape).broadcast(shape))
+    if shapes.broadcast_shapes(shape, x.extents) != shape:
+        raise ModelError(f"a tensor of shape {x.extents} cannot be broadcast to {shape}")
+    # Where only a guard makes two extents equal, the view takes the formula that was asked for.
+    pairs = zip(x.extents, shape[len(shape) - x.ndim :], strict=True)
+    own = [1 if surely_equal(n, 1) or n != wanted else wanted for n, wanted in pairs]
+    return view(x, IndexMap.dense(own).broadcast(shape))
 
 
 def annotate(x: Tensor, quantization: Quantization | None) -> Tensor:
@@ -332,7 +448,7 @@ def annotate(x: Tensor, quantization: Quantization | None) -> Tensor:
     if x.quantization == quantization:
         return x
     source, index_map = unview(x)
-    result = apply(View(index_map), source)
+    (result,) = with_outputs(Node(View(index_map), (source,)))
     result.quantization = quantization
     return result
 
@@ -361,7 +477,11 @@ def dequantized(x: Tensor) -> Tensor:
 def common_type(operands: Sequence[TensorLike], *, floating: bool = False) -> DType:
     """The type in which to compute on `operands`. A quantized tensor counts as float32."""
     strong = [FLOAT32 if x.quantization else x.dtype for x in operands if isinstance(x, Tensor)]
-    weak = [np.asarray(x).dtype for x in operands if not isinstance(x, Tensor)]
+    weak = [
+        INT64 if _has_symbols(x) else np.asarray(x).dtype
+        for x in operands
+        if not isinstance(x, Tensor)
+    ]
     return shapes.promote(strong, [*weak, FLOAT32] if floating else weak)
 
 
@@ -373,7 +493,7 @@ def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -
     if definition.spelling(dtype.kind) is None:
         raise ModelError(f"{operation} is not defined for {dtype}")
     tensors = [as_tensor(x, BOOL if i < conditions else dtype) for i, x in enumerate(operands)]
-    shape = shapes.broadcast_shapes(*(x.shape for x in tensors))
+    shape = shapes.broadcast_shapes(*(x.extents for x in tensors))
 
     inputs = list(dict.fromkeys(x for x in tensors if not _is_literal(x)))
     inputs = inputs or tensors[:1]
@@ -385,7 +505,7 @@ def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -
 
 
 def _is_literal(x: Tensor) -> bool:
-    return x.is_constant and x.size == 1 and not x.varies and not outgrows_half(x)
+    return x.is_constant and x.is_static and x.numel == 1 and not x.varies and not outgrows_half(x)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """What is known about a tensor before it has a value."""
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from clarinet.errors import ModelError
 from clarinet.ir.captures import captured
+from clarinet.symbolic import Extent, Symbolic, simplified
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
-Shape: TypeAlias = tuple[int, ...]
+Shape: TypeAlias = tuple[Extent, ...]
 
 BOOL: DType = np.dtype(np.bool_)
 INT8: DType = np.dtype(np.int8)
@@ -30,21 +32,27 @@ def compute_type(storage: DType) -> DType:
     return FLOAT32 if storage == FLOAT16 else storage
 
 
-def ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
+def as_extent(n: Any) -> Extent:
+    """As `operator.index`, but a symbolic extent stays one."""
+    return simplified(n) if isinstance(n, Symbolic) else operator.index(n)
 
 
-def round_up(value: int, multiple: int) -> int:
+def ceil_div(dividend: Extent, divisor: Extent) -> Extent:
+    """For a divisor above zero."""
+    return (dividend + divisor - 1) // divisor
+
+
+def round_up(value: Extent, multiple: int) -> Extent:
     return ceil_div(value, multiple) * multiple
 
 
 def normalize_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ModelError(f"axis {axis} is out of range for a tensor of rank {rank}")
-    return axis % rank
+    return int(axis) % rank
 
 
-def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+def with_extent(shape: Shape, axis: int, extent: Extent) -> Shape:
     return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
@@ -54,7 +62,7 @@ class TensorType:
     dtype: DType
 
     @property
-    def size(self) -> int:
+    def size(self) -> Extent:
         return math.prod(self.shape)
 
 

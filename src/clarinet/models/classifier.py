@@ -49,11 +49,11 @@ class ImageClassifier:
 
         def probabilities(pixels: Tensor) -> Tensor:
             logits = network(steps.normalized(pixels).transpose(0, 3, 1, 2))
-            are_exclusive = problem == _SINGLE_LABEL and logits.shape[-1] > 1
+            are_exclusive = problem == _SINGLE_LABEL and logits.extents[-1] > 1
             return nn.softmax(logits) if are_exclusive else nn.sigmoid(logits)
 
         def resized(photo: Tensor) -> Tensor:
-            size, interpolation = steps.resized(photo.shape), _INTERPOLATIONS[steps.resample]
+            size, interpolation = steps.resized(photo.extents), _INTERPOLATIONS[steps.resample]
             pixels: Tensor = vision.resize(photo, size, interpolation, antialias=True)
             return pixels[None]
 

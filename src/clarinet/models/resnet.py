@@ -61,7 +61,7 @@ class ResNet:
         y = x
         for i, step in enumerate(strides):
             y = self._conv_norm(nn.relu(y) if i else y, f"{name}.layer.{i}", step)
-        if stride != 1 or y.shape != x.shape:
+        if stride != 1 or y.extents != x.extents:
             x = self._conv_norm(x, f"{name}.shortcut", stride)
         return nn.relu(x + y)
 

@@ -137,7 +137,7 @@ def to_channels_last(x: Tensor, layout: Layout) -> Tensor:
     """Primitives are channels-last; the layout pass cancels these transposes again."""
     check_choice("layout", layout, Layout)
     if x.ndim < 2:
-        raise ModelError(f"expected batch and channel axes, but the shape is {x.shape}")
+        raise ModelError(f"expected batch and channel axes, but the shape is {x.extents}")
     return x if layout == "channels_last" else permuted(x, (0, *range(2, x.ndim), 1))
 
 

@@ -32,12 +32,12 @@ def depth_to_space(
     "block_first" is TensorFlow's order and ONNX's DCR; "channel_first" is PyTorch's pixel shuffle.
     """
     x = to_channels_last(as_tensor(x), layout)
-    batch, *spatial, _ = x.shape
+    batch, *spatial, _ = x.extents
     blocks = per_axis("block", block, len(spatial))
-    if x.shape[-1] % math.prod(blocks):
-        raise ModelError(f"{x.shape[-1]} channels cannot be spread over blocks of {blocks}")
+    if x.extents[-1] % math.prod(blocks):
+        raise ModelError(f"{x.extents[-1]} channels cannot be spread over blocks of {blocks}")
     axes = _block_axes(len(spatial), order)
-    channels = x.shape[-1] // math.prod(blocks)
+    channels = x.extents[-1] // math.prod(blocks)
     depth_axes = (*blocks, channels) if order == "block_first" else (channels, *blocks)
     spread = x.reshape(batch, *spatial, *depth_axes).transpose(axes)
     extents = [n * size for n, size in zip(spatial, blocks, strict=True)]
@@ -67,8 +67,8 @@ def space_to_batch(
     cut = _cut(padded, per_axis("block", block, x.ndim - 2))
     inner, outer = range(2, cut.ndim - 1, 2), range(1, cut.ndim - 1, 2)
     batches = cut.transpose(*inner, 0, *outer, -1)
-    items = math.prod(batches.shape[: x.ndim - 1])
-    return from_channels_last(batches.reshape(items, *cut.shape[1:-1:2], x.shape[-1]), layout)
+    items = math.prod(batches.extents[: x.ndim - 1])
+    return from_channels_last(batches.reshape(items, *cut.extents[1:-1:2], x.extents[-1]), layout)
 
 
 def batch_to_space(
@@ -78,23 +78,23 @@ def batch_to_space(
     x = to_channels_last(as_tensor(x), layout)
     rank = x.ndim - 2
     blocks, crops = per_axis("block", block, rank), as_padding(crop, rank)
-    extents = [n * size for n, size in zip(x.shape[1:-1], blocks, strict=True)]
+    extents = [n * size for n, size in zip(x.extents[1:-1], blocks, strict=True)]
     if len(x) % math.prod(blocks):
         raise ModelError(f"a batch of {len(x)} cannot be spread over blocks of {blocks}")
     if any(sum(sides) > n for sides, n in zip(crops, extents, strict=True)):
         raise ModelError(f"a crop of {crop} is more than the extents {tuple(extents)}")
     items = len(x) // math.prod(blocks)
-    cut = x.reshape(*blocks, items, *x.shape[1:])
+    cut = x.reshape(*blocks, items, *x.extents[1:])
     interleaved = cut.transpose(
         rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1
     )
     kept = [slice(before, -after or None) for before, after in crops]
-    return from_channels_last(interleaved.reshape(items, *extents, x.shape[-1])[:, *kept], layout)
+    return from_channels_last(interleaved.reshape(items, *extents, x.extents[-1])[:, *kept], layout)
 
 
 def _cut(x: Tensor, blocks: Shape) -> Tensor:
     """Each spatial axis as two: the block, and the place in it."""
-    batch, *spatial, channels = x.shape
+    batch, *spatial, channels = x.extents
     if any(n % size for n, size in zip(spatial, blocks, strict=True)):
         raise ModelError(f"extents of {tuple(spatial)} cannot be cut into blocks of {blocks}")
     pairs = [(n // size, size) for n, size in zip(spatial, blocks, strict=True)]

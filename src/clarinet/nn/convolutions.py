@@ -46,12 +46,12 @@ def conv(
     (filters, *window, channels / groups).
     """
     x, weight = _channels_last_operands(x, weight, layout)
-    window = as_window(x.shape[1:-1], weight.shape[1:-1], stride, dilation, padding)
+    window = as_window(x.extents[1:-1], weight.extents[1:-1], stride, dilation, padding)
     x, weight = settled(x, range(x.ndim), weight, range(1, weight.ndim), bias)
     if x.quantization and weight.quantization:
         step, zero = x.quantization.parameters(x.ndim)
         steps, zeros = weight.quantization.parameters(weight.ndim)
-        wide = sum_type(x, weight, math.prod(weight.shape[1:]))
+        wide = sum_type(x, weight, math.prod(weight.extents[1:]))
         integers = conv_sums(x, zero, centered(weight, zeros), window, groups, sum_type=wide)
         sums = Sums(integers, step * steps.reshape(-1))
     else:
@@ -78,33 +78,35 @@ def locally_connected(
     x = to_channels_last(x, layout)
     rank, first = x.ndim - 2, x.ndim - 1  # The weights' summed axes start at `first`.
     if weight.ndim != 2 * rank + 2:
-        raise ModelError(f"weights of shape {weight.shape} need {2 * rank + 2} axes for this input")
-    weight = moveaxis(weight, first if layout == "channels_first" else -1, -1)
-    window = as_window(x.shape[1:-1], weight.shape[first:-1], stride, dilation, padding)
-    positions = window.output_extents(x.shape[1:-1])
-    if (*weight.shape[:rank], weight.shape[-1]) != (*positions, x.shape[-1]):
         raise ModelError(
-            f"there are {positions} positions and {x.shape[-1]} channels, "
-            f"but the weights expect {weight.shape[:rank]} and {weight.shape[-1]}"
+            f"weights of shape {weight.extents} need {2 * rank + 2} axes for this input"
+        )
+    weight = moveaxis(weight, first if layout == "channels_first" else -1, -1)
+    window = as_window(x.extents[1:-1], weight.extents[first:-1], stride, dilation, padding)
+    positions = window.output_extents(x.extents[1:-1])
+    if (*weight.extents[:rank], weight.extents[-1]) != (*positions, x.extents[-1]):
+        raise ModelError(
+            f"there are {positions} positions and {x.extents[-1]} channels, "
+            f"but the weights expect {weight.extents[:rank]} and {weight.extents[-1]}"
         )
     x, weight = settled(x, range(x.ndim), weight, range(first, weight.ndim), bias)
     filters = annotate(flatten(raw(weight), first), weight.quantization)
     sums = matrix_sums(_patches(x, window), moveaxis(filters, -1, -2))
     if bias is not None:
-        bias = broadcast_to(as_bias(bias, x), weight.shape[:first])[..., None, :]
+        bias = broadcast_to(as_bias(bias, x), weight.extents[:first])[..., None, :]
     return from_channels_last(moveaxis(sums.plus(bias), -2, 0), layout)
 
 
 def _patches(x: Tensor, window: Window) -> Tensor:
     """What the window sees of a channels-last input, as (*positions, batch, taps * channels)."""
-    taps = tap_positions(window, x.shape[1:-1])
+    taps = tap_positions(window, x.extents[1:-1])
     indices = {
         axis: as_tensor(along.reshape(with_extent((1,) * x.ndim, axis, along.size)), INT32)
         for axis, along in enumerate(taps, start=1)
     }
-    shape = (len(x), *(along.size for along in taps), x.shape[-1])
+    shape = (len(x), *(along.size for along in taps), x.extents[-1])
     seen = gather(pad(x, [0, *window.padding, 0]), indices, shape)
-    cut = seen.reshape(len(x), *itertools.chain(*(along.shape for along in taps)), x.shape[-1])
+    cut = seen.reshape(len(x), *itertools.chain(*(along.shape for along in taps)), x.extents[-1])
     positions, places = range(1, cut.ndim - 1, 2), range(2, cut.ndim - 1, 2)
     return flatten(cut.transpose(*positions, 0, *places, -1), x.ndim - 1)
 
@@ -134,7 +136,7 @@ def conv_transpose(
         # The phases reorder the filters, so their scales come off now and go back on afterwards.
         steps, zeros = weight.quantization.parameters(weight.ndim)
         weight, scales = centered(weight, zeros), steps.reshape(-1)
-    biases = per_output(bias, groups * weight.shape[-1], x)
+    biases = per_output(bias, groups * weight.extents[-1], x)
 
     def convolve(phases: Tensor, margins: Padding) -> Tensor:
         if scales is not None:
@@ -148,7 +150,7 @@ def conv_transpose(
 
 def for_each_phase(per_filter: Tensor, groups: int, channels: int) -> Tensor:
     """A value for each filter, repeated for the channels that `transposed_by_phases` convolves."""
-    filters, phases = per_filter.size // groups, channels // max(per_filter.size, 1)
+    filters, phases = per_filter.numel // groups, channels // max(per_filter.numel, 1)
     return flatten(broadcast(per_filter.reshape(groups, 1, filters), (groups, phases, filters)))
 
 
@@ -165,9 +167,9 @@ def transposed_by_phases(
     """A channels-last transposed convolution, given how to convolve `x` with any filters."""
     rank = x.ndim - 2
     strides = per_axis("stride", stride, rank)
-    if groups < 1 or len(weight) != x.shape[-1] or len(weight) % groups:
+    if groups < 1 or len(weight) != x.extents[-1] or len(weight) % groups:
         raise ModelError(
-            f"the input has {x.shape[-1]} channels, but the weights expect {len(weight)} "
+            f"the input has {x.extents[-1]} channels, but the weights expect {len(weight)} "
             f"in {groups} groups"
         )
     weight = _dilated(weight, per_axis("dilation", dilation, rank))
@@ -178,16 +180,18 @@ def transposed_by_phases(
     margins, crops = [], []
     extras = per_axis("output_padding", output_padding, rank, least=0)
     for axis, (before, after) in enumerate(as_padding(padding, rank)):
-        extent, step, taps = x.shape[axis + 1], strides[axis], phases.shape[axis + 1]
-        end = (extent - 1) * step + weight.shape[axis + 1] + extras[axis] - after
+        extent, step, taps = x.extents[axis + 1], strides[axis], phases.extents[axis + 1]
+        end = (extent - 1) * step + weight.extents[axis + 1] + extras[axis] - after
         if end <= before:
             raise ModelError(f"padding of {padding} crops away the whole result")
         margins.append((taps - 1, max(ceil_div(end, step) - extent, 0)))
         crops.append(slice(before, end))
     sums = convolve(phases, tuple(margins))
-    by_group = sums.reshape(*sums.shape[:-1], groups, math.prod(strides), weight.shape[-1])
+    by_group = sums.reshape(*sums.extents[:-1], groups, math.prod(strides), weight.extents[-1])
     by_phase = moveaxis(by_group, -3, -2)
-    return depth_to_space(by_phase.reshape(sums.shape), strides, layout="channels_last")[:, *crops]
+    return depth_to_space(by_phase.reshape(sums.extents), strides, layout="channels_last")[
+        :, *crops
+    ]
 
 
 def _dilated(weight: Tensor, dilation: Shape) -> Tensor:
@@ -195,14 +199,14 @@ def _dilated(weight: Tensor, dilation: Shape) -> Tensor:
     for axis, gap in enumerate(dilation, start=1):
         last = moveaxis(weight, axis, -1)
         spaced = pad(last[..., None], [*[0] * last.ndim, (0, gap - 1)])
-        span = (last.shape[-1] - 1) * gap + 1
+        span = (last.extents[-1] - 1) * gap + 1
         weight = moveaxis(flatten(spaced, -2)[..., :span], -1, axis)
     return weight
 
 
 def _phase_filters(weight: Tensor, strides: Shape, groups: int) -> Tensor:
     """Filters ordered (group, *phase, filter), each with the taps that reach its phase, flipped."""
-    channels, *size, filters = weight.shape
+    channels, *size, filters = weight.extents
     rank = len(size)
     whole = pad(weight, [0, *((0, -n % step) for n, step in zip(size, strides, strict=True)), 0])
     taps = [ceil_div(n, step) for n, step in zip(size, strides, strict=True)]
@@ -218,7 +222,7 @@ def _channels_last_operands(x: TensorLike, weight: TensorLike, layout: Layout) -
     x, weight = as_factors(x, weight)
     if x.ndim != weight.ndim:
         raise ModelError(
-            f"an input of shape {x.shape} does not go with weights of shape {weight.shape}: "
+            f"an input of shape {x.extents} does not go with weights of shape {weight.extents}: "
             "both need the same number of axes, the input's first being the batch"
         )
     return [to_channels_last(tensor, layout) for tensor in (x, weight)]

@@ -14,5 +14,5 @@ def multiply_matrices(primitive: MatMul, a: Tensor, b: Tensor) -> Tensor:
         return row[..., 0, :] if b.ndim > 1 else row[0]
     if b.ndim == 1:
         return multiply_matrices(primitive, a, b[:, None])[..., 0]
-    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    return apply(primitive, *(broadcast(x, batch + x.shape[-2:]) for x in (a, b)))
+    batch = broadcast_shapes(a.extents[:-2], b.extents[:-2])
+    return apply(primitive, *(broadcast(x, batch + x.extents[-2:]) for x in (a, b)))

@@ -107,23 +107,25 @@ def strided_slice(
 def flatten(x: TensorLike, start: int = 0) -> Tensor:
     """Merge the axes from `start` on into one."""
     x = as_tensor(x)
-    return x.reshape(*x.shape[:start], math.prod(x.shape[start:]))
+    return x.reshape(*x.extents[:start], math.prod(x.extents[start:]))
 
 
 def squeeze(x: TensorLike, axis: Ints | None = None) -> Tensor:
     """Drop the given axes of extent one, or all of them."""
     x = as_tensor(x)
-    axes = as_axes([i for i, n in enumerate(x.shape) if n == 1] if axis is None else axis, x.ndim)
-    if any(x.shape[i] != 1 for i in axes):
-        raise ModelError(f"axis {axis} of shape {x.shape} cannot be squeezed: its extent is not 1")
-    return x.reshape([n for i, n in enumerate(x.shape) if i not in axes])
+    axes = as_axes([i for i, n in enumerate(x.extents) if n == 1] if axis is None else axis, x.ndim)
+    if any(x.extents[i] != 1 for i in axes):
+        raise ModelError(
+            f"axis {axis} of shape {x.extents} cannot be squeezed: its extent is not 1"
+        )
+    return x.reshape([n for i, n in enumerate(x.extents) if i not in axes])
 
 
 def expand_dims(x: TensorLike, axis: Ints) -> Tensor:
     """Insert axes of extent one at the given positions of the result."""
     x = as_tensor(x)
     rank = x.ndim + len(as_ints(axis))
-    axes, extents = as_axes(axis, rank), iter(x.shape)
+    axes, extents = as_axes(axis, rank), iter(x.extents)
     return x.reshape([1 if i in axes else next(extents) for i in range(rank)])
 
 
@@ -136,7 +138,7 @@ def broadcast_to(x: TensorLike, shape: Ints) -> Tensor:
 def tile(x: TensorLike, repeats: Ints) -> Tensor:
     """Repeat the whole of `x` so many times along each axis."""
     x = as_tensor(x)
-    pairs = list(zip(per_axis("repeats", repeats, x.ndim, least=0), x.shape, strict=True))
+    pairs = list(zip(per_axis("repeats", repeats, x.ndim, least=0), x.extents, strict=True))
     copies = broadcast_to(expand_dims(x, range(0, 2 * x.ndim, 2)), [*itertools.chain(*pairs)])
     return copies.reshape([count * extent for count, extent in pairs])
 
@@ -159,7 +161,7 @@ def concatenate(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
     if not tensors:
         raise ModelError("there is nothing to concatenate")
     parts, quantization = alike(tensors)
-    parts = [x for x in parts if x.size] or parts
+    parts = [x for x in parts if x.numel] or parts
     joined = apply(Concatenate(normalize_axis(axis, parts[0].ndim)), *parts)
     return annotate(joined if len(parts) > 1 else parts[0], quantization)
 
@@ -173,7 +175,7 @@ def split(x: TensorLike, sizes: Ints, axis: int = 0) -> list[Tensor]:
     """Cut `x` into so many equal parts, or into parts of the given sizes."""
     x = as_tensor(x)
     axis = normalize_axis(axis, x.ndim)
-    extent, parts = x.shape[axis], as_ints(sizes)
+    extent, parts = x.extents[axis], as_ints(sizes)
     limits.check(len(parts) if np.ndim(sizes) else parts[0], limits.MOST_UNROLLED, "parts")
     if not np.ndim(sizes):
         parts = (extent // max(parts[0], 1),) * parts[0]
@@ -215,10 +217,10 @@ def gather_nd(x: TensorLike, indices: TensorLike, *, batch_dims: int = 0) -> Ten
     Both share their first `batch_dims` axes. A coordinate outside its axis is clamped.
     """
     x, indices = as_tensor(x), as_tensor(indices)
-    *listed, depth = indices.shape or (0,)
+    *listed, depth = indices.extents or (0,)
     if not 0 < depth <= x.ndim - batch_dims or not 0 <= batch_dims < indices.ndim:
-        raise ModelError(f"indices of shape {indices.shape} do not fit data of shape {x.shape}")
-    batch, rest = x.shape[:batch_dims], x.shape[batch_dims + depth :]
+        raise ModelError(f"indices of shape {indices.extents} do not fit data of shape {x.extents}")
+    batch, rest = x.extents[:batch_dims], x.extents[batch_dims + depth :]
     points = (*batch, math.prod(listed[batch_dims:]), *[1] * (depth - 1))
     coordinates = {
         batch_dims + i: indices[..., i].reshape(*points, *[1] * len(rest)) for i in range(depth)
@@ -230,23 +232,25 @@ def take(x: TensorLike, indices: TensorLike, axis: int = 0) -> Tensor:
     """The slices along `axis` that `indices` name. An index outside the axis is clamped."""
     x, indices = as_tensor(x), as_tensor(indices)
     axis = normalize_axis(axis, x.ndim)
-    along = indices.reshape(with_extent((1,) * x.ndim, axis, indices.size))
-    taken = gather(x, {axis: along}, with_extent(x.shape, axis, indices.size))
-    return taken.reshape(*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    along = indices.reshape(with_extent((1,) * x.ndim, axis, indices.numel))
+    taken = gather(x, {axis: along}, with_extent(x.extents, axis, indices.numel))
+    return taken.reshape(*x.extents[:axis], *indices.extents, *x.extents[axis + 1 :])
 
 
 def take_along_axis(x: TensorLike, indices: TensorLike, axis: int = -1) -> Tensor:
     """For each index, the element at that position along `axis`, clamped, as in NumPy."""
     x, indices = as_tensor(x), as_tensor(indices)
     axis = normalize_axis(axis, x.ndim)
-    shape = broadcast_shapes(with_extent(x.shape, axis, 1), indices.shape)
-    return gather(broadcast_to(x, with_extent(shape, axis, x.shape[axis])), {axis: indices}, shape)
+    shape = broadcast_shapes(with_extent(x.extents, axis, 1), indices.extents)
+    return gather(
+        broadcast_to(x, with_extent(shape, axis, x.extents[axis])), {axis: indices}, shape
+    )
 
 
 def channel_shuffle(x: TensorLike, groups: int, axis: int = 1) -> Tensor:
     """Interleave `groups` equal groups of channels, as ShuffleNet does."""
     last = moveaxis(x, axis, -1)
-    if groups < 1 or last.shape[-1] % groups:
-        raise ModelError(f"{last.shape[-1]} channels cannot be split into {groups} groups")
-    mixed = moveaxis(last.reshape(*last.shape[:-1], groups, last.shape[-1] // groups), -1, -2)
-    return moveaxis(mixed.reshape(last.shape), -1, axis)
+    if groups < 1 or last.extents[-1] % groups:
+        raise ModelError(f"{last.extents[-1]} channels cannot be split into {groups} groups")
+    mixed = moveaxis(last.reshape(*last.extents[:-1], groups, last.extents[-1] // groups), -1, -2)
+    return moveaxis(mixed.reshape(last.extents), -1, axis)

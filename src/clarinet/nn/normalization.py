@@ -67,7 +67,9 @@ def layer_norm(
     """Standardize over the axes from `axis` on."""
     x = as_float(x)
     rows = flatten(x, normalize_axis(axis, x.ndim))
-    return _affine(apply(NormalizeRows("standardize", epsilon), rows).reshape(x.shape), scale, bias)
+    return _affine(
+        apply(NormalizeRows("standardize", epsilon), rows).reshape(x.extents), scale, bias
+    )
 
 
 def group_norm(
@@ -81,18 +83,20 @@ def group_norm(
 ) -> Tensor:
     """Standardize each group of channels of each item; `scale` and `bias` are per channel."""
     x = to_channels_last(as_float(x), layout)
-    if groups < 1 or x.shape[-1] % groups:
-        raise ModelError(f"{x.shape[-1]} channels cannot be split into {groups} groups")
-    grouped = x.reshape(*x.shape[:-1], groups, x.shape[-1] // groups).astype(compute_type(x.dtype))
+    if groups < 1 or x.extents[-1] % groups:
+        raise ModelError(f"{x.extents[-1]} channels cannot be split into {groups} groups")
+    grouped = x.reshape(*x.extents[:-1], groups, x.extents[-1] // groups).astype(
+        compute_type(x.dtype)
+    )
 
     def group_mean(values: Tensor) -> Tensor:
         # Pixels first, so that the large reduction reads whole vectors of channels.
         per_channel = reductions.mean(values, range(1, x.ndim - 1), keepdims=True)
-        return reductions.mean(per_channel, -1 if groups < x.shape[-1] else (), keepdims=True)
+        return reductions.mean(per_channel, -1 if groups < x.extents[-1] else (), keepdims=True)
 
     centered = grouped - group_mean(grouped)
     standard = centered * rsqrt(group_mean(centered**2) + epsilon)
-    result = _affine(standard.reshape(x.shape), scale, bias)
+    result = _affine(standard.reshape(x.extents), scale, bias)
     return from_channels_last(narrowed(result, x.dtype), layout)
 
 
@@ -105,7 +109,7 @@ def instance_norm(
     layout: Layout = "channels_first",
 ) -> Tensor:
     """Standardize each channel of each item."""
-    channels = to_channels_last(as_tensor(x), layout).shape[-1]
+    channels = to_channels_last(as_tensor(x), layout).extents[-1]
     return group_norm(x, max(channels, 1), scale, bias, epsilon=epsilon, layout=layout)
 
 
@@ -137,13 +141,13 @@ def local_response_norm(
     along = as_axes(channel if axes is None else axes, x.ndim)
     order = [*(axis for axis in range(x.ndim) if axis not in along), *along]
     last = x.transpose(order)
-    if not x.size:
+    if not x.numel:
         return x
-    extents = [x.shape[i] for i in along]
+    extents = [x.extents[i] for i in along]
     squares = last.astype(compute_type(x.dtype)) ** 2
-    squares = squares.reshape(x.size // math.prod(extents), 1, *extents)
+    squares = squares.reshape(x.numel // math.prod(extents), 1, *extents)
     means = avg_pool(squares, size, stride=1, padding="same", count_padding=True)
-    result = last / (bias + alpha * means.reshape(last.shape)) ** beta
+    result = last / (bias + alpha * means.reshape(last.extents)) ** beta
     return narrowed(result, x.dtype).transpose(invert_permutation(order))
 
 

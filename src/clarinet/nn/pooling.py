@@ -41,11 +41,11 @@ def max_pool(
     Padding supplies no value, and a window that sees nothing else gives zero.
     """
     x = to_channels_last(as_tensor(x), layout)
-    window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
-    whole = overhanging(window, x.shape[1:-1]) if ceil_mode else window
+    window = as_window(x.extents[1:-1], size, size if stride is None else stride, dilation, padding)
+    whole = overhanging(window, x.extents[1:-1]) if ceil_mode else window
     numbers = x.astype(UINT8) if x.dtype == BOOL else x
     pooled = apply(Pool("max", whole, as_padding(0, x.ndim - 2)), numbers)
-    if whole.is_padded and not (sees_input := _sees_input(whole, x.shape[1:-1])).all():
+    if whole.is_padded and not (sees_input := _sees_input(whole, x.extents[1:-1])).all():
         pooled = where(sees_input[..., None], pooled, stored_as(0, x))
     return from_channels_last(annotate(pooled.astype(x.dtype), shared_quantization(x)), layout)
 
@@ -63,8 +63,8 @@ def avg_pool(
 ) -> Tensor:
     """The mean of each window, placed as in `max_pool`. Padding counts as zeros if asked."""
     x = to_channels_last(as_float(x), layout)
-    window = as_window(x.shape[1:-1], size, size if stride is None else stride, dilation, padding)
-    whole = overhanging(window, x.shape[1:-1]) if ceil_mode else window
+    window = as_window(x.extents[1:-1], size, size if stride is None else stride, dilation, padding)
+    whole = overhanging(window, x.extents[1:-1]) if ceil_mode else window
     counted = np.minimum(window.padding, whole.padding).tolist() if count_padding else 0
     return from_channels_last(
         apply(Pool("mean", whole, as_padding(counted, x.ndim - 2)), x), layout

@@ -40,7 +40,7 @@ def gemm(
     product = alpha * sums.plus(None)
     if c is None or beta == 0:
         return product
-    return product + beta * sums.real(broadcast(as_bias(c, a), product.shape))
+    return product + beta * sums.real(broadcast(as_bias(c, a), product.extents))
 
 
 def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
@@ -48,7 +48,7 @@ def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) ->
     x, weight = as_factors(x, weight)
     x, matrix = _settled(x, transpose(weight), bias)
     sums = matrix_sums(x, matrix)
-    *_, outputs = sums.values.shape or (1,)
+    *_, outputs = sums.values.extents or (1,)
     return sums.plus(None if bias is None else per_output(bias, outputs, x))
 
 
@@ -71,7 +71,7 @@ def matrix_sums(a: Tensor, b: Tensor) -> Sums:
         return Sums(multiply_matrices(MatMul(), a, b))
     a_steps, a_zeros = a.quantization.parameters(a.ndim)
     b_steps, b_zeros = b.quantization.parameters(b.ndim)
-    wide = sum_type(a, b, a.shape[-1] if a.ndim else 0)
+    wide = sum_type(a, b, a.extents[-1] if a.ndim else 0)
     rows, zero = (centered(a, a_zeros), 0) if a_zeros.ndim else (a, a_zeros.item())
     sums = matmul_sums(rows, zero, centered(b, b_zeros), sum_type=wide)
     # The scales are one long where the sum runs, so their product spreads as the result does.

@@ -79,5 +79,5 @@ def _check(quantization: Quantization, x: Tensor, dtype: DType) -> None:
     if dtype.kind not in "iu":
         raise ModelError(f"a quantized tensor holds integers, not {dtype}")
     axis, count = quantization.axis, len(quantization.scale)
-    if axis is not None and x.shape[normalize_axis(axis, x.ndim)] != count:
-        raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.shape}")
+    if axis is not None and x.extents[normalize_axis(axis, x.ndim)] != count:
+        raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.extents}")

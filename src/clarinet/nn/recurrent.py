@@ -78,7 +78,7 @@ class GRUCell:
 
     def __call__(self, product: Tensor, state: State) -> State:
         (hidden,) = state
-        units = hidden.shape[-1]
+        units = hidden.extents[-1]
         gates = self.gate_activation(product[:, : 2 * units] + self.recurrent_gates(hidden))
         update, reset = split(gates, 2, -1)
         if self.reset_after_product:

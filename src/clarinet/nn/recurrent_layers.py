@@ -48,10 +48,10 @@ def rnn(
     x = as_float(x)
     sequence = _time_first(x, batch_first)
     hidden, weight, recurrent = (as_tensor(y, x.dtype) for y in (hidden, weight, recurrent))
-    units = weight.shape[:1]
-    _check_shape("weight", weight, (*units, x.shape[-1]))
+    units = weight.extents[:1]
+    _check_shape("weight", weight, (*units, x.extents[-1]))
     _check_shape("recurrent", recurrent, units * 2)
-    _check_shape("hidden", hidden, (sequence.shape[1], *units))
+    _check_shape("hidden", hidden, (sequence.extents[1], *units))
     cell = RNNCell(partial(linear, weight=recurrent), _as_function(activation))
     outputs, (hidden,) = unroll(cell, linear(sequence, weight, bias), (hidden,))
     return _laid_out_like(x, outputs, batch_first), hidden
@@ -187,10 +187,10 @@ def _lstm_weights(
     projection_bias: TensorLike | None,
 ) -> LSTMWeights:
     """The arguments by gate, converted and checked against the input and the state."""
-    (_, batch, features), (hidden, cell) = sequence.shape, state
-    _check_shape("cell", cell, (batch, *cell.shape[-1:]))
-    units = cell.shape[-1]
-    width = units if projection is None or not hidden.ndim else hidden.shape[-1]
+    (_, batch, features), (hidden, cell) = sequence.extents, state
+    _check_shape("cell", cell, (batch, *cell.extents[-1:]))
+    units = cell.extents[-1]
+    width = units if projection is None or not hidden.ndim else hidden.extents[-1]
     _check_shape("hidden", hidden, (batch, width))
     matrices = _items(weight)
     if len(matrices) not in (3, 4):
@@ -257,8 +257,8 @@ def _quantization(name: str, x: Tensor, dtype: DType, is_symmetric: bool = False
 
 
 def _check_shape(name: str, x: Tensor, shape: Shape) -> None:
-    if x.shape != shape:
-        raise ModelError(f"{name} needs the shape {shape}, not {x.shape}")
+    if x.extents != shape:
+        raise ModelError(f"{name} needs the shape {shape}, not {x.extents}")
 
 
 def _as_function(activation: Function | None) -> Function:

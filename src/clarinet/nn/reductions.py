@@ -59,9 +59,9 @@ def argmin(x: TensorLike, axis: int, *, keepdims: bool = False) -> Tensor:
 
 def _position_of(kind: ReduceKind, x: Tensor, axis: int, keepdims: bool) -> Tensor:
     axis = normalize_axis(axis, x.ndim)
-    extent = x.shape[axis]
+    extent = x.extents[axis]
     if extent == 0:
-        raise ModelError(f"axis {axis} of shape {x.shape} is empty, so it has no {kind}imum")
+        raise ModelError(f"axis {axis} of shape {x.extents} is empty, so it has no {kind}imum")
     positions = limits.counting(extent, INT32).reshape(with_extent((1,) * x.ndim, axis, extent))
     is_extreme = equal(x, reduce(kind, x, axis, keepdims=True))
     if x.dtype.kind == "f":

@@ -41,12 +41,12 @@ def roi_pool(
     """
     check_choice("box_format", box_format, BoxFormat)
     x, boxes = to_channels_last(as_tensor(x), layout), as_tensor(boxes, FLOAT32)
-    if x.ndim != 4 or (0 in x.shape[:-1] and boxes.size):
+    if x.ndim != 4 or (0 in x.extents[:-1] and boxes.numel):
         raise ModelError(f"regions are taken from a batch of 2-D images, not from {x}")
-    if boxes.shape[1:] != (5,):
-        raise ModelError(f"boxes need the shape (count, 5), not {boxes.shape}")
+    if boxes.extents[1:] != (5,):
+        raise ModelError(f"boxes need the shape (count, 5), not {boxes.extents}")
     bins = per_axis("size", size, 2)
-    limits.check_shape(shape := (len(boxes), *bins, x.shape[-1]))
+    limits.check_shape(shape := (len(boxes), *bins, x.extents[-1]))
     origins, others = (round_half_away(boxes[:, i : i + 2] * scale) for i in (1, 3))
     lengths = maximum(others - origins + 1 if box_format == "xyxy" else others, 1)
 
@@ -58,7 +58,7 @@ def roi_pool(
     )
     runs, is_empty = [], as_tensor(False)
     for axis, column in (1, 1), (2, 0):
-        count, extent = bins[axis - 1], x.shape[axis]
+        count, extent = bins[axis - 1], x.extents[axis]
         start, end = (
             clip(edge + origins[:, column, None], 0, varying(extent, FLOAT32))
             .astype(INT32)
@@ -87,7 +87,7 @@ def _bin_edges(length: Tensor, count: int, ceil_mode: bool) -> tuple[Tensor, Ten
 def _maxima_of_runs(x: Tensor, axis: int) -> Tensor:
     """The maxima of the 1, 2, 4 ... pixels from each one on along `axis`, batch after batch."""
     levels = [x]
-    for level in range(x.shape[axis].bit_length() - 1):
+    for level in range(x.extents[axis].bit_length() - 1):
         size, gaps = (with_extent((1, 1), axis - 1, n) for n in (2, 2**level))
         padding = [(0, (n - 1) * gap) for n, gap in zip(size, gaps, strict=True)]
         levels.append(

@@ -57,17 +57,17 @@ def resize(
     spatial = range(2, x.ndim) if layout == "channels_first" else range(1, x.ndim - 1)
     axes = as_axes(spatial if axes is None else axes, x.ndim)
     sizes = per_axis("size", size, len(axes))
-    if any(x.shape[axis] == 0 for axis in axes) or (
+    if any(x.extents[axis] == 0 for axis in axes) or (
         scale is not None
         and (len(scale) != len(axes) or not all(_LEAST_SCALE < s < _MOST_SCALE for s in scale))
     ):
-        raise ModelError(f"shape {x.shape} cannot be resized to {sizes} with scale {scale}")
+        raise ModelError(f"shape {x.extents} cannot be resized to {sizes} with scale {scale}")
 
     new_extents = dict(zip(axes, sizes, strict=True))
-    limits.check_shape([new_extents.get(axis, n) for axis, n in enumerate(x.shape)])
-    shape, nearest, tables = x.shape, {}, {}
+    limits.check_shape([new_extents.get(axis, n) for axis, n in enumerate(x.extents)])
+    shape, nearest, tables = x.extents, {}, {}
     for i, axis in enumerate(axes):
-        old, new = x.shape[axis], sizes[i]
+        old, new = x.extents[axis], sizes[i]
         factor = new / old if scale is None else scale[i]
         if new == old and factor == 1:
             continue
@@ -92,7 +92,7 @@ def resize(
 
 def resample(x: Tensor, tables: Mapping[int, tuple[Tensor, Tensor]]) -> Tensor:
     """For each axis, the tables say which inputs each output sums, and with what weights."""
-    one_pass = math.prod(taps.shape[1] for taps, _ in tables.values()) <= _MOST_TAPS_IN_ONE_PASS
+    one_pass = math.prod(taps.extents[1] for taps, _ in tables.values()) <= _MOST_TAPS_IN_ONE_PASS
     for batch in [tuple(tables)] if tables and one_pass else [(axis,) for axis in tables]:
         x = apply(Resample(batch), x, *(table for axis in batch for table in tables[axis]))
     return x

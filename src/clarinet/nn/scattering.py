@@ -35,14 +35,14 @@ def scatter_nd(
     indices = as_tensor(indices)
     if indices.dtype.kind not in "iu":
         raise ModelError(f"indices must be integers, not {indices.dtype}")
-    if not indices.ndim or not 0 < indices.shape[-1] <= x.ndim:
-        raise ModelError(f"indices of shape {indices.shape} do not fit data of shape {x.shape}")
-    depth = indices.shape[-1]
-    extents, rest = x.shape[:depth], x.shape[depth:]
+    if not indices.ndim or not 0 < indices.extents[-1] <= x.ndim:
+        raise ModelError(f"indices of shape {indices.extents} do not fit data of shape {x.extents}")
+    depth = indices.extents[-1]
+    extents, rest = x.extents[:depth], x.extents[depth:]
     points = indices.astype(INT32 if np.can_cast(indices.dtype, INT32) else INT64)
     points = where(points < 0, points + extents, points)
     is_inside = reductions.min((points >= 0) & (points < extents), -1)
     places = [math.prod(extents[axis + 1 :]) for axis in range(depth)]
     rows = where(is_inside, reductions.sum(points * places, -1), -1)
     result = scatter_rows(x.reshape(math.prod(extents), *rest), rows, updates, reduction)
-    return annotate(result.reshape(x.shape), quantization)
+    return annotate(result.reshape(x.extents), quantization)

@@ -22,7 +22,7 @@ def keep_probabilities_in_float(graph: Graph, longest_row: float) -> Graph:
         probabilities, values = node.inputs
         if (
             node.precision == "fp16"
-            or probabilities.shape[-1] > longest_row
+            or probabilities.extents[-1] > longest_row
             or not _are_probabilities(probabilities)
         ):
             return None

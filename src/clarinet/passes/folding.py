@@ -29,11 +29,11 @@ def fold_padding(graph: Graph) -> Graph:
         padded, index_map = unview(node.inputs[0])
         if padded.node is None or not isinstance(pad := padded.node.primitive, Pad):
             return None
-        order = index_map.permutation_of(padded.shape)
+        order = index_map.permutation_of(padded.extents)
         if order is None or pad.mode != "constant" or pad.value != convolution.fill:
             return None
         batch, *spatial, channels = (pad.padding[axis] for axis in order)
-        if any(batch + channels) or not padded.node.inputs[0].size:
+        if any(batch + channels) or not padded.node.inputs[0].numel:
             return None
         sides = zip(spatial, convolution.window.padding, strict=True)
         padding = tuple((a[0] + b[0], a[1] + b[1]) for a, b in sides)
@@ -87,7 +87,7 @@ def fold_affine(graph: Graph) -> Graph:
         (x, operand), weights = chain.product.inputs, _weights(chain.product)
         assert weights is not None
         after = 0 if isinstance(chain.product.primitive, MatMul) else weights.ndim - 1
-        scaled = broadcast(weights * chain.scale.reshape(-1, *[1] * after), operand.shape)
+        scaled = broadcast(weights * chain.scale.reshape(-1, *[1] * after), operand.extents)
         with named(*chain.names), computing_in(highest_precision(chain.product, node)):
             sums = apply(chain.product.primitive, new(x), scaled)
             return sums if chain.shift is None else sums + chain.shift
@@ -118,7 +118,7 @@ def merge_siblings(graph: Graph) -> Graph:
             # A map of a part of the result could no longer be fused.
             readers = graph.readers[last.outputs[0]]
             if step[0] == "add" and all(x and _only_feeds_products(graph, x) for x in readers):
-                bias = broadcast(step[1], weights.shape[1:])
+                bias = broadcast(step[1], weights.extents[1:])
                 siblings.setdefault(node.inputs[0], []).append((last, weights, bias))
     groups = {last: (x, group) for x, group in siblings.items() for last, *_ in group if group[1:]}
     parts: dict[Node, Tensor] = {}
@@ -147,7 +147,7 @@ def _weights(node: Node) -> Tensor | None:
         return None
     weights = node.inputs[1]
     batch = range(weights.ndim - 2 if isinstance(node.primitive, MatMul) else 0)
-    is_shared = weights.size and all(map(unview(weights)[1].is_broadcast, batch))
+    is_shared = weights.numel and all(map(unview(weights)[1].is_broadcast, batch))
     return weights[(0,) * len(batch)] if is_shared else None
 
 
@@ -158,7 +158,7 @@ def _per_filter_step(node: Node) -> tuple[str, Tensor] | None:
     *operands, call = node.primitive.expression.terms
     if not isinstance(call, Call) or call.operation not in ("add", "multiply"):
         return None
-    if len(operands) != 2 or node.outputs[0].size == 0:
+    if len(operands) != 2 or node.outputs[0].numel == 0:
         return None
     for operand in operands:
         if isinstance(operand, Literal):

@@ -31,9 +31,9 @@ def sink_views(graph: Graph) -> Graph:
 
 def _map_in_producers_shape(primitive: Map, inputs: Sequence[Tensor]) -> Tensor | None:
     for source, index_map in map(unview, inputs):
-        if source.is_constant or source.node is None or source.size != index_map.size:
+        if source.is_constant or source.node is None or source.numel != index_map.size:
             continue
-        undo = index_map.inverse(source.shape)
+        undo = index_map.inverse(source.extents)
         if undo is not None and all(undo.of(unview(x)[1]).base is None for x in inputs):
             return view(apply(primitive, *(view(x, undo) for x in inputs)), index_map)
     return None
@@ -64,8 +64,8 @@ def _in_memory_order(primitive: Primitive, inputs: Sequence[Tensor]) -> Tensor |
 def _say_in_layout(x: Tensor) -> tuple[bool, int]:
     """Constants can be laid out at will; of the rest, the largest is the dearest to transpose."""
     source, _ = unview(x)
-    return not x.is_constant, min(source.size, x.size)
+    return not x.is_constant, min(source.numel, x.numel)
 
 
 def _transposed(x: Tensor, order: Shape) -> Tensor:
-    return view(x, IndexMap.dense(x.shape).transposed(order))
+    return view(x, IndexMap.dense(x.extents).transposed(order))

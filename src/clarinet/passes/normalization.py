@@ -26,7 +26,7 @@ class _Found(NamedTuple):
 def find_normalizations(graph: Graph) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         y = node.outputs[0]
-        if y.dtype.kind != "f" or y.size == 0:
+        if y.dtype.kind != "f" or y.numel == 0:
             return None
         assert isinstance(node.primitive, Map)
         last = node.primitive.expression.terms[-1]
@@ -36,11 +36,11 @@ def find_normalizations(graph: Graph) -> Graph:
         x = new(found.x)
         order = [*(axis for axis in range(x.ndim) if axis not in found.axes), *found.axes]
         moved = x.transpose(order)
-        rows = moved.reshape(*moved.shape[: -len(found.axes)], -1)
+        rows = moved.reshape(*moved.extents[: -len(found.axes)], -1)
         replaced = ancestors([y], lambda tensor: tensor.is_constant or tensor is found.x)
         with named(*(name for part in replaced for name in part.names)):
             normalized = apply(found.primitive, rows)
-        return normalized.reshape(moved.shape).transpose(invert_permutation(order))
+        return normalized.reshape(moved.extents).transpose(invert_permutation(order))
 
     return graph.rewrite(rule, of=Map)
 
@@ -100,7 +100,7 @@ _PATTERNS = {
 def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:
     """The ways to read `y` as a tensor over another that is spread along some axes."""
     match _operation(y):
-        case ["divide", dividend, divisor] if dividend.shape == y.shape:
+        case ["divide", dividend, divisor] if dividend.extents == y.extents:
             return [(dividend, _spread(divisor))]
         case ["multiply", a, b]:
             return [
@@ -108,7 +108,7 @@ def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:
                 for dividend, factor in ((a, b), (b, a))
                 if (reciprocal := _operation(_spread(factor)))[:1] == ["divide"]
                 and _number(reciprocal[1]) == 1
-                and dividend.shape == y.shape
+                and dividend.extents == y.extents
             ]
     return []
 
@@ -156,9 +156,11 @@ def _spread(y: Tensor) -> Tensor:
     """What `y` is a plain broadcast of, with the same rank; or else `y`."""
     source, index_map = unview(y)
     fits = source.ndim == y.ndim and all(
-        n in (1, m) for n, m in zip(source.shape, y.shape, strict=True)
+        n in (1, m) for n, m in zip(source.extents, y.extents, strict=True)
     )
-    return source if fits and index_map == IndexMap.dense(source.shape).broadcast(y.shape) else y
+    return (
+        source if fits and index_map == IndexMap.dense(source.extents).broadcast(y.extents) else y
+    )
 
 
 def _operation(y: Tensor) -> list[Any]:
@@ -180,7 +182,7 @@ def _operation(y: Tensor) -> list[Any]:
 
 
 def _number(y: Tensor) -> float | None:
-    return float(y.fold().item()) if y.is_constant and y.size == 1 and not y.varies else None
+    return float(y.fold().item()) if y.is_constant and y.numel == 1 and not y.varies else None
 
 
 def _are_equal(a: Tensor, b: Tensor, depth: int = 3) -> bool:

@@ -109,7 +109,7 @@ def _operands(node: Node) -> tuple[Tensor, ...]:
 def _weights(node: Node) -> list[Tensor]:
     """Those of a depthwise convolution are too few to matter."""
     product = producer_of(node.primitive)
-    is_depthwise = isinstance(product, Convolution) and product.groups == node.inputs[0].shape[-1]
+    is_depthwise = isinstance(product, Convolution) and product.groups == node.inputs[0].extents[-1]
     return [] if is_depthwise else [x for x in _operands(node) if x.is_constant]
 
 

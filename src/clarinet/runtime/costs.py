@@ -26,13 +26,13 @@ def cost_of(unit: Unit, inputs: Sequence[Operand], output: Operand) -> Cost:
 
 
 def _operations(node: Node) -> int:
-    primitive, outputs = node.primitive, node.outputs[0].size
+    primitive, outputs = node.primitive, node.outputs[0].numel
     each = _calls(primitive.epilogue) if isinstance(primitive, primitives.Fused) else 0
     match primitives.producer_of(primitive):
         case primitives.MatMul():
-            each += 2 * node.inputs[0].shape[-1]
+            each += 2 * node.inputs[0].extents[-1]
         case primitives.Convolution():
-            each += 2 * math.prod(node.inputs[1].shape[1:])
+            each += 2 * math.prod(node.inputs[1].extents[1:])
         case primitives.Pool(window=window):
             each += math.prod(window.size)
         case (
@@ -42,7 +42,7 @@ def _operations(node: Node) -> int:
         ):
             each += _calls(expression)
         case primitives.Reduce() | primitives.NormalizeRows() | primitives.Accumulate():
-            return each * outputs + node.inputs[0].size
+            return each * outputs + node.inputs[0].numel
     return each * outputs
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.graph import Graph
+from clarinet.ir.index_map import Span
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, as_declared, current_names, named
 from clarinet.ir.primitives import Concatenate, View
@@ -125,8 +126,8 @@ class _Scheduler:
         self._on_host = on_host
         self._units = find_units(graph, emitter.profile, on_host)
         self._steps: list[Step] = []
-        self._outputs = [Operand.fresh(x.shape, x.dtype) for x in graph.outputs]
-        self._places = {x: Operand.fresh(x.shape, x.dtype) for x in graph.inputs}
+        self._outputs = [Operand.fresh(x.extents, x.dtype) for x in graph.outputs]
+        self._places = {x: Operand.fresh(x.extents, x.dtype) for x in graph.inputs}
         # For each concatenation, the parts that have to be copied into it after all.
         self._copies: dict[Node, list[tuple[Tensor, Operand]]] = {}
 
@@ -183,7 +184,7 @@ class _Scheduler:
         for tensor, state in zip(node.inputs, outputs[:count], strict=False):
             self._copy(tensor, state)
         checks = self._checks._replace(in_one_arena=False)  # The body has arenas of its own.
-        scratch = [Storage(x.size, x.dtype) for x in loop.body.outputs]
+        scratch = [Storage(x.numel, x.dtype) for x in loop.body.outputs]
         step = LoopStep(
             loop,
             schedule(loop.body, self._emitter, self._on_host, self._emit_unit, checks),
@@ -214,7 +215,7 @@ class _Scheduler:
 
     def _whole_storage(self, tensor: Tensor) -> Storage:
         if not (place := self._place(tensor)).is_whole:
-            place = Operand.fresh(tensor.shape, tensor.dtype)
+            place = Operand.fresh(tensor.extents, tensor.dtype)
             self._copy(tensor, place)
         return place.storage
 
@@ -233,7 +234,7 @@ class _Scheduler:
             self._places[tensor] = (
                 Operand.constant(tensor)
                 if tensor.is_constant
-                else Operand.fresh(tensor.shape, tensor.dtype)
+                else Operand.fresh(tensor.extents, tensor.dtype)
             )
         return self._places[tensor]
 
@@ -250,7 +251,7 @@ class _Scheduler:
         is_shared = is_shared or len(self._graph.readers[tensor]) > 1
         if isinstance(node.primitive, View):
             (source,) = node.inputs
-            undo = node.primitive.index_map.inverse(source.shape)
+            undo = node.primitive.index_map.inverse(source.extents)
             return undo is not None and self._claim(source, destination.through(undo), is_shared)
         if (node in self._on_host or isinstance(node.primitive, Loop)) and not destination.is_whole:
             return False
@@ -263,8 +264,8 @@ class _Scheduler:
 def _parts(whole: Operand, axis: int, tensors: Sequence[Tensor]) -> list[Operand]:
     parts, start = [], 0
     for tensor in tensors:
-        ranges = [range(extent) for extent in whole.shape]
-        ranges[axis] = range(start, start + tensor.shape[axis])
-        parts.append(whole.sliced(ranges))
-        start += tensor.shape[axis]
+        spans = [Span(extent) for extent in whole.shape]
+        spans[axis] = Span(tensor.extents[axis], start)
+        parts.append(whole.sliced(spans))
+        start += tensor.extents[axis]
     return parts

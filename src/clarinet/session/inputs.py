@@ -124,7 +124,7 @@ def _converted(info: TensorInfo, value: Any) -> Array:
 def _check_exact(info: TensorInfo, value: Tensor | Value) -> None:
     if info.dtype is not None and value.dtype != info.dtype:
         raise _wrong_type(info, value.dtype)
-    _check_shape(info, value.shape)
+    _check_shape(info, value.extents if isinstance(value, Tensor) else value.shape)
 
 
 def _wrong_type(info: TensorInfo, found: DType) -> InputError:
@@ -170,7 +170,7 @@ def _check_shape(info: TensorInfo, shape: Shape) -> None:
 def fits(info: TensorInfo, shape: Shape) -> bool:
     return info.shape is None or (
         len(info.shape) == len(shape)
-        and all(n == m or not isinstance(n, int) for n, m in zip(info.shape, shape, strict=True))
+        and all(not isinstance(n, int) or n == m for n, m in zip(info.shape, shape, strict=True))
     )
 
 

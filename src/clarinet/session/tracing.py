@@ -57,7 +57,7 @@ class Tracer:
     def trace(self, model: Model, types: Mapping[str, TensorType]) -> LastSegment | None:
         symbols = {name: Tensor(type) for name, type in types.items()}
         self._name(dict(symbols.items()))
-        token = run_time_reader.set(self._read)
+        token = run_time_reader.set(self._bits)
         try:
             with recording_variables() as self._accesses:
                 outputs = model.trace(symbols)
@@ -73,12 +73,19 @@ class Tracer:
         keyed: dict[Key, Tensor] = {Position(self._depth, i): x for i, x in enumerate(results)}
         work = self._compile(keyed, is_last=True)
         infos = [
-            TensorInfo(name, list(x.shape), x.dtype, x.quantization) for name, x in outputs.items()
+            TensorInfo(name, list(x.extents), x.dtype, x.quantization)
+            for name, x in outputs.items()
         ]
         last = LastSegment(work, infos, list(self._accesses))
         self._add(last, self._accesses)
         self._supply(work.inputs)
         return last
+
+    def _bits(self, tensor: Tensor) -> list[int]:
+        value = self._read(tensor).ravel()
+        return list(
+            (value.view(f"i{value.itemsize}") if value.dtype.kind == "f" else value).tolist()
+        )
 
     def _read(self, tensor: Tensor) -> Array:
         if tensor in self._known:
@@ -87,7 +94,7 @@ class Tracer:
         nodes = ancestors([tensor], lambda x: x.is_constant or self._is_computed(x))
         involved = [tensor, *(x for node in nodes for x in node.inputs)]
         # What has no node and no name is the state of a loop, which has a value for each round.
-        if tensor.size > _LARGEST_READ or any(
+        if tensor.numel > _LARGEST_READ or any(
             x.node is None and x not in self._keys for x in involved
         ):
             raise NotConstantError(tensor)
@@ -200,6 +207,6 @@ def _is_shape_arithmetic(nodes: Sequence[Node]) -> bool:
     read = {x for node in nodes for x in node.inputs}
     return (
         all(isinstance(node.primitive, Map | View | Concatenate | Pad | Gather) for node in nodes)
-        and all(x.size <= _LONGEST_SHAPE and x.dtype.kind != "f" for x in made | read)
-        and all(x.ndim <= 1 or x.size == 1 or x.is_constant for x in read - made)
+        and all(x.numel <= _LONGEST_SHAPE and x.dtype.kind != "f" for x in made | read)
+        and all(x.ndim <= 1 or x.numel == 1 or x.is_constant for x in read - made)
     )

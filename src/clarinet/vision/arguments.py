@@ -19,20 +19,20 @@ Norm: TypeAlias = Literal["l1", "l2"]
 
 def as_image(x: Tensor, name: str = "the image", *, is_gray: bool = False) -> Tensor:
     """If it `is_gray`, a last axis of one channel is dropped."""
-    if is_gray and x.shape[2:] == (1,):
+    if is_gray and x.extents[2:] == (1,):
         x = x[..., 0]
-    if x.ndim not in ((2,) if is_gray else (2, 3)) or not x.size:
+    if x.ndim not in ((2,) if is_gray else (2, 3)) or not x.numel:
         shapes = "(height, width)" + ("" if is_gray else " or (height, width, channels)")
         mend = "; convert_color makes it gray" if is_gray and x.ndim == 3 else ""
-        raise ModelError(f"{name} has to be {shapes} and not empty, but is {x.shape}{mend}")
+        raise ModelError(f"{name} has to be {shapes} and not empty, but is {x.extents}{mend}")
     if x.dtype.kind == "b":
         raise ModelError(f'{name} holds booleans; convert it with astype("uint8")')
     return dequantized(x)
 
 
 def check_same_size(**images: Tensor) -> None:
-    if len({x.shape for x in images.values()}) > 1:
-        shapes = " and ".join(f"{name} is {x.shape}" for name, x in images.items())
+    if len({x.extents for x in images.values()}) > 1:
+        shapes = " and ".join(f"{name} is {x.extents}" for name, x in images.items())
         raise ModelError(f"the shapes have to be the same, but {shapes}")
 
 

@@ -31,7 +31,7 @@ def extract_channel(image: Tensor, channel: int | str, format: Format | None = N
     """One channel by its number, or with `format` by its letter. Chroma keeps its own size."""
     image = as_image(image)
     if format is None:
-        letters, planes = "", list(nn.moveaxis(image.reshape(*image.shape[:2], -1), 2, 0))
+        letters, planes = "", list(nn.moveaxis(image.reshape(*image.extents[:2], -1), 2, 0))
     else:
         check_choice("format", format, Format)
         letters, planes = formats.letters(format), formats.planes(image, format)
@@ -108,7 +108,7 @@ def _from_yuv(
     planes: list[Tensor], target: Format, matrix: Array, full_range: bool, rounding: Rounding
 ) -> Tensor:
     """A single map, in which each channel has its row of `matrix`, so that later ones join it."""
-    (height, width), one = planes[0].shape, _ONE[rounding]
+    (height, width), one = planes[0].extents, _ONE[rounding]
     letters = formats.letters(target)
     weights = np.rint([matrix["rgb".index(x)] * one if x != "a" else [0] * 3 for x in letters])
     y, u, v = (
@@ -127,7 +127,7 @@ def _from_yuv(
 def _to_yuv(
     rgb: list[Tensor], target: Format, matrix: Array, full_range: bool, rounding: Rounding
 ) -> Tensor:
-    formats.check_size(rgb[0].shape, target)
+    formats.check_size(rgb[0].extents, target)
     one = _ONE[rounding]
     down, across = formats.subsampling(target)
 
@@ -166,11 +166,11 @@ def _weighted(planes: list[Tensor], weights: Array) -> Tensor:
 def _reordered(image: Tensor, source: Format, target: Format) -> Tensor:
     """Between RGB's relatives, and from gray."""
     if source == "gray":
-        colors = nn.broadcast_to(image.reshape(*image.shape[:2], 1), (*image.shape[:2], 3))
+        colors = nn.broadcast_to(image.reshape(*image.extents[:2], 1), (*image.extents[:2], 3))
     else:
         colors = image[..., :3] if source[0] == target[0] else image[..., 2::-1]
     if not target.endswith("a"):
         return colors
     opaque = as_tensor(1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max, image.dtype)
     alpha = image[..., 3:] if source.endswith("a") else opaque
-    return nn.concatenate([colors, nn.broadcast_to(alpha, (*image.shape[:2], 1))], 2)
+    return nn.concatenate([colors, nn.broadcast_to(alpha, (*image.extents[:2], 1))], 2)

@@ -32,7 +32,7 @@ def fast_corners(image: Tensor, threshold: Tensor, suppress: bool = True) -> Row
     that are stronger than their neighbours.
     """
     image = as_image(image, is_gray=True)
-    rows, columns = (np.arange(n) for n in image.shape)
+    rows, columns = (np.arange(n) for n in image.extents)
     has_rows, has_columns = (
         varying(np.minimum(i, i[::-1]) >= _RADIUS, BOOL) for i in (rows, columns)
     )
@@ -103,7 +103,7 @@ def _sum(terms: list[Tensor]) -> Tensor:
 
 def _most_peaks(image: Tensor) -> int:
     """No two are neighbours."""
-    return ceil_div(image.shape[0], 2) * ceil_div(image.shape[1], 2)
+    return ceil_div(image.extents[0], 2) * ceil_div(image.extents[1], 2)
 
 
 def _contrast(pixel: Neighbours) -> Tensor:

@@ -55,7 +55,7 @@ def canny(
     strength = ridges.astype(FLOAT32) * 0.25 if is_exact else reinterpreted(ridges, FLOAT32)
     kinds = []
     for bound in (low, high):
-        limit = nn.maximum(broadcast(bound, ridges.shape).astype(FLOAT32), 0) * (1 / unit)
+        limit = nn.maximum(broadcast(bound, ridges.extents).astype(FLOAT32), 0) * (1 / unit)
         kinds.append((strength > (limit**2 if norm == "l2" else limit)).astype(UINT8))
     return apply(Connect(), kinds[0] + kinds[1]) * np.uint8(255)
 

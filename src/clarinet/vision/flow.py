@@ -66,7 +66,7 @@ def optical_flow(
         tracker = _Tracker(old, scharr(old, **options), starts / 2**level, size, outside)
         is_textured = tracker.is_textured(min_eigenvalue)
         ends = tracker.follow(new, ends * 2, is_textured, iterations, epsilon)
-    limits = varying(previous.shape[::-1], FLOAT32)
+    limits = varying(previous.extents[::-1], FLOAT32)
     is_inside = (nn.minimum(starts, ends) >= -0.5) & (nn.maximum(starts, ends) <= limits - 0.5)
     return ends, is_textured[:, 0] & is_inside[:, 0] & is_inside[:, 1]
 
@@ -132,8 +132,8 @@ def _summed(rows: Tensor) -> Tensor:
 
 
 def _as_points(points: Tensor, name: str) -> Tensor:
-    if not points.size:
+    if not points.numel:
         return points.reshape(0, 2).astype(FLOAT32)
-    if points.ndim != 2 or points.shape[1] < 2:
-        raise ModelError(f"{name} has to be rows that start with x and y, not of {points.shape}")
+    if points.ndim != 2 or points.extents[1] < 2:
+        raise ModelError(f"{name} has to be rows that start with x and y, not of {points.extents}")
     return points[:, :2].astype(FLOAT32)

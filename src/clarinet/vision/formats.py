@@ -38,12 +38,12 @@ def check_size(size: Shape, format: Format) -> None:
 
 def planes(image: Tensor, format: Format) -> list[Tensor]:
     """Views of `image`."""
-    (rows, width), channels = image.shape[:2], image.shape[2] if image.ndim == 3 else 1
+    (rows, width), channels = image.extents[:2], image.extents[2] if image.ndim == 3 else 1
     wanted = 1 if format in _PLANAR else 2 if format in _PAIRED else len(letters(format))
     if channels != wanted or (format in _PLANAR and rows % 3):
         high = "height * 3 // 2" if format in _PLANAR else "height"
         shape = f"({high}, width{f', {wanted}' if wanted > 1 else ''})"
-        raise ModelError(f"an image in {format} has the shape {shape}, not {image.shape}")
+        raise ModelError(f"an image in {format} has the shape {shape}, not {image.extents}")
     height = rows // 3 * 2 if format in _PLANAR else rows
     check_size((height, width), format)
     image = image.reshape(rows, width, channels)
@@ -61,10 +61,10 @@ def planes(image: Tensor, format: Format) -> list[Tensor]:
 
 def image_of(planes: list[Tensor], format: Format) -> Tensor:
     """The inverse of `planes`."""
-    (height, width), (down, across) = planes[0].shape, subsampling(format)
+    (height, width), (down, across) = planes[0].extents, subsampling(format)
     check_size((height, width), format)
     wanted = [(height, width), *[(height // down, width // across)] * (len(letters(format)) - 1)]
-    if (found := [x.shape for x in planes]) != wanted:
+    if (found := [x.extents for x in planes]) != wanted:
         raise ModelError(f"{format} needs planes of the shapes {wanted}, not {found}")
     if format not in (*_PLANAR, *_PAIRED):
         return planes[0] if format == "gray" else nn.stack(planes, -1)
@@ -78,7 +78,7 @@ def image_of(planes: list[Tensor], format: Format) -> Tensor:
 
 def enlarged(plane: Tensor, height: int, width: int) -> Tensor:
     """A view that repeats each sample of `plane`."""
-    rows, columns = plane.shape
+    rows, columns = plane.extents
     blocks = rows, height // rows, columns, width // columns
     return nn.broadcast_to(plane[:, None, :, None], blocks).reshape(height, width)
 
@@ -86,7 +86,7 @@ def enlarged(plane: Tensor, height: int, width: int) -> Tensor:
 def resampled(chroma: Tensor, source: Format, target: Format, rounding: Rounding) -> Tensor:
     """A plane of chroma at another format's size, by repeating or by averaging."""
     old, new = subsampling(source), subsampling(target)
-    height, width = (n * step for n, step in zip(chroma.shape, old, strict=True))
+    height, width = (n * step for n, step in zip(chroma.extents, old, strict=True))
     check_size((height, width), target)
     down, across = (max(b // a, 1) for a, b in zip(old, new, strict=True))
     if down * across == 1:

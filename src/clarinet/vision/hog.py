@@ -133,8 +133,8 @@ def hog_descriptor(
     Sizes are in pixels. "l2hys" normalizes, limits each number to `clip`, and normalizes again.
     """
     layout = _Layout.checked(cell, block, block_stride, bins, norm, clip, signed)
-    if not all(layout.blocks_in(as_image(image, is_gray=True).shape)):
-        raise ModelError(f"an image of {image.shape} is smaller than a block of {layout.block}")
+    if not all(layout.blocks_in(as_image(image, is_gray=True).extents)):
+        raise ModelError(f"an image of {image.extents} is smaller than a block of {layout.block}")
     gradient = hog_gradient(image, signed=signed, border=border, border_value=border_value)
     return _descriptor(layout, *gradient)
 
@@ -174,9 +174,9 @@ def hog_detect(
         steps, rest = np.divmod(spacing, layout.block_stride)
         if rest.any():
             raise ModelError(f"stride {stride} has to be a multiple of {layout.block_stride}")
-        if np.less(image.shape, model._window).any():
+        if np.less(image.extents, model._window).any():
             continue
-        grid = (np.subtract(image.shape, model._window) // spacing + 1).tolist()
+        grid = (np.subtract(image.extents, model._window) // spacing + 1).tolist()
         score = nn.conv(
             descriptor(layout)[None],
             model._weights,
@@ -201,12 +201,12 @@ def hog_detect(
 
 def _descriptor(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
     cells = _cells(layout, lengths, angles)
-    for axis, count in enumerate(layout.blocks_in(lengths.shape)):
+    for axis, count in enumerate(layout.blocks_in(lengths.extents)):
         size, step = (x[axis] // layout.cell[axis] for x in (layout.block, layout.block_stride))
         members = np.arange(count)[:, None] * step + np.arange(size)
         cells = nn.take(cells, varying(members, INT32), 2 * axis)
     blocks = cells.transpose(0, 2, 1, 3, 4)
-    blocks = blocks.reshape(*blocks.shape[:2], layout.block_length)
+    blocks = blocks.reshape(*blocks.extents[:2], layout.block_length)
 
     def normalized(x: Tensor, floor: float) -> Tensor:
         return x / (
@@ -220,7 +220,7 @@ def _descriptor(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
 def _cells(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
     """(rows, columns, bins). Each pixel splits its vote between the two nearest bins."""
     (height, width), bins = layout.cell, layout.bins
-    rows, columns = np.floor_divide(lengths.shape, layout.cell).tolist()
+    rows, columns = np.floor_divide(lengths.extents, layout.cell).tolist()
     half_turn = np.pi if angles.dtype.kind == "f" else 180
     turn = (2 * np.pi if angles.dtype.kind == "f" else 255) if layout.signed else half_turn
 

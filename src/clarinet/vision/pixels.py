@@ -128,9 +128,9 @@ def in_range(
     image = as_image(image)
     if image.ndim == 2:
         return _marked((image >= low) & (image <= high), true_value, false_value)
-    image, low, high = (nn.broadcast_to(x, image.shape) for x in (image, low, high))
+    image, low, high = (nn.broadcast_to(x, image.extents) for x in (image, low, high))
     inside = as_tensor(True)
-    for c in range(image.shape[2]):
+    for c in range(image.extents[2]):
         inside = inside & (image[..., c] >= low[..., c]) & (image[..., c] <= high[..., c])
     return _marked(inside, true_value, false_value)
 
@@ -141,9 +141,9 @@ def lookup(image: Tensor, table: Tensor, *, offset: int = 0) -> Tensor:
 
     A table of (entries, channels) has a column for each channel, or colours a gray image.
     """
-    if image.dtype.kind not in "iu" or table.ndim not in (1, 2) or not table.size:
+    if image.dtype.kind not in "iu" or table.ndim not in (1, 2) or not table.numel:
         raise ModelError(f"expected integers and a table of one or two axes, not {image}, {table}")
-    entries, columns = len(table), math.prod(table.shape[1:])
+    entries, columns = len(table), math.prod(table.extents[1:])
     limits = np.iinfo(image.dtype)
     reaches_all = limits.min + offset >= 0 and limits.max + offset < entries
 

@@ -15,7 +15,7 @@ def located(mask: Tensor, *values: Tensor, most: int | None = None) -> Rows:
     mask = mask.astype(UINT8)
     counts = apply(Reduce("sum", (1,), INT32), mask)
     ends = apply(Accumulate("add"), counts[None]).reshape(len(mask))
-    return Rows(apply(Locate(mask.size if most is None else most), mask, ends, *values), ends[-1])
+    return Rows(apply(Locate(mask.numel if most is None else most), mask, ends, *values), ends[-1])
 
 
 def thinned(

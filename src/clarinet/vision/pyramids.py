@@ -42,10 +42,10 @@ def gaussian_pyramid(
     while len(pyramid) < levels:
         blurred = smoothed(pyramid[-1], np.outer(binomial(5), binomial(5)), outside, rounding)
         if scale == "orb":
-            size = [math.ceil(n * _ORB_SCALE) for n in blurred.shape[:2]]
+            size = [math.ceil(n * _ORB_SCALE) for n in blurred.extents[:2]]
             pyramid.append(resize(blurred, size, "nearest", rounding="truncate"))
         else:
-            top, left = ((n + 1) % 2 * truncates(rounding) for n in blurred.shape[:2])
+            top, left = ((n + 1) % 2 * truncates(rounding) for n in blurred.extents[:2])
             pyramid.append(blurred[top::2, left::2])
     return pyramid
 
@@ -68,10 +68,13 @@ def laplacian_reconstruct(pyramid: list[Tensor]) -> Tensor:
     """The image that `laplacian_pyramid` was given, in the last level's type, saturated."""
     image = as_image(pyramid[-1], "a level")
     for level in reversed(pyramid[:-1]):
-        halved = (*(ceil_div(n, 2) for n in as_image(level, "a level").shape[:2]), *level.shape[2:])
-        if image.shape != halved:
+        halved = (
+            *(ceil_div(n, 2) for n in as_image(level, "a level").extents[:2]),
+            *level.extents[2:],
+        )
+        if image.extents != halved:
             raise ModelError(
-                f"after a level of {level.shape} comes one of {halved}, not {image.shape}"
+                f"after a level of {level.extents} comes one of {halved}, not {image.extents}"
             )
         wide = sum_type(level.dtype, 2, signed=True)
         image = narrowed(_doubled(image, level).astype(wide) + level.astype(wide), image.dtype)
@@ -82,8 +85,8 @@ def _doubled(image: Tensor, like: Tensor) -> Tensor:
     """OpenCV's pyrUp."""
     tables = {}
     for axis in (0, 1):
-        index = np.arange(like.shape[axis])[:, None]
-        taps = np.minimum(np.abs(index // 2 + [-1, 0, 1]), image.shape[axis] - 1)
+        index = np.arange(like.extents[axis])[:, None]
+        taps = np.minimum(np.abs(index // 2 + [-1, 0, 1]), image.extents[axis] - 1)
         weights = np.where(index % 2, [0, 4, 4], [1, 6, 1]) / 8
         tables[axis] = as_tensor(taps, INT32), as_tensor(weights, as_floats(image).dtype)
     blend = resample(image, tables)

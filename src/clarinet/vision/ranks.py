@@ -169,7 +169,7 @@ def _by_bisection(image: Tensor, taps: Sequence[Tap], position: int, border: Bor
     def is_below(tap: Tap, pixel: Neighbours, guess: Neighbours) -> Tensor:
         return (pixel(*tap) < guess(0, 0)).astype(INT32)
 
-    found = broadcast(as_tensor(0, keys.dtype), image.shape)
+    found = broadcast(as_tensor(0, keys.dtype), image.extents)
     for bit in reversed(range(8 * keys.dtype.itemsize)):
         guess = found | varying(1 << bit, keys.dtype)
         below = combined(

@@ -38,12 +38,12 @@ def resize(
     check_choice("interpolation", interpolation, Interpolation)
     check_choice("sampling", sampling, Sampling)
     outside = as_border(border, border_value, as_image(image).dtype)
-    sides = list(zip(image.shape, as_size(size), strict=False))
+    sides = list(zip(image.extents, as_size(size), strict=False))
     if interpolation == "nearest":
         rows, columns = (_nearest(old, new, truncates(rounding)) for old, new in sides)
         channels = [1] * (image.ndim - 2)
         indices = {0: rows.reshape(-1, 1, *channels), 1: columns.reshape(-1, *channels)}
-        return gather(image, indices, (len(rows), len(columns), *image.shape[2:]))
+        return gather(image, indices, (len(rows), len(columns), *image.extents[2:]))
 
     if interpolation == "area":
         shrinks = all(new <= old for old, new in sides)
@@ -54,7 +54,7 @@ def resize(
     if outside.mode != "edge":
         rim = max(
             max(-taps.min(), taps.max() + 1 - n, 0)
-            for (taps, _), n in zip(filters, image.shape, strict=False)
+            for (taps, _), n in zip(filters, image.extents, strict=False)
         )
     source = pad(image, rim, border=border, border_value=border_value)
     tables = {
@@ -80,7 +80,7 @@ def letterbox(
     center: bool = True,
 ) -> Tensor:
     """`image` resized to fit in `size` with its proportions, in the `center` or at the top left."""
-    frame, old = np.array(as_size(size)), np.array(as_image(image).shape[:2])
+    frame, old = np.array(as_size(size)), np.array(as_image(image).extents[:2])
     new = np.maximum(np.rint(old * (frame / old).min()), 1).astype(int)
     before = (frame - new) // 2 * bool(center)
     padding = np.stack([before, frame - new - before], 1)

@@ -30,7 +30,7 @@ def sampled(
 
     The result has their shape, and then the image's channels. Interpolating gives floats.
     """
-    channels = math.prod(image.shape[2:])
+    channels = math.prod(image.extents[2:])
 
     def formula(fetch: Fetch, height: Tensor, width: Tensor, *scalars: Tensor) -> Tensor:
         arguments = scalars[:-1] if image.ndim == 3 else scalars
@@ -56,7 +56,7 @@ def sampled(
 
     if image.ndim == 3:
         operands = (*(x[..., None] for x in operands), varying(np.arange(channels), INT32))
-    return lookup(formula, image, *(varying(n, INT32) for n in image.shape[:2]), *operands)
+    return lookup(formula, image, *(varying(n, INT32) for n in image.extents[:2]), *operands)
 
 
 def _between(a: Tensor, b: Tensor, fraction: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ def equalize_histogram(image: Tensor) -> Tensor:
     if as_image(image).dtype != UINT8:
         raise ModelError(f"the image has to be uint8, not {image.dtype}; use convert_depth")
     seen = cumsum(_counted(image, 256), 0)
-    pixels = varying(image.shape[0] * image.shape[1], INT32)
+    pixels = varying(image.extents[0] * image.extents[1], INT32)
     darkest = nn.min(nn.where(seen > 0, seen, pixels), 0)
     spread = narrowed((seen - darkest) * (255 / (pixels - darkest).astype(FLOAT32)), UINT8)
     same = as_tensor(np.arange(256).reshape(256, *[1] * (image.ndim - 2)), UINT8)
@@ -66,12 +66,12 @@ def integral(image: Tensor) -> Tensor:
 
     uint8 gives uint32 while that cannot overflow, other integers int64, and floats floats.
     """
-    height, width = as_image(image).shape[:2]
+    height, width = as_image(image).extents[:2]
     dtype = compute_type(image.dtype) if image.dtype.kind == "f" else INT64
     if image.dtype == UINT8 and 255 * height * width < 2**32:
         dtype = _UINT32
     columns = apply(Accumulate("add", dtype), image.reshape(1, height, -1))
-    return apply(Accumulate("add"), columns.reshape(height, width, -1)).reshape(image.shape)
+    return apply(Accumulate("add"), columns.reshape(height, width, -1)).reshape(image.extents)
 
 
 @on_any_array
@@ -80,7 +80,7 @@ def mean_stddev(image: Tensor) -> tuple[Tensor, Tensor]:
     if as_image(image).dtype != UINT8:
         mean = nn.mean(values := as_floats(image), (0, 1))
         return mean, nn.sqrt(nn.mean((values - mean) ** 2, (0, 1)))
-    probabilities = _counted(image, 256) / varying(image.shape[0] * image.shape[1], FLOAT32)
+    probabilities = _counted(image, 256) / varying(image.extents[0] * image.extents[1], FLOAT32)
     values = as_tensor(np.arange(256).reshape(256, *[1] * (image.ndim - 2)), FLOAT32)
     mean = nn.sum(probabilities * values, 0)
     return mean, nn.sqrt(nn.sum(probabilities * (values - mean) ** 2, 0))
@@ -97,4 +97,4 @@ def min_max_locations(image: Tensor) -> tuple[Tensor, Tensor, Rows, Rows]:
 def _counted(image: Tensor, bins: int) -> Tensor:
     if image.ndim == 2:
         return apply(Count(bins), image.reshape(-1))
-    return nn.stack([_counted(image[..., i], bins) for i in range(image.shape[2])], -1)
+    return nn.stack([_counted(image[..., i], bins) for i in range(image.extents[2])], -1)

@@ -125,13 +125,13 @@ def _warped(
 
 
 def _grid(image: Tensor, size: Ints | None) -> tuple[Tensor, Tensor]:
-    height, width = image.shape[:2] if size is None else as_size(size)
+    height, width = image.extents[:2] if size is None else as_size(size)
     return varying(np.arange(width)[None], FLOAT32), varying(np.arange(height)[:, None], FLOAT32)
 
 
 def _entries(matrix: Tensor, shape: tuple[int, int]) -> list[Tensor]:
-    if matrix.shape != shape:
-        raise ModelError(f"the matrix has to have the shape {shape}, not {matrix.shape}")
+    if matrix.extents != shape:
+        raise ModelError(f"the matrix has to have the shape {shape}, not {matrix.extents}")
     return list(nn.flatten(matrix.astype(FLOAT32)))
 
 

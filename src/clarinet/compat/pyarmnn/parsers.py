@@ -114,5 +114,5 @@ def _described(name: str, x: Tensor, quantization: Quantization | None) -> Tenso
     if data_type is None:
         raise UnsupportedError(f"{name!r} is {x.dtype}, which Arm NN lacks; use clarinet.Session")
     if quantization is None:
-        return TensorInfo(x.shape, data_type)
-    return TensorInfo(x.shape, data_type, quantization.scale[0], quantization.zero_point[0])
+        return TensorInfo(x.extents, data_type)
+    return TensorInfo(x.extents, data_type, quantization.scale[0], quantization.zero_point[0])

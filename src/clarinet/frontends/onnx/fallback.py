@@ -123,14 +123,14 @@ def _single_node_model(node: Instruction, inputs: Mapping[str, Tensor]) -> onnx.
         [proto],
         "fallback",
         [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.extents)
             for name, x in inputs.items()
         ],
         [helper.make_empty_tensor_value_info(name) for name in node.outputs if name],
         [
             onnx.numpy_helper.from_array(x.fold(), name)
             for name, x in inputs.items()
-            if x.is_constant and x.size <= _LARGEST_SHAPE_CONSTANT
+            if x.is_constant and x.numel <= _LARGEST_SHAPE_CONSTANT
         ],
     )
     return helper.make_model(

@@ -111,7 +111,7 @@ def _definition(
     types = [
         messages.TypeProto()
         if x is None
-        else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.extents)
         for x in inputs
     ]
     opset = version(schema.context_dependent_function_opset_versions)

@@ -55,8 +55,8 @@ def upgraded(
 
 def _from_axis(b: Tensor, axis: int, rank: int) -> Tensor:
     if axis + b.ndim > rank:
-        raise ModelError(f"the shape {b.shape} does not fit into {rank} axes from axis {axis} on")
-    return b.reshape(*b.shape, *[1] * (rank - axis - b.ndim))
+        raise ModelError(f"the shape {b.extents} does not fit into {rank} axes from axis {axis} on")
+    return b.reshape(*b.extents, *[1] * (rank - axis - b.ndim))
 
 
 def _broadcast(call: _Call) -> None:
@@ -64,18 +64,18 @@ def _broadcast(call: _Call) -> None:
     a, b = call.tensors(2)
     is_placed = call.take("broadcast", int, 0) and "axis" in call.attributes
     axis = call.take("axis", int, 0)
-    if is_placed and b.size != 1:
+    if is_placed and b.numel != 1:
         call.inputs[1] = _from_axis(b, normalize_axis(axis, a.ndim), a.ndim)
-    elif b.size == 1 and b.ndim > a.ndim:
+    elif b.numel == 1 and b.ndim > a.ndim:
         call.inputs[1] = b.reshape()
 
 
 def _prelu(call: _Call) -> None:
     """A vector has a slope for each channel."""
     x, slope = call.tensors(2)
-    if slope.size == 1:
+    if slope.numel == 1:
         call.inputs[1] = slope.reshape()
-    elif slope.shape == x.shape[1:2]:
+    elif slope.extents == x.extents[1:2]:
         call.inputs[1] = _from_axis(slope, 1, x.ndim)
 
 
@@ -88,7 +88,7 @@ def _batch_normalization(call: _Call) -> None:
     x, scale, *_ = call.tensors(5)
     if not call.take("is_test", int, int(call.outputs == 1)):
         call.attributes["training_mode"] = 1
-    elif scale.shape == x.shape[1:2]:
+    elif scale.extents == x.extents[1:2]:
         call.take("spatial", int, 1)
 
 
@@ -144,7 +144,7 @@ def _tile(call: _Call) -> None:
     if len(call.inputs) < 3:
         return
     x, count, axis = call.tensors(3)
-    if count.size != 1 or axis.size != 1:
+    if count.numel != 1 or axis.numel != 1:
         raise ModelError("it takes one count and one axis in this opset")
     repeats = [1] * x.ndim
     (repeats[normalize_axis(numbers(axis.astype(INT64))[0], x.ndim)],) = numbers(

@@ -90,8 +90,8 @@ def _sequence(element_type: int) -> _Codec:
     def pack(value: object) -> list[Tensor] | None:
         if not isinstance(value, TensorList) or element_type == TensorProto.STRING:
             return None
-        flat = [x.reshape(x.size) for x in value.items]
-        shapes = [n for x in value.items for n in (x.ndim, *x.shape)]
+        flat = [x.reshape(x.numel) for x in value.items]
+        shapes = [n for x in value.items for n in (x.ndim, *x.extents)]
         return [nn.concatenate(flat) if flat else as_tensor(_NOTHING), varying(shapes, INT32)]
 
     def unpack(elements: Array, shapes: Array) -> list[Array]:

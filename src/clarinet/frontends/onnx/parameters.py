@@ -41,9 +41,9 @@ def one_of(choices: Sequence[object]) -> Requirement:
 
 
 # Exporters give any type to an empty tensor that stands for no input.
-_OF_INTEGERS = Requirement("of integers", lambda x: x.dtype.kind in "iu" or not x.size)
+_OF_INTEGERS = Requirement("of integers", lambda x: x.dtype.kind in "iu" or not x.numel)
 _OF_FLOATS = Requirement("of floats", lambda x: x.dtype.kind == "f")
-_OF_ONE_ELEMENT = Requirement("of one element", lambda x: x.size == 1)
+_OF_ONE_ELEMENT = Requirement("of one element", lambda x: x.numel == 1)
 _ABOVE_ZERO = Requirement("above zero", lambda n: n > 0)
 
 Scalar: TypeAlias = Annotated[Tensor, _OF_ONE_ELEMENT]

@@ -40,7 +40,7 @@ def on_integers(
     """The node's results, if it can be computed from the integers behind its inputs."""
     sources = [origins.get(x) if isinstance(x, Tensor) else None for x in inputs]
     first = sources[0] if sources else None
-    if first is None or first.scale.size > 1 or first.integers.dtype.itemsize > 1:
+    if first is None or first.scale.numel > 1 or first.integers.dtype.itemsize > 1:
         return None
     if name in ("Conv", "Gemm", "MatMul") and len(sources) > 1 and (weights := sources[1]):
         operator.check(inputs, attributes)
@@ -72,12 +72,12 @@ def _product(
 ) -> Tensor | None:
     is_transposed = bool(attributes.get("transB"))
     filter_axis = 0 if name == "Conv" else -2 if is_transposed else -1
-    shape = weights.scale.shape
+    shape = weights.scale.extents
     if weights.integers.dtype.itemsize > 1 or weights.integers.ndim < 2:
         return None
-    if shape and shape[filter_axis] != weights.scale.size:
+    if shape and shape[filter_axis] != weights.scale.numel:
         return None  # A scale that varies along the sum cannot be taken out of it.
-    extents = weights.integers.shape
+    extents = weights.integers.extents
     depth = math.prod(extents[1:]) if name == "Conv" else extents[-1 if is_transposed else -2]
     if depth > _DEEPEST_SUM:
         return None

@@ -275,7 +275,7 @@ class _Run:
             if self._is_setup:
                 self._variables[key] = Variable(value.fold())
             else:
-                empty = Variable(np.zeros(value.shape, value.dtype))
+                empty = Variable(np.zeros(value.extents, value.dtype))
                 self._variables.setdefault(key, empty).write(value)
 
     def _resource(self, index: int) -> object:

@@ -44,9 +44,9 @@ class Operand:
             raise ModelError(f"its input {name!r} has to hold {wanted}, not {_KINDS[kind]}")
         if self.rank not in (None, x.ndim) or x.ndim < self.least_rank:
             axes = f"at least {self.least_rank}" if self.rank is None else self.rank
-            raise ModelError(f"its input {name!r} needs {axes} axes, but has the shape {x.shape}")
-        if self.size not in (None, x.size):
-            raise ModelError(f"its input {name!r} needs {self.size} elements, but has {x.size}")
+            raise ModelError(f"its input {name!r} needs {axes} axes, but has the shape {x.extents}")
+        if self.size not in (None, x.numel):
+            raise ModelError(f"its input {name!r} needs {self.size} elements, but has {x.numel}")
 
     def heeds(self, tensor: Declared, options: Options, beside_floats: bool = False) -> bool:
         """Whether the operator implements this quantization.

@@ -107,8 +107,8 @@ def real(x: Tensor, declared: Declared) -> Tensor:
     if (quantization := declared.quantization) is None:
         return x
     axis, count = quantization.axis, len(quantization.scale)
-    if axis is not None and x.shape[normalize_axis(axis, x.ndim)] != count:
-        raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.shape}")
+    if axis is not None and x.extents[normalize_axis(axis, x.ndim)] != count:
+        raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.extents}")
     if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:  # Wider ones may not fit its int32.
         return dequantized(annotate(x, quantization))
     step, zero = (x.astype(FLOAT32) for x in quantization.parameters(x.ndim))
@@ -116,14 +116,16 @@ def real(x: Tensor, declared: Declared) -> Tensor:
 
 
 def dequantize_blocks(x: Tensor, blocks: Blocks) -> Tensor:
-    grid = blocks.scales.shape
+    grid = blocks.scales.extents
     if x.ndim != len(grid):
-        raise ModelError(f"a grid of {grid} blocks does not go with the shape {x.shape}")
-    pairs = [(count, extent // max(count, 1)) for extent, count in zip(x.shape, grid, strict=True)]
+        raise ModelError(f"a grid of {grid} blocks does not go with the shape {x.extents}")
+    pairs = [
+        (count, extent // max(count, 1)) for extent, count in zip(x.extents, grid, strict=True)
+    ]
     steps, spread = x.reshape(*pairs).astype(FLOAT32), [(count, 1) for count in grid]
     if blocks.zero_points is not None:
         steps = steps - blocks.zero_points.reshape(*spread)
-    return (steps * blocks.scales.reshape(*spread)).reshape(x.shape)
+    return (steps * blocks.scales.reshape(*spread)).reshape(x.extents)
 
 
 def as_real(declared: Declared) -> Declared:

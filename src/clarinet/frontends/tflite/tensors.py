@@ -155,7 +155,7 @@ def _with_blocks(tensor: Declared, table: Table, tensors: list[Declared]) -> Dec
     def per_block(index: int) -> Tensor:
         check_indices([index], len(tensors))
         values = tensors[index].constant
-        if values is None or values.size != math.prod(grid) or values.dtype.kind == "c":
+        if values is None or values.numel != math.prod(grid) or values.dtype.kind == "c":
             raise ModelError(
                 f"tensor {tensors[index].name!r} should hold a constant for each of the "
                 f"{math.prod(grid)} blocks of {tensor.name!r}"

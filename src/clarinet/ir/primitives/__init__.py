@@ -17,6 +17,7 @@ from clarinet.ir.primitives.opaque import Constant, Foreign
 from clarinet.ir.primitives.products import Convolution, MatMul
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
 from clarinet.ir.primitives.sequential import Accumulate, Combination, Scatter, Sort, Suppress
+from clarinet.ir.primitives.sizes import Iota, Sizes
 from clarinet.ir.primitives.window import Pool, Window
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Foreign",
     "Fused",
     "Gather",
+    "Iota",
     "Locate",
     "Lookup",
     "Map",
@@ -45,6 +47,7 @@ __all__ = [
     "ReduceKind",
     "Resample",
     "Scatter",
+    "Sizes",
     "Sort",
     "Stencil",
     "Suppress",

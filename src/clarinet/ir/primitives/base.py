@@ -21,6 +21,11 @@ class Primitive:
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         """The outputs' values, which the caller rounds to the outputs' types."""
 
+    @property
+    def is_static(self) -> bool:
+        """False if it has symbolic extents that the types of its tensors might not show."""
+        return True
+
     def fingerprint(self) -> str:
         """Text that two primitives share only if they compute the same."""
         return repr(self)

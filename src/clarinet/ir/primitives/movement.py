@@ -10,8 +10,9 @@ from clarinet.errors import ModelError
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.types import Array, TensorType, with_extent
+from clarinet.symbolic import Extent, indicator, is_static
 
-Padding: TypeAlias = tuple[tuple[int, int], ...]
+Padding: TypeAlias = tuple[tuple[Extent, Extent], ...]
 PadMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 
@@ -21,9 +22,14 @@ class View(Primitive):
 
     index_map: IndexMap
 
+    @property
+    def is_static(self) -> bool:
+        return self.index_map.is_static
+
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
-        (x,), reach = inputs, self.index_map.reach
-        if reach.start < 0 or reach.stop > x.size:
+        (x,) = inputs
+        # A symbolic one is a reshape or a slice, which have guards of their own.
+        if self.is_static and ((reach := self.index_map.reach).start < 0 or reach.stop > x.size):
             raise ModelError(f"a view of shape {self.index_map.shape} reaches outside {x.shape}")
         return [TensorType(self.index_map.shape, x.dtype)]
 
@@ -36,7 +42,8 @@ class Concatenate(Primitive):
     axis: int
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
-        if len({(len(x.shape), with_extent(x.shape, self.axis, 0)) for x in inputs}) > 1:
+        first, *others = [(len(x.shape), with_extent(x.shape, self.axis, 0)) for x in inputs]
+        if any(other != first for other in others):
             shapes = ", ".join(str(x.shape) for x in inputs)
             raise ModelError(f"shapes {shapes} cannot be concatenated along axis {self.axis}")
         total = sum(x.shape[self.axis] for x in inputs)
@@ -53,6 +60,10 @@ class Pad(Primitive):
     padding: Padding
     mode: PadMode = "constant"
     value: float = 0
+
+    @property
+    def is_static(self) -> bool:
+        return all(is_static(*sides) for sides in self.padding)
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         (x,) = inputs
@@ -83,7 +94,7 @@ class Gather(Primitive):
         if (
             len(indices.shape) != len(data.shape)
             or any(indices.shape[axis] > data.shape[axis] for axis in kept)
-            or (data.size == 0 and indices.size > 0)
+            or indicator(indices.size) > indicator(data.size)
             or not all(0 <= axis < len(data.shape) for axis in self.axes)
         ):
             raise ModelError(f"indices of shape {indices.shape} do not fit data of {data.shape}")

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from clarinet.ir.expression import Expression
-from clarinet.ir.index_map import Digit, IndexMap
+from clarinet.ir.index_map import Digit, IndexMap, Span
 from clarinet.ir.tensor import Tensor, unview, view
 from clarinet.ir.types import DType, Shape
+from clarinet.symbolic import Extent
 
 ALIGNMENT = 256
 """Every storage starts at a multiple of this many bytes."""
@@ -19,9 +20,11 @@ ALIGNMENT = 256
 class Storage:
     """Device memory that the runtime has yet to place. It is filled with `content`, if any."""
 
-    size: int
+    size: Extent
     dtype: DType
     content: Tensor | None = None
+    sizes: tuple[Extent, ...] | None = None
+    """Or else with these, whenever a plan is bound to other sizes."""
 
     @property
     def nbytes(self) -> int:
@@ -45,10 +48,10 @@ class Operand:
         source, index_map = unview(tensor)
         distinct = tuple((digit,) for digit in index_map.digits if digit.stride)
         content = view(source, replace(index_map, axes=distinct))
-        stored = iter(IndexMap.dense(content.shape).axes)
+        stored = iter(IndexMap.dense(content.extents).axes)
         digits = [next(stored) if d.stride else (Digit(d.extent, 0),) for d in index_map.digits]
-        spread = IndexMap(tuple(digits)).reshaped(tensor.shape)
-        return Operand(Storage(content.size, content.dtype, content), spread)
+        spread = IndexMap(tuple(digits)).reshaped(tensor.extents)
+        return Operand(Storage(content.numel, content.dtype, content), spread)
 
     @property
     def shape(self) -> Shape:
@@ -76,8 +79,8 @@ class Operand:
     def transposed(self, *order: int) -> Operand:
         return Operand(self.storage, self.index_map.transposed(order), self.read_as)
 
-    def sliced(self, ranges: Sequence[range]) -> Operand:
-        return Operand(self.storage, self.index_map.sliced(ranges), self.read_as)
+    def sliced(self, spans: Sequence[Span]) -> Operand:
+        return Operand(self.storage, self.index_map.sliced(spans), self.read_as)
 
 
 @dataclass(frozen=True)

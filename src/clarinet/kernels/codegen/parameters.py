@@ -84,7 +84,7 @@ class Parameters:
             sizes = tuple(round_up(x.nbytes, ALIGNMENT) for x in storages)
             bundle = apply(_Bundle(sizes), *(x.content for x in storages if x.content is not None))
             passed = [use for use in passed if use not in small]
-            pointer = Pointer(Storage(bundle.size, UINT8, bundle), 1, 0)
+            pointer = Pointer(Storage(bundle.numel, UINT8, bundle), 1, 0)
             passed.append(_Use("bundle", "const uchar", pointer))
             for i, use in enumerate(small):
                 statements.append(_alias(use, "global", f"bundle + {sum(sizes[:i])}"))

@@ -113,4 +113,4 @@ def _in_32_bits(operand: Operand) -> Operand | None:
     if content is None or np.abs(content.fold().astype(float)).max(initial=0) >= 2**31:
         return None
     narrow = apply(Map(Expression.conversion(INT64, INT32)), content)
-    return Operand(Storage(narrow.size, INT32, narrow), operand.index_map)
+    return Operand(Storage(narrow.numel, INT32, narrow), operand.index_map)

@@ -15,7 +15,7 @@ def fits(profile: Profile, scores: Node, probabilities: Node, attended: Node) ->
     if not profile.has_tensor_cores or steps != [MatMul(), NormalizeRows("softmax"), MatMul()]:
         return False
     (queries, keys), values = scores.inputs[:2], attended.inputs[1]
-    widths = queries.shape[-1], values.shape[-1]
+    widths = queries.extents[-1], values.extents[-1]
     return (
         all(x.dtype == FLOAT16 for x in (queries, keys, values))
         and all(0 < width <= _WIDEST_HEAD and width % 16 == 0 for width in widths)

@@ -15,6 +15,6 @@ def fits(profile: Profile, *nodes: Node) -> bool:
         and all(isinstance(node.primitive, View) for node in between)
         and isinstance(convolution, Convolution)
         and convolution.groups == 1
-        and x.shape[-1] < PADDED_CHANNELS
+        and x.extents[-1] < PADDED_CHANNELS
         and x.dtype.itemsize < 4
     )

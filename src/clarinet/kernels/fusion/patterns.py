@@ -48,7 +48,7 @@ def find_units(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dic
 
 def _chain(graph: Graph, first: Node, most: int) -> list[Node]:
     nodes = [first]
-    while len(nodes) < most and (y := nodes[-1].outputs[0]).size:
+    while len(nodes) < most and (y := nodes[-1].outputs[0]).numel:
         reader = graph.only_reader(y)
         if reader is None or reader.inputs[0] is not y or y in reader.inputs[1:]:
             break

@@ -13,7 +13,7 @@ def fits(profile: Profile, first: Node, second: Node) -> bool:
     depthwise, pointwise = producer_of(first.primitive), producer_of(second.primitive)
     if not isinstance(depthwise, Convolution) or not isinstance(pointwise, Convolution):
         return False
-    channels, window = first.inputs[0].shape[-1], pointwise.window
+    channels, window = first.inputs[0].extents[-1], pointwise.window
     sum_types = (
         depthwise.sum_type or first.inputs[0].dtype,
         pointwise.sum_type or first.outputs[0].dtype,
@@ -21,7 +21,7 @@ def fits(profile: Profile, first: Node, second: Node) -> bool:
     return (
         profile.max_items_per_task > 1
         and profile.max_group_size >= GROUP_SIZE
-        and depthwise.groups == channels == first.outputs[0].shape[-1]
+        and depthwise.groups == channels == first.outputs[0].extents[-1]
         and channels % 4 == 0
         and math.prod(window.size + window.stride) == pointwise.groups == 1
         and not window.is_padded

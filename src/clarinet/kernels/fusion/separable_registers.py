@@ -20,12 +20,12 @@ def fits(profile: Profile, first: Node, second: Node) -> bool:
     (middle,), weights, window = first.outputs, second.inputs[1], pointwise.window
     return (
         profile.runs_items_in_turn
-        and is_depthwise(depthwise, first.inputs[0].shape[-1])
+        and is_depthwise(depthwise, first.inputs[0].extents[-1])
         and math.prod(window.size + window.stride) == pointwise.groups == 1
         and not window.is_padded
         and all(x.dtype == FLOAT32 for x in (*first.inputs[:2], middle, weights))
-        and middle.shape[-1] % profile.vector_width == 0
-        and weights.shape[0] >= profile.vector_width
-        and weights.size <= _MOST_WEIGHTS
-        and middle.shape[-2] >= _SHORTEST_LINE
+        and middle.extents[-1] % profile.vector_width == 0
+        and weights.extents[0] >= profile.vector_width
+        and weights.numel <= _MOST_WEIGHTS
+        and middle.extents[-2] >= _SHORTEST_LINE
     )

@@ -25,7 +25,7 @@ def find(graph: Graph, profile: Profile, last: Node, taken: Collection[Node]) ->
         x = pending.pop()
         if x.is_constant or (node := x.node) is None or node in found or node in taken:
             continue
-        nbytes = 0 if isinstance(node.primitive, View) else x.size * x.dtype.itemsize
+        nbytes = 0 if isinstance(node.primitive, View) else x.numel * x.dtype.itemsize
         fits = local_bytes + nbytes <= room and _is_small(node)
         if fits and found.issuperset(graph.readers[x]):
             found.add(node)
@@ -37,7 +37,7 @@ def find(graph: Graph, profile: Profile, last: Node, taken: Collection[Node]) ->
 
 
 def _is_small(node: Node) -> bool:
-    primitive, size = producer_of(node.primitive), node.outputs[0].size
+    primitive, size = producer_of(node.primitive), node.outputs[0].numel
     if isinstance(primitive, Reduce):
-        return 0 < size <= _MOST_ROWS and 0 < node.inputs[0].size <= _LARGEST_TENSOR
+        return 0 < size <= _MOST_ROWS and 0 < node.inputs[0].numel <= _LARGEST_TENSOR
     return isinstance(primitive, Map | Gather | View) and 0 < size <= _LARGEST_TENSOR

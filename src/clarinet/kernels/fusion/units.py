@@ -48,7 +48,7 @@ class Unit:
             if isinstance(node.primitive, View):
                 places[y] = operands[0].through(node.primitive.index_map)
             else:
-                place = places.setdefault(y, Operand.fresh(y.shape, y.dtype))
+                place = places.setdefault(y, Operand.fresh(y.extents, y.dtype))
                 parts[node] = _part(node.primitive, operands, place)
         return parts
 

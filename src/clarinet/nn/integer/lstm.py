@@ -115,7 +115,7 @@ class Int8Cell:
 
 def _layer_norm(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """With ten more bits for the mean, and a result with three integer bits."""
-    divide, count = partial(elementwise, "divide"), x.shape[-1]
+    divide, count = partial(elementwise, "divide"), x.extents[-1]
     mean = divide(reductions.sum(x, -1, keepdims=True) * 1024, count)
     squares = reductions.sum(x.astype(INT64) ** 2, -1, keepdims=True) * (2**20 // count)
     variance = divide(squares - mean.astype(INT64) ** 2, 2**20).astype(INT32)

@@ -52,9 +52,11 @@ def conv_sums(
 ) -> Tensor:
     """The channels-last convolution of ``x - zero_point`` with centered weights, plus `bias`."""
     if x.ndim != weights.ndim:
-        raise ModelError(f"an input of shape {x.shape} does not go with weights of {weights.shape}")
+        raise ModelError(
+            f"an input of shape {x.extents} does not go with weights of {weights.extents}"
+        )
     zero = as_tensor(zero_point)
-    if not zero.is_constant or zero.size > 1:  # The padding has to be one known value.
+    if not zero.is_constant or zero.numel > 1:  # The padding has to be one known value.
         x, zero = centered(x, zero), as_tensor(0)
     x, zero = _signed_like(raw(x), zero, weights)
     sums = apply(Convolution(window, groups, sum_type, zero.fold().item()), x, weights)

@@ -72,7 +72,7 @@ class OpenCLExecutor:
         with driver_errors("prepare the model"):
             steps = self.schedule(graph, variable_extents=variable_extents)
             plan = self.plan(steps)
-        types = [(x.shape, x.dtype, x.size * x.dtype.itemsize) for x in graph.outputs]
+        types = [(x.extents, x.dtype, x.numel * x.dtype.itemsize) for x in graph.outputs]
         device, allocate, turn = self._device, self._pool.allocate, self._turn
 
         def run(inputs: Sequence[Value], into: Mapping[int, DeviceArray] = {}) -> list[DeviceArray]:

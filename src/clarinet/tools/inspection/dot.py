@@ -27,7 +27,7 @@ def _cluster(graph: Graph, prefix: str, title: str) -> Iterator[str]:
     def edges(tensors: Sequence[Tensor], end: str) -> Iterator[str]:
         for x in dict.fromkeys(tensors):
             if x in makers:
-                yield f"{makers[x]} -> {end} [label={_text(f'{x.dtype}{list(x.shape)}')}];"
+                yield f"{makers[x]} -> {end} [label={_text(f'{x.dtype}{list(x.extents)}')}];"
 
     for index, tensor in enumerate(graph.inputs):
         makers[tensor] = f"{prefix}_in{index}"

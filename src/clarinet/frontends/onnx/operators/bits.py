@@ -84,7 +84,7 @@ def bit_fields(packed: Tensor, bits: int, run: int = 1) -> Tensor:
 
     The lowest fields of a whole `run` of bytes come before any of their next ones.
     """
-    *outer, length = packed.shape
+    *outer, length = packed.extents
     shifts = as_tensor(np.arange(0, 8, bits), UINT8)[:, None]
     fields: Tensor = (packed.reshape(*outer, length // run, 1, run) >> shifts) & (2**bits - 1)
     return fields.reshape(*outer, length * len(shifts))

@@ -47,19 +47,19 @@ def constant_of_shape(shape: Integers, *, value: Scalar | None = None) -> Tensor
 
 @operator("EyeLike")
 def eye_like(x: Matrix, *, dtype: int = 0, k: int = 0) -> Tensor:
-    rows, columns = x.shape
+    rows, columns = x.extents
     limits.check_table(rows, columns)
     return as_tensor(np.eye(rows, columns, k, dtype_of(dtype) if dtype else x.dtype))
 
 
 @operator("Shape")
 def shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return varying(x.shape[start:end], INT64)
+    return varying(x.extents[start:end], INT64)
 
 
 @operator("Size")
 def size(x: Tensor) -> Tensor:
-    return varying(x.size, INT64)
+    return varying(x.numel, INT64)
 
 
 @operator("Range")

@@ -88,7 +88,7 @@ def split(
     if sizes is None or sizes.ndim == 0:  # One size for all but the last.
         if parts[0] < 1:
             raise ModelError(f"a part cannot have the size {parts[0]}")
-        whole, rest = divmod(x.shape[axis], parts[0])
+        whole, rest = divmod(x.extents[axis], parts[0])
         limits.check(whole, limits.MOST_UNROLLED, "parts")
         parts = parts * whole + [rest] * bool(rest)
     pieces = nn.split(x, parts, axis)
@@ -105,8 +105,8 @@ def zip_map(
     x: Tensor, *, classlabels_int64s: Sequence[int] = (), classlabels_strings: Sequence[bytes] = ()
 ) -> list[MapList]:
     count = len(classlabels_strings or classlabels_int64s)
-    if x.ndim not in (1, 2) or x.shape[-1] != count:
-        raise ModelError(f"{count} labels do not fit values of the shape {x.shape}")
+    if x.ndim not in (1, 2) or x.extents[-1] != count:
+        raise ModelError(f"{count} labels do not fit values of the shape {x.extents}")
     keys = labels(classlabels_int64s, classlabels_strings)
     return [MapList(keys, x if x.ndim == 2 else x[None])]
 

@@ -26,7 +26,7 @@ class _Operand:
 
     @property
     def extents(self) -> dict[str, int]:
-        return dict(zip(self.labels, self.tensor.shape, strict=True))
+        return dict(zip(self.labels, self.tensor.extents, strict=True))
 
     def grouped(self, *groups: Sequence[str]) -> Tensor:
         """The tensor with one axis for each group of labels. A label that it lacks has extent 1."""
@@ -44,7 +44,7 @@ def einsum(*tensors: Tensor, equation: str) -> Tensor:
     terms, result = _parse(equation, [x.ndim for x in tensors])
     extents: dict[str, int] = {}
     for x, labels in zip(tensors, terms, strict=True):
-        for label, extent in zip(labels, x.shape, strict=True):
+        for label, extent in zip(labels, x.extents, strict=True):
             if extent != 1 and extents.setdefault(label, extent) != extent:
                 raise ModelError(f"{label!r} stands for axes of {extents[label]} and {extent}")
     operands = [_labelled(x, labels) for x, labels in zip(tensors, terms, strict=True)]
@@ -94,9 +94,9 @@ def _labelled(x: Tensor, labels: Sequence[str]) -> _Operand:
     extents: dict[str, int] = {}
     strides: Counter[str] = Counter()
     for axis, label in enumerate(labels):
-        if x.shape[axis] != 1:
-            extents[label] = x.shape[axis]
-            strides[label] += math.prod(x.shape[axis + 1 :])
+        if x.extents[axis] != 1:
+            extents[label] = x.extents[axis]
+            strides[label] += math.prod(x.extents[axis + 1 :])
     index_map = IndexMap.strided(list(extents.values()), list(strides.values()))
     return _Operand(view(x, index_map), list(extents))
 

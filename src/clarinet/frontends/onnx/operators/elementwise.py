@@ -83,7 +83,7 @@ def pass_on(value: object = None) -> list[object]:
 
 @operator("Dropout")
 def dropout_with_numeric_mask(x: Tensor, *, ratio: float = 0.5) -> tuple[Tensor, Tensor]:
-    return x, nn.broadcast_to(True, x.shape).astype(x.dtype)
+    return x, nn.broadcast_to(True, x.extents).astype(x.dtype)
 
 
 @operator("Dropout", since=10)
@@ -96,7 +96,7 @@ def dropout(
 ) -> tuple[Tensor, Tensor]:
     if any(numbers(training_mode)) and numbers(ratio) != [0]:
         raise UnsupportedError("dropout in training mode is not supported")
-    return x, nn.broadcast_to(True, x.shape)
+    return x, nn.broadcast_to(True, x.extents)
 
 
 @operator("Cast")
@@ -169,7 +169,7 @@ def sum_(first: Tensor, *others: Tensor) -> Tensor:
 @operator("Mean")
 def mean(first: Tensor, *others: Tensor) -> Tensor:
     if all(x.dtype.kind in "iu" for x in (first, *others)):
-        shape = broadcast_shapes(first.shape, *(x.shape for x in others))
+        shape = broadcast_shapes(first.extents, *(x.extents for x in others))
         stacked = nn.stack([nn.broadcast_to(x, shape) for x in (first, *others)])
         return integers.mean(stacked, [0])[0]
     return sum_(first, *others) / (1 + len(others))

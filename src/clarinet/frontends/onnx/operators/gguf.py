@@ -41,8 +41,10 @@ def _five_bits(packed: Tensor) -> Tensor:
 
 def _scaled(levels: Tensor, scales: Tensor, offsets: Tensor | None = None) -> Tensor:
     """Each of a block's scales, and each offset that is subtracted, serves an equal part of it."""
-    parts = levels.reshape(*scales.shape, levels.shape[1] // scales.shape[1]) * scales[..., None]
-    return (parts if offsets is None else parts - offsets[..., None]).reshape(levels.shape)
+    parts = (
+        levels.reshape(*scales.extents, levels.extents[1] // scales.extents[1]) * scales[..., None]
+    )
+    return (parts if offsets is None else parts - offsets[..., None]).reshape(levels.extents)
 
 
 def _q2_k(b: Tensor) -> Tensor:
@@ -117,6 +119,6 @@ def dequantize_packed(
         raise UnsupportedError(f"the format {format!r} is not supported")
     elements, length, decode = _FORMATS[name]
     count = math.prod(shape) // elements
-    if not shape or shape[-1] % elements or x.shape != (count * length,):
+    if not shape or shape[-1] % elements or x.extents != (count * length,):
         raise ModelError(f"{x} does not hold a tensor of shape {shape} in the format {format!r}")
     return decode(x.reshape(count, length)).reshape(shape).astype(dtype_of(output_dtype))

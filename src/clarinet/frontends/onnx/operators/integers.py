@@ -65,7 +65,7 @@ def total(x: Tensor, axes: Sequence[int]) -> Tensor:
 def mean(x: Tensor, axes: Sequence[int]) -> Tensor:
     if x.dtype.itemsize < 8:
         return reduce("mean", _widened(x), axes, keepdims=True).astype(x.dtype)
-    count = varying(math.prod(x.shape[axis] for axis in as_axes(axes, x.ndim)), x.dtype)
+    count = varying(math.prod(x.extents[axis] for axis in as_axes(axes, x.ndim)), x.dtype)
     rest = _sum(nn.remainder(x, count), axes)
     below = _sum(nn.floor_divide(x, count), axes) + nn.floor_divide(rest, count)
     return nn.where((below < 0) & (nn.remainder(rest, count) > 0), below + 1, below)

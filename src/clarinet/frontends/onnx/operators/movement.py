@@ -23,13 +23,13 @@ _BLOCK_ORDERS: dict[_BlockMode, BlockOrder] = {"DCR": "block_first", "CRD": "cha
 def reshape(x: Tensor, shape: Integers, *, allowzero: int = 0) -> Tensor:
     wanted = numbers(shape)
     if not allowzero and 0 in wanted[x.ndim :]:
-        raise ModelError(f"a zero in {wanted} copies an extent that the shape {x.shape} lacks")
-    return x.reshape([n if n or allowzero else x.shape[i] for i, n in enumerate(wanted)])
+        raise ModelError(f"a zero in {wanted} copies an extent that the shape {x.extents} lacks")
+    return x.reshape([n if n or allowzero else x.extents[i] for i, n in enumerate(wanted)])
 
 
 @operator("Flatten")
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
-    return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+    return x.reshape(math.prod(x.extents[:axis]), math.prod(x.extents[axis:]))
 
 
 @operator("Squeeze")
@@ -49,7 +49,7 @@ def transpose(x: Tensor, *, perm: list[int] | None = None) -> Tensor:
 
 @operator("Expand")
 def expand(x: Tensor, shape: Integers) -> Tensor:
-    return nn.broadcast_to(x, broadcast_shapes(x.shape, tuple(numbers(shape))))
+    return nn.broadcast_to(x, broadcast_shapes(x.extents, tuple(numbers(shape))))
 
 
 @operator("Tile")
@@ -66,7 +66,7 @@ def concat(*tensors: Tensor, axis: int) -> Tensor:
 def split(
     x: Tensor, split: IntList | None = None, *, axis: int = 0, num_outputs: int = 0, outputs: int
 ) -> list[Tensor]:
-    extent = x.shape[normalize_axis(axis, x.ndim)]
+    extent = x.extents[normalize_axis(axis, x.ndim)]
     part = ceil_div(extent, outputs)
     sizes = numbers(split) or [min(part, max(extent - i * part, 0)) for i in range(outputs)]
     return nn.split(x, sizes, axis)
@@ -90,7 +90,7 @@ def slice_(
         steps=numbers(steps) or [1] * len(firsts),
     ):
         # Unlike Python, ONNX takes the first element if a backward slice starts before it.
-        index[axis] = slice(max(start, -x.shape[axis]), end, step)
+        index[axis] = slice(max(start, -x.extents[axis]), end, step)
     return x[*index]
 
 
@@ -113,10 +113,10 @@ def pad(
     added = [(max(before, 0), max(after, 0)) for before, after in sides]
     if mode != "constant":
         has_empty_batch = any(
-            not n and not any(pair) for n, pair in zip(x.shape, added, strict=True)
+            not n and not any(pair) for n, pair in zip(x.extents, added, strict=True)
         )
         return nn.pad(x[*kept], added, mode="constant" if has_empty_batch else mode)
-    if isinstance(value, Tensor) and value.size:
+    if isinstance(value, Tensor) and value.numel:
         return padded_with(x, added, value)[*kept]
     return nn.pad(x, added, value=(numbers(value) or [0])[0])[*kept]
 
@@ -125,14 +125,14 @@ def pad(
 def gather_(x: Tensor, indices: Integers, *, axis: int = 0) -> Tensor:
     axis = normalize_axis(axis, x.ndim)
     if indices.is_constant and indices.ndim == 0:
-        index = max(-x.shape[axis], min(*numbers(indices), x.shape[axis] - 1))
+        index = max(-x.extents[axis], min(*numbers(indices), x.extents[axis] - 1))
         return x[*[slice(None)] * axis, index]
     return nn.take(x, indices, axis)
 
 
 @operator("GatherElements")
 def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    return gather(x, {normalize_axis(axis, x.ndim): indices}, indices.shape)
+    return gather(x, {normalize_axis(axis, x.ndim): indices}, indices.extents)
 
 
 operator("GatherND")(gather_nd)

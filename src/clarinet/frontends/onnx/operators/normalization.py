@@ -13,7 +13,7 @@ from clarinet.ir.types import compute_type
 
 @operator("Softmax")
 def softmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
-    return nn.softmax(nn.flatten(x, axis)).reshape(x.shape)
+    return nn.softmax(nn.flatten(x, axis)).reshape(x.extents)
 
 
 @operator("Softmax", since=13)
@@ -23,7 +23,7 @@ def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 
 @operator("LogSoftmax")
 def log_softmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
-    return nn.log_softmax(nn.flatten(x, axis)).reshape(x.shape)
+    return nn.log_softmax(nn.flatten(x, axis)).reshape(x.extents)
 
 
 @operator("LogSoftmax", since=13)
@@ -33,15 +33,15 @@ def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 
 @operator("Hardmax")
 def hardmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
-    return hardmax(nn.flatten(x, axis)).reshape(x.shape)
+    return hardmax(nn.flatten(x, axis)).reshape(x.extents)
 
 
 @operator("Hardmax", since=13)
 def hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
     rows = nn.moveaxis(x, axis, -1)
-    if not x.size:
+    if not x.numel:
         return x
-    is_first_peak = nn.equal(nn.argmax(rows, -1, keepdims=True), range(rows.shape[-1]))
+    is_first_peak = nn.equal(nn.argmax(rows, -1, keepdims=True), range(rows.extents[-1]))
     return nn.moveaxis(is_first_peak.astype(x.dtype), -1, axis)
 
 
@@ -76,9 +76,9 @@ def batch_normalization(
         return nn.batch_norm(x, *statistics, epsilon=epsilon)
     # Each element of an item has statistics of its own.
     flat = nn.batch_norm(
-        x.reshape(len(x), mean.size), *map(nn.flatten, statistics), epsilon=epsilon
+        x.reshape(len(x), mean.numel), *map(nn.flatten, statistics), epsilon=epsilon
     )
-    return flat.reshape(x.shape)
+    return flat.reshape(x.extents)
 
 
 @operator("InstanceNormalization")
@@ -99,7 +99,7 @@ def group_normalization(
     stash_type: int = 1,
 ) -> Tensor:
     def per_channel(values: Tensor) -> Tensor:  # Before opset 21 there is one for each group.
-        return nn.flatten(nn.tile(values[:, None], (1, x.shape[1] // max(len(values), 1))))
+        return nn.flatten(nn.tile(values[:, None], (1, x.extents[1] // max(len(values), 1))))
 
     return nn.group_norm(x, num_groups, per_channel(scale), per_channel(bias), epsilon=epsilon)
 

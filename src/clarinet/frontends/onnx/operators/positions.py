@@ -14,7 +14,7 @@ from clarinet.ir.types import INT32, INT64
 
 @operator("Trilu")
 def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
-    diagonal = coordinates(x.shape, -1) - coordinates(x.shape, -2)
+    diagonal = coordinates(x.extents, -1) - coordinates(x.extents, -2)
     lowest, highest = -extent_of(x, -2), extent_of(x, -1)
     edge = 0 if k is None else nn.clip(k.reshape(), lowest, highest).astype(INT32)
     return nn.where(diagonal >= edge if upper else diagonal <= edge, x, as_tensor(0, x.dtype))
@@ -24,7 +24,7 @@ def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
 def one_hot(indices: Tensor, depth: Scalar, values: Tensor, *, axis: int = -1) -> Tensor:
     (count,) = numbers(depth.astype(INT64))
     hot = nn.expand_dims(indices.astype(INT64), axis)
-    limits.check_shape((*indices.shape, count))
+    limits.check_shape((*indices.extents, count))
     classes = along(as_tensor(limits.counting(count)), axis, hot.ndim)
     off, on = values.reshape(2)
     wrapped = nn.where(hot < 0, hot + extent_of(classes, axis), hot)
@@ -48,9 +48,9 @@ def tensor_scatter(
     mode: Literal["linear", "circular"] = "linear",
 ) -> Tensor:
     """Each place of the cache looks up its update, which needs no scattering."""
-    if not update.size:
+    if not update.numel:
         return cache
-    source = coordinates(cache.shape, axis)
+    source = coordinates(cache.extents, axis)
     if starts is not None:
         source = source - along(starts, 0, cache.ndim)
     if mode == "circular":

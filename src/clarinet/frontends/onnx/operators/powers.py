@@ -15,7 +15,7 @@ _POW_ERROR = 16 * 2.0**-23
 
 @operator("Pow")
 def pow_(x: Tensor, exponent: Tensor) -> Tensor:
-    if exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim:
+    if exponent.is_constant and exponent.numel == 1 and exponent.ndim <= x.ndim:
         power: float = numbers(exponent)[0]
         if x.dtype.kind == "f" or power in (1, 2, 3, 4):
             return x**power

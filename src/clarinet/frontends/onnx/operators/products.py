@@ -40,12 +40,12 @@ def scale_and_add(product: Tensor, c: Tensor | None, alpha: float, beta: float) 
 @operator("Det")
 def det(x: Tensor) -> Tensor:
     """Gaussian elimination with partial pivoting, unrolled over the columns."""
-    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
-        raise ModelError(f"a determinant needs square matrices, not the shape {x.shape}")
-    limits.check(x.shape[-1], limits.MOST_UNROLLED, "columns to eliminate")
+    if x.ndim < 2 or x.extents[-1] != x.extents[-2]:
+        raise ModelError(f"a determinant needs square matrices, not the shape {x.extents}")
+    limits.check(x.extents[-1], limits.MOST_UNROLLED, "columns to eliminate")
     left = x.astype(compute_type(x.dtype))
-    result = nn.broadcast_to(as_tensor(1, left.dtype), (*x.shape[:-2], 1, 1))
-    for size in range(x.shape[-1], 0, -1):
+    result = nn.broadcast_to(as_tensor(1, left.dtype), (*x.extents[:-2], 1, 1))
+    for size in range(x.extents[-1], 0, -1):
         chosen = nn.argmax(abs(left[..., :1]), -2, keepdims=True).astype(INT32)
         row = nn.take_along_axis(left, chosen, -2)
         pivot = row[..., :1]

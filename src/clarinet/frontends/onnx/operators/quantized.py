@@ -46,7 +46,7 @@ class Dequantization:
         """Whether this is known to use that one scale and zero point throughout."""
         pairs = (self.scale, scale), (self.zero_point, zero_point)
         return zero_point.dtype == self.integers.dtype and all(
-            a.is_constant and b.is_constant and a.size == b.size == 1 and a.fold() == b.fold()
+            a.is_constant and b.is_constant and a.numel == b.numel == 1 and a.fold() == b.fold()
             for a, b in pairs
         )
 
@@ -57,13 +57,13 @@ origins: weakref.WeakKeyDictionary[Tensor, Dequantization] = weakref.WeakKeyDict
 
 def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
     """A scale or a zero point, shaped to broadcast against `x`."""
-    if parameter.size == 1:
+    if parameter.numel == 1:
         return parameter.reshape()
     axis = normalize_axis(axis, x.ndim)
     if block_size:
-        blocks = limits.counting(x.shape[axis]) // block_size
+        blocks = limits.counting(x.extents[axis]) // block_size
         return nn.take(parameter, blocks.astype(INT32), axis)
-    return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.size))
+    return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.numel))
 
 
 def stored(steps: Tensor, zero_point: Tensor) -> Tensor:
@@ -139,7 +139,7 @@ def conv_integer(
     group: int = 1,
     **placement: Placement,
 ) -> Tensor:
-    window = window_of(x.shape[2:], weight.shape[2:], **placement)
+    window = window_of(x.extents[2:], weight.extents[2:], **placement)
     if weight_zero_point is not None:
         weight = centered(weight, spread(weight_zero_point, weight, 0))
     zero = 0 if x_zero_point is None else x_zero_point.reshape()
@@ -148,7 +148,7 @@ def conv_integer(
 
 
 def _per_row(parameter: Tensor) -> Tensor:
-    if parameter.size == 1:
+    if parameter.numel == 1:
         return parameter.reshape()
     return parameter[:, None] if parameter.ndim == 1 else parameter
 

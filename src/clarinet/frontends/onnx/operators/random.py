@@ -58,7 +58,7 @@ def uniform(
     seed: float | None = None,
     kept: dict[str, Any],
 ) -> Tensor:
-    unit = _uniform(shape if like is None else like.shape, seed, kept)
+    unit = _uniform(shape if like is None else like.extents, seed, kept)
     return (low + (high - low) * unit).astype(_type(dtype, like))
 
 
@@ -74,7 +74,7 @@ def normal(
     seed: float | None = None,
     kept: dict[str, Any],
 ) -> Tensor:
-    size, turn = (_uniform(shape if like is None else like.shape, seed, kept) for _ in range(2))
+    size, turn = (_uniform(shape if like is None else like.extents, seed, kept) for _ in range(2))
     standard = nn.sqrt(-2 * nn.log(size)) * nn.cos(2 * math.pi * turn)  # Box and Muller's way.
     return (mean + scale * standard).astype(_type(dtype, like))
 
@@ -83,7 +83,7 @@ def normal(
 def bernoulli(
     chance: Tensor, *, dtype: int = 0, seed: float | None = None, kept: dict[str, Any]
 ) -> Tensor:
-    return (_uniform(chance.shape, seed, kept) < chance).astype(_type(dtype, chance))
+    return (_uniform(chance.extents, seed, kept) < chance).astype(_type(dtype, chance))
 
 
 @operator("Multinomial")
@@ -96,5 +96,5 @@ def multinomial(
     kept: dict[str, Any],
 ) -> Tensor:
     """With Gumbel's noise added, each class is the largest just as often as it should be drawn."""
-    unit = _uniform((len(logits), sample_size, logits.shape[1]), seed, kept)
+    unit = _uniform((len(logits), sample_size, logits.extents[1]), seed, kept)
     return nn.argmax(logits[:, None] - nn.log(-nn.log(unit)), -1).astype(dtype_of(dtype))

@@ -88,8 +88,8 @@ def _run(
     functions = [_activation(name, parameters) for name in names]
     zero = as_tensor(0, x.dtype)
     if biases is None:
-        biases = nn.broadcast_to(zero, (len(weights), 2 * weights.shape[1]))
-    blank = nn.broadcast_to(zero, (len(weights), x.shape[1], recurrent.shape[-1]))
+        biases = nn.broadcast_to(zero, (len(weights), 2 * weights.extents[1]))
+    blank = nn.broadcast_to(zero, (len(weights), x.extents[1], recurrent.extents[-1]))
     starts = [blank if value is None else laid_out(value) for value in initial]
 
     outputs, ends = [], []
@@ -139,7 +139,7 @@ def gru(
     **options: _Options,
 ) -> list[Tensor]:
     def cell(direction: _Direction) -> Cell:
-        gates = 2 * recurrent.shape[-1]
+        gates = 2 * recurrent.extents[-1]
         return GRUCell(
             direction.product(slice(gates)),
             direction.product(slice(gates, None)),

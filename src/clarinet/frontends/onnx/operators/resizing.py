@@ -44,7 +44,7 @@ def upsample(
     mode: Literal["nearest", "linear", "bilinear"] = "nearest",
 ) -> Tensor:
     factors = numbers(scales)
-    sizes = _scaled(x.shape, factors)
+    sizes = _scaled(x.extents, factors)
     if mode != "nearest":
         return _resized(x, range(x.ndim), sizes, factors, coordinates="asymmetric")
     # These versions round down where they enlarge and up where they shrink.
@@ -75,7 +75,7 @@ def resize(
     nearest_mode: Annotated[str, one_of(list(_ROUNDINGS))] = "round_prefer_floor",
 ) -> Tensor:
     axes = [normalize_axis(axis, x.ndim) for axis in axes or range(x.ndim)]
-    extents = tuple(x.shape[axis] for axis in axes)
+    extents = tuple(x.extents[axis] for axis in axes)
     wanted, factors = numbers(sizes), numbers(scales)
     if not wanted and not factors:
         raise ModelError("it has neither scales nor sizes")
@@ -93,7 +93,7 @@ def resize(
     if coordinate_transformation_mode == "tf_crop_and_resize":
         if antialias:
             raise UnsupportedError("tf_crop_and_resize with antialias is not supported")
-        if roi is None or roi.size != 2 * len(axes):
+        if roi is None or roi.numel != 2 * len(axes):
             raise ModelError(f"its roi needs a start and an end for each of {len(axes)} axes")
         crop = _Crop(mode, _ROUNDINGS[nearest_mode], cubic_coeff_a, bool(exclude_outside))
         return crop(x, dict(zip(axes, wanted, strict=True)), roi, extrapolation_value)
@@ -118,7 +118,7 @@ def _resized(
     changed = [
         i
         for i, (axis, size) in enumerate(zip(axes, sizes, strict=True))
-        if size != x.shape[axis] or (factors and factors[i] != 1)
+        if size != x.extents[axis] or (factors and factors[i] != 1)
     ]
     if not changed:
         return x
@@ -135,7 +135,7 @@ def _resized(
 
 
 def _empty(x: Tensor, sizes: dict[int, int]) -> Tensor:
-    shape = [sizes.get(axis, extent) for axis, extent in enumerate(x.shape)]
+    shape = [sizes.get(axis, extent) for axis, extent in enumerate(x.extents)]
     return nn.broadcast_to(as_tensor(0, x.dtype), shape)
 
 
@@ -154,7 +154,7 @@ class _Crop:
         result, is_inside = x, as_tensor(True)
         corners = box.astype(FLOAT32).reshape(2, len(sizes)).transpose()
         for (axis, size), (start, end) in zip(sizes.items(), corners, strict=True):
-            last = x.shape[axis] - 1
+            last = x.extents[axis] - 1
             if box.is_constant and (*numbers(start), *numbers(end), size) == (0, 1, last + 1):
                 continue
             shape = with_extent((1,) * x.ndim, axis, size)
@@ -181,7 +181,7 @@ class _Crop:
         return positions, is_within
 
     def _along(self, x: Tensor, axis: int, positions: Tensor) -> Tensor:
-        shape = with_extent(x.shape, axis, positions.size)
+        shape = with_extent(x.extents, axis, positions.numel)
         if self.mode == "nearest":
             return gather(x, {axis: positions}, shape)
         taps = (

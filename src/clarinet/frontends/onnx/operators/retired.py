@@ -41,8 +41,8 @@ def parametric_softplus(x: Floats, *, alpha: float, beta: float) -> Tensor:
 def image_scaler(x: Rank4, *, scale: float = 1.0, bias: Sequence[float] = ()) -> Tensor:
     if not bias:
         return scale * x
-    if len(bias) != x.shape[1]:
-        raise ModelError(f"bias has {len(bias)} numbers, but there are {x.shape[1]} channels")
+    if len(bias) != x.extents[1]:
+        raise ModelError(f"bias has {len(bias)} numbers, but there are {x.extents[1]} channels")
     return scale * x + as_tensor(bias, x.dtype)[:, None, None]
 
 
@@ -52,9 +52,9 @@ def crop(x: Rank4, *, border: Sequence[NonNegative], scale: Sequence[NonNegative
     if len(border) != 4 or len(scale) not in (0, 2):
         raise ModelError("border needs four numbers, and scale two")
     left, top, right, bottom = border
-    height, width = scale or (x.shape[2] - top - bottom, x.shape[3] - left - right)
-    if not (0 <= height <= x.shape[2] - top and 0 <= width <= x.shape[3] - left):
-        raise ModelError(f"the crop does not lie within an image of {x.shape[2:]}")
+    height, width = scale or (x.extents[2] - top - bottom, x.extents[3] - left - right)
+    if not (0 <= height <= x.extents[2] - top and 0 <= width <= x.extents[3] - left):
+        raise ModelError(f"the crop does not lie within an image of {x.extents[2:]}")
     return x[..., top : top + height, left : left + width]
 
 

@@ -53,12 +53,12 @@ _SAMPLES_NEAR_A_PIXEL = 6
 @operator("AffineGrid")
 def affine_grid(theta: Tensor, size: Integers, *, align_corners: int = 0) -> Tensor:
     """ONNX's own body for it loses the axis of a batch of one."""
-    if size.size < 3:
+    if size.numel < 3:
         raise ModelError(f"a size of {numbers(size)} has no spatial axes")
     batch, _, *extents = numbers(size)
     rank = len(extents)
-    if theta.shape != (batch, rank, rank + 1):
-        raise ModelError(f"matrices of shape {theta.shape} do not fit a size of {numbers(size)}")
+    if theta.extents != (batch, rank, rank + 1):
+        raise ModelError(f"matrices of shape {theta.extents} do not fit a size of {numbers(size)}")
     limits.check_shape(shape := (batch, *extents, rank))
     rows = nn.expand_dims(theta.astype(compute_type(theta.dtype)), range(1, rank + 1))
     grid = rows[..., rank]
@@ -79,8 +79,8 @@ def grid_sample(
     mode: Annotated[str, one_of(list(_FILTERS))] = "linear",
     padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
 ) -> Tensor:
-    if grid.ndim != x.ndim or (len(grid), grid.shape[-1]) != (len(x), x.ndim - 2):
-        raise ModelError(f"a grid of shape {grid.shape} does not fit an input of {x.shape}")
+    if grid.ndim != x.ndim or (len(grid), grid.extents[-1]) != (len(x), x.ndim - 2):
+        raise ModelError(f"a grid of shape {grid.extents} does not fit an input of {x.extents}")
     taps = {}
     for axis in range(1, x.ndim - 1):
         extent = extent_of(x, axis + 1)
@@ -94,7 +94,7 @@ def grid_sample(
             "border": found.clamped(extent),
             "reflection": found.mirrored(extent, repeat_edge=not align_corners),
         }[padding_mode]
-    samples = interpolate(nn.moveaxis(x, 1, -1), taps, (*grid.shape[:-1], x.shape[1]))
+    samples = interpolate(nn.moveaxis(x, 1, -1), taps, (*grid.extents[:-1], x.extents[1]))
     return nn.moveaxis(rounded_to(samples, x.dtype), -1, 1)
 
 
@@ -111,12 +111,12 @@ def deform_conv(
     **placement: Placement,
 ) -> Tensor:
     """Samples what each tap of each window sees, and convolves those lists."""
-    batch, channels, *spatial = x.shape
-    window = window_of(tuple(spatial), weight.shape[2:], **placement)
+    batch, channels, *spatial = x.extents
+    window = window_of(tuple(spatial), weight.extents[2:], **placement)
     extents, rank = window.output_extents(tuple(spatial)), len(spatial)
     pixels, window_taps = math.prod(extents), math.prod(window.size)
-    if offset.shape != (batch, offset_group * window_taps * rank, *extents):
-        raise ModelError(f"offsets of shape {offset.shape} do not fit an output of {extents}")
+    if offset.extents != (batch, offset_group * window_taps * rank, *extents):
+        raise ModelError(f"offsets of shape {offset.extents} do not fit an output of {extents}")
     points = batch, pixels * window_taps, *[1] * (rank - 1), offset_group
 
     def by_point(values: Tensor) -> Tensor:
@@ -198,7 +198,7 @@ def roi_align(
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
 ) -> Tensor:
-    limits.check_shape(shape := (len(boxes), output_height, output_width, x.shape[1]))
+    limits.check_shape(shape := (len(boxes), output_height, output_width, x.extents[1]))
     limits.check((2 * max(sampling_ratio, 0)) ** 2, limits.MOST_UNROLLED, "taps in a bin")
     shift = {"half_pixel": 0.5, "output_half_pixel": 0}[coordinate_transformation_mode]
     corners = boxes.astype(compute_type(x.dtype)) * spatial_scale - shift
@@ -231,8 +231,8 @@ def roi_align(
 
 def _weighted_sums(images: Tensor, owners: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """For each box, ``rows @ image @ columns.T``, with all images stacked into one tall one."""
-    batch, height, width, channels = images.shape
-    count, bins, _ = rows.shape
+    batch, height, width, channels = images.extents
+    count, bins, _ = rows.extents
     is_owner = nn.equal(owners[:, None, None, None], limits.counting(batch)[:, None])
     tall_rows = nn.where(is_owner, rows[:, :, None], 0).reshape(count, bins, batch * height)
     tall_image = images.reshape(batch * height, width * channels)

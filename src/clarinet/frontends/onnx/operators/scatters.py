@@ -64,13 +64,13 @@ def scatter_nd(
     *,
     reduction: _Reduction = "none",
 ) -> Tensor:
-    *listed, depth = indices.shape
-    indexed, rest = x.shape[:depth], x.shape[depth:]
-    if depth > x.ndim or updates.shape != (*listed, *rest):
-        raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
+    *listed, depth = indices.extents
+    indexed, rest = x.extents[:depth], x.extents[depth:]
+    if depth > x.ndim or updates.extents != (*listed, *rest):
+        raise ModelError(f"{indices} and {updates} do not fit data of shape {x.extents}")
     places = nn.broadcast_to(_flat_places([indices[..., i] for i in range(depth)], x), listed)
     rows = x.reshape(math.prod(indexed), *rest)
-    return _scatter(rows, places, updates, reduction).reshape(x.shape)
+    return _scatter(rows, places, updates, reduction).reshape(x.extents)
 
 
 @operator("Scatter")
@@ -78,22 +78,22 @@ def scatter_nd(
 def scatter_elements(
     x: Tensor, indices: Integers, updates: Tensor, *, axis: int = 0, reduction: _Reduction = "none"
 ) -> Tensor:
-    if indices.shape != updates.shape or indices.ndim != x.ndim:
-        raise ModelError(f"{indices} and {updates} do not fit data of shape {x.shape}")
-    index = [coordinates(indices.shape, i) for i in range(x.ndim)]
+    if indices.extents != updates.extents or indices.ndim != x.ndim:
+        raise ModelError(f"{indices} and {updates} do not fit data of shape {x.extents}")
+    index = [coordinates(indices.extents, i) for i in range(x.ndim)]
     index[normalize_axis(axis, x.ndim)] = indices
     places = _flat_places(index, x)
-    return _scatter(x.reshape(x.size), places, updates, reduction).reshape(x.shape)
+    return _scatter(x.reshape(x.numel), places, updates, reduction).reshape(x.extents)
 
 
 @operator("MaxUnpool")
 def max_unpool(
     x: Tensor, indices: Integers, output_shape: Integers | None = None, **placement: Placement
 ) -> Tensor:
-    window = window_of(x.shape[2:], **placement)
-    steps = zip(x.shape[2:], window.stride, window.size, window.padding, strict=True)
+    window = window_of(x.extents[2:], **placement)
+    steps = zip(x.extents[2:], window.stride, window.size, window.padding, strict=True)
     extents = [(n - 1) * stride + size - sum(sides) for n, stride, size, sides in steps]
-    shape = numbers(output_shape) or [*x.shape[:2], *extents]
+    shape = numbers(output_shape) or [*x.extents[:2], *extents]
     return scatter_rows(_zeros([math.prod(shape)], x), indices, x, "replace").reshape(shape)
 
 
@@ -107,8 +107,8 @@ def col2im(
     limits.check_table(*window.size, *window.output_extents(image))
     pixels = limits.counting(math.prod(image), INT32).reshape(1, *image, 1)
     places = np.stack([tap.ravel() for tap in window.taps(pixels, -1)])
-    batch, channels = len(x), x.shape[1] // len(places)
-    if x.shape[1:] != (channels * len(places), places.shape[1]):
+    batch, channels = len(x), x.extents[1] // len(places)
+    if x.extents[1:] != (channels * len(places), places.shape[1]):
         raise ModelError(f"{x} does not hold {places.shape[1]} blocks of {window.size}")
     blocks = nn.moveaxis(x.reshape(batch * channels, *places.shape), 0, -1)
     sums = _scatter(_zeros([pixels.size, batch * channels], x), as_tensor(places), blocks, "add")

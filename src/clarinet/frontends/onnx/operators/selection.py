@@ -46,7 +46,7 @@ def non_zero(x: Tensor) -> Tensor:
 def compress(x: Tensor, condition: NonScalar, *, axis: int | None = None) -> Tensor:
     x, axis = (nn.flatten(x), 0) if axis is None else (x, axis)
     return nn.take(
-        x, sequential.flat_nonzero(condition[: x.shape[normalize_axis(axis, x.ndim)]]), axis
+        x, sequential.flat_nonzero(condition[: x.extents[normalize_axis(axis, x.ndim)]]), axis
     )
 
 
@@ -75,7 +75,7 @@ def non_max_suppression(
         corners = [nn.minimum(first, second), nn.maximum(first, second)]
     if threshold is not None:
         scores = nn.where(scores > threshold.reshape(), scores, -math.inf)
-    count = min(max([0, *numbers(most)]), scores.shape[-1])
+    count = min(max([0, *numbers(most)]), scores.extents[-1])
     picks = sequential.suppress_overlaps(
         scores, nn.concatenate(corners, -1), count, 0 if overlap is None else overlap
     )

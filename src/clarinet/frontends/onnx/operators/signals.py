@@ -42,7 +42,7 @@ def _roots_of_unity(rows: int, columns: int, length: int, sign: int) -> Array:
 
 def _transform(x: Tensor, bins: int, sign: int) -> Tensor:
     """The first `bins` of the unscaled transform of (..., length, parts)."""
-    *outer, length, parts = x.shape
+    *outer, length, parts = x.extents
     factor = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
     if length > _LONGEST_IN_ONE_PRODUCT and factor > 1:
         return _transform_in_two_steps(x, factor, sign)[..., :bins, :]
@@ -58,7 +58,7 @@ def _transform(x: Tensor, bins: int, sign: int) -> Tensor:
 
 def _transform_in_two_steps(x: Tensor, rows: int, sign: int) -> Tensor:
     """Cooley and Tukey's step: fold the signal into a table, and transform columns, then rows."""
-    *outer, length, parts = x.shape
+    *outer, length, parts = x.extents
     columns = length // rows
     table = x.reshape(*outer, rows, columns, parts)
     first = _transform(nn.moveaxis(table, -3, -2), rows, sign)
@@ -69,7 +69,7 @@ def _transform_in_two_steps(x: Tensor, rows: int, sign: int) -> Tensor:
 
 
 def _with_length(x: Tensor, length: int) -> Tensor:
-    missing = max(length - x.shape[-2], 0)
+    missing = max(length - x.extents[-2], 0)
     return nn.pad(x[..., :length, :], [*[0] * (x.ndim - 2), (0, missing), 0])
 
 
@@ -83,11 +83,11 @@ def dft(
     onesided: int = 0,
 ) -> Tensor:
     along = normalize_axis((numbers(axis) or [-2])[0], x.ndim)
-    if along == x.ndim - 1 or x.shape[-1] not in (1, 2):
-        raise ModelError(f"axis {along} of shape {x.shape} is not a real or complex signal")
+    if along == x.ndim - 1 or x.extents[-1] not in (1, 2):
+        raise ModelError(f"axis {along} of shape {x.extents} is not a real or complex signal")
     signal = nn.moveaxis(x, along, -2).astype(compute_type(x.dtype))
     is_half = inverse and onesided
-    (length,) = numbers(dft_length) or [2 * (x.shape[along] - 1) if is_half else x.shape[along]]
+    (length,) = numbers(dft_length) or [2 * (x.extents[along] - 1) if is_half else x.extents[along]]
     if length < 1:
         raise ModelError(f"a transform cannot have the length {length}")
     half = length // 2 + 1
@@ -124,11 +124,11 @@ def stft(
     *,
     onesided: int = 1,
 ) -> Tensor:
-    batch, samples, parts = signal.shape if signal.ndim == 3 else (*signal.shape, 1)
+    batch, samples, parts = signal.extents if signal.ndim == 3 else (*signal.extents, 1)
     if parts not in (1, 2):
         raise ModelError(f"{signal} is not a real or complex signal")
     (step,) = numbers(frame_step)
-    (length,) = [window.size] if window is not None else numbers(frame_length) or [samples]
+    (length,) = [window.numel] if window is not None else numbers(frame_length) or [samples]
     if step < 1 or not 0 < length <= samples:
         raise ModelError(f"frames of {length} at steps of {step} do not fit {samples} samples")
     shape = batch, (samples - length) // step + 1, length, parts

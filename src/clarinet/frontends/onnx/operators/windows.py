@@ -49,7 +49,7 @@ Placement: TypeAlias = Annotated[Any, AttributesOf(window_of)]
 def conv(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, *, group: int = 1, **placement: Placement
 ) -> Tensor:
-    window = window_of(x.shape[2:], weight.shape[2:], **placement)
+    window = window_of(x.extents[2:], weight.extents[2:], **placement)
     return nn.conv(x, weight, bias, groups=group, **window_keywords(window))
 
 
@@ -64,8 +64,11 @@ def conv_transpose(
     output_shape: list[int] | None = None,
     **placement: Placement,
 ) -> Tensor:
-    spatial = x.shape[2:]
-    window, auto_pad = window_of(spatial, weight.shape[2:], **placement), placement.get("auto_pad")
+    spatial = x.extents[2:]
+    window, auto_pad = (
+        window_of(spatial, weight.extents[2:], **placement),
+        placement.get("auto_pad"),
+    )
     padding = list(window.padding)
     extra = list(per_axis("output_padding", output_padding or 0, len(spatial), least=0))
     if output_shape and len(output_shape) < len(spatial):
@@ -84,14 +87,14 @@ def conv_transpose(
 def max_pool(
     x: Tensor, *, ceil_mode: int = 0, storage_order: int = 0, outputs: int, **placement: Placement
 ) -> list[Tensor]:
-    window = window_of(x.shape[2:], **placement)
+    window = window_of(x.extents[2:], **placement)
     pooled = nn.max_pool(x, window.size, ceil_mode=bool(ceil_mode), **window_keywords(window))
     return [pooled, _positions(x, pooled, window, storage_order)] if outputs > 1 else [pooled]
 
 
 def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> Tensor:
     """Where in the flattened input each window has its first maximum."""
-    spatial, extents = x.shape[2:], maxima.shape[2:]
+    spatial, extents = x.extents[2:], maxima.extents[2:]
     in_plane = limits.counting(math.prod(spatial)).reshape(
         spatial, order="F" if column_major else "C"
     )
@@ -105,7 +108,7 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
     for tap in reversed(list(window.tap_slices(extents))):
         is_maximum = nn.equal(values[..., *tap], maxima) & (places[tap] >= 0)
         found = nn.where(is_maximum, places[tap], found)
-    planes = limits.counting(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(spatial))
+    planes = limits.counting(math.prod(x.extents[:2])).reshape(*x.extents[:2], *[1] * len(spatial))
     return found + planes * in_plane.size
 
 
@@ -113,11 +116,11 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
 def average_pool(
     x: Tensor, *, ceil_mode: int = 0, count_include_pad: int = 0, **placement: Placement
 ) -> Tensor:
-    window = window_of(x.shape[2:], **placement)
+    window = window_of(x.extents[2:], **placement)
     if ceil_mode and max(window.dilation) > 1:
         # ONNX's own cases count a dilated window's overhang as padding. PyTorch, whose pools have
         # no dilation and which models are exported from, does not count a plain window's.
-        window, ceil_mode = overhanging(window, x.shape[2:]), 0
+        window, ceil_mode = overhanging(window, x.extents[2:]), 0
     return nn.avg_pool(
         x,
         window.size,
@@ -131,11 +134,11 @@ def average_pool(
 def lp_pool(
     x: Tensor, *, ceil_mode: int = 0, p: PositiveNumber = 2, **placement: Placement
 ) -> Tensor:
-    window = window_of(x.shape[2:], **placement)
+    window = window_of(x.extents[2:], **placement)
     # With zeros under every overhang, each mean is of the same number of taps.
     padding, kept = [], []
     for extent, step, (before, after) in zip(
-        x.shape[2:], window.stride, window.padding, strict=True
+        x.extents[2:], window.stride, window.padding, strict=True
     ):
         padding.append((before, after + step - 1 if ceil_mode else after))
         kept.append(slice(ceil_div(before + extent, step) if ceil_mode else None))

@@ -105,7 +105,7 @@ def add_n(*tensors: Tensor) -> Tensor:
 @operator("POW")
 def pow_(x: Tensor, exponent: Tensor) -> Tensor:
     if x.dtype.kind == "f":
-        is_number = exponent.is_constant and exponent.size == 1 and exponent.ndim <= x.ndim
+        is_number = exponent.is_constant and exponent.numel == 1 and exponent.ndim <= x.ndim
         return x ** (float(exponent.fold().item()) if is_number else exponent)
     return whole_power(x, exponent)
 
@@ -158,7 +158,7 @@ def right_shift(x: Integers, shift: Integers) -> Tensor:
 
 @operator("SELECT", only_moves=True)
 def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    return nn.where(condition.reshape(*condition.shape, *[1] * (a.ndim - condition.ndim)), a, b)
+    return nn.where(condition.reshape(*condition.extents, *[1] * (a.ndim - condition.ndim)), a, b)
 
 
 @operator("CAST")
@@ -166,7 +166,7 @@ def cast(x: StoredValue, *, out: Declared) -> StoredValue:
     if out.dtype.kind != "c":
         return (x.real if isinstance(x, Complex) else x).astype(out.dtype)
     return (
-        x if isinstance(x, Complex) else Complex(x.astype(FLOAT32), nn.broadcast_to(0.0, x.shape))
+        x if isinstance(x, Complex) else Complex(x.astype(FLOAT32), nn.broadcast_to(0.0, x.extents))
     )
 
 

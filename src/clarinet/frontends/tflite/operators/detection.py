@@ -45,7 +45,7 @@ def detection_post_process(
     if min(most, per_box, num_classes, detections_per_class if use_regular_nms else 1) < 1:
         raise ModelError("its numbers of detections and classes have to be positive")
     limits.check_table(most, per_box)
-    if not encodings.shape[:2] == predictions.shape[:2] == (1, len(anchors)):
+    if not encodings.extents[:2] == predictions.extents[:2] == (1, len(anchors)):
         raise ModelError(f"it needs one image, with a box and scores for {len(anchors)} anchors")
     spreads = [y_scale, x_scale, h_scale, w_scale]
     boxes = _decode(dequantized(encodings)[0, :, :4] / spreads, dequantized(anchors))
@@ -58,28 +58,30 @@ def detection_post_process(
         ranked = nn.where(
             survivors >= 0, nn.take_along_axis(scores.transpose(), survivors), -math.inf
         )
-        best, places = top_k(nn.flatten(ranked), min(most, ranked.size))
+        best, places = top_k(nn.flatten(ranked), min(most, ranked.numel))
         picks, is_found = nn.take(nn.flatten(survivors), places), best >= threshold
         best, classes = best[:, None], elementwise("divide", places, per_class)[:, None]
     else:  # Each box competes with its best class.
         (picks,) = suppress_overlaps(nn.max(scores, 1)[None], boxes, most, overlap)
-        best, classes = top_k(nn.take(scores, picks), min(per_box, scores.shape[1]))
+        best, classes = top_k(nn.take(scores, picks), min(per_box, scores.extents[1]))
         is_found = (picks >= 0) & (best[:, 0] >= threshold)
-        best, classes = (nn.pad(x, (0, (0, per_box - x.shape[1]))) for x in (best, classes))
+        best, classes = (nn.pad(x, (0, (0, per_box - x.extents[1]))) for x in (best, classes))
 
     def listed(values: Tensor) -> Tensor:
         kept = nn.where(is_found[:, *[None] * (values.ndim - 1)], values, 0).astype(FLOAT32)
-        rows = kept.reshape(math.prod(values.shape[:2]), *values.shape[2:])
+        rows = kept.reshape(math.prod(values.extents[:2]), *values.extents[2:])
         return nn.pad(rows, [(0, most * per_box - len(rows)), *[0] * (rows.ndim - 1)])[None]
 
-    chosen = nn.broadcast_to(nn.take(boxes, picks)[:, None], (*best.shape, 4))
+    chosen = nn.broadcast_to(nn.take(boxes, picks)[:, None], (*best.extents, 4))
     return [listed(chosen), listed(classes), listed(best), nn.sum(is_found).astype(FLOAT32)[None]]
 
 
 def _at_least_one(rows: Tensor, filler: float) -> Tensor:
     """The unused places of a list pick some row too, so there has to be one."""
     return (
-        rows if len(rows) else nn.broadcast_to(as_tensor(filler, rows.dtype), (1, *rows.shape[1:]))
+        rows
+        if len(rows)
+        else nn.broadcast_to(as_tensor(filler, rows.dtype), (1, *rows.extents[1:]))
     )
 
 

@@ -43,7 +43,7 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
     else:
         summing = Pool("sum", window, as_padding(0, len(window.size)), INT32)
         sums = apply(summing, raw(x))
-        counts = apply(summing, nn.broadcast_to(as_tensor(1, INT32), (1, *x.shape[1:-1], 1)))
+        counts = apply(summing, nn.broadcast_to(as_tensor(1, INT32), (1, *x.extents[1:-1], 1)))
         pooled = elementwise(
             "divide", nn.where(sums > 0, sums + (counts >> 1), sums - (counts >> 1)), counts
         )
@@ -53,7 +53,9 @@ def _pool(kind: str, x: Tensor, window: Window, out: Declared, activation: int) 
 
 
 def _pool_2d(kind: str, x: Image, *, out: Declared, options: Options) -> Tensor:
-    window = window_of(x.shape[1:-1], (options["filter_height"], options["filter_width"]), options)
+    window = window_of(
+        x.extents[1:-1], (options["filter_height"], options["filter_width"]), options
+    )
     return _pool(kind, x, window, out, options["fused_activation_function"])
 
 
@@ -70,7 +72,7 @@ def _pool_3d(
     if data_format != "NDHWC" or padding not in ("SAME", "VALID"):
         raise UnsupportedError("only the layout NDHWC with SAME or VALID padding is supported")
     sides: NamedPadding = "same" if padding == "SAME" else "valid"
-    window = as_window(x.shape[1:-1], ksize[1:-1], strides[1:-1], 1, sides)
+    window = as_window(x.extents[1:-1], ksize[1:-1], strides[1:-1], 1, sides)
     return _pool(kind, x, window, out, q.NONE)
 
 
@@ -103,13 +105,13 @@ def resize_nearest_neighbor(
     indices = {}
     half_pixel: Coordinates | None = "tf_half_pixel_for_nn" if half_pixel_centers else None
     for axis, new in enumerate(numbers(size), start=1):
-        old = x.shape[axis]
+        old = x.extents[axis]
         positions = _axis_map(old, new, align_corners, half_pixel).positions("tensorflow")
         nearest = np.minimum(
             round_away(positions) if align_corners else np.floor(positions), old - 1
         )
         indices[axis] = as_tensor(nearest.reshape(-1, *[1] * (3 - axis)), INT32)
-    return gather(x, indices, (len(x), *numbers(size), x.shape[-1]))
+    return gather(x, indices, (len(x), *numbers(size), x.extents[-1]))
 
 
 @operator("RESIZE_BILINEAR", only_moves=True)
@@ -119,7 +121,7 @@ def resize_bilinear(
     is_fixed_point = x.dtype.kind == "i"
     sum_type = (INT64 if x.dtype == INT16 else INT32) if is_fixed_point else FLOAT32
     tables: list[Tensor] = []
-    for old, new in zip(x.shape[1:3], numbers(size), strict=True):
+    for old, new in zip(x.extents[1:3], numbers(size), strict=True):
         axis_map = _axis_map(old, new, align_corners, "half_pixel" if half_pixel_centers else None)
         if is_fixed_point:
             positions, one = axis_map.fixed_point_positions(_POSITION_BITS), 1 << _POSITION_BITS

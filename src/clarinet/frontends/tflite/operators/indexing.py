@@ -41,12 +41,12 @@ def gather_(x: Tensor, indices: Integers, *, axis: int = 0, batch_dims: int = 0)
     shared = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
     if not 0 <= shared <= min(axis, indices.ndim):
         raise ModelError(f"{batch_dims} batch axes do not go with axis {axis} of {indices}")
-    listed = indices.shape[shared:]
+    listed = indices.extents[shared:]
     aligned = with_extent(
-        (*indices.shape[:shared], *[1] * (x.ndim - shared)), axis, math.prod(listed)
+        (*indices.extents[:shared], *[1] * (x.ndim - shared)), axis, math.prod(listed)
     )
-    taken = gather(x, {axis: indices.reshape(aligned)}, with_extent(x.shape, axis, aligned[axis]))
-    return taken.reshape(*x.shape[:axis], *listed, *x.shape[axis + 1 :])
+    taken = gather(x, {axis: indices.reshape(aligned)}, with_extent(x.extents, axis, aligned[axis]))
+    return taken.reshape(*x.extents[:axis], *listed, *x.extents[axis + 1 :])
 
 
 @operator("EMBEDDING_LOOKUP")
@@ -69,21 +69,21 @@ def embedding_lookup(
     def of_rows(values: Tensor) -> Tensor:
         return nn.take(values, nn.flatten(indices))
 
-    if blocks and blocks.scales.shape[:1] == table.shape[:1]:
+    if blocks and blocks.scales.extents[:1] == table.extents[:1]:
         zeros = None if blocks.zero_points is None else of_rows(blocks.zero_points)
         rows = q.from_real(q.dequantize_blocks(rows, Blocks(of_rows(blocks.scales), zeros)), out)
     elif blocks:
         rows = q.from_real(of_rows(q.real(table, declared)), out)
     elif out.dtype != table.dtype or (quantization and quantization.axis is not None):
         rows = q.from_real(q.real(rows, declared), out)
-    return rows.reshape(*indices.shape, *table.shape[1:])
+    return rows.reshape(*indices.extents, *table.extents[1:])
 
 
 @operator("ONE_HOT", only_moves=True)
 def one_hot(indices: Integers, depth: Integer, on: Scalar, off: Scalar, *, axis: int = 0) -> Tensor:
     spread = nn.expand_dims(indices, axis)
     axis = normalize_axis(axis, spread.ndim)
-    limits.check_shape(shape := with_extent(spread.shape, axis, *numbers(depth)))
+    limits.check_shape(shape := with_extent(spread.extents, axis, *numbers(depth)))
     return nn.where(nn.equal(spread, coordinates(shape, axis)), on.reshape(), off.reshape())
 
 
@@ -97,14 +97,14 @@ def reverse_sequence(
 
 @operator("DYNAMIC_UPDATE_SLICE", only_moves=True)
 def dynamic_update_slice(x: Tensor, update: Tensor, starts: IntegerVector) -> Tensor:
-    if not x.ndim == update.ndim == len(starts) or np.greater(update.shape, x.shape).any():
+    if not x.ndim == update.ndim == len(starts) or np.greater(update.extents, x.extents).any():
         raise ModelError(f"{update} at {len(starts)} coordinates does not fit into {x}")
     offsets, is_covered = {}, as_tensor(True)
-    for axis, (whole, part) in enumerate(zip(x.shape, update.shape, strict=True)):
+    for axis, (whole, part) in enumerate(zip(x.extents, update.extents, strict=True)):
         if part < whole:
-            offsets[axis] = coordinates(x.shape, axis) - nn.clip(starts[axis], 0, whole - part)
+            offsets[axis] = coordinates(x.extents, axis) - nn.clip(starts[axis], 0, whole - part)
             is_covered = is_covered & (offsets[axis] >= 0) & (offsets[axis] < part)
-    return nn.where(is_covered, gather(update, offsets, x.shape), x) if offsets else update
+    return nn.where(is_covered, gather(update, offsets, x.extents), x) if offsets else update
 
 
 def _is_diagonal(rows: int, columns: int) -> Tensor:
@@ -113,13 +113,13 @@ def _is_diagonal(rows: int, columns: int) -> Tensor:
 
 @operator("MATRIX_SET_DIAG", only_moves=True)
 def matrix_set_diag(x: Matrices, diagonal: Vectors) -> Tensor:
-    spread = diagonal[..., None] if x.shape[-2] <= x.shape[-1] else diagonal[..., None, :]
-    return nn.where(_is_diagonal(*x.shape[-2:]), spread, x)
+    spread = diagonal[..., None] if x.extents[-2] <= x.extents[-1] else diagonal[..., None, :]
+    return nn.where(_is_diagonal(*x.extents[-2:]), spread, x)
 
 
 @operator("MATRIX_DIAG", only_moves=True)
 def matrix_diag(diagonal: Vectors) -> Tensor:
-    return nn.where(_is_diagonal(*diagonal.shape[-1:] * 2), diagonal[..., None], False)
+    return nn.where(_is_diagonal(*diagonal.extents[-1:] * 2), diagonal[..., None], False)
 
 
 @operator("SCATTER_ND", only_moves=True)
@@ -144,7 +144,7 @@ def _segments(
         raise UnsupportedError("it does not take quantized tensors")
     ends = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
     empty = {"add": 0, "multiply": 1, "maximum": ends.min, "minimum": ends.max}[combine]
-    base = nn.broadcast_to(as_tensor(empty, x.dtype), (*numbers(count), *x.shape[ids.ndim :]))
+    base = nn.broadcast_to(as_tensor(empty, x.dtype), (*numbers(count), *x.extents[ids.ndim :]))
     return scatter_rows(base, ids, x, combine)
 
 

@@ -78,11 +78,11 @@ def run_lstm(
     else:
         cell = _int8_cell(weights, *state, options, intermediates)
         products = cell.input_products(x)
-    units, outputs_per_step = weights.recurrent["output"].shape
+    units, outputs_per_step = weights.recurrent["output"].extents
     hidden, cell_state = map(raw, state)
-    start = hidden.reshape(x.shape[1], outputs_per_step), cell_state.reshape(x.shape[1], units)
+    start = hidden.reshape(x.extents[1], outputs_per_step), cell_state.reshape(x.extents[1], units)
     outputs, last = unroll(cell, products, start, reverse=reverse)
-    return outputs, tuple(new.reshape(old.shape) for new, old in zip(last, state, strict=True))
+    return outputs, tuple(new.reshape(old.extents) for new, old in zip(last, state, strict=True))
 
 
 def _int8_cell(

@@ -55,8 +55,8 @@ def transpose_conv(
     stride_h: int,
     stride_w: int,
 ) -> Tensor:
-    strides, size = per_axis("stride", (stride_h, stride_w), 2), weights.shape[1:-1]
-    axes = list(zip(x.shape[1:-1], strides, size, strict=True))
+    strides, size = per_axis("stride", (stride_h, stride_w), 2), weights.extents[1:-1]
+    axes = list(zip(x.extents[1:-1], strides, size, strict=True))
     cuts = [max(k - (n - 1) % step - 1, 0) if padding == _SAME else 0 for n, step, k in axes]
     wanted = tuple((n - 1) * step + k - cut for (n, step, k), cut in zip(axes, cuts, strict=True))
     window = as_window(wanted, size, strides, 1, [cut // 2 for cut in cuts])
@@ -68,8 +68,8 @@ def max_pool_with_argmax(
     x: FloatImage, *, options: Options, filter_height: int, filter_width: int, activation: int
 ) -> tuple[Tensor, Tensor]:
     """Also gives each maximum's first place within its window, as a float with 0.1 added."""
-    window = window_of(x.shape[1:-1], (filter_height, filter_width), options)
-    extents = window.output_extents(x.shape[1:-1])
+    window = window_of(x.extents[1:-1], (filter_height, filter_width), options)
+    extents = window.output_extents(x.extents[1:-1])
     limits.check(math.prod(window.size), limits.MOST_UNROLLED, "taps of a window")
     padded = nn.pad(x, [0, *window.padding, 0], value=-math.inf)
     best, place = as_tensor(np.finfo(x.dtype).min), as_tensor(0.1)
@@ -92,9 +92,9 @@ def max_unpool(
     """Each value goes back to its place in its window. The image grows by the window's size."""
     size = per_axis("the window's size", (filter_height, filter_width), 2)
     strides = per_axis("stride", (stride_h, stride_w), 2)
-    if places.shape != x.shape:
+    if places.extents != x.extents:
         raise ModelError(f"{x} needs as many places, not {places}")
-    batch, height, width, channels = x.shape
+    batch, height, width, channels = x.extents
     limits.check_shape(shape := (batch, height * size[0], width * size[1], channels))
     numbers = places.astype(INT32)
     if strides == size:  # The windows tile the image, so each output can look at its own.
@@ -103,9 +103,9 @@ def max_unpool(
         return nn.where(is_chosen, x[:, :, None, :, None], 0).reshape(shape)
 
     offsets = elementwise("divide", numbers, filter_width), nn.remainder(numbers, filter_width)
-    point = [nn.broadcast_to(coordinates(x.shape, axis), x.shape) for axis in range(4)]
+    point = [nn.broadcast_to(coordinates(x.extents, axis), x.extents) for axis in range(4)]
     for axis, offset, taps_across, stride in zip((1, 2), offsets, size, strides, strict=True):
-        before = max((x.shape[axis] - 1) * stride + taps_across - shape[axis], 0) // 2
+        before = max((x.extents[axis] - 1) * stride + taps_across - shape[axis], 0) // 2
         position = point[axis] * stride - before + offset
         point[axis] = nn.where(position < 0, shape[axis], position)
     return nn.scatter_nd(nn.broadcast_to(as_tensor(0, x.dtype), shape), nn.stack(point, -1), x)
@@ -113,8 +113,8 @@ def max_unpool(
 
 def _sample(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """Bilinear samples at the points (batch, height, width, 1), with zeros round the image."""
-    _, height, width, channels = image.shape
-    shape: Shape = (len(image), *x.shape[1:3], channels)
+    _, height, width, channels = image.extents
+    shape: Shape = (len(image), *x.extents[1:3], channels)
 
     def taps(position: Tensor, extent: int) -> list[tuple[Tensor, Tensor]]:
         position = nn.clip(position, -1, extent)
@@ -132,7 +132,7 @@ def _sample(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 @operator("Resampler")
 def resampler(image: FloatImage, points: FloatImage) -> Tensor:
-    if points.shape[-1] != 2:
+    if points.extents[-1] != 2:
         raise ModelError(f"its points need an x and a y, unlike {points}")
     return _sample(image, points[..., :1], points[..., 1:])
 
@@ -149,13 +149,13 @@ def transform_image(
     limits.check_shape(shape := (1, output_height, output_width, 1))
     centers = (coordinates(shape, axis).astype(FLOAT32) + 0.5 for axis in (2, 1))
     x, y = (position - 0.5 for position in _transformed(transform, *centers))
-    is_inside = (x >= 0) & (x <= image.shape[2] - 1) & (y >= 0) & (y <= image.shape[1] - 1)
+    is_inside = (x >= 0) & (x <= image.extents[2] - 1) & (y >= 0) & (y <= image.extents[1] - 1)
     return nn.where(is_inside, _sample(image, x, y), 0)
 
 
 @operator("TransformLandmarks")
 def transform_landmarks(landmarks: _Landmarks, transform: _Transform) -> Tensor:
-    if landmarks.shape[-1] not in (2, 3):
+    if landmarks.extents[-1] not in (2, 3):
         raise ModelError(f"landmarks have 2 or 3 coordinates, unlike {landmarks}")
     moved = _transformed(transform, landmarks[..., :1], landmarks[..., 1:2])
     return nn.concatenate([*moved, landmarks[..., 2:]], -1)

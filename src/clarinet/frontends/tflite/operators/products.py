@@ -101,7 +101,7 @@ def _convolve(
 ) -> Tensor:
     """`weights` are stored ones, (filters, *window, channels), and `steps` their scales if any."""
     _check_types(x, weights, bias)
-    groups = x.shape[-1] // max(weights.shape[-1], 1)
+    groups = x.extents[-1] // max(weights.extents[-1], 1)
     if steps is None:
         sums = nn.conv(
             x, weights, bias, groups=groups, layout="channels_last", **window_keywords(window)
@@ -129,7 +129,7 @@ def conv_2d(
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    window = window_of(x.shape[1:-1], weights.shape[1:-1], options)
+    window = window_of(x.extents[1:-1], weights.extents[1:-1], options)
     steps = _steps(weights)
     per_channel = steps is not None and len(set(steps)) > 1
     return _convolve(
@@ -147,7 +147,7 @@ def depthwise_conv_2d(
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    window = window_of(x.shape[1:-1], weights.shape[1:-1], options)
+    window = window_of(x.extents[1:-1], weights.extents[1:-1], options)
     filters = _stored(weights, x).transpose(3, 1, 2, 0)
     return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
 
@@ -162,7 +162,7 @@ def conv_3d(
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    window = window_of(x.shape[1:-1], weights.shape[:3], options)
+    window = window_of(x.extents[1:-1], weights.extents[:3], options)
     filters = nn.moveaxis(_stored(weights, x), -1, 0)
     return _convolve(x, filters, _steps(weights), bias, window, out, fused_activation_function)
 
@@ -180,7 +180,7 @@ def transposed(
     """`window` is that of the convolution from the `wanted` extents back to those of `x`."""
     crops, extras = [], []
     for axis, (before, _) in enumerate(window.padding):
-        full = (x.shape[axis + 1] - 1) * window.stride[axis] + window.span[axis]
+        full = (x.extents[axis + 1] - 1) * window.stride[axis] + window.span[axis]
         crops.append((before, max(full - before - wanted[axis], 0)))
         extras.append(max(before + wanted[axis] - full, 0))
 
@@ -190,7 +190,7 @@ def transposed(
             phases,
             None if steps is None else np.resize(steps, len(phases) if len(steps) > 1 else 1),
             None if bias is None else for_each_phase(bias, 1, len(phases)),
-            as_window(x.shape[1:-1], phases.shape[1:-1], 1, 1, margins),
+            as_window(x.extents[1:-1], phases.extents[1:-1], 1, 1, margins),
             out,
             activation,
         )
@@ -212,7 +212,7 @@ def transpose_conv(
     fused_activation_function: int,
 ) -> Tensor:
     wanted = tuple(numbers(shape)[1:-1])
-    window = window_of(wanted, weights.shape[1:-1], options)
+    window = window_of(wanted, weights.extents[1:-1], options)
     filters = _stored(weights, x).transpose(3, 1, 2, 0)
     return transposed(
         x, filters, _steps(weights), bias, wanted, window, out, fused_activation_function
@@ -231,7 +231,7 @@ def conv_3d_transpose(
     fused_activation_function: int,
 ) -> Tensor:
     wanted = tuple(numbers(shape)[1:-1])
-    window = window_of(wanted, weights.shape[:3], options)
+    window = window_of(wanted, weights.extents[:3], options)
     filters = nn.moveaxis(weights, -1, 0)
     return transposed(x, filters, None, bias, wanted, window, out, fused_activation_function)
 
@@ -247,8 +247,8 @@ def float_product(x: Tensor, weights: Tensor, asymmetric: bool) -> Tensor:
 
 def _as_rows(x: Tensor, length: int) -> Tensor:
     """Rows of no elements cannot be counted by the size, so the leading axes count them."""
-    count = x.size // length if length else math.prod(x.shape[:-1])
-    if count * length != x.size:
+    count = x.numel // length if length else math.prod(x.extents[:-1])
+    if count * length != x.numel:
         raise ModelError(f"{x} cannot be cut into rows of {length}, as its weights have")
     return x.reshape(count, length)
 
@@ -268,7 +268,7 @@ def fully_connected(
     if weights_format:
         raise UnsupportedError("shuffled weights are not supported")
     _check_types(x, weights, bias)
-    rows = x if keep_num_dims else _as_rows(x, weights.shape[-1])
+    rows = x if keep_num_dims else _as_rows(x, weights.extents[-1])
     if x.dtype.kind == "f":
         sums = float_product(rows, weights, asymmetric_quantize_inputs)
         return q.activate(sums if bias is None else sums + bias, fused_activation_function)

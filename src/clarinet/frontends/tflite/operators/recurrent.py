@@ -102,9 +102,9 @@ def _directions(
     x: Tensor, auxiliary: Tensor | None = None, *weights: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     """The inputs of both directions. A second input with no weights is the backward layer's."""
-    if any(w is not None and w.size for w in weights):
+    if any(w is not None and w.numel for w in weights):
         raise UnsupportedError("weights for an auxiliary input are not supported")
-    return x, x if auxiliary is None or not auxiliary.size else auxiliary
+    return x, x if auxiliary is None or not auxiliary.numel else auxiliary
 
 
 def _merged(outputs: Sequence[Tensor], time_major: bool, merge: bool) -> list[Tensor]:
@@ -230,11 +230,11 @@ def svdf(
             saturate(steps, state.dtype).astype(state.dtype),
             time_weights.astype(INT32),
         )
-    memory = raw(state).reshape(len(x), *time_weights.shape)
+    memory = raw(state).reshape(len(x), *time_weights.extents)
     memory = nn.concatenate([memory[..., 1:], features[..., None]], -1)
-    call.update(4, memory.reshape(state.shape))
+    call.update(4, memory.reshape(state.extents))
 
-    groups = len(time_weights) // rank, rank * time_weights.shape[-1]
+    groups = len(time_weights) // rank, rank * time_weights.extents[-1]
     sums = nn.sum((memory * taps).reshape(len(x), *groups), -1)
     sums = sums if bias is None else sums + bias
     if x.dtype.kind == "f":

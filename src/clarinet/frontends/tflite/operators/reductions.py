@@ -42,7 +42,7 @@ def _sum_or_mean(
     if x.quantization is None:
         return _reduce(kind, x, axes, keep_dims=keep_dims)
     chosen = _axes(x, axes)
-    count = math.prod(x.shape[axis] for axis in chosen)
+    count = math.prod(x.extents[axis] for axis in chosen)
     multiplier = Multiplier.of(q.scale(x) / out.scale)
     if kind == "mean" and count:  # The count goes into the fraction, with as many more bits as fit.
         fraction, exponent = multiplier.fraction.fold().item(), multiplier.exponent.fold().item()

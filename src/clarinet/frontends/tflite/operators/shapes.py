@@ -45,7 +45,7 @@ def densify(x: Stored) -> Stored:
 
 @operator("SHAPE")
 def shape(x: StoredValue, *, out: Declared) -> Tensor:
-    return as_tensor((x.real if isinstance(x, Complex) else x).shape, out.dtype)
+    return as_tensor((x.real if isinstance(x, Complex) else x).extents, out.dtype)
 
 
 @operator("RANK")
@@ -75,7 +75,7 @@ def fill(shape: Integers, value: Scalar) -> Tensor:
 
 @operator("ZEROS_LIKE", only_moves=True)
 def zeros_like(x: Tensor, *, out: Declared) -> Tensor:
-    return nn.broadcast_to(as_tensor(_stored_zero(out), x.dtype), x.shape)
+    return nn.broadcast_to(as_tensor(_stored_zero(out), x.dtype), x.extents)
 
 
 @operator("BROADCAST_TO", only_moves=True)
@@ -117,7 +117,7 @@ def reverse(x: Tensor, axes: Integers) -> Tensor:
 
 @operator("SLICE", only_moves=True)
 def slice_(x: Tensor, begin: Integers, size: Integers) -> Tensor:
-    check_count("sizes", numbers(size), begin.size)
+    check_count("sizes", numbers(size), begin.numel)
     pairs = zip(numbers(begin), numbers(size), strict=True)
     return x[*(slice(start, None if count == -1 else start + count) for start, count in pairs)]
 
@@ -199,7 +199,7 @@ def split(axis: Integer, x: Tensor, *, num_splits: int) -> list[Tensor]:
 @operator("SPLIT_V", only_moves=True)
 def split_v(x: Tensor, sizes: Integers, axis: Integer) -> list[Tensor]:
     (along,), parts = numbers(axis), numbers(sizes)
-    rest = x.shape[normalize_axis(along, x.ndim)] - sum(n for n in parts if n >= 0)
+    rest = x.extents[normalize_axis(along, x.ndim)] - sum(n for n in parts if n >= 0)
     return nn.split(x, [rest if n < 0 else n for n in parts], along)
 
 
@@ -208,10 +208,10 @@ def split_v(x: Tensor, sizes: Integers, axis: Integer) -> list[Tensor]:
 def pad(
     x: Tensor, paddings: IntegerMatrix, value: Tensor | None = None, *, out: Declared
 ) -> Tensor:
-    if value is None or not value.size:
+    if value is None or not value.numel:
         return nn.pad(raw(x), _pairs(paddings), value=_stored_zero(out))
-    if value.size > 1:
-        raise ModelError(f"it pads with one value, not {value.size}")
+    if value.numel > 1:
+        raise ModelError(f"it pads with one value, not {value.numel}")
     return padded_with(raw(x), _pairs(paddings), raw(value))
 
 

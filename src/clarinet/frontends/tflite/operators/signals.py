@@ -26,11 +26,11 @@ def rfft_2d(x: Annotated[Tensor, Operand("f", least_rank=2)], lengths: IntegerPa
     if min(height, width) < 1:
         raise ModelError(f"a transform cannot have the lengths {height} and {width}")
     x = x[..., :height, :width]  # A shorter input is padded with zeros, which add nothing.
-    across = _dft_matrix(width // 2 + 1, x.shape[-1], width).T
+    across = _dft_matrix(width // 2 + 1, x.extents[-1], width).T
     real, imaginary = nn.split(nn.matmul(x, np.hstack([across.real, across.imag])), 2, -1)
-    if height == x.shape[-2] == 1:
+    if height == x.extents[-2] == 1:
         return Complex(real, imaginary)
-    down = _dft_matrix(height, x.shape[-2], height)
+    down = _dft_matrix(height, x.extents[-2], height)
     return Complex(
         nn.matmul(down.real, real) - nn.matmul(down.imag, imaginary),
         nn.matmul(down.real, imaginary) + nn.matmul(down.imag, real),
@@ -47,7 +47,7 @@ def hadamard_rotation(
     x: Floats, *, hadamard_size: int, random_binary_vector: Sequence[int] = ()
 ) -> Tensor:
     """Sylvester's matrix is a Kronecker product of smaller ones, which are applied in turn."""
-    if hadamard_size < 1 or hadamard_size.bit_count() != 1 or x.size % hadamard_size:
+    if hadamard_size < 1 or hadamard_size.bit_count() != 1 or x.numel % hadamard_size:
         raise ModelError(f"{x} cannot be rotated in groups of {hadamard_size}")
     if any(sign != 1 for sign in random_binary_vector):
         raise UnsupportedError("random signs are not supported")
@@ -57,7 +57,7 @@ def hadamard_rotation(
         product = nn.matmul(result.reshape(-1, size), signs / math.sqrt(size))
         result = product.reshape(-1, hadamard_size // size, size).transpose(0, 2, 1)
         remaining //= size
-    return result.reshape(x.shape)
+    return result.reshape(x.extents)
 
 
 @operator("REAL")

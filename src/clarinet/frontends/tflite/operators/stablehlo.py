@@ -87,10 +87,10 @@ def _reduction_in(body: Subgraph) -> Reduction:
 def _dilated(x: Tensor, dilations: Sequence[int], fill: Tensor) -> Tensor:
     """`x` with its elements so far apart along each axis, and `fill` between them."""
     for axis, step in enumerate(per_axis("dilation", dilations, x.ndim)):
-        if step > 1 and (extent := x.shape[axis]) > 1:
+        if step > 1 and (extent := x.extents[axis]) > 1:
             gaps = [(0, step - 1 if i == axis + 1 else 0) for i in range(x.ndim + 1)]
             padded = padded_with(nn.expand_dims(x, axis + 1), gaps, fill)
-            joined = padded.reshape(with_extent(x.shape, axis, extent * step))
+            joined = padded.reshape(with_extent(x.extents, axis, extent * step))
             x = joined[*[slice(None)] * axis, : 1 - step]
     return x
 
@@ -141,11 +141,11 @@ def _reduce_windows(
         strict=True,
     )
     for axis, (size, stride, gap) in enumerate(windows):
-        starts = range(0, x.shape[axis] - (size - 1) * gap, stride)
+        starts = range(0, x.extents[axis] - (size - 1) * gap, stride)
         if size == 1 or not starts:
             x = x[*[slice(None)] * axis, : max(starts.stop, 0) : stride]
         else:
-            extent = (x.shape[axis],)
+            extent = (x.extents[axis],)
             (positions,) = tap_positions(as_window(extent, size, stride, gap, "valid"), extent)
             taps = as_tensor(positions, INT32)
             x = reduce(kind, nn.take(x, taps, axis), axis + 1, False).astype(dtype)
@@ -196,7 +196,7 @@ def _starts(
     """
     vectors = indices[..., None] if vector_axis == indices.ndim else indices
     vectors = nn.moveaxis(vectors, normalize_axis(vector_axis, vectors.ndim), -1)
-    *listed, depth = vectors.shape
+    *listed, depth = vectors.extents
     check_count("axes to index", axes, depth)
     wide = vectors if vectors.dtype.itemsize >= 4 else vectors.astype(INT32)
     columns = wide.reshape(math.prod(listed), *[1] * x.ndim, depth)
@@ -221,12 +221,12 @@ def gather_slices(
     slice_sizes: list[int],
 ) -> Tensor:
     sizes = per_axis("slice_sizes", slice_sizes, x.ndim, least=0)
-    if any(size > extent for size, extent in zip(sizes, x.shape, strict=True)):
+    if any(size > extent for size, extent in zip(sizes, x.extents, strict=True)):
         raise ModelError(f"slices of {sizes} do not fit into {x}")
     starts, listed = _starts(x, indices, index_vector_dim, start_index_map)
     shape = (math.prod(listed), *sizes)
     places = {0: as_tensor(0, INT32)} | {
-        axis + 1: nn.clip(start, 0, x.shape[axis] - sizes[axis]).astype(INT32)
+        axis + 1: nn.clip(start, 0, x.extents[axis] - sizes[axis]).astype(INT32)
         + coordinates(shape, axis + 1)
         for axis, start in starts.items()
     }
@@ -254,22 +254,22 @@ def scatter_slices(
     updates = updates.transpose(_window_last(update_window_dims, updates.ndim))
     window_axes = [*update_window_dims, *inserted_window_dims]
     if (
-        updates.shape[: updates.ndim - len(update_window_dims)] != listed
+        updates.extents[: updates.ndim - len(update_window_dims)] != listed
         or len(window_axes) != x.ndim
     ):
-        raise ModelError(f"updates of {updates.shape} do not go with {indices} and {x}")
-    slices = updates.reshape(math.prod(listed), *updates.shape[len(listed) :])
+        raise ModelError(f"updates of {updates.extents} do not go with {indices} and {x}")
+    slices = updates.reshape(math.prod(listed), *updates.extents[len(listed) :])
     slices = nn.expand_dims(slices, [axis + 1 for axis in as_axes(inserted_window_dims, x.ndim)])
 
     place, is_inside = as_tensor(0, INT32), as_tensor(True)
-    for axis, extent in enumerate(x.shape):
-        position = coordinates(slices.shape, axis + 1)
+    for axis, extent in enumerate(x.extents):
+        position = coordinates(slices.extents, axis + 1)
         if (start := starts.get(axis)) is not None:
-            lowest = -slices.shape[axis + 1] if start.dtype.kind == "i" else 0
+            lowest = -slices.extents[axis + 1] if start.dtype.kind == "i" else 0
             position = position + nn.clip(start, lowest, extent).astype(INT32)
         place = place * extent + position
         is_inside = is_inside & (position >= 0) & (position < extent)
-    places = nn.broadcast_to(nn.where(is_inside, place, x.size), slices.shape)
+    places = nn.broadcast_to(nn.where(is_inside, place, x.numel), slices.extents)
     reduction = _reduction_in(*call.subgraphs)
-    flat = nn.scatter_nd(x.reshape(x.size), places[..., None], slices, reduction=reduction)
-    return flat.reshape(x.shape)
+    flat = nn.scatter_nd(x.reshape(x.numel), places[..., None], slices, reduction=reduction)
+    return flat.reshape(x.extents)

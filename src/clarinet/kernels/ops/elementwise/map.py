@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from clarinet.ir.index_map import IndexMap
+from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.primitives import Lookup
 from clarinet.kernels.codegen.accessors import Accessor
 from clarinet.kernels.codegen.builder import KernelBuilder
@@ -63,9 +63,7 @@ def _emit_pixels(emitter: Emitter, result: Result) -> None:
     kernel, width = KernelBuilder(emitter), emitter.vector_width(pixels)
 
     def channel(x: Operand, number: int) -> Operand:
-        return x.sliced([range(rows), range(pixels), range(number, number + 1)]).reshaped(
-            rows, pixels
-        )
+        return x.sliced([Span(rows), Span(pixels), Span(1, number)]).reshaped(rows, pixels)
 
     def planes(accessor: Accessor, x: Operand) -> list[Accessor]:
         distances = (channel(x, i).index_map.offset - x.index_map.offset for i in range(channels))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from clarinet.ir.index_map import Span
 from clarinet.ir.primitives import MatMul
 from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import round_up
@@ -27,10 +28,10 @@ def preferred_layouts(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tens
     """Where a matrix product would like its operands computed, so that it need not copy them."""
     layouts = []
     if unview(a)[1].stride(-1) != 1:
-        layouts.append((a, Operand.fresh(a.shape, a.dtype)))
-    if b.is_constant or not b.size:
+        layouts.append((a, Operand.fresh(a.extents, a.dtype)))
+    if b.is_constant or not b.numel:
         return layouts
-    *outer, columns = b.shape
+    *outer, columns = b.extents
     if tensor_cores.element_type(emitter, a.dtype, b.dtype, None):
         by_column = Operand.fresh((*outer[:-1], columns, outer[-1]), b.dtype)
         layouts.append((b, by_column.transposed(*range(b.ndim - 2), b.ndim - 1, b.ndim - 2)))
@@ -38,7 +39,7 @@ def preferred_layouts(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tens
         is_fixed = not emitter.variable_extents
         block = math.lcm(4, math.prod(panel_shape(emitter, columns, is_fixed=is_fixed)))
         padded = Operand.fresh((*outer, round_up(columns, block)), b.dtype)
-        layouts.append((b, padded.sliced([range(extent) for extent in b.shape])))
+        layouts.append((b, padded.sliced([Span(extent) for extent in b.extents])))
     return layouts
 
 

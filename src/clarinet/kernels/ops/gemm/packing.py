@@ -45,4 +45,4 @@ def pack_columns(emitter: Emitter, matrices: Operand, block: int) -> Operand:
         return packed
     padded = apply(pad, constant) if columns % block else constant
     content = padded.reshape(groups, depth, panels, block).transpose(0, 2, 1, 3)
-    return Operand(Storage(content.size, content.dtype, content), index_map)
+    return Operand(Storage(content.numel, content.dtype, content), index_map)

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
+from clarinet.ir.index_map import Span
 from clarinet.ir.primitives import Convolution, MatMul, Pad, Window
-from clarinet.ir.types import DType
+from clarinet.ir.types import DType, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
@@ -41,7 +42,7 @@ class Gemm:
         *batch, _, depth = a.shape
         columns = b.shape[-1]
         if all(map(b.index_map.is_broadcast, range(len(batch)))):  # One taller product will do.
-            b = b.sliced([*[range(1)] * len(batch), range(depth), range(columns)])
+            b = b.sliced([*[Span(1)] * len(batch), Span(depth), Span(columns)])
         groups = math.prod(b.shape[:-2])
         rows = math.prod(a.shape[:-1]) // groups
         return Gemm(
@@ -60,7 +61,9 @@ class Gemm:
         rows, columns = math.prod(result.shape[:-1]), result.shape[-1] // groups
         if math.prod(window.size) == 1 and not window.is_padded:  # Its strides are just a view.
             steps = (1, *window.stride, 1)
-            x = x.sliced([range(0, n, step) for n, step in zip(x.shape, steps, strict=True)])
+            x = x.sliced(
+                [Span(ceil_div(n, step), 0, step) for n, step in zip(x.shape, steps, strict=True)]
+            )
             x, window = x.reshaped(rows, x.shape[-1]), _NO_WINDOW
         *pixels, channels = x.shape
         x = x.reshaped(*pixels, groups, channels // groups)

@@ -32,7 +32,7 @@ def padded_copy(emitter: Emitter, x: Operand, pad: Pad, dtype: DType) -> Operand
         conversion = Expression.identity(FLOAT32).stored_in_half()
     if (constant := x.as_constant()) is not None:
         content = apply(pad, apply(Map(conversion), constant))
-        return Operand(Storage(content.size, dtype, content), IndexMap.dense(content.shape))
+        return Operand(Storage(content.numel, dtype, content), IndexMap.dense(content.extents))
     (padded,) = pad.infer([TensorType(x.shape, dtype)])
     copy = Operand.fresh(padded.shape, dtype)
     emit_pad(emitter, pad, [x], Result(copy, conversion))

@@ -39,9 +39,9 @@ def _refuse(**options: object) -> None:
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
-    if x.ndim != 3 or heads < 1 or x.shape[2] % heads or not x.shape[2]:
-        raise ModelError(f"a tensor of shape {x.shape} cannot be split into {heads} heads")
-    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).transpose(0, 2, 1, 3)
+    if x.ndim != 3 or heads < 1 or x.extents[2] % heads or not x.extents[2]:
+        raise ModelError(f"a tensor of shape {x.extents} cannot be split into {heads} heads")
+    return x.reshape(*x.extents[:2], heads, x.extents[2] // heads).transpose(0, 2, 1, 3)
 
 
 def _merge_heads(x: Tensor) -> Tensor:
@@ -50,15 +50,15 @@ def _merge_heads(x: Tensor) -> Tensor:
 
 def _grouped_product(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b``, where a run of heads of `a` may share one head of `b`."""
-    batch, heads, rows, depth = a.shape
-    if not b.shape[1] or heads % b.shape[1]:
-        raise ModelError(f"{heads} heads of queries cannot share {b.shape[1]} of keys and values")
-    stacked = a.reshape(batch, b.shape[1], heads // b.shape[1] * rows, depth)
-    return nn.matmul(stacked, b).reshape(batch, heads, rows, b.shape[-1])
+    batch, heads, rows, depth = a.extents
+    if not b.extents[1] or heads % b.extents[1]:
+        raise ModelError(f"{heads} heads of queries cannot share {b.extents[1]} of keys and values")
+    stacked = a.reshape(batch, b.extents[1], heads // b.extents[1] * rows, depth)
+    return nn.matmul(stacked, b).reshape(batch, heads, rows, b.extents[-1])
 
 
 def _scores(query: Tensor, key: Tensor, scale: float) -> Tensor:
-    factor, keys = scale or query.shape[-1] ** -0.5, key.transpose(0, 1, 3, 2)
+    factor, keys = scale or query.extents[-1] ** -0.5, key.transpose(0, 1, 3, 2)
     wide = compute_type(query.dtype)
     if wide == query.dtype:
         return _grouped_product(query, keys) * factor
@@ -71,12 +71,12 @@ def _mix(weights: Tensor, value: Tensor) -> Tensor:
 
 def _unmasked(mask: Tensor, scores: Tensor) -> Tensor:
     """Where a padding mask, in any of its forms, lets a query see a key."""
-    batch, keys = len(scores), coordinates(scores.shape, -1)
+    batch, keys = len(scores), coordinates(scores.extents, -1)
     if mask.ndim in (2, 3):
         return nn.expand_dims(mask > 0, range(1, 5 - mask.ndim))
-    if mask.shape not in ((batch,), (2 * batch,)):
-        raise UnsupportedError(f"a mask of shape {mask.shape} is not supported")
-    end, *start = mask.reshape(1 if mask.size == batch else 2, batch, 1, 1, 1)
+    if mask.extents not in ((batch,), (2 * batch,)):
+        raise UnsupportedError(f"a mask of shape {mask.extents} is not supported")
+    end, *start = mask.reshape(1 if mask.numel == batch else 2, batch, 1, 1, 1)
     return (keys < end) & (keys >= start[0]) if start else keys < end
 
 
@@ -103,11 +103,11 @@ def _attend(
         key, value = (nn.concatenate(pair, 2) for pair in zip(past, (key, value), strict=True))
     scores = _scores(query, key, scale)
     if bias is not None:
-        scores = scores + nn.broadcast_to(bias, scores.shape)
+        scores = scores + nn.broadcast_to(bias, scores.extents)
     if mask is not None:
         scores = scores + nn.where(_unmasked(mask, scores), 0, mask_filter_value)
-    if unidirectional and query.shape[2] > 1:
-        is_seen = coordinates(scores.shape, -1) <= coordinates(scores.shape, -2) + earlier
+    if unidirectional and query.extents[2] > 1:
+        is_seen = coordinates(scores.extents, -1) <= coordinates(scores.extents, -2) + earlier
         scores = nn.where(is_seen, scores, -math.inf)
     return [_mix(nn.softmax(scores), value), key, value]
 
@@ -197,8 +197,8 @@ def multi_head_attention(
         raise ModelError("it needs a query, a key and a value, apart or packed")
     if bias is not None:
         # Keys and values that are split into heads come from a cache, and have had their bias.
-        hidden = parts[0].shape[-1]
-        biases = nn.split(bias, [hidden, hidden, bias.size - 2 * hidden])
+        hidden = parts[0].extents[-1]
+        biases = nn.split(bias, [hidden, hidden, bias.numel - 2 * hidden])
         parts = [x + b if x.ndim == 3 else x for x, b in zip(parts, biases, strict=True)]
     query, key, value = (_split_heads(x, num_heads) if x.ndim == 3 else x for x in parts)
     past = [x for x in (past_key, past_value) if x is not None]
@@ -207,14 +207,14 @@ def multi_head_attention(
 
 def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, interleaved: int) -> Tensor:
     """Turns pairs of each head's first features by the angles for `positions` (batch, position)."""
-    count = cos.shape[1]
+    count = cos.extents[1]
     turned, rest = x[..., : 2 * count], x[..., 2 * count :]
     pair_axis = -1 if interleaved else -2
-    pairs = turned.reshape(*x.shape[:-1], *((count, 2) if interleaved else (2, count)))
+    pairs = turned.reshape(*x.extents[:-1], *((count, 2) if interleaved else (2, count)))
     cos, sin = (nn.expand_dims(nn.take(table, positions), (1, pair_axis)) for table in (cos, sin))
     partners = pairs[..., ::-1] if interleaved else pairs[..., ::-1, :]
-    signs = 2 * coordinates(pairs.shape, pair_axis) - 1
-    turned = (pairs * cos + partners * sin * signs).reshape(turned.shape)
+    signs = 2 * coordinates(pairs.extents, pair_axis) - 1
+    turned = (pairs * cos + partners * sin * signs).reshape(turned.extents)
     return nn.concatenate([narrowed(turned, x.dtype), rest], -1)
 
 
@@ -234,10 +234,10 @@ def rotary_embedding(
     _refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
     heads = x
     if x.ndim == 3:
-        heads = _split_heads(x, num_heads or x.shape[2] // max(2 * cos.shape[1], 1))
+        heads = _split_heads(x, num_heads or x.extents[2] // max(2 * cos.extents[1], 1))
     if positions.ndim < 2:  # Only the first position is given.
-        positions = positions.reshape(1, 1) + limits.counting(heads.shape[2])
-    count = (rotary_embedding_dim or heads.shape[3]) // 2
+        positions = positions.reshape(1, 1) + limits.counting(heads.extents[2])
+    count = (rotary_embedding_dim or heads.extents[3]) // 2
     result = _rotated(heads, positions, cos[:, :count], sin[:, :count], interleaved)
     return _merge_heads(result) if x.ndim == 3 else result
 
@@ -245,8 +245,8 @@ def rotary_embedding(
 def _appended(past: Tensor | None, new: Tensor, starts: Tensor, capacity: int) -> Tensor:
     """A cache that holds each item's past up to its start, then `new`, and then zeros."""
     past = new[:, :, :0] if past is None else past
-    cache = nn.pad(past, [0, 0, (0, max(capacity - past.shape[2], 0)), 0])
-    is_kept = coordinates(cache.shape, 2) < starts[:, None, None, None]
+    cache = nn.pad(past, [0, 0, (0, max(capacity - past.extents[2], 0)), 0])
+    is_kept = coordinates(cache.extents, 2) < starts[:, None, None, None]
     return tensor_scatter(nn.where(is_kept, cache, 0), new, starts)
 
 
@@ -295,8 +295,8 @@ def group_query_attention(
         query, key, value = nn.split(_split_heads(query, sum(counts)), counts, 1)
     else:
         query, key, value = map(_split_heads, (query, key, value), counts)
-    length, (total,) = query.shape[2], numbers(total_sequence_length)
-    if key.shape[2] != length:
+    length, (total,) = query.extents[2], numbers(total_sequence_length)
+    if key.extents[2] != length:
         raise UnsupportedError("new keys that are not as many as the queries are not supported")
 
     # A first prompt is padded at its end. Later, every new token is a real one.
@@ -326,8 +326,8 @@ def group_query_attention(
     if softcap:
         scores = softcap * nn.tanh(scores / softcap)
     if attention_bias is not None:
-        scores = scores + nn.broadcast_to(attention_bias[..., :total], scores.shape)
-    keys, last = coordinates(scores.shape, -1), ends[:, None, None, None] - 1
+        scores = scores + nn.broadcast_to(attention_bias[..., :total], scores.extents)
+    keys, last = coordinates(scores.extents, -1), ends[:, None, None, None] - 1
     newest = nn.minimum(positions[:, None, :, None], last) if causal else last
     is_seen = keys <= newest
     if local_window_size >= 0:
@@ -342,5 +342,5 @@ def _softmax_with_sink(scores: Tensor, sink: Tensor | None) -> Tensor:
     """A head's sink is one more score, whose probability goes to no value."""
     if sink is None:
         return nn.softmax(scores)
-    column = nn.broadcast_to(sink[:, None, None], (*scores.shape[:-1], 1))
+    column = nn.broadcast_to(sink[:, None, None], (*scores.extents[:-1], 1))
     return nn.softmax(nn.concatenate([scores, column], -1))[..., :-1]

@@ -37,10 +37,10 @@ def matmul_n_bits(
     weight_prepacked: int = 0,
 ) -> Tensor:
     """The weights fold into floats. That meets any `accuracy_level`, which is a minimum."""
-    if weight_prepacked or not packed.size:
+    if weight_prepacked or not packed.numel:
         raise UnsupportedError("prepacked or omitted weights are not supported")
     blocks = ceil_div(K, block_size)
-    levels = _unpacked(packed.reshape(N, packed.size // N), bits)[:, :K]
+    levels = _unpacked(packed.reshape(N, packed.numel // N), bits)[:, :K]
 
     def per_weight(parameter: Tensor) -> Tensor:
         if block_indices is None:
@@ -49,7 +49,7 @@ def matmul_n_bits(
 
     zero = as_tensor(2 ** (bits - 1), UINT8)
     if zero_points is not None:
-        rows = zero_points.reshape(N, zero_points.size // N)
+        rows = zero_points.reshape(N, zero_points.numel // N)
         zero = per_weight(_unpacked(rows, bits) if rows.dtype == UINT8 else rows)
     weights = (levels.astype(FLOAT32) - zero) * per_weight(scales.reshape(N, blocks))
     return nn.linear(x, weights, bias)
@@ -69,8 +69,8 @@ def gather_block_quantized(
 ) -> Tensor:
     """Only the slices that are gathered are dequantized, so the table stays small."""
     axis, blocked = (normalize_axis(i, table.ndim) for i in (gather_axis, quantize_axis))
-    extent, is_bytes = table.shape[axis], bits_of(table) == 8
-    wanted = indices.reshape(indices.size)
+    extent, is_bytes = table.extents[axis], bits_of(table) == 8
+    wanted = indices.reshape(indices.numel)
     is_inside = (wanted >= -extent) & (wanted < extent)
     wanted = nn.where(wanted < 0, wanted + extent, wanted).astype(INT32)
 
@@ -90,4 +90,4 @@ def gather_block_quantized(
         zero = per_level(zero_points, packed=is_bytes)
     values = (levels.astype(FLOAT32) - zero) * per_level(scales, packed=False)
     result = narrowed(nn.where(spread(is_inside, values, axis), values, 0), scales.dtype)
-    return result.reshape(*result.shape[:axis], *indices.shape, *result.shape[axis + 1 :])
+    return result.reshape(*result.extents[:axis], *indices.extents, *result.extents[axis + 1 :])

@@ -72,9 +72,9 @@ def matmul_integer16(a: Integers, b: Integers) -> Tensor:
 def unfold_tensor(x: Tensor, *, size: Positive, dim: int = -1, step: Positive = 1) -> Tensor:
     """Windows along `dim`, whose elements lie along a new last axis."""
     dim = normalize_axis(dim, x.ndim)
-    if size > x.shape[dim]:
-        raise ModelError(f"a window of {size} does not fit into an extent of {x.shape[dim]}")
-    starts = limits.stepping(0, x.shape[dim] - size + 1, step)
+    if size > x.extents[dim]:
+        raise ModelError(f"a window of {size} does not fit into an extent of {x.extents[dim]}")
+    starts = limits.stepping(0, x.extents[dim] - size + 1, step)
     limits.check_table(len(starts), size)
     return nn.moveaxis(nn.take(x, starts[:, None] + limits.counting(size), dim), dim + 1, -1)
 

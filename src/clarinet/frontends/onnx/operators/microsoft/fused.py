@@ -140,12 +140,12 @@ def bias_add(x: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
 @operator("com.microsoft.BiasSoftmax")
 def bias_softmax(x: Tensor, bias: Tensor, *, is_inner_broadcast: int, axis: int = 1) -> Tensor:
     """A row of the bias serves either a run of neighbouring rows or one row of each such run."""
-    length = math.prod(x.shape[axis:])
-    if not x.size:
+    length = math.prod(x.extents[axis:])
+    if not x.numel:
         return x
-    biases, runs = bias.reshape(bias.size // length, length), x.size // max(bias.size, 1)
+    biases, runs = bias.reshape(bias.numel // length, length), x.numel // max(bias.numel, 1)
     if is_inner_broadcast:
         sums = x.reshape(len(biases), runs, length) + biases[:, None]
     else:
-        sums = x.reshape(runs, *biases.shape) + biases
-    return nn.softmax(sums).reshape(x.shape)
+        sums = x.reshape(runs, *biases.extents) + biases
+    return nn.softmax(sums).reshape(x.extents)

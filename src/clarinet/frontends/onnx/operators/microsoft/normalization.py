@@ -40,7 +40,7 @@ def skip_simplified_layer_normalization(
 ) -> list[Tensor]:
     total = _residual(x, skip, bias)
     result, factor = simplified_layer_normalization(total, gamma, epsilon=epsilon)
-    no_mean = nn.broadcast_to(as_tensor(0, factor.dtype), factor.shape)
+    no_mean = nn.broadcast_to(as_tensor(0, factor.dtype), factor.extents)
     return [narrowed(result, x.dtype), no_mean, factor, total]
 
 
@@ -62,7 +62,7 @@ def embed_layer_normalization(
     """The type of the mask's index only guides shape inference."""
     if words is None or positions is None:
         raise ModelError("it needs embeddings of words and of positions")
-    batch, length = ids.shape
+    batch, length = ids.extents
     places = positions[:length] if position_ids is None else nn.take(positions, position_ids)
     total = nn.take(words, ids) + places
     if segments is not None and segment_ids is not None:

@@ -171,7 +171,7 @@ def dynamic_quantize_lstm(
 
     def real(integers: Tensor, *parameters: Tensor) -> Tensor:
         count = len(integers)
-        scale, zero = (p.reshape(count, p.size // max(count, 1), 1) for p in parameters)
+        scale, zero = (p.reshape(count, p.numel // max(count, 1), 1) for p in parameters)
         return (integers.transpose(0, 2, 1).astype(FLOAT32) - zero) * scale
 
     def rounded(values: Tensor) -> Tensor:

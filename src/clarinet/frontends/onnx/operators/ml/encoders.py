@@ -16,7 +16,7 @@ Values: TypeAlias = Tensor | Strings
 
 
 def _length(table: Values) -> int:
-    return (table.indices if isinstance(table, Strings) else table).size
+    return (table.indices if isinstance(table, Strings) else table).numel
 
 
 def _positions(x: Values, keys: Values) -> Tensor:
@@ -28,13 +28,13 @@ def _positions(x: Values, keys: Values) -> Tensor:
     if isinstance(x, Strings) or isinstance(keys, Strings):
         raise ModelError("one of its input and its keys has strings, and the other numbers")
     if not count:
-        return nn.broadcast_to(as_tensor(0, INT32), x.shape)
+        return nn.broadcast_to(as_tensor(0, INT32), x.extents)
 
     table = keys.fold().ravel()
     order = np.argsort(table, kind="stable")  # NaN is last.
     ascending, x = as_tensor(table[order]), x.astype(keys.dtype)
     # A binary search for the last key that is not above x. A probe past the end reads the last.
-    found = nn.broadcast_to(as_tensor(0, INT32), x.shape)
+    found = nn.broadcast_to(as_tensor(0, INT32), x.extents)
     for bit in reversed(range((count - 1).bit_length())):
         found = nn.where(nn.take(ascending, found + 2**bit) <= x, found + 2**bit, found)
     is_there = nn.equal(nn.take(ascending, found), x)

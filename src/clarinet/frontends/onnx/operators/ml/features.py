@@ -13,8 +13,10 @@ from clarinet.ir.types import FLOAT32
 
 
 def _per_feature(name: str, values: Sequence[float], x: Tensor) -> Tensor:
-    if len(values) not in (1, x.shape[-1]):
-        raise ModelError(f"{name} has {len(values)} numbers, but there are {x.shape[-1]} features")
+    if len(values) not in (1, x.extents[-1]):
+        raise ModelError(
+            f"{name} has {len(values)} numbers, but there are {x.extents[-1]} features"
+        )
     return as_tensor(values, x.dtype)
 
 
@@ -63,7 +65,7 @@ def imputer(
 
 @operator("ai.onnx.ml.ArrayFeatureExtractor")
 def array_feature_extractor(x: NonScalar, indices: Integers) -> Tensor:
-    return nn.take(x[None] if x.ndim == 1 else x, indices.reshape(indices.size), -1)
+    return nn.take(x[None] if x.ndim == 1 else x, indices.reshape(indices.numel), -1)
 
 
 @operator("ai.onnx.ml.FeatureVectorizer")
@@ -73,7 +75,7 @@ def feature_vectorizer(*inputs: NonScalar, inputdimensions: Sequence[NonNegative
         raise ModelError(f"it has {len(inputs)} inputs, but {len(inputdimensions)} dimensions")
     parts = [as_rows(x)[:, :n] for x, n in zip(inputs, inputdimensions, strict=True)]
     padded = [
-        nn.pad(x.astype(FLOAT32), [(0, 0), (0, n - x.shape[1])])
+        nn.pad(x.astype(FLOAT32), [(0, 0), (0, n - x.extents[1])])
         for x, n in zip(parts, inputdimensions, strict=True)
     ]
     return nn.concatenate(padded, 1)
@@ -81,4 +83,4 @@ def feature_vectorizer(*inputs: NonScalar, inputdimensions: Sequence[NonNegative
 
 def as_rows(x: Tensor) -> Tensor:
     """A row for each sample. A vector is one sample."""
-    return x[None] if x.ndim == 1 else x.reshape(len(x), math.prod(x.shape[1:]))
+    return x[None] if x.ndim == 1 else x.reshape(len(x), math.prod(x.extents[1:]))

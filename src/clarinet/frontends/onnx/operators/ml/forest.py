@@ -58,9 +58,9 @@ class Forest:
 
     def leaves(self, rows: Tensor) -> Tensor:
         """For each sample and each tree."""
-        if rows.shape[1] < self.least_features:
-            raise ModelError(f"it needs {self.least_features} features, not {rows.shape[1]}")
-        nodes = nn.broadcast_to(self.roots, (len(rows), self.roots.size))
+        if rows.extents[1] < self.least_features:
+            raise ModelError(f"it needs {self.least_features} features, not {rows.extents[1]}")
+        nodes = nn.broadcast_to(self.roots, (len(rows), self.roots.numel))
         for _ in range(self.depth):
             x = nn.take_along_axis(rows, nn.take(self.features, nodes), 1)
             edge = nn.take(self.thresholds, nodes)

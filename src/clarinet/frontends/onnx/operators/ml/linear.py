@@ -23,7 +23,7 @@ def linear_scores(
     x: Tensor, coefficients: Sequence[float], intercepts: Sequence[float], count: int
 ) -> Tensor:
     rows = as_rows(x).astype(FLOAT32)
-    scores = nn.matmul(rows, matrix("coefficients", coefficients, count, rows.shape[1]).T)
+    scores = nn.matmul(rows, matrix("coefficients", coefficients, count, rows.extents[1]).T)
     return scores + matrix("intercepts", intercepts, 1, count) if intercepts else scores
 
 
@@ -51,7 +51,7 @@ def linear_classifier(
     post_transform: Transform = "NONE",
 ) -> list[Tensor | Strings]:
     classes = len(classlabels_strings or classlabels_ints)
-    count = len(intercepts) or len(coefficients) // max(as_rows(x).shape[1], 1)
+    count = len(intercepts) or len(coefficients) // max(as_rows(x).extents[1], 1)
     scores = linear_scores(x, coefficients, intercepts, count)
     if (count, classes) == (1, 2):
         chosen = scores[:, 0] > 0

@@ -21,7 +21,7 @@ def transformed(scores: Tensor, transform: Transform) -> Tensor:
     """Of a row of scores for each sample. A lone score stays as it is."""
     if transform == "PROBIT":
         raise UnsupportedError("the post_transform PROBIT is not supported")
-    if transform == "NONE" or scores.shape[1] == 1:
+    if transform == "NONE" or scores.extents[1] == 1:
         return scores
     if transform == "LOGISTIC":
         return nn.sigmoid(scores)

@@ -36,7 +36,7 @@ def _kernel_values(
 ) -> Tensor:
     """For each sample and each support vector."""
     rows = as_rows(x).astype(FLOAT32)
-    supports = matrix("support_vectors", vectors, count, rows.shape[1])
+    supports = matrix("support_vectors", vectors, count, rows.extents[1])
     gamma, offset, degree = matrix("kernel_params", parameters, 1, 3)[0].tolist()
     if kernel == "RBF":
         # Squares of large features would swamp their differences, unless they are centered.

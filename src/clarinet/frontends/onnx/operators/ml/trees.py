@@ -90,8 +90,8 @@ def _forest_by_ids(
 
 
 def _with_base(scores: Tensor, base: Array) -> Tensor:
-    if len(base) not in (0, 1, scores.shape[1]):
-        raise ModelError(f"it has {len(base)} base values for {scores.shape[1]} scores")
+    if len(base) not in (0, 1, scores.extents[1]):
+        raise ModelError(f"it has {len(base)} base values for {scores.extents[1]} scores")
     return scores + as_tensor(base, scores.dtype) if len(base) else scores
 
 
@@ -184,7 +184,7 @@ def _forest_by_positions(
     membership_values: Vector | None = None,
 ) -> Forest:
     """Here branches and leaves are counted apart. A test of membership becomes a chain of tests."""
-    count = nodes_modes.size
+    count = nodes_modes.numel
     nan_is_true = nodes_missing_value_tracks_true or [0] * count
     lists = nodes_truenodeids, nodes_trueleafs, nodes_falsenodeids, nodes_falseleafs
     if any(len(x) != count for x in (*lists, nodes_featureids, nodes_splits, nan_is_true)):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from clarinet.ir.index_map import Span
 from clarinet.ir.tensor import as_tensor
 from clarinet.ir.types import FLOAT16, ceil_div, round_up, with_extent
 from clarinet.kernels.codegen.builder import KernelBuilder
@@ -139,7 +140,7 @@ def _declare_weights(
     panels = lay_out(emitter, gemm.weights, vectors * width).reshaped(
         gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
     )
-    first = panels.sliced([range(n) for n in with_extent(panels.shape, 2, 1)])
+    first = panels.sliced([Span(n) for n in with_extent(panels.shape, 2, 1)])
     kernel.input("weights", first, width, gemm.sum_type, is_padded=True)
     kernel.extent("panel_pitch", panels.index_map.stride(2) or 0)
     return panels.index_map.stride(1) or 0
