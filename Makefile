@@ -51,11 +51,11 @@ lint: .venv/dev-installed
 docs: .venv/dev-installed  ## Write the list of operators anew.
 	$(BIN)/python scripts/list_operators.py > docs/operators.md
 
-benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; new lengths.
+benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; changing shapes.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
 	$(BIN)/python benchmarks/versus_opencv.py
 	$(BIN)/python benchmarks/fresh_process.py
-	$(BIN)/python benchmarks/new_lengths.py
+	$(BIN)/python benchmarks/changing_shapes.py
 
 driver: .venv/installed
 	@sh scripts/ensure-driver.sh $(BIN)/clarinet

@@ -38,6 +38,27 @@ done = time.monotonic()
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(json.dumps([done, int(peak.split()[1]) / 1024]))
 """
+# Imports are told apart: Python runs the set-up of an extension module with the GIL in hand.
+PAUSES = """
+import sys, threading, time, numpy, clarinet
+model, inputs = sys.argv[1], dict(numpy.load(sys.argv[2]))
+def tick(done, pauses):
+    while not done.is_set():
+        start = time.perf_counter()
+        time.sleep(0.001)
+        pauses.append(time.perf_counter() - start)
+for work in (
+    lambda: (clarinet.Session, __import__("onnx")),
+    lambda: clarinet.Session(model, device="cpu").run(None, inputs),
+):
+    done, pauses = threading.Event(), []
+    (thread := threading.Thread(target=tick, args=(done, pauses), daemon=True)).start()
+    work()
+    done.set()
+    thread.join()
+    print(max(pauses))
+"""
+LONGEST_PAUSE_WANTED = 0.25
 
 
 def first_result(engine, folder, **environment):
@@ -47,6 +68,13 @@ def first_result(engine, folder, **environment):
     start = time.monotonic()
     done, peak = json.loads(subprocess.check_output(command, env=os.environ | environment))
     return done - start, peak
+
+
+def longest_pauses(folder, scratch):
+    """The most seconds that another thread stands still in the imports, and in a cold start."""
+    command = [sys.executable, "-c", PAUSES, folder / "model.onnx", folder / "inputs.npz"]
+    caches = dict.fromkeys(("CLARINET_CACHE_DIR", "POCL_CACHE_DIR"), tempfile.mkdtemp(dir=scratch))
+    return map(float, subprocess.check_output(command, env=os.environ | caches).split())
 
 
 def in_turns(folder, count):
@@ -91,6 +119,9 @@ def measure(scratch, small, count):
     print("| measure | Clarinet | against | its figure | quotient |\n|---|--:|---|--:|--:|")
     (ours, _), (theirs, _) = in_turns(small, count)
     row(f"first result of {small.name}, warm cache", ours, "ONNX Runtime", theirs, "s")
+    importing, pause = longest_pauses(small, scratch)
+    row("longest pause of another thread, cold cache", pause, "the aim", LONGEST_PAUSE_WANTED, "s")
+    row("the same, in the imports before it", importing, "the aim", LONGEST_PAUSE_WANTED, "s")
 
     resnet = saved(scratch / "resnet", networks.resnet50(), image)
     caches = (

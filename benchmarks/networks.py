@@ -14,10 +14,13 @@ class Network:
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
-    def constant(self, value):
+    def constant(self, value, dtype=np.float32):
         name = f"constant_{len(self.weights)}"
-        self.weights.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
+        self.weights.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
+
+    def integers(self, value):
+        return self.constant(value, np.int64)
 
     def weight(self, *shape):
         return self.constant(self.random.normal(0, np.prod(shape[1:]) ** -0.5, shape))
@@ -38,10 +41,13 @@ class Network:
         """The whole model, with a head for 1,000 classes on the features `x`."""
         x = self.node("Flatten", self.node("GlobalAveragePool", x))
         output = self.node("Gemm", x, self.weight(1000, channels), self.weight(1000), transB=1)
+        return self.model("image", input_shape, output)
+
+    def model(self, input_name, input_shape, output):
         graph = helper.make_graph(
             self.nodes,
             "network",
-            [helper.make_tensor_value_info("image", TensorProto.FLOAT, input_shape)],
+            [helper.make_tensor_value_info(input_name, TensorProto.FLOAT, input_shape)],
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
             self.weights,
         )
@@ -80,3 +86,31 @@ def mobilenet_v2():
             y = net.conv_norm(y, wide, filters, 1)
             x, channels = net.node("Add", x, y) if block else y, filters
     return net.classifier(net.relu6(net.conv_norm(x, channels, 1280, 1)), 1280, [1, 3, 224, 224])
+
+
+def two_way_gru(features, units):
+    """For a `sequence` of any number of steps, in the form that PyTorch exports."""
+    net = Network()
+    shapes = (2, 3 * units, features), (2, 3 * units, units), (2, 6 * units)
+    weights = [net.constant(net.random.uniform(-1, 1, x) * units**-0.5) for x in shapes]
+    form = {"hidden_size": units, "direction": "bidirectional", "linear_before_reset": 1}
+    output = net.node("GRU", "sequence", *weights, **form)
+    return net.model("sequence", ["steps", 1, features], output)
+
+
+def detector(side, stride=8):
+    """A convolution gives each cell a box and a score. The output is the boxes that survive."""
+    net, cells = Network(), side // stride
+    # With whole pixels these sums are exact, so that every engine puts the scores in one order.
+    weights = net.constant(net.random.integers(-64, 65, (5, 3, stride, stride)) / 2**15)
+    x = net.node("Conv", "image", weights, strides=[stride] * 2)
+    x = net.node("Reshape", x, net.integers([1, 5, -1]))
+    scores = net.node("Gather", x, net.integers([4]), axis=1)
+    offsets = net.node("Gather", x, net.integers(range(4)), axis=1)
+    corners = np.indices((cells, cells)).reshape(2, -1).T * stride
+    anchors = net.constant(np.hstack([corners, corners + 2 * stride]))
+    boxes = net.node("Add", net.node("Transpose", offsets, perm=[0, 2, 1]), anchors)
+    most, overlap, least_score = net.integers([cells**2]), net.constant([0.45]), net.constant([1])
+    kept = net.node("NonMaxSuppression", boxes, scores, most, overlap, least_score)
+    output = net.node("Gather", boxes, net.node("Gather", kept, net.integers(2), axis=1), axis=1)
+    return net.model("image", [1, 3, side, side], output)
