@@ -6,6 +6,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+import pyopencl as cl
 import pytest
 from support.harness import hardware
 from support.programs import PATIENCE
@@ -86,6 +87,21 @@ def test_only_a_thread_that_needs_a_build_waits_for_one(new_programs, monkeypatc
             may_finish.set()
     assert first.result() == second.result() == {found["c"]}
     assert caplog.text.count("Building") == 1
+
+
+def test_a_program_that_is_dropped_during_a_build_is_released_after_it(new_programs, monkeypatch):
+    held = new_programs().require(kernel("a"))
+    witness = cl.Program.from_int_ptr(next(iter(held)).int_ptr)
+    counts, build = [], programs.build_quietly
+
+    def dropping(*arguments):
+        held.clear()
+        counts.append(witness.reference_count)
+        return build(*arguments)
+
+    monkeypatch.setattr(programs, "build_quietly", dropping)
+    new_programs().require(kernel("b"))
+    assert [*counts, witness.reference_count] == [2, 1]
 
 
 def test_a_refused_binary_is_built_again(new_programs):

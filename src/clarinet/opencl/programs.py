@@ -1,11 +1,12 @@
 """Building kernels, each at most once for a driver."""
 
+import contextlib
 import ctypes
 import logging
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import pyopencl as cl
@@ -22,6 +23,35 @@ MOST_UNUSED = 32
 """Programs that stay in memory though nothing holds them. The others come back from the disk."""
 # Without -w, PoCL's compiler prints its count of warnings on the user's terminal.
 _BUILD_OPTIONS = "-cl-std=CL1.2 -w"
+
+
+class _DeferredReleases:
+    """Keeps the programs that are dropped during a build until it ends.
+
+    To release one, PoCL waits for its compiler, and pyopencl holds the GIL meanwhile.
+    """
+
+    def __init__(self) -> None:
+        self._builds: dict[int, list[Program]] = {}
+
+    def watch(self, program: Program) -> None:
+        second_handle = cl.Program.from_int_ptr(program.int_ptr)
+        weakref.finalize(program, self._defer, second_handle).atexit = False
+
+    @contextlib.contextmanager
+    def during_build(self) -> Iterator[None]:
+        self._builds[thread := threading.get_ident()] = []
+        try:
+            yield
+        finally:
+            del self._builds[thread]
+
+    def _defer(self, program: Program) -> None:
+        for kept in list(self._builds.values()):
+            kept.append(program)
+
+
+_releases = _DeferredReleases()
 
 
 class Programs:
@@ -47,7 +77,7 @@ class Programs:
         cache = BinaryCache(self.identity) if self._is_cached else None
         found = self._find(sources, cache)
         if len(found) < len(sources):
-            with self._building:
+            with self._building, _releases.during_build():
                 # Another thread may have built some of them meanwhile.
                 found |= self._find([name for name in sources if name not in found], None)
                 if missing := {name: x for name, x in sources.items() if name not in found}:
@@ -111,6 +141,7 @@ class Programs:
     def _publish(self, program: Program) -> None:
         for name in program.kernel_names.split(";"):
             self._by_kernel.setdefault(name, program)
+        _releases.watch(program)
         self._recent.append(program)
 
     def _binary_of(self, program: Program) -> bytes:
