@@ -11,8 +11,9 @@ from clarinet.errors import DeviceError, Error
 from clarinet.ir import limits
 from clarinet.ir.node import named
 from clarinet.ir.state import Variable
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.tensor import Tensor, extents_in
 from clarinet.ir.types import DType, Quantization, TensorType
+from clarinet.symbolic import Extent
 
 _MOST_NUMBERS = 2**20
 _ONNX_RUNTIME_TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -137,10 +138,18 @@ def tracing_node(name: str, operator: str) -> AbstractContextManager[None, None]
 
 
 def numbers(values: Tensor | Sequence[float] | float | None) -> list[Any]:
-    """Numbers that tracing has to know. If they depend on the data, a segment ends here."""
+    """Numbers that tracing has to know. The trace holds for these values alone."""
     if values is None:
         return []
     if isinstance(values, Tensor):
         limits.check(values.numel, _MOST_NUMBERS, "numbers for a shape or an option")
     flat: list[Any] = np.ravel(values.fold() if isinstance(values, Tensor) else values).tolist()
     return flat
+
+
+def extents(values: Tensor | Sequence[Extent] | None) -> list[Extent]:
+    """As `numbers`, for the integers of a shape. They may be symbolic, so nothing is pinned."""
+    if not isinstance(values, Tensor):
+        return list(values or ())
+    limits.check(values.numel, _MOST_NUMBERS, "numbers for a shape or an option")
+    return extents_in(values)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from clarinet import nn
-from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.tensor import Tensor, iota, varying
 from clarinet.ir.types import INT32, Shape, normalize_axis, with_extent
 
 
@@ -16,7 +15,7 @@ def along(values: Tensor, axis: int, rank: int) -> Tensor:
 def coordinates(shape: Shape, axis: int) -> Tensor:
     """Each element's position along `axis`, shaped to broadcast against `shape`."""
     extent = shape[normalize_axis(axis, len(shape))]
-    return along(as_tensor(limits.counting(extent, INT32)), axis, len(shape))
+    return along(iota(extent), axis, len(shape))
 
 
 def extent_of(x: Tensor, axis: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,17 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir import limits
 from clarinet.ir.index_map import Span
 from clarinet.ir.types import FLOAT32, DType, Shape, as_extent, ceil_div, normalize_axis
-from clarinet.symbolic import Extent, Symbolic, exact_quotient, is_static, simplified, surely_equal
+from clarinet.symbolic import (
+    Extent,
+    Symbolic,
+    depends_on_data,
+    exact_quotient,
+    is_static,
+    maximum,
+    minimum,
+    simplified,
+    surely_equal,
+)
 
 
 def resolve_reshape(source: Shape, wanted: Sequence[Extent]) -> Shape:
@@ -97,21 +107,30 @@ def _resolve_slice(extent: Extent, part: slice) -> Span:
     if step == 0:
         raise ModelError("the step of a slice cannot be zero")
     first, last = (0, extent) if step > 0 else (-1, extent - 1)
+    # Guards leave simpler formulas, but no count may cause another trace.
+    is_counted = depends_on_data(extent, part.start, part.stop)
+    larger: Callable[[Extent, Extent], Extent] = maximum if is_counted else max
+    smaller: Callable[[Extent, Extent], Extent] = minimum if is_counted else min
 
     def position(given: Any, default: Extent) -> Extent:
         if given is None:
             return default
         n = as_extent(given)
         if n < 0:
-            return n + extent if n + extent >= first else first
-        return n if n <= last else last
+            return first if _is_endless(n) else larger(n + extent, first)
+        return last if _is_endless(n) else smaller(n, last)
 
     start = position(part.start, first if step > 0 else last)
     stop = position(part.stop, last if step > 0 else first)
     distance = stop - start if step > 0 else start - stop
-    if distance < 0:
+    if not is_counted and distance < 0:
         return Span(0)
-    return Span(ceil_div(distance, abs(step)), start, step)
+    return Span(ceil_div(larger(distance, 0), abs(step)), start, step)
+
+
+def _is_endless(position: Extent) -> bool:
+    """Whether it lies beyond any axis, as the end of a slice does that exporters leave open."""
+    return is_static(position) and abs(position) > limits.MOST_ELEMENTS
 
 
 def promote(strong: Sequence[DType], weak: Sequence[DType]) -> DType:

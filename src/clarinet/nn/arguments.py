@@ -19,7 +19,8 @@ from clarinet.ir.tensor import (
     dequantized,
     raw,
 )
-from clarinet.ir.types import Array, Quantization, Shape, ceil_div, normalize_axis
+from clarinet.ir.types import Array, Quantization, Shape, as_extent, ceil_div, normalize_axis
+from clarinet.symbolic import Extent, Symbolic, maximum
 
 Layout: TypeAlias = Literal["channels_first", "channels_last"]
 Ints: TypeAlias = int | Sequence[int]
@@ -50,6 +51,24 @@ def as_ints(values: Ints) -> Shape:
         raise ModelError(f"expected whole numbers, not {values}") from None
 
 
+def is_single(values: object) -> bool:
+    """Whether it is one number, and no list. `np.ndim` would pin an extent."""
+    if isinstance(values, Symbolic | list | tuple):
+        return isinstance(values, Symbolic)
+    return not np.ndim(values)  # type: ignore[arg-type]
+
+
+def as_extents(values: Ints) -> Shape:
+    """As `as_ints`, but symbolic ones stay so."""
+    items = values if isinstance(values, list | tuple) else [values]
+    if not any(isinstance(n, Symbolic) for n in items):
+        return as_ints(values)
+    try:
+        return tuple(map(as_extent, items))
+    except TypeError:
+        raise ModelError(f"expected whole numbers, not {values}") from None
+
+
 def as_axes(axis: Ints | None, rank: int) -> Shape:
     """Distinct axes counted from the front; None stands for all."""
     axes = tuple(normalize_axis(i, rank) for i in as_ints(range(rank) if axis is None else axis))
@@ -60,7 +79,12 @@ def as_axes(axis: Ints | None, rank: int) -> Shape:
 
 def per_axis(name: str, values: Ints, rank: int, least: int = 1) -> Shape:
     """One number for each of `rank` axes, from one for all or one for each."""
-    numbers = as_ints(values) * (1 if np.ndim(values) else rank)
+    return as_ints(extents_per_axis(name, values, rank, least))
+
+
+def extents_per_axis(name: str, values: Ints, rank: int, least: int = 1) -> Shape:
+    """The same for numbers that may be symbolic."""
+    numbers = as_extents(values) * (rank if is_single(values) else 1)
     if len(numbers) != rank or any(n < least for n in numbers):
         raise ModelError(f"{name} needs {rank} numbers of at least {least}, not {values}")
     return numbers
@@ -68,14 +92,14 @@ def per_axis(name: str, values: Ints, rank: int, least: int = 1) -> Shape:
 
 def as_padding(padding: PaddingLike, rank: int) -> Padding:
     """(before, after) for each axis, from a number, or a number or a pair for each axis."""
-    items = [padding] * rank if isinstance(padding, int | np.integer) else list(padding)
+    items = [padding] * rank if isinstance(padding, int | np.integer | Symbolic) else list(padding)
     if len(items) != rank:
         raise ModelError(f"padding needs a number or a pair for each of {rank} axes, not {padding}")
-    sides = [per_axis("padding", item, 2, least=0) for item in items]
+    sides = [extents_per_axis("padding", item, 2, least=0) for item in items]
     return tuple((before, after) for before, after in sides)
 
 
-def split_padding(total: int, *, more_before: bool) -> tuple[int, int]:
+def split_padding(total: Extent, *, more_before: bool) -> tuple[Extent, Extent]:
     before = ceil_div(total, 2) if more_before else total // 2
     return before, total - before
 
@@ -98,7 +122,7 @@ def as_window(
     if padding == "valid":
         return valid
     totals = [
-        max((ceil_div(n, step) - 1) * step + span - n, 0)
+        maximum((ceil_div(n, step) - 1) * step + span - n, 0)
         for n, step, span in zip(spatial, valid.stride, valid.span, strict=True)
     ]
     lower = padding == "same_lower"

@@ -79,16 +79,16 @@ def batch_to_space(
     rank = x.ndim - 2
     blocks, crops = per_axis("block", block, rank), as_padding(crop, rank)
     extents = [n * size for n, size in zip(x.extents[1:-1], blocks, strict=True)]
-    if len(x) % math.prod(blocks):
-        raise ModelError(f"a batch of {len(x)} cannot be spread over blocks of {blocks}")
+    if x.extents[0] % math.prod(blocks):
+        raise ModelError(f"a batch of {x.extents[0]} cannot be spread over blocks of {blocks}")
     if any(sum(sides) > n for sides, n in zip(crops, extents, strict=True)):
         raise ModelError(f"a crop of {crop} is more than the extents {tuple(extents)}")
-    items = len(x) // math.prod(blocks)
+    items = x.extents[0] // math.prod(blocks)
     cut = x.reshape(*blocks, items, *x.extents[1:])
     interleaved = cut.transpose(
         rank, *(axis for i in range(rank) for axis in (rank + 1 + i, i)), -1
     )
-    kept = [slice(before, -after or None) for before, after in crops]
+    kept = [slice(before, n - after) for (before, after), n in zip(crops, extents, strict=True)]
     return from_channels_last(interleaved.reshape(items, *extents, x.extents[-1])[:, *kept], layout)
 
 

@@ -27,6 +27,7 @@ from clarinet.nn.factors import Sums, as_bias, as_factors, per_output, settled, 
 from clarinet.nn.integer.products import centered, conv_sums
 from clarinet.nn.movement import broadcast_to, flatten, gather, moveaxis, pad
 from clarinet.nn.products import matrix_sums
+from clarinet.symbolic import maximum
 
 
 def conv(
@@ -56,7 +57,7 @@ def conv(
         sums = Sums(integers, step * steps.reshape(-1))
     else:
         sums = Sums(apply(Convolution(window, groups), x, weight))
-    return from_channels_last(sums.plus(per_output(bias, len(weight), x)), layout)
+    return from_channels_last(sums.plus(per_output(bias, weight.extents[0], x)), layout)
 
 
 def locally_connected(
@@ -104,9 +105,11 @@ def _patches(x: Tensor, window: Window) -> Tensor:
         axis: as_tensor(along.reshape(with_extent((1,) * x.ndim, axis, along.size)), INT32)
         for axis, along in enumerate(taps, start=1)
     }
-    shape = (len(x), *(along.size for along in taps), x.extents[-1])
+    shape = (x.extents[0], *(along.size for along in taps), x.extents[-1])
     seen = gather(pad(x, [0, *window.padding, 0]), indices, shape)
-    cut = seen.reshape(len(x), *itertools.chain(*(along.shape for along in taps)), x.extents[-1])
+    cut = seen.reshape(
+        x.extents[0], *itertools.chain(*(along.shape for along in taps)), x.extents[-1]
+    )
     positions, places = range(1, cut.ndim - 1, 2), range(2, cut.ndim - 1, 2)
     return flatten(cut.transpose(*positions, 0, *places, -1), x.ndim - 1)
 
@@ -140,8 +143,8 @@ def conv_transpose(
 
     def convolve(phases: Tensor, margins: Padding) -> Tensor:
         if scales is not None:
-            phases = annotate(phases, Quantization(np.resize(scales, len(phases)), axis=0))
-        repeated = None if biases is None else for_each_phase(biases, groups, len(phases))
+            phases = annotate(phases, Quantization(np.resize(scales, phases.extents[0]), axis=0))
+        repeated = None if biases is None else for_each_phase(biases, groups, phases.extents[0])
         return conv(x, phases, repeated, padding=margins, groups=groups, layout="channels_last")
 
     options = stride, padding, output_padding, dilation, groups
@@ -150,7 +153,7 @@ def conv_transpose(
 
 def for_each_phase(per_filter: Tensor, groups: int, channels: int) -> Tensor:
     """A value for each filter, repeated for the channels that `transposed_by_phases` convolves."""
-    filters, phases = per_filter.numel // groups, channels // max(per_filter.numel, 1)
+    filters, phases = per_filter.numel // groups, channels // maximum(per_filter.numel, 1)
     return flatten(broadcast(per_filter.reshape(groups, 1, filters), (groups, phases, filters)))
 
 
@@ -167,9 +170,9 @@ def transposed_by_phases(
     """A channels-last transposed convolution, given how to convolve `x` with any filters."""
     rank = x.ndim - 2
     strides = per_axis("stride", stride, rank)
-    if groups < 1 or len(weight) != x.extents[-1] or len(weight) % groups:
+    if groups < 1 or weight.extents[0] != x.extents[-1] or weight.extents[0] % groups:
         raise ModelError(
-            f"the input has {x.extents[-1]} channels, but the weights expect {len(weight)} "
+            f"the input has {x.extents[-1]} channels, but the weights expect {weight.extents[0]} "
             f"in {groups} groups"
         )
     weight = _dilated(weight, per_axis("dilation", dilation, rank))
@@ -184,7 +187,7 @@ def transposed_by_phases(
         end = (extent - 1) * step + weight.extents[axis + 1] + extras[axis] - after
         if end <= before:
             raise ModelError(f"padding of {padding} crops away the whole result")
-        margins.append((taps - 1, max(ceil_div(end, step) - extent, 0)))
+        margins.append((taps - 1, maximum(ceil_div(end, step) - extent, 0)))
         crops.append(slice(before, end))
     sums = convolve(phases, tuple(margins))
     by_group = sums.reshape(*sums.extents[:-1], groups, math.prod(strides), weight.extents[-1])

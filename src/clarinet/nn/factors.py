@@ -85,6 +85,6 @@ def per_output(bias: TensorLike | None, outputs: int, x: Tensor) -> Tensor | Non
     if bias is None:
         return None
     bias = as_bias(bias, x)
-    if bias.numel not in (1, outputs):
+    if bias.numel not in (outputs, 1):
         raise ModelError(f"a bias of shape {bias.extents} does not go with {outputs} outputs")
     return broadcast(bias.reshape(-1), (outputs,))

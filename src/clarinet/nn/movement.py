@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from clarinet.errors import ModelError
 from clarinet.ir import limits
 from clarinet.ir.primitives import Concatenate, Gather, Pad, PadMode
@@ -28,13 +26,16 @@ from clarinet.nn.arguments import (
     Ints,
     PaddingLike,
     as_axes,
+    as_extents,
     as_ints,
     as_padding,
     check_choice,
-    per_axis,
+    extents_per_axis,
+    is_single,
     permuted,
 )
 from clarinet.nn.quantization import quantize
+from clarinet.symbolic import surely_equal
 
 BlockOrder: TypeAlias = Literal["block_first", "channel_first"]
 """Which varies more slowly along the channels, the place in a block or the channel."""
@@ -82,7 +83,7 @@ def strided_slice(
 
     Bit i of a mask leaves out that item's begin or end, or makes it ``...``, None or ``begin[i]``.
     """
-    starts, stops = as_ints(begin), as_ints(end)
+    starts, stops = as_extents(begin), as_extents(end)
     steps = (1,) * len(starts) if stride is None else as_ints(stride)
     if not len(starts) == len(stops) == len(steps):
         raise ModelError(f"begin {starts}, end {stops} and stride {steps} differ in length")
@@ -132,13 +133,13 @@ def expand_dims(x: TensorLike, axis: Ints) -> Tensor:
 def broadcast_to(x: TensorLike, shape: Ints) -> Tensor:
     """Repeat `x` along new axes and those of extent one."""
     x = as_tensor(x)
-    return annotate(broadcast(x, as_ints(shape)), shared_quantization(x))
+    return annotate(broadcast(x, as_extents(shape)), shared_quantization(x))
 
 
 def tile(x: TensorLike, repeats: Ints) -> Tensor:
     """Repeat the whole of `x` so many times along each axis."""
     x = as_tensor(x)
-    pairs = list(zip(per_axis("repeats", repeats, x.ndim, least=0), x.extents, strict=True))
+    pairs = list(zip(extents_per_axis("repeats", repeats, x.ndim, least=0), x.extents, strict=True))
     copies = broadcast_to(expand_dims(x, range(0, 2 * x.ndim, 2)), [*itertools.chain(*pairs)])
     return copies.reshape([count * extent for count, extent in pairs])
 
@@ -161,7 +162,10 @@ def concatenate(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
     if not tensors:
         raise ModelError("there is nothing to concatenate")
     parts, quantization = alike(tensors)
-    parts = [x for x in parts if x.numel] or parts
+    parts = [x for x in parts if not surely_equal(x.numel, 0)] or parts
+    across = [with_extent(x.extents, axis % max(x.ndim, 1), 0) for x in parts]
+    if any(shape != across[0] for shape in across):  # An empty part may have any shape.
+        parts = [x for x in parts if x.numel] or parts
     joined = apply(Concatenate(normalize_axis(axis, parts[0].ndim)), *parts)
     return annotate(joined if len(parts) > 1 else parts[0], quantization)
 
@@ -175,9 +179,9 @@ def split(x: TensorLike, sizes: Ints, axis: int = 0) -> list[Tensor]:
     """Cut `x` into so many equal parts, or into parts of the given sizes."""
     x = as_tensor(x)
     axis = normalize_axis(axis, x.ndim)
-    extent, parts = x.extents[axis], as_ints(sizes)
-    limits.check(len(parts) if np.ndim(sizes) else parts[0], limits.MOST_UNROLLED, "parts")
-    if not np.ndim(sizes):
+    extent, parts = x.extents[axis], as_extents(sizes)
+    limits.check(parts[0] if is_single(sizes) else len(parts), limits.MOST_UNROLLED, "parts")
+    if is_single(sizes):
         parts = (extent // max(parts[0], 1),) * parts[0]
     if sum(parts) != extent or any(n < 0 for n in parts):
         raise ModelError(f"an axis of {extent} cannot be split into parts of {sizes}")
@@ -192,7 +196,7 @@ def pad(
     x = as_tensor(x)
     check_choice("mode", mode, PadMode)
     sides, quantization = as_padding(padding, x.ndim), shared_quantization(x)
-    if not any(map(any, sides)):
+    if all(surely_equal(pair, (0, 0)) for pair in sides):
         return x
     return annotate(apply(Pad(sides, mode, stored_as(value, x)), x), quantization)
 

@@ -2,6 +2,7 @@
 
 import math
 
+from clarinet import symbolic
 from clarinet.errors import ModelError
 from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import NormalizeRows
@@ -110,7 +111,7 @@ def instance_norm(
 ) -> Tensor:
     """Standardize each channel of each item."""
     channels = to_channels_last(as_tensor(x), layout).extents[-1]
-    return group_norm(x, max(channels, 1), scale, bias, epsilon=epsilon, layout=layout)
+    return group_norm(x, symbolic.maximum(channels, 1), scale, bias, epsilon=epsilon, layout=layout)
 
 
 def l2_normalize(x: TensorLike, axis: Ints = -1, *, epsilon: float = 1e-12) -> Tensor:
@@ -141,11 +142,11 @@ def local_response_norm(
     along = as_axes(channel if axes is None else axes, x.ndim)
     order = [*(axis for axis in range(x.ndim) if axis not in along), *along]
     last = x.transpose(order)
-    if not x.numel:
+    if symbolic.surely_equal(x.numel, 0):
         return x
     extents = [x.extents[i] for i in along]
     squares = last.astype(compute_type(x.dtype)) ** 2
-    squares = squares.reshape(x.numel // math.prod(extents), 1, *extents)
+    squares = squares.reshape(math.prod(last.extents[: x.ndim - len(along)]), 1, *extents)
     means = avg_pool(squares, size, stride=1, padding="same", count_padding=True)
     result = last / (bias + alpha * means.reshape(last.extents)) ** beta
     return narrowed(result, x.dtype).transpose(invert_permutation(order))

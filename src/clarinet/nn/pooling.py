@@ -1,13 +1,18 @@
 """Pooling over any number of spatial axes."""
 
 from dataclasses import replace
-from functools import reduce
-
-import numpy as np
 
 from clarinet.ir.primitives import Pool, Window
-from clarinet.ir.tensor import Tensor, TensorLike, annotate, apply, as_tensor, shared_quantization
-from clarinet.ir.types import BOOL, UINT8, Array, Shape, ceil_div, compute_type
+from clarinet.ir.tensor import (
+    Tensor,
+    TensorLike,
+    annotate,
+    apply,
+    as_tensor,
+    broadcast,
+    shared_quantization,
+)
+from clarinet.ir.types import BOOL, UINT8, Shape, ceil_div, compute_type
 from clarinet.nn.arguments import (
     Ints,
     Layout,
@@ -17,12 +22,12 @@ from clarinet.nn.arguments import (
     as_padding,
     as_window,
     from_channels_last,
-    tap_positions,
     to_channels_last,
 )
 from clarinet.nn.elementwise import sqrt, where
 from clarinet.nn.movement import stored_as
 from clarinet.nn.reductions import mean
+from clarinet.symbolic import indicator, maximum, minimum, surely_at_most
 
 
 def max_pool(
@@ -45,8 +50,10 @@ def max_pool(
     whole = overhanging(window, x.extents[1:-1]) if ceil_mode else window
     numbers = x.astype(UINT8) if x.dtype == BOOL else x
     pooled = apply(Pool("max", whole, as_padding(0, x.ndim - 2)), numbers)
-    if whole.is_padded and not (sees_input := _sees_input(whole, x.extents[1:-1])).all():
-        pooled = where(sees_input[..., None], pooled, stored_as(0, x))
+    if whole.is_padded and _may_miss_input(window, x.extents[1:-1]):
+        ones = broadcast(as_tensor(1, UINT8), (1, *x.extents[1:-1], 1))
+        sees_input = apply(Pool("max", whole, as_padding(0, x.ndim - 2)), ones) > 0
+        pooled = where(sees_input, pooled, stored_as(0, x))
     return from_channels_last(annotate(pooled.astype(x.dtype), shared_quantization(x)), layout)
 
 
@@ -65,7 +72,8 @@ def avg_pool(
     x = to_channels_last(as_float(x), layout)
     window = as_window(x.extents[1:-1], size, size if stride is None else stride, dilation, padding)
     whole = overhanging(window, x.extents[1:-1]) if ceil_mode else window
-    counted = np.minimum(window.padding, whole.padding).tolist() if count_padding else 0
+    pairs = zip(window.padding, whole.padding, strict=True)
+    counted = [tuple(map(minimum, *sides)) for sides in pairs] if count_padding else 0
     return from_channels_last(
         apply(Pool("mean", whole, as_padding(counted, x.ndim - 2)), x), layout
     )
@@ -112,18 +120,16 @@ def overhanging(window: Window, spatial: Shape) -> Window:
         spatial, window.span, window.stride, window.padding, strict=True
     ):
         last_start = ceil_div(before + extent + after - span, stride) * stride
-        if last_start >= before + extent:
-            last_start -= stride
-        padding.append((before, max(last_start + span - before - extent, 0)))
+        last_start -= stride * indicator(last_start + 1 - before - extent)
+        padding.append((before, maximum(last_start + span - before - extent, 0)))
     return replace(window, padding=tuple(padding))
 
 
-def _sees_input(window: Window, spatial: Shape) -> Array:
-    """For each output, whether any tap of its window lies in the input."""
-    along_axes = [
-        ((taps >= before) & (taps < before + extent)).any(1)
-        for taps, extent, (before, _) in zip(
-            tap_positions(window, spatial), spatial, window.padding, strict=True
+def _may_miss_input(window: Window, spatial: Shape) -> bool:
+    """Whether a window may lie wholly in the padding, or have the input in a gap."""
+    return not all(
+        surely_at_most(gap, extent) and all(surely_at_most(n, span - 1) for n in sides)
+        for extent, gap, span, sides in zip(
+            spatial, window.dilation, window.span, window.padding, strict=True
         )
-    ]
-    return np.asarray(reduce(np.logical_and.outer, along_axes))
+    )

@@ -3,9 +3,8 @@
 import numpy as np
 
 from clarinet.errors import ModelError
-from clarinet.ir import limits
 from clarinet.ir.primitives import Reduce, ReduceKind
-from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, dequantized
+from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor, dequantized, iota
 from clarinet.ir.types import BOOL, INT32, INT64, normalize_axis, with_extent
 from clarinet.nn.arguments import Ints, as_axes, as_float
 from clarinet.nn.elementwise import equal, not_equal, where
@@ -62,9 +61,9 @@ def _position_of(kind: ReduceKind, x: Tensor, axis: int, keepdims: bool) -> Tens
     extent = x.extents[axis]
     if extent == 0:
         raise ModelError(f"axis {axis} of shape {x.extents} is empty, so it has no {kind}imum")
-    positions = limits.counting(extent, INT32).reshape(with_extent((1,) * x.ndim, axis, extent))
+    positions = iota(extent).reshape(with_extent((1,) * x.ndim, axis, extent))
     is_extreme = equal(x, reduce(kind, x, axis, keepdims=True))
     if x.dtype.kind == "f":
         is_extreme = is_extreme | not_equal(x, x)
-    candidates = where(is_extreme, as_tensor(positions), np.iinfo(INT32).max)
+    candidates = where(is_extreme, positions, np.iinfo(INT32).max)
     return reduce("min", candidates, axis, keepdims).astype(INT64)

@@ -4,6 +4,7 @@ from clarinet.symbolic.environment import ShapeEnv
 from clarinet.symbolic.extents import (
     Extent,
     Symbolic,
+    depends_on_data,
     divide,
     exact_quotient,
     formula_of,
@@ -28,6 +29,7 @@ __all__ = [
     "Formulas",
     "ShapeEnv",
     "Symbolic",
+    "depends_on_data",
     "divide",
     "exact_quotient",
     "formula_of",

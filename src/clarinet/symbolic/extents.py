@@ -162,6 +162,11 @@ def is_static(*extents: Extent) -> bool:
     return not any(isinstance(n, Symbolic) and simplified(n) is n for n in extents)
 
 
+def depends_on_data(*extents: Extent) -> bool:
+    """Whether a run has to read a count before it knows one of them."""
+    return any(isinstance(n, Symbolic) and n.env.stage_of(n.polynomial) for n in extents)
+
+
 def formula_of(n: Extent) -> Polynomial:
     """It can be hashed and compared without a guard."""
     return n.polynomial if isinstance(n, Symbolic) else poly.constant(int(n))

@@ -126,7 +126,7 @@ class Resample(Primitive):
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         shape = inputs[0].shape
         for axis, positions in zip(self.axes, inputs[1::2], strict=True):
-            if not shape[axis] and positions.size:
+            if indicator(positions.size) > indicator(shape[axis]):
                 raise ModelError(f"a tensor of shape {inputs[0].shape} has nothing to resample")
             shape = with_extent(shape, axis, positions.shape[0])
         return [TensorType(shape, inputs[0 if inputs[0].dtype.kind == "f" else -1].dtype)]

@@ -13,6 +13,7 @@ from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.movement import Padding
 from clarinet.ir.primitives.reduction import neutral_element
 from clarinet.ir.types import Array, DType, Shape, TensorType, compute_type
+from clarinet.symbolic import surely_equal
 
 # Kernels multiply it by a tile's length.
 _LONGEST_STEP = 2**24
@@ -34,7 +35,8 @@ class Window:
 
     @property
     def is_padded(self) -> bool:
-        return any(map(any, self.padding))
+        """Whether it may be."""
+        return not all(surely_equal(sides, (0, 0)) for sides in self.padding)
 
     def output_extents(self, spatial: Shape) -> Shape:
         padded = [n + sum(sides) for n, sides in zip(spatial, self.padding, strict=True)]

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.parameters import Integers, IntList
 from clarinet.frontends.onnx.registry import before_and_after, for_each_axis, operator
 from clarinet.frontends.positions import padded_with
@@ -14,6 +14,14 @@ from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import ceil_div, normalize_axis
 from clarinet.nn.movement import BlockOrder, gather, gather_nd
+from clarinet.symbolic import (
+    Extent,
+    exact_quotient,
+    is_multiple,
+    maximum,
+    minimum,
+    surely_at_most,
+)
 
 _BlockMode: TypeAlias = Literal["DCR", "CRD"]
 _BLOCK_ORDERS: dict[_BlockMode, BlockOrder] = {"DCR": "block_first", "CRD": "channel_first"}
@@ -21,10 +29,19 @@ _BLOCK_ORDERS: dict[_BlockMode, BlockOrder] = {"DCR": "block_first", "CRD": "cha
 
 @operator("Reshape")
 def reshape(x: Tensor, shape: Integers, *, allowzero: int = 0) -> Tensor:
-    wanted = numbers(shape)
+    wanted = extents(shape)
     if not allowzero and 0 in wanted[x.ndim :]:
         raise ModelError(f"a zero in {wanted} copies an extent that the shape {x.extents} lacks")
-    return x.reshape([n if n or allowzero else x.extents[i] for i, n in enumerate(wanted)])
+    if not allowzero:
+        wanted[: x.ndim] = map(_or_if_zero, wanted, x.extents)
+    return x.reshape(wanted)
+
+
+def _or_if_zero(n: Extent, copied: Extent) -> Extent:
+    """``n or copied``, with no guard if a count makes both zero together."""
+    times = exact_quotient(n, copied)
+    is_moot = is_multiple(copied, n) or (times is not None and surely_at_most(1, times))
+    return n if is_moot or n else copied
 
 
 @operator("Flatten")
@@ -49,12 +66,12 @@ def transpose(x: Tensor, *, perm: list[int] | None = None) -> Tensor:
 
 @operator("Expand")
 def expand(x: Tensor, shape: Integers) -> Tensor:
-    return nn.broadcast_to(x, broadcast_shapes(x.extents, tuple(numbers(shape))))
+    return nn.broadcast_to(x, broadcast_shapes(x.extents, tuple(extents(shape))))
 
 
 @operator("Tile")
 def tile(x: Tensor, repeats: Integers) -> Tensor:
-    return nn.tile(x, numbers(repeats))
+    return nn.tile(x, extents(repeats))
 
 
 @operator("Concat")
@@ -68,7 +85,7 @@ def split(
 ) -> list[Tensor]:
     extent = x.extents[normalize_axis(axis, x.ndim)]
     part = ceil_div(extent, outputs)
-    sizes = numbers(split) or [min(part, max(extent - i * part, 0)) for i in range(outputs)]
+    sizes = extents(split) or [minimum(part, maximum(extent - i * part, 0)) for i in range(outputs)]
     return nn.split(x, sizes, axis)
 
 
@@ -80,17 +97,17 @@ def slice_(
     axes: IntList | None = None,
     steps: IntList | None = None,
 ) -> Tensor:
-    firsts = numbers(starts)
+    firsts = extents(starts)
     index = [slice(None)] * x.ndim
     for axis, start, end, step in for_each_axis(
         numbers(axes) or range(len(firsts)),
         x.ndim,
         starts=firsts,
-        ends=numbers(ends),
+        ends=extents(ends),
         steps=numbers(steps) or [1] * len(firsts),
     ):
         # Unlike Python, ONNX takes the first element if a backward slice starts before it.
-        index[axis] = slice(max(start, -x.extents[axis]), end, step)
+        index[axis] = slice(maximum(start, -x.extents[axis]) if step < 0 else start, end, step)
     return x[*index]
 
 
@@ -105,27 +122,31 @@ def pad(
 ) -> Tensor:
     sides = [(0, 0)] * x.ndim
     for axis, pair in for_each_axis(
-        numbers(axes) or range(x.ndim), x.ndim, pads=before_and_after(numbers(pads))
+        numbers(axes) or range(x.ndim), x.ndim, pads=before_and_after(extents(pads))
     ):
         sides[axis] = pair
     # Negative padding crops: before mirroring, but after filling, since it may reach into the fill.
-    kept = [slice(max(-before, 0), min(after, 0) or None) for before, after in sides]
-    added = [(max(before, 0), max(after, 0)) for before, after in sides]
+    added = [(maximum(before, 0), maximum(after, 0)) for before, after in sides]
+
+    def cropped(y: Tensor) -> Tensor:
+        cuts = [(a - b, c - d) for (a, c), (b, d) in zip(added, sides, strict=True)]
+        return y[*(slice(a, max(n - b, 0)) for (a, b), n in zip(cuts, y.extents, strict=True))]
+
     if mode != "constant":
         has_empty_batch = any(
             not n and not any(pair) for n, pair in zip(x.extents, added, strict=True)
         )
-        return nn.pad(x[*kept], added, mode="constant" if has_empty_batch else mode)
+        return nn.pad(cropped(x), added, mode="constant" if has_empty_batch else mode)
     if isinstance(value, Tensor) and value.numel:
-        return padded_with(x, added, value)[*kept]
-    return nn.pad(x, added, value=(numbers(value) or [0])[0])[*kept]
+        return cropped(padded_with(x, added, value))
+    return cropped(nn.pad(x, added, value=(numbers(value) or [0])[0]))
 
 
 @operator("Gather")
 def gather_(x: Tensor, indices: Integers, *, axis: int = 0) -> Tensor:
     axis = normalize_axis(axis, x.ndim)
-    if indices.is_constant and indices.ndim == 0:
-        index = max(-x.extents[axis], min(*numbers(indices), x.extents[axis] - 1))
+    if not indices.needs_data and indices.ndim == 0:
+        index = max(-x.extents[axis], min(*extents(indices), x.extents[axis] - 1))
         return x[*[slice(None)] * axis, index]
     return nn.take(x, indices, axis)
 

@@ -7,8 +7,9 @@ from clarinet import nn
 from clarinet.frontends.onnx.parameters import NonScalar, Positive, Vector, least_rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.halves import narrowed
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.tensor import Tensor, iota
 from clarinet.ir.types import compute_type
+from clarinet.symbolic import maximum
 
 
 @operator("Softmax")
@@ -39,9 +40,9 @@ def hardmax_of_flattened(x: Tensor, *, axis: int = 1) -> Tensor:
 @operator("Hardmax", since=13)
 def hardmax(x: Tensor, *, axis: int = -1) -> Tensor:
     rows = nn.moveaxis(x, axis, -1)
-    if not x.numel:
+    if not rows.extents[-1]:
         return x
-    is_first_peak = nn.equal(nn.argmax(rows, -1, keepdims=True), range(rows.extents[-1]))
+    is_first_peak = nn.equal(nn.argmax(rows, -1, keepdims=True), iota(rows.extents[-1]))
     return nn.moveaxis(is_first_peak.astype(x.dtype), -1, axis)
 
 
@@ -76,7 +77,7 @@ def batch_normalization(
         return nn.batch_norm(x, *statistics, epsilon=epsilon)
     # Each element of an item has statistics of its own.
     flat = nn.batch_norm(
-        x.reshape(len(x), mean.numel), *map(nn.flatten, statistics), epsilon=epsilon
+        x.reshape(x.extents[0], mean.numel), *map(nn.flatten, statistics), epsilon=epsilon
     )
     return flat.reshape(x.extents)
 
@@ -99,7 +100,9 @@ def group_normalization(
     stash_type: int = 1,
 ) -> Tensor:
     def per_channel(values: Tensor) -> Tensor:  # Before opset 21 there is one for each group.
-        return nn.flatten(nn.tile(values[:, None], (1, x.extents[1] // max(len(values), 1))))
+        return nn.flatten(
+            nn.tile(values[:, None], (1, x.extents[1] // maximum(values.extents[0], 1)))
+        )
 
     return nn.group_norm(x, num_groups, per_channel(scale), per_channel(bias), epsilon=epsilon)
 

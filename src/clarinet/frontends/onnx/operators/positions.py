@@ -3,12 +3,12 @@
 from typing import Literal
 
 from clarinet import nn
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents
 from clarinet.frontends.onnx.parameters import Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import along, coordinates, extent_of, reverse_sequences
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, iota
 from clarinet.ir.types import INT32, INT64
 
 
@@ -22,10 +22,10 @@ def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
 
 @operator("OneHot")
 def one_hot(indices: Tensor, depth: Scalar, values: Tensor, *, axis: int = -1) -> Tensor:
-    (count,) = numbers(depth.astype(INT64))
+    (count,) = extents(depth.astype(INT64))
     hot = nn.expand_dims(indices.astype(INT64), axis)
     limits.check_shape((*indices.extents, count))
-    classes = along(as_tensor(limits.counting(count)), axis, hot.ndim)
+    classes = along(iota(count, INT64), axis, hot.ndim)
     off, on = values.reshape(2)
     wrapped = nn.where(hot < 0, hot + extent_of(classes, axis), hot)
     return nn.where(nn.equal(wrapped, classes), on, off)

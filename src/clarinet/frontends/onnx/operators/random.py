@@ -16,7 +16,7 @@ from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir import limits
 from clarinet.ir.state import Variable
-from clarinet.ir.tensor import Tensor, varying
+from clarinet.ir.tensor import Tensor, iota
 from clarinet.ir.types import FLOAT32, DType
 
 _UINT32 = np.dtype(np.uint32)
@@ -38,7 +38,7 @@ def _uniform(shape: Sequence[int], seed: float | None, kept: dict[str, Any]) -> 
         kept["key"] = Variable(np.array(start, _UINT32))
     key = kept["key"].read() + _GOLDEN_RATIO
     kept["key"].write(key)
-    positions = varying(limits.counting(math.prod(shape)).reshape(shape), _UINT32)
+    positions = iota(math.prod(shape), _UINT32).reshape(shape)
     return ((_mixed(_mixed(positions + _mixed(key)) ^ key) >> 9).astype(FLOAT32) + 0.5) * 2**-23
 
 
@@ -96,5 +96,5 @@ def multinomial(
     kept: dict[str, Any],
 ) -> Tensor:
     """With Gumbel's noise added, each class is the largest just as often as it should be drawn."""
-    unit = _uniform((len(logits), sample_size, logits.extents[1]), seed, kept)
+    unit = _uniform((logits.extents[0], sample_size, logits.extents[1]), seed, kept)
     return nn.argmax(logits[:, None] - nn.log(-nn.log(unit)), -1).astype(dtype_of(dtype))

@@ -8,7 +8,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.operators.windows import Placement, window_of
 from clarinet.frontends.onnx.parameters import Integers, Rank3, least_rank, one_of
 from clarinet.frontends.onnx.registry import operator
@@ -51,7 +51,7 @@ def _scatter(rows: Tensor, places: Tensor, updates: Tensor, reduction: str) -> T
     wide = compute_type(rows.dtype) if is_float or rows.dtype.itemsize == 8 else INT64
     sums = scatter_rows(rows.astype(wide), places, updates.astype(wide), "add")
     one = as_tensor(1, INT32)
-    ones = nn.broadcast_to(one, (len(rows), *[1] * (rows.ndim - 1)))
+    ones = nn.broadcast_to(one, (rows.extents[0], *[1] * (rows.ndim - 1)))
     counts = scatter_rows(ones, places, one, "add").astype(wide)
     return (sums / counts if is_float else nn.floor_divide(sums, counts)).astype(rows.dtype)
 
@@ -92,8 +92,8 @@ def max_unpool(
 ) -> Tensor:
     window = window_of(x.extents[2:], **placement)
     steps = zip(x.extents[2:], window.stride, window.size, window.padding, strict=True)
-    extents = [(n - 1) * stride + size - sum(sides) for n, stride, size, sides in steps]
-    shape = numbers(output_shape) or [*x.extents[:2], *extents]
+    spatial = [(n - 1) * stride + size - sum(sides) for n, stride, size, sides in steps]
+    shape = extents(output_shape) or [*x.extents[:2], *spatial]
     return scatter_rows(_zeros([math.prod(shape)], x), indices, x, "replace").reshape(shape)
 
 
@@ -107,7 +107,7 @@ def col2im(
     limits.check_table(*window.size, *window.output_extents(image))
     pixels = limits.counting(math.prod(image), INT32).reshape(1, *image, 1)
     places = np.stack([tap.ravel() for tap in window.taps(pixels, -1)])
-    batch, channels = len(x), x.extents[1] // len(places)
+    batch, channels = x.extents[0], x.extents[1] // len(places)
     if x.extents[1:] != (channels * len(places), places.shape[1]):
         raise ModelError(f"{x} does not hold {places.shape[1]} blocks of {window.size}")
     blocks = nn.moveaxis(x.reshape(batch * channels, *places.shape), 0, -1)

@@ -1,17 +1,17 @@
 """Operators that sort, accumulate, or select as many elements as the data says."""
 
 import math
-from functools import partial
+from functools import partial, reduce
 from typing import Literal
 
 from clarinet import nn
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.parameters import Integer, Integers, NonScalar, Rank3
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, normalize_axis
 from clarinet.nn import sequential
-from clarinet.nn.movement import gather_nd
+from clarinet.symbolic import maximum, minimum
 
 
 def _accumulate(
@@ -33,7 +33,8 @@ operator("CumProd")(partial(_accumulate, "multiply"))
 def top_k(
     x: Tensor, k: Integer | int, *, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Tensor]:
-    values, positions = sequential.top_k(nn.moveaxis(x, axis, -1), *numbers(k), largest=largest)
+    (count,) = [k] if isinstance(k, int) else extents(k)
+    values, positions = sequential.top_k(nn.moveaxis(x, axis, -1), count, largest=largest)
     return [nn.moveaxis(y, -1, axis) for y in (values, positions.astype(INT64))]
 
 
@@ -68,16 +69,15 @@ def non_max_suppression(
     center_point_box: int = 0,
 ) -> Tensor:
     """A row of (item, class, box) for each pick."""
-    first, second = boxes[:, None, :, :2], boxes[:, None, :, 2:]
+    first, second = boxes[:, None, :, None, :2], boxes[:, None, :, None, 2:]
     if center_point_box:
-        corners = [first - second / 2, first + second / 2]
+        corners = first + second * [[-0.5], [0.5]]
     else:
-        corners = [nn.minimum(first, second), nn.maximum(first, second)]
+        corners = nn.where([[True], [False]], nn.minimum(first, second), nn.maximum(first, second))
     if threshold is not None:
         scores = nn.where(scores > threshold.reshape(), scores, -math.inf)
-    count = min(max([0, *numbers(most)]), scores.extents[-1])
+    count = minimum(reduce(maximum, extents(most), 0), scores.extents[-1])
     picks = sequential.suppress_overlaps(
-        scores, nn.concatenate(corners, -1), count, 0 if overlap is None else overlap
+        scores, nn.flatten(corners, -2), count, 0 if overlap is None else overlap
     )
-    found = sequential.nonzero(picks >= 0)
-    return nn.concatenate([found[:, :2], gather_nd(picks, found)[:, None]], 1).astype(INT64)
+    return sequential.listed_picks(picks).astype(INT64)

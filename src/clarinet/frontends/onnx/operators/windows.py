@@ -12,10 +12,11 @@ from clarinet.frontends.onnx.registry import before_and_after, operator
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import Window
-from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.ir.types import Shape, ceil_div, compute_type
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
+from clarinet.ir.types import INT64, Shape, ceil_div, compute_type
 from clarinet.nn.arguments import NamedPadding, as_window, per_axis, split_padding, window_keywords
 from clarinet.nn.pooling import overhanging
+from clarinet.symbolic import maximum
 
 _AutoPad: TypeAlias = Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""]
 _AUTO_PADS: dict[str, NamedPadding] = {
@@ -77,8 +78,8 @@ def conv_transpose(
         for axis, (extent, step) in enumerate(zip(spatial, window.stride, strict=True)):
             wanted = output_shape[axis - len(spatial)] if output_shape else extent * step
             excess = (extent - 1) * step + window.span[axis] + extra[axis] - wanted
-            padding[axis] = split_padding(max(excess, 0), more_before=auto_pad != "SAME_UPPER")
-            extra[axis] += max(-excess, 0)
+            padding[axis] = split_padding(maximum(excess, 0), more_before=auto_pad != "SAME_UPPER")
+            extra[axis] += maximum(-excess, 0)
     options = window_keywords(replace(window, padding=tuple(padding)))
     return nn.conv_transpose(x, weight, bias, output_padding=extra, groups=group, **options)
 
@@ -95,9 +96,10 @@ def max_pool(
 def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> Tensor:
     """Where in the flattened input each window has its first maximum."""
     spatial, extents = x.extents[2:], maxima.extents[2:]
-    in_plane = limits.counting(math.prod(spatial)).reshape(
-        spatial, order="F" if column_major else "C"
-    )
+    in_plane = iota(math.prod(spatial), INT64)
+    if column_major:
+        in_plane = in_plane.reshape(spatial[::-1]).transpose()
+    in_plane = in_plane.reshape(spatial)
     ample = [
         (before, after + step)
         for (before, after), step in zip(window.padding, window.stride, strict=True)
@@ -108,8 +110,8 @@ def _positions(x: Tensor, maxima: Tensor, window: Window, column_major: int) -> 
     for tap in reversed(list(window.tap_slices(extents))):
         is_maximum = nn.equal(values[..., *tap], maxima) & (places[tap] >= 0)
         found = nn.where(is_maximum, places[tap], found)
-    planes = limits.counting(math.prod(x.extents[:2])).reshape(*x.extents[:2], *[1] * len(spatial))
-    return found + planes * in_plane.size
+    planes = iota(math.prod(x.extents[:2]), INT64).reshape(*x.extents[:2], *[1] * len(spatial))
+    return found + planes * varying(in_plane.numel, INT64)
 
 
 @operator("AveragePool")
