@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -20,7 +20,7 @@ from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, as_declared, current_names
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.primitives import Constant, Iota, Map, Primitive, Sizes, View
+from clarinet.ir.primitives import Concatenate, Constant, Iota, Map, Primitive, Sizes, View
 from clarinet.ir.size_folding import LONGEST_SHAPE, Elements, NoFormulaError, folded
 from clarinet.ir.types import (
     BOOL,
@@ -41,6 +41,8 @@ from clarinet.symbolic import Extent, Symbolic, is_static, simplified, surely_eq
 _LARGEST_KEPT_VALUE = 4096
 # Only floats lie between an extent and a formula of it, and exporters use few.
 _DEEPEST_FORMULA = 8
+
+T = TypeVar("T")
 
 
 class NotConstantError(UnsupportedError):
@@ -92,6 +94,7 @@ class Tensor:
         self.is_constant &= is_fixed or is_view(self)
         self._value: Array | None = None
         self._fingerprint = ""
+        self._derived: dict[Hashable, Any] | None = None
         (_check_static_shape if self.is_static else limits.check_shape)(type.shape)
 
     @property
@@ -264,6 +267,22 @@ def _flat(arguments: Sequence[Any]) -> list[Extent]:
     ]
 
 
+def once_per_tensor(function: Callable[[Tensor], T]) -> Callable[[Tensor], T]:
+    """For what makes a run read a count. Asked again, it gives the same symbol, with no read."""
+
+    @functools.wraps(function)
+    def remembered(x: Tensor) -> T:
+        if not x.needs_data:  # It may outlive the trace.
+            return function(x)
+        derived = x._derived = x._derived or {}
+        result: T = derived[function] if function in derived else function(x)
+        derived[function] = result
+        return result
+
+    return remembered
+
+
+@once_per_tensor
 def _read(x: Tensor) -> list[Extent]:
     if (read := run_time_reader.get(None)) is None:
         raise NotConstantError(x)
@@ -275,10 +294,30 @@ def extents_in(x: Tensor) -> list[Extent]:
     if x.dtype.kind == "f" or x.is_constant:
         return list(x.fold().ravel().tolist())
     if x.needs_data:
-        return _read(x)
+        return list(_extents_from_data(x))
     if x.node is not None and isinstance(x.node.primitive, Sizes):
         return list(map(simplified, x.node.primitive.values))
     return list(x.fold().ravel().tolist())
+
+
+def _extents_from_data(x: Tensor) -> Sequence[Extent]:
+    """Of a shape that is put together from counts and known extents, only the counts are read."""
+    if (node := x.node) and is_static(*x.extents) and x.numel <= LONGEST_SHAPE:
+        match node.primitive, *node.inputs:
+            case _, source if _keeps_values(node.primitive, source, x):
+                return extents_in(source)
+            case Concatenate(0), *parts:
+                return [n for part in parts for n in extents_in(part)]
+    return _read(x)
+
+
+def _keeps_values(primitive: Primitive, source: Tensor, result: Tensor) -> bool:
+    """Whether it is a reshape, or a cast to wider integers."""
+    if isinstance(primitive, View):
+        return primitive.index_map.is_dense and surely_equal(source.numel, result.numel)
+    is_wider = source.dtype.kind == result.dtype.kind and np.can_cast(source.dtype, result.dtype)
+    conversion = Expression.conversion(source.dtype, result.dtype)
+    return is_wider and isinstance(primitive, Map) and primitive.expression == conversion
 
 
 def read_count(x: Tensor) -> Extent:

@@ -17,6 +17,7 @@ from clarinet.ir.tensor import (
     broadcast,
     elementwise,
     iota,
+    once_per_tensor,
     read_count,
     varying,
 )
@@ -108,6 +109,7 @@ def scatter_rows(base: Tensor, rows: Tensor, updates: Tensor, combine: Combinati
     )
 
 
+@once_per_tensor
 def flat_nonzero(x: Tensor) -> Tensor:
     """The positions, as int32, of the elements that are not zero. A run reads their number."""
     flags = x.astype(BOOL).astype(INT32).reshape(x.numel)
@@ -121,6 +123,7 @@ def flat_nonzero(x: Tensor) -> Tensor:
     return apply(Scatter("replace"), blank, seen, iota(x.numel)[:, None] + 1)[:, 0]
 
 
+@once_per_tensor
 def nonzero(x: Tensor) -> Tensor:
     """The same as coordinates, a row for each element. A scalar counts as a vector."""
     return _unraveled(flat_nonzero(x), x.extents or (1,))
