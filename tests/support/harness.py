@@ -18,6 +18,10 @@ from clarinet.kernels.targets.families import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_
 from clarinet.runtime.device import choose_device, hardware_of
 from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.plan import Region
+from clarinet.runtime.executable import KernelStep
+from clarinet.runtime.guards import GuardedGraph
+from clarinet.symbolic import ShapeEnv, simplified
+from support.symbolic import Trace
 from support.arrays import assert_close
 from support.oclgrind import IS_WATCHING
 
@@ -58,10 +62,9 @@ def needs_groups_of(work_items):
 
 def executor(profile=None, tuning="none", tuning_file=None, **changes):
     """An executor for the default device, with one of `PROFILES` forced on it."""
-    result = OpenCLExecutor(hardware(), FallbackPolicy(allowed=False), tuning, tuning_file)
-    real = result.profile
+    real = hardware().profile
     forced = PROFILES[profile] if profile else real
-    result.profile = replace(
+    profile = replace(
         forced,
         **{
             "has_float64": real.has_float64 and forced.local_memory > 0,
@@ -74,7 +77,8 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
             **changes,
         },
     )
-    return result
+    policy = FallbackPolicy(allowed=False)
+    return OpenCLExecutor(hardware(), policy, tuning, tuning_file, profile=profile)
 
 
 def trace(function, *arrays):
@@ -83,22 +87,49 @@ def trace(function, *arrays):
     return Graph(inputs, tuple(outputs) if isinstance(outputs, list | tuple) else (outputs,))
 
 
-def check_cases(cases, profile=None, *, variable_extents=False, **changes):
-    """All cases run as one graph, so that their kernels are built as one program."""
-    graphs = [trace(case.function, *case.inputs) for case in cases]
-    graph = Graph(sum((g.inputs for g in graphs), ()), sum((g.outputs for g in graphs), ()))
-    labels = [case.label for case, g in zip(cases, graphs, strict=True) for _ in g.outputs]
-    inputs = [x for case in cases for x in case.inputs]
-    expected = graph.evaluate(inputs)
+def compiled(runner, graph, env=None):
+    return runner.compile(GuardedGraph(graph, env or ShapeEnv()))
 
-    runner, context = executor(profile, **changes), hardware().open()
-    schedule = runner.schedule(graph, variable_extents=variable_extents)
-    _check_demands(schedule, runner.profile)
+
+def check_cases(cases, profile=None, *, symbolic=False, others=(), **changes):
+    """All cases run as one graph, so that their kernels are built as one program.
+
+    With `symbolic`, which may also be a function of an input's number and an axis, extents are free.
+    Each of `others` is then a further list of all inputs, which the same executable has to serve.
+    """
+    runner, inputs = executor(profile, **changes), [x for case in cases for x in case.inputs]
+    labels = []
+
+    def together(*tensors):
+        remaining, outputs = iter(tensors), []
+        for case in cases:
+            results = case.function(*(next(remaining) for _ in case.inputs))
+            outputs += results if isinstance(results, list | tuple) else [results]
+            labels.extend([case.label] * (len(outputs) - len(labels)))
+        return outputs
+
+    if symbolic:
+        free = symbolic if callable(symbolic) else lambda i, axis: inputs[i].shape[axis] > 1
+        traced = Trace(together, inputs, free, runner.specialization)
+        loaded = compiled(runner, traced.graph.mapped_extents(simplified), traced.env)
+        references = (trace(together, *arrays) for arrays in (inputs, *others))
+    else:
+        references = [trace(together, *inputs)]
+        loaded = compiled(runner, references[0])
+    _check_demands(loaded.executable, runner.profile)
+    for graph, arrays in zip(references, (inputs, *others), strict=True):
+        _check_run(loaded, arrays, graph.evaluate(arrays), labels)
+    return loaded.executable
+
+
+def _check_run(loaded, inputs, expected, labels):
+    context, (stage,), (segment,) = hardware().open(), loaded.stages, loaded._segments
+    binding = stage.bind([n for x in inputs for n in x.shape])
+    assert binding, f"a guard refuses the shapes {[x.shape for x in inputs]}"
     sources = [_guarded(context, np.frombuffer(x.tobytes(), np.uint8), NAN_BYTE) for x in inputs]
     poison = [np.full(x.nbytes, POISON_BYTE, np.uint8) for x in expected]
     results = [_guarded(context, x, POISON_BYTE) for x in poison]
-    plan = runner.plan(schedule)
-    plan.enqueue([*sources, *results])
+    segment.plan_for(binding).enqueue(binding, [*sources, *results])
 
     for label, region, wanted in zip(labels, results, expected, strict=True):
         stored = context.read(region.buffer, wanted.nbytes + 2 * GUARD, np.dtype(np.uint8))
@@ -106,21 +137,25 @@ def check_cases(cases, profile=None, *, variable_extents=False, **changes):
         assert (np.append(before, after) == POISON_BYTE).all(), f"{label}: wrote outside its output"
         assert wanted.dtype != bool or (found <= 1).all(), f"{label}: a boolean is not 0 or 1"
         assert_close(found.view(wanted.dtype).reshape(wanted.shape), wanted, label)
-    return schedule
 
 
-def _check_demands(schedule, profile):
+def _check_demands(executable, profile):
     """The driver would take what the profile lacks."""
     lacking = ["local"] * (not profile.local_memory) + ["double"] * (not profile.has_float64)
-    for step in schedule.steps:
+    for step in launches(executable):
         assert step.group_size <= profile.max_group_size
-        words = re.findall("[a-z_]+", re.sub("//.*", "", step.source))
-        assert not set(lacking).intersection(words), step.source
+        source = executable.sources[step.kernel]
+        words = re.findall("[a-z_]+", re.sub("//.*", "", source))
+        assert not set(lacking).intersection(words), source
 
 
 def _guarded(context, content, fill):
     return Region(context.upload(np.pad(content, GUARD, constant_values=fill)), GUARD)
 
 
-def count(schedule, kernel):
-    return sum(step.name.startswith(kernel) for step in schedule.steps)
+def launches(executable):
+    return [step for step in executable.all_steps() if isinstance(step, KernelStep)]
+
+
+def count(executable, kernel):
+    return sum(step.kernel.startswith(kernel) for step in launches(executable))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -56,20 +56,6 @@ class Graph:
             readers[tensor].append(None)
         return readers
 
-    def fingerprint(self) -> str:
-        """Two graphs share it only if they compute the same, whatever their nodes are called."""
-        tensors = [*self.inputs, *(x for node in self.nodes for x in node.outputs)]
-        numbers = {x: number for number, x in enumerate(tensors)}
-
-        def spelled(tensors: Sequence[Tensor]) -> list[int | str]:
-            return [x.fingerprint() if x.is_constant else numbers[x] for x in tensors]
-
-        steps = [(x.primitive.fingerprint(), x.precision, spelled(x.inputs)) for x in self.nodes]
-        text = repr(
-            ([(x.extents, x.dtype.char) for x in self.inputs], steps, spelled(self.outputs))
-        )
-        return hashlib.sha256(text.encode()).hexdigest()
-
     def only_reader(self, tensor: Tensor) -> Node | None:
         readers = self.readers[tensor]
         return readers[0] if len(readers) == 1 else None
@@ -117,18 +103,24 @@ class Graph:
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         """Run the graph with NumPy."""
-        values = dict(zip(self.inputs, inputs, strict=True))
+        return list(self.evaluate_in_turn(inputs))
+
+    def evaluate_in_turn(self, inputs: Sequence[Array]) -> Iterator[Array]:
+        """Nothing is computed for an output before that is asked for."""
+        values, nodes = dict(zip(self.inputs, inputs, strict=True)), iter(self.nodes)
 
         def value(tensor: Tensor) -> Array:
             return value_of(tensor) if tensor.is_constant else values[tensor]
 
-        for node in self.nodes:
-            results = node.evaluate([value(tensor) for tensor in node.inputs])
-            values.update(zip(node.outputs, results, strict=True))
-            for tensor in set(node.inputs):
-                if self.readers[tensor][-1] is node:
-                    values.pop(tensor, None)
-        return as_declared(map(value, self.outputs), self.outputs)
+        for output in self.outputs:
+            while not output.is_constant and output not in values:
+                node = next(nodes)
+                results = node.evaluate([value(tensor) for tensor in node.inputs])
+                values.update(zip(node.outputs, results, strict=True))
+                for tensor in set(node.inputs):
+                    if self.readers[tensor][-1] is node:
+                        values.pop(tensor, None)
+            yield from as_declared([value(output)], [output])
 
 
 def _copy(node: Node, inputs: tuple[Tensor, ...]) -> Sequence[Tensor]:

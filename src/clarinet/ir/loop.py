@@ -27,12 +27,6 @@ class Loop(Primitive):
     limit: int | None
     is_conditional: bool
 
-    def rounds(self) -> Iterator[int]:
-        """A loop without a `limit` has to leave by its condition, or this raises an error."""
-        yield from range(limits.MOST_ROUNDS if self.limit is None else self.limit)
-        if self.limit is None:
-            raise limits.LimitError(f"a loop has not ended after {limits.MOST_ROUNDS:,} rounds")
-
     @property
     def certain_rounds(self) -> int:
         """Those that no condition can spare it, times those of a loop within."""
@@ -50,7 +44,7 @@ class Loop(Primitive):
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         types = self.infer([x.type for x in self.body.inputs])[self.carried :]
         state, stacks = inputs[: self.carried], [np.zeros(x.shape, x.dtype) for x in types]
-        for index in self.rounds():
+        for index in rounds(self.limit):
             if self.is_conditional and not state[0]:
                 break
             results = self.body.evaluate([*state, *inputs[self.carried :]])
@@ -61,6 +55,13 @@ class Loop(Primitive):
 
     def fingerprint(self) -> str:
         return uuid.uuid4().hex
+
+
+def rounds(limit: int | None) -> Iterator[int]:
+    """A loop without a limit has to leave by its condition, or this raises an error."""
+    yield from range(limits.MOST_ROUNDS if limit is None else limit)
+    if limit is None:
+        raise limits.LimitError(f"a loop has not ended after {limits.MOST_ROUNDS:,} rounds")
 
 
 def all_nodes(graph: Graph) -> Iterator[Node]:

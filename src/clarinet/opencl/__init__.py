@@ -7,11 +7,12 @@ from clarinet.opencl.discovery import Hardware, advice_without_devices, discover
 from clarinet.opencl.exchange import NativeQueue, adopt, hardware_on, lend
 from clarinet.opencl.faults import KernelRefusedError, driver_errors
 from clarinet.opencl.host_visible import HostVisibleMemory
-from clarinet.opencl.launches import BoundLaunch, Kernel
+from clarinet.opencl.launches import Batch, BoundLaunch, IntArguments, Kernel
 from clarinet.opencl.programs import Program
 from clarinet.opencl.queues import Download, Event, Queue
 
 __all__ = [
+    "Batch",
     "BinaryCache",
     "BoundLaunch",
     "Buffer",
@@ -21,6 +22,7 @@ __all__ = [
     "Event",
     "Hardware",
     "HostVisibleMemory",
+    "IntArguments",
     "Kernel",
     "KernelRefusedError",
     "NativeQueue",

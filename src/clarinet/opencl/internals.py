@@ -20,6 +20,7 @@ __all__ = [
     "enqueue_write_buffer",
     "native_enqueue",
     "native_program_info",
+    "native_set_argument",
     "set_int_argument",
 ]
 
@@ -65,13 +66,21 @@ def disable_pyopencls_cache() -> None:
     cl._PYOPENCL_NO_CACHE = True
 
 
-@functools.cache
 def native_enqueue() -> Callable[..., int] | None:
-    """`clEnqueueNDRangeKernel` of the very loader that pyopencl is linked to, if it can be found.
+    return _native("clEnqueueNDRangeKernel")
+
+
+def native_set_argument() -> Callable[..., int] | None:
+    return _native("clSetKernelArg")
+
+
+@functools.cache
+def _native(name: str) -> Callable[..., int] | None:
+    """A function of the very loader that pyopencl is linked to, if it can be found.
 
     It keeps the GIL, as pyopencl's does: a launch is over sooner than a switch of threads.
     """
     try:
-        return ctypes.PyDLL(cl._cl.__file__).clEnqueueNDRangeKernel
+        return ctypes.PyDLL(cl._cl.__file__)[name]
     except (OSError, AttributeError):  # Windows does not search a library's dependencies.
         return None

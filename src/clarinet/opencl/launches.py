@@ -5,14 +5,16 @@ import functools
 import pickle
 import sqlite3
 from collections.abc import Callable, Sequence
-from itertools import starmap
+from itertools import compress, starmap
 from typing import NamedTuple, cast
 
+import numpy as np
 import pyopencl as cl
 
+from clarinet.ir.types import Array
 from clarinet.opencl.buffers import Buffer
 from clarinet.opencl.faults import driver_errors, failure
-from clarinet.opencl.internals import disable_pyopencls_cache, native_enqueue, set_int_argument
+from clarinet.opencl.internals import disable_pyopencls_cache, native_enqueue, native_set_argument, set_int_argument
 
 _LAUNCHING = driver_errors("launch a kernel", is_of_kernel=True)
 
@@ -71,21 +73,69 @@ class Batch:
     def __init__(self, queue: cl.CommandQueue, launches: Sequence[BoundLaunch]) -> None:
         self._queue, self._launches = queue, launches
         self._enqueue = native_enqueue()
+        self._work_items = np.zeros(len(launches), np.uintp)
         pointer = ctypes.c_void_p.from_param
-        self._arguments = [
+        self._every = [
             (
                 *(pointer(queue.int_ptr), pointer(kernel.handle.int_ptr), 1, None),
-                *(ctypes.byref(ctypes.c_size_t(size)) for size in sizes),
+                *(pointer(address), ctypes.byref(ctypes.c_size_t(group_size))),
                 *(0, None, None),  # No event to wait for, and none to make.
             )
-            for kernel, *sizes in launches
+            for (kernel, _, group_size), address in zip(
+                launches, _addresses(self._work_items), strict=True
+            )
         ]
+        self.resize(np.array([x.work_items for x in launches]))
+
+    def resize(self, work_items: Array) -> None:
+        """A launch that has none is skipped."""
+        self._work_items[:] = work_items
+        are_all_run = np.count_nonzero(work_items) == len(work_items)
+        self._arguments = self._every if are_all_run else list(compress(self._every, work_items))
 
     def enqueue(self) -> None:
         if self._enqueue is None:
-            for launch in self._launches:
+            for launch in self._resized():
                 launch.enqueue(self._queue)
             return
         for status in filter(None, starmap(self._enqueue, self._arguments)):  # A loop in C.
-            cause = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]
-            raise failure("launch a kernel", status, cause, is_of_kernel=True)
+            raise _refusal(status)
+
+    def _resized(self) -> list[BoundLaunch]:
+        pairs = zip(self._launches, self._work_items.tolist(), strict=True)
+        return [launch._replace(work_items=count) for launch, count in pairs if count]
+
+
+class IntArguments:
+    """Kernels' arguments that are set together, again and again, by the driver itself too."""
+
+    def __init__(self, arguments: Sequence[tuple[Kernel, int]]) -> None:
+        """Each is a kernel and a position."""
+        self._arguments, self._set = arguments, native_set_argument()
+        self._values, self._are_set = np.zeros(len(arguments), np.int32), False
+        pointer, size = ctypes.c_void_p.from_param, ctypes.c_size_t.from_param(self._values.itemsize)
+        self._calls = [
+            (pointer(kernel.handle.int_ptr), position, size, pointer(address))
+            for (kernel, position), address in zip(arguments, _addresses(self._values), strict=True)
+        ]
+
+    def set(self, values: Array) -> None:
+        stale = (values != self._values).tolist() if self._are_set else [True] * len(values)
+        self._are_set, self._values[:] = False, values  # In case this is interrupted.
+        if self._set is None:
+            pairs = zip(self._arguments, values.tolist(), strict=True)
+            for (kernel, position), value in compress(pairs, stale):
+                kernel.bind(position, value)
+        else:
+            for status in filter(None, starmap(self._set, compress(self._calls, stale))):
+                raise _refusal(status)
+        self._are_set = True
+
+
+def _addresses(array: Array) -> range:
+    return range(array.ctypes.data, array.ctypes.data + array.nbytes, array.itemsize)
+
+
+def _refusal(status: int) -> Exception:
+    cause = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]
+    return failure("launch a kernel", status, cause, is_of_kernel=True)

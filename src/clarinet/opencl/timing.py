@@ -50,4 +50,4 @@ class _TimedBatch(Batch):
         self._events = events
 
     def enqueue(self) -> None:
-        self._events += [(launch, launch.enqueue(self._queue)) for launch in self._launches]
+        self._events += [(launch, launch.enqueue(self._queue)) for launch in self._resized()]

@@ -9,19 +9,20 @@ from clarinet.ir.expression import Call, Expression
 from clarinet.ir.node import Node
 from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.fusion.units import Unit
+from clarinet.symbolic import Extent, minimum
 
 
 class Cost(NamedTuple):
-    operations: int
-    nbytes: int
+    operations: Extent
+    nbytes: Extent
 
 
 def cost_of(unit: Unit, inputs: Sequence[Operand], output: Operand) -> Cost:
     """Each operand counts once, and a convolution as the direct one, whatever the algorithm."""
-    sizes = [min(x.index_map.size * x.dtype.itemsize, x.storage.nbytes) for x in (*inputs, output)]
+    sizes = [minimum(x.index_map.size * x.dtype.itemsize, x.storage.nbytes) for x in (*inputs, output)]
     first = primitives.producer_of(unit.nodes[0].primitive)
     if isinstance(first, primitives.Gather):  # It reads only what it picks.
-        sizes[0] = min(sizes[0], sizes[-1])
+        sizes[0] = minimum(sizes[0], sizes[-1])
     return Cost(sum(map(_operations, unit.nodes)), sum(sizes))
 
 

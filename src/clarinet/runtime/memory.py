@@ -1,14 +1,14 @@
 """Memory reuse: storages whose lifetimes do not overlap share the same bytes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from clarinet.ir.types import round_up
-from clarinet.kernels.codegen.operands import ALIGNMENT, Storage
+from clarinet.kernels.codegen.operands import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS
-from clarinet.runtime.schedule import Step
+from clarinet.runtime.executable import Block, Scratch, evaluated
 
 # An offset into an arena has to fit a kernel's int argument.
 _LARGEST_BUFFER = 2**31 - 1
@@ -27,10 +27,16 @@ class Slot(NamedTuple):
     offset: int
 
 
+class Use(NamedTuple):
+    nbytes: int
+    life: range
+    """The steps from the first to the last that need it."""
+
+
 @dataclass(frozen=True)
 class MemoryPlan:
     arena_sizes: list[int]
-    slots: dict[Storage, Slot]
+    slots: dict[int, Slot]
 
 
 def largest_arena(max_allocation: int) -> int:
@@ -38,54 +44,53 @@ def largest_arena(max_allocation: int) -> int:
     return min(max_allocation, _LARGEST_BUFFER) - FLAGS.nbytes
 
 
-def plan_memory(steps: Sequence[Step], external: Collection[Storage], limit: int) -> MemoryPlan:
-    """Place all storages but constants and `external` ones in arenas of up to `limit` bytes.
+def scratch_of(block: Block, results: Sequence[int]) -> dict[int, Use]:
+    """By its position in the block, for these results of the formulas."""
+    uses: dict[int, Use] = {}
+    for time, step in enumerate(block.steps):
+        for position in step.memory:
+            if isinstance(memory := block.memory[position], Scratch):
+                start = uses[position].life.start if position in uses else time
+                uses[position] = Use(evaluated(memory.nbytes, results), range(start, time + 1))
+    return uses
+
+
+def plan_memory(uses: Mapping[int, Use], limit: int) -> MemoryPlan:
+    """Place them in arenas of up to `limit` bytes.
 
     Each goes to the lowest gap that is free for its whole life. No one order is best for that, so
     others are tried while the arenas are well above what is ever live at once.
     """
-    lives = lifetimes(steps, external)
-    plans, least = [], largest_live_set(lives)
+    plans, least = [], largest_live_set(uses)
     for rank in _RANKS:
-        order = sorted(lives, key=lambda storage: rank(storage.nbytes, lives[storage]))
-        plans.append(_placed({storage: lives[storage] for storage in order}, limit))
+        plans.append(_placed(dict(sorted(uses.items(), key=lambda x: rank(*x[1]))), limit))
         if sum(plans[-1].arena_sizes) <= _TOLERATED_WASTE * least:
             break
     return min(plans, key=lambda plan: sum(plan.arena_sizes))
 
 
-def _placed(lives: Mapping[Storage, range], limit: int) -> MemoryPlan:
-    placed_at: defaultdict[int, list[Storage]] = defaultdict(list)
+def _placed(uses: Mapping[int, Use], limit: int) -> MemoryPlan:
+    placed_at: defaultdict[int, list[int]] = defaultdict(list)
     sizes: list[int] = []
-    slots: dict[Storage, Slot] = {}
-    for storage in lives:
-        neighbours = {other for time in lives[storage] for other in placed_at[time]}
-        taken = sorted((slots[other], other.nbytes) for other in neighbours)
-        for time in lives[storage]:
-            placed_at[time].append(storage)
-        slot = slots[storage] = _lowest_gap(taken, storage.nbytes, limit)
+    slots: dict[int, Slot] = {}
+    for memory, (nbytes, life) in uses.items():
+        neighbours = {other for time in life for other in placed_at[time]}
+        taken = sorted((slots[other], uses[other].nbytes) for other in neighbours)
+        for time in life:
+            placed_at[time].append(memory)
+        slot = slots[memory] = _lowest_gap(taken, nbytes, limit)
         if slot.arena == len(sizes):
             sizes.append(0)
-        sizes[slot.arena] = max(sizes[slot.arena], slot.offset + storage.nbytes)
+        sizes[slot.arena] = max(sizes[slot.arena], slot.offset + nbytes)
     return MemoryPlan(sizes, slots)
 
 
-def lifetimes(steps: Sequence[Step], external: Collection[Storage]) -> dict[Storage, range]:
-    """The steps from the first to the last use of each storage that needs a place."""
-    lives: dict[Storage, range] = {}
-    for time, step in enumerate(steps):
-        for storage in step.storages:
-            if storage.content is None and storage not in external:
-                lives[storage] = range(lives[storage].start if storage in lives else time, time + 1)
-    return lives
-
-
-def largest_live_set(lives: Mapping[Storage, range]) -> int:
+def largest_live_set(uses: Mapping[int, Use]) -> int:
     """The most bytes that are in use at one step."""
     live: Counter[int] = Counter()
-    for storage, life in lives.items():
+    for nbytes, life in uses.values():
         for time in life:
-            live[time] += storage.nbytes
+            live[time] += nbytes
     return max(live.values(), default=0)
 
 

@@ -2,13 +2,16 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from clarinet.errors import Error, OverflowWarning, warn
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.opencl import Context, Download, Queue, driver_errors
-from clarinet.passes import Label
 from clarinet.runtime.plan import Region
+
+Label: TypeAlias = tuple[str, ...]
+"""A node's, as the pass that widens it gives it."""
 
 _READING = driver_errors("compute or read back a result")
 _MOST_NAMED = 5
@@ -48,13 +51,18 @@ class OverflowMonitor:
     """Reads the flags of one plan. Once one is up, no result of that plan can be trusted."""
 
     def __init__(
-        self, context: Context, flags: Region, labels: Iterable[Label], record: OverflowRecord
+        self, context: Context, flags: Region, positions: Mapping[Label, int], record: OverflowRecord
     ) -> None:
         self._context, self._flags, self._record = context, flags, record
-        self._positions: Mapping[Label, int] = {label: record.position(label) for label in labels}
+        self._positions = positions
         self._shape = (max(self._positions.values()) + 1,)
-        self.has_been_read = False
+        self._has_been_read = False
         self.culprits: list[Label] = []
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the plan has been seen to run without an overflow, and never with one."""
+        return self._has_been_read and not self.culprits
 
     def start_read(self, queue: Queue) -> Download:
         return queue.start_read(self._flags.buffer, self._shape, FLAGS.dtype, self._flags.offset)
@@ -64,7 +72,7 @@ class OverflowMonitor:
         if flags is None:
             with _READING:
                 flags = self.start_read(self._context.queue).finish()
-        self.has_been_read = True
+        self._has_been_read = True
         if flags.any():
             self.culprits = [label for label, i in self._positions.items() if flags[i]]
         return bool(self.culprits)

@@ -1,4 +1,4 @@
-"""Plans: a schedule with its memory allocated and its arguments bound, ready to replay."""
+"""Plans: a block of steps with its memory allocated and its arguments bound, ready to replay."""
 
 import functools
 import itertools
@@ -6,20 +6,31 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from clarinet.ir.types import BOOL
-from clarinet.kernels.codegen.emitter import Launch
-from clarinet.kernels.codegen.operands import Storage
-from clarinet.kernels.codegen.overflow import FLAGS
-from clarinet.kernels.codegen.parameters import Pointer
-from clarinet.opencl import BoundLaunch, Buffer, Context, Kernel, Queue
-from clarinet.runtime.schedule import HostStep, LoopStep, Schedule
+import numpy as np
+
+from clarinet.ir.loop import rounds
+from clarinet.ir.types import BOOL, INT64
+from clarinet.opencl import Batch, BoundLaunch, Buffer, Context, IntArguments, Kernel
+from clarinet.runtime.executable import (
+    Argument,
+    Block,
+    External,
+    Formula,
+    HostStep,
+    KernelStep,
+    LoopStep,
+    Number,
+    Table,
+    evaluated,
+)
+from clarinet.runtime.tables import NumberArray, Tables
 
 # Each queued command takes the driver's memory, and Ctrl-C cannot take it back.
 _MOST_QUEUED_ROUNDS = 1024
 
 
 class Region(NamedTuple):
-    """Where a storage lies: `offset` bytes into `buffer`."""
+    """Where some memory lies: `offset` bytes into `buffer`."""
 
     buffer: Buffer
     offset: int = 0
@@ -29,21 +40,33 @@ Place: TypeAlias = tuple[Buffer, int]
 """A `Region`, or a plain tuple, which is quicker to make."""
 
 
+class Binding(NamedTuple):
+    """A run's sizes, and the results of a segment's formulas for them."""
+
+    sizes: Sequence[int]
+    results: Sequence[int]
+
+
 class _Port:
-    """The kernels' arguments for one storage: a buffer and an offset for each of its operands."""
+    """The kernels' arguments for one memory: a buffer and an offset for each of its operands."""
 
     def __init__(self) -> None:
-        self._operands: list[tuple[Kernel, int, Pointer]] = []
+        self._operands: list[tuple[Kernel, int, Argument]] = []
         self._binders: list[Callable[[Buffer], None]] = []
         self._serial: int | None = None
         self._offset: int | None = None
+        self._results: Sequence[int] = ()
+        self.moving: list[tuple[Kernel, int, Argument]] = []
+        """The operands whose offsets depend on the sizes."""
 
-    def add(self, kernel: Kernel, positions: Iterator[int], pointer: Pointer) -> None:
-        if not pointer.is_offset_only:
+    def add(self, kernel: Kernel, positions: Iterator[int], argument: Argument) -> None:
+        if not argument.is_offset_only:
             self._binders.append(kernel.binder(next(positions)))
-        self._operands.append((kernel, next(positions), pointer))
+        self._operands.append((kernel, next(positions), argument))
+        if isinstance(argument.first_element, Formula):
+            self.moving.append(self._operands[-1])
 
-    def point_at(self, place: Place) -> None:
+    def point_at(self, place: Place, results: Sequence[int]) -> None:
         buffer, offset = place
         serial = getattr(buffer, "serial", None)  # What comes from a pool has none.
         if serial is None or serial != self._serial:
@@ -51,11 +74,13 @@ class _Port:
             for bind in self._binders:
                 bind(buffer)
             self._serial = serial
-        if offset != self._offset:
+        if offset != self._offset or results is not self._results:
+            stale = self.moving if offset == self._offset else self._operands
             self._offset = None
-            for kernel, position, pointer in self._operands:
-                kernel.bind(position, offset // pointer.itemsize + pointer.first_element)
-            self._offset = offset
+            for kernel, position, argument in stale:
+                first = evaluated(argument.first_element, results)
+                kernel.bind(position, offset // argument.itemsize + first)
+            self._offset, self._results = offset, results
 
 
 class Plan:
@@ -64,103 +89,138 @@ class Plan:
     def __init__(
         self,
         context: Context,
-        schedule: Schedule,
-        regions: Mapping[Storage, Region],
+        block: Block,
+        regions: Mapping[int, Region],
         flush_interval: int,
-        plan_body: Callable[[Schedule], "Plan"],
+        plan_body: Callable[[Block], "Plan"],
     ) -> None:
-        """`regions` places every storage but the inputs and outputs, which each run brings."""
-        self._buffers = [region.buffer for region in regions.values()]  # Kernels do not own them.
-        self.overflow_flags = regions.get(FLAGS)
+        """`regions` places all of the block's memory but its tables and what each run brings."""
+        self._context, self._memory = context, block.memory
+        self._places: dict[int, Place] = dict(regions.items())  # Kernels do not own them.
+        self._binding: Binding | None = None
+        self._is_placed = False
         self.launches: list[BoundLaunch] = []
         """Without those in the bodies of loops."""
-        self._actions: list[Callable[[], object]] = []
-        # Holding on to every storage would keep the arrays that the weights were made from.
-        unbound = {s for x in schedule.steps if not isinstance(x, Launch) for s in x.storages}
-        self._places: dict[Storage, Place] = {s: regions[s] for s in unbound if s in regions}
-        external = [*schedule.inputs, *schedule.outputs]
-        self._unbound = [(i, s) for i, s in enumerate(external) if s in unbound]
+        # Each takes the plan. A bound method would be a cycle, which delays freeing its memory.
+        self._actions: list[Callable[[Plan], None]] = []
+        self._grids: list[tuple[Batch, NumberArray]] = []
+        self._ports: defaultdict[int, _Port] = defaultdict(_Port)
+        self._extents: list[tuple[Kernel, int, Number]] = []
 
-        ports: defaultdict[Storage, _Port] = defaultdict(_Port)
-        for _, steps in itertools.groupby(schedule.steps, type):
-            launches = []
+        for _, steps in itertools.groupby(block.steps, type):
+            launched = []
             for step in steps:
                 if isinstance(step, HostStep):
-                    self._add(_run_on_host, context, step, self._places)
+                    self._actions.append(functools.partial(Plan._run_on_host, step=step))
                 elif isinstance(step, LoopStep):
-                    self._add(_repeat, context, step, plan_body(step.body), self._places)
+                    body = plan_body(step.body)
+                    self._actions.append(functools.partial(Plan._repeat, step=step, body=body))
                 else:
-                    launches.append(_bound(context.kernel(step.name), step, ports))
-            self._add_launches(context.queue, launches, flush_interval)
-        for storage, region in regions.items():
-            ports[storage].point_at(region)
-        self._ports = [ports[storage] for storage in external]
+                    launched.append(step)
+            self._add_launches(launched, flush_interval)
+        self._arguments = IntArguments([(kernel, at) for kernel, at, _ in self._extents])
+        self._argument_values = NumberArray([number for _, _, number in self._extents])
+        tables = {i: x for i, x in enumerate(block.memory) if isinstance(x, Table)}
+        self._tables = Tables(context, tables)
+        external = [(i, x.slot) for i, x in enumerate(block.memory) if isinstance(x, External)]
+        self._external = [(memory, slot, self._ports[memory]) for memory, slot in external]
+        self._moving = [memory for memory in regions if self._ports[memory].moving]
 
-    def _add(self, action: Callable[..., None], *arguments: object) -> None:
-        self._actions.append(functools.partial(action, *arguments))
+    def enqueue(self, binding: Binding, places: Mapping[int, Place] | Sequence[Place]) -> None:
+        """Start a run, given the place for each slot.
 
-    def _add_launches(self, queue: Queue, launches: list[BoundLaunch], flush_interval: int) -> None:
-        self.launches += launches
-        count = flush_interval or len(launches) or 1
-        for start in range(0, len(launches) or 1, count):
-            self._actions += [queue.batch(launches[start : start + count]).enqueue, queue.flush]
-
-    def bind(self, places: Sequence[Place]) -> None:
-        """Point the launches at the inputs and then the outputs."""
-        for index, port in enumerate(self._ports):
-            port.point_at(places[index])
-
-    def enqueue(self, places: Sequence[Place]) -> None:
-        """Start a run. Runs can share the plan's memory because the queue keeps them in order."""
-        self.bind(places)
-        for index, storage in self._unbound:
-            self._places[storage] = places[index]
+        Runs can share the plan's memory because the queue keeps them in order.
+        """
+        self.bind(binding)
         try:
+            for memory, slot, port in self._external:
+                self._places[memory] = place = places[slot]
+                port.point_at(place, binding.results)
             for action in self._actions:
-                action()
+                action(self)
         finally:
-            for _, storage in self._unbound:
-                del self._places[storage]
+            for memory, _, _ in self._external:
+                self._places.pop(memory, None)
 
+    def bind(self, binding: Binding) -> None:
+        """All that a new shape costs: arguments, grids, and one small upload."""
+        if binding is self._binding:
+            return
+        self._binding = None  # In case this is interrupted.
+        results = np.array(binding.results, INT64)
+        changed = self._moving if self._is_placed else list(self._places)
+        if self._tables.offsets and (self._tables.varies or not self._is_placed):
+            buffer = self._tables.upload(results)
+            self._places |= {x: (buffer, offset) for x, offset in self._tables.offsets.items()}
+            changed = [*changed, *self._tables.offsets]
+        for memory in changed:
+            self._ports[memory].point_at(self._places[memory], binding.results)
+        if self._argument_values.varies:
+            self._arguments.set(self._argument_values.evaluated(results))
+        for batch, work_items in self._grids:
+            batch.resize(work_items.evaluated(results))
+        self._binding, self._is_placed = binding, True
 
-def _bound(kernel: Kernel, launch: Launch, ports: Mapping[Storage, _Port]) -> BoundLaunch:
-    positions = itertools.count()
-    for pointer in launch.memory:
-        ports[pointer.storage].add(kernel, positions, pointer)
-    for extent in launch.extents:
-        kernel.bind(next(positions), extent)
-    return BoundLaunch(kernel, launch.work_items, launch.group_size)
+    def _add_launches(self, steps: Sequence[KernelStep], flush_interval: int) -> None:
+        queue, count = self._context.queue, flush_interval or len(steps) or 1
+        for start in range(0, len(steps), count):
+            part = steps[start : start + count]
+            batch = queue.batch(launches := list(map(self._bound, part)))
+            if (work_items := NumberArray([step.work_items for step in part])).varies:
+                self._grids.append((batch, work_items))
+            self.launches += launches
+            self._actions.append(functools.partial(Plan._launch, batch=batch))
 
+    def _bound(self, step: KernelStep) -> BoundLaunch:
+        kernel, positions = self._context.kernel(step.kernel), itertools.count()
+        for argument in step.arguments:
+            self._ports[argument.memory].add(kernel, positions, argument)
+        for extent, position in zip(step.extents, positions, strict=False):
+            if isinstance(extent, Formula):
+                self._extents.append((kernel, position, extent))
+            else:
+                kernel.bind(position, extent)
+        work_items = 0 if isinstance(step.work_items, Formula) else step.work_items
+        return BoundLaunch(kernel, work_items, step.group_size)
 
-def _run_on_host(context: Context, step: HostStep, regions: Mapping[Storage, Place]) -> None:
-    inputs = []
-    for operand in step.inputs:
-        buffer, offset = regions[operand.storage]
-        stored = context.read(buffer, operand.storage.size, operand.dtype, offset)
-        inputs.append(operand.index_map.apply(stored))
-    for storage, value in zip(step.outputs, step.function(inputs), strict=True):
-        buffer, offset = regions[storage]
-        context.queue.write(buffer, value, offset)
+    def _launch(self, batch: Batch) -> None:
+        batch.enqueue()
+        self._context.queue.flush()
 
+    def _run_on_host(self, step: HostStep) -> None:
+        assert self._binding is not None
+        context, (sizes, results), inputs = self._context, self._binding, []
+        for memory, size, dtype in step.inputs:
+            buffer, offset = self._places[memory]
+            inputs.append(context.read(buffer, evaluated(size, results), dtype, offset))
+        for memory, value in zip(step.outputs, step.function(inputs, sizes), strict=True):
+            buffer, offset = self._places[memory]
+            context.queue.write(buffer, value, offset)
 
-def _repeat(context: Context, step: LoopStep, body: Plan, regions: Mapping[Storage, Place]) -> None:
-    state, spare, unchanging, rows = (
-        [regions[storage] for storage in storages]
-        for storages in (step.state, step.spare, step.unchanging, step.rows)
-    )
-    current = state
-    for index in step.loop.rounds():
-        flag, offset = current[0]
-        if step.loop.is_conditional and not context.read(flag, 1, BOOL, offset):
-            break
-        following = spare if current is state else state
-        body.enqueue([*current, *unchanging, *following, *rows])
-        for row, stack in zip(step.rows, step.stacks, strict=True):
-            buffer, start = regions[stack]
-            context.queue.copy(regions[row], (buffer, start + index * row.nbytes), row.nbytes)
-        current = following
-        if (index + 1) % _MOST_QUEUED_ROUNDS == 0:
-            context.queue.finish()
-    if current is not state:
-        for storage, source, target in zip(step.state, current, state, strict=True):
-            context.queue.copy(source, target, storage.nbytes)
+    def _repeat(self, step: LoopStep, body: "Plan") -> None:
+        context, binding, places = self._context, self._binding, self._places
+        assert binding is not None
+
+        def nbytes(memory: int) -> int:
+            return evaluated(self._memory[memory].nbytes, binding.results)  # type: ignore[union-attr]
+
+        state, spare, unchanging, rows = (
+            [places[memory] for memory in group]
+            for group in (step.state, step.spare, step.unchanging, step.rows)
+        )
+        current = state
+        for index in rounds(step.limit and evaluated(step.limit, binding.results)):
+            flag, offset = current[0]
+            if step.is_conditional and not context.read(flag, 1, BOOL, offset):
+                break
+            following = spare if current is state else state
+            body.enqueue(binding, [*current, *unchanging, *following, *rows])
+            for row, stack in zip(step.rows, step.stacks, strict=True):
+                buffer, start = places[stack]
+                context.queue.copy(places[row], (buffer, start + index * nbytes(row)), nbytes(row))
+            current = following
+            if (index + 1) % _MOST_QUEUED_ROUNDS == 0:
+                context.queue.finish()
+        if current is not state:
+            for memory, source, target in zip(step.state, current, state, strict=True):
+                context.queue.copy(source, target, nbytes(memory))

@@ -1,136 +1,127 @@
-"""From a schedule to a plan: building its kernels, and finding memory for its tensors."""
+"""From an executable's blocks to plans: finding memory for their tensors."""
 
-import itertools
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
-from clarinet.ir.tensor import Tensor
-from clarinet.ir.types import UINT8
-from clarinet.kernels.codegen.emitter import Launch
-from clarinet.kernels.codegen.operands import ALIGNMENT, Storage
-from clarinet.kernels.codegen.overflow import FLAGS
-from clarinet.kernels.codegen.parameters import Pointer
-from clarinet.kernels.codegen.persistent import PersistentKernel
-from clarinet.kernels.codegen.rendering import prelude
+import numpy as np
+
+from clarinet.ir.types import INT32
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Buffer, Context, Program
 from clarinet.runtime.arenas import SharedArenas
-from clarinet.runtime.memory import largest_arena, lifetimes, plan_memory
+from clarinet.runtime.executable import (
+    Block,
+    Executable,
+    Flags,
+    KernelStep,
+    PersistentKernel,
+    Scratch,
+    Step,
+    Weight,
+    Weights,
+)
+from clarinet.runtime.memory import MemoryPlan, largest_arena, plan_memory, scratch_of
+from clarinet.runtime.persistent_launches import MOST_STEPS, Merger
 from clarinet.runtime.plan import Plan, Region
-from clarinet.runtime.schedule import Schedule, Step
+from clarinet.runtime.profiler import Profiler
 
 
 class Planner:
     """Its plans share weights and scratch memory, so they have to take turns."""
 
-    def __init__(self, context: Context, *, step_by_step: bool = False) -> None:
-        """With `step_by_step`, each step of a persistent kernel is a launch, and can be timed."""
-        self._context, self._step_by_step = context, step_by_step
-        # A weight lives for as long as any plan that reads it.
+    def __init__(self, context: Context, profile: Profile, profiler: Profiler | None = None) -> None:
+        self._context, self._profile, self._profiler = context, profile, profiler
+        self.limit = largest_arena(profile.max_allocation)
+        # A weight lives for as long as any executable that reads it.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._arenas = SharedArenas(context)
-        self._programs: set[Program] = set()
+        self._counters: dict[int, Buffer] = {}
 
-    def build(
-        self,
-        launches: Iterable[Launch],
-        profile: Profile,
-        persistent: PersistentKernel | None = None,
-    ) -> list[Launch]:
-        """Build the kernels as one program, and return the launches whose group is too large."""
-        by_name = {x.name: x for x in launches if not (persistent and x.routine)}
-        sources = kernel_sources(by_name.values(), persistent)
-        self._programs |= self._context.programs.require(sources, prelude(profile))
-        kernel = self._context.kernel
-        return [x for x in by_name.values() if x.group_size > kernel(x.name).max_group_size]
+    def build(self, executable: Executable) -> set[Program]:
+        """Its kernels are there for as long as the result is held."""
+        return self._context.programs.require(executable.launched, executable.prelude)
+
+    def oversized_groups(self, executable: Executable) -> list[int]:
+        """The sizes of the work-groups that its built kernels refuse."""
+        launched, kernel = executable.launched, self._context.kernel
+        steps = (x for x in executable.all_steps() if isinstance(x, KernelStep))
+        sizes = {x.kernel: x.group_size for x in steps if x.kernel in launched}
+        return [size for name, size in sizes.items() if size > kernel(name).max_group_size]
+
+    def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
+        buffers = {}
+        for block in (x for segment in executable.segments for x in segment.block.all_blocks()):
+            for key in (memory.key for memory in block.memory if isinstance(memory, Weight)):
+                if (buffer := self._weights.get(key)) is None:
+                    buffer = self._weights[key] = self._context.upload(weights(key))
+                buffers[key] = buffer
+        return buffers
 
     def plan(
-        self, schedule: Schedule, profile: Profile, *, outer: Mapping[Storage, Region] | None = None
-    ) -> Plan:
-        """For a loop's body, `outer` has the regions of the plan that runs the loop."""
-        limit = largest_arena(profile.max_allocation)
-        memory = plan_memory(schedule.steps, schedule.external, limit)
+        self,
+        block: Block,
+        capacities: Sequence[int],
+        weights: Mapping[str, Buffer],
+        persistent: PersistentKernel | None,
+        flags: Region | None = None,
+        *,
+        is_body: bool = False,
+    ) -> tuple[Plan, Region | None]:
+        """With room for formulas' results up to `capacities`, and where its overflow flags are."""
+        layout = plan_memory(scratch_of(block, capacities), self.limit)
         arenas = [
-            self._arenas.get(index, size, limit)
-            if outer is None
-            else Region(self._context.allocate(size))
-            for index, size in enumerate(memory.arena_sizes)
+            Region(self._context.allocate(size))
+            if is_body
+            else self._arenas.get(index, size, self.limit)
+            for index, size in enumerate(layout.arena_sizes)
         ]
         regions = {
-            storage: Region(arenas[index].buffer, arenas[index].offset + offset)
-            for storage, (index, offset) in memory.slots.items()
+            memory: Region(arenas[index].buffer, arenas[index].offset + offset)
+            for memory, (index, offset) in layout.slots.items()
         }
-        if any(FLAGS in step.storages for step in schedule.all_steps()):
-            regions[FLAGS] = outer[FLAGS] if outer else self._flags_before(arenas, limit)
-        if schedule.persistent:
-            # It has only so many arguments, so it takes each arena and each constant once.
-            wholes = [Storage(size, UINT8) for size in memory.arena_sizes]
-            regions |= zip(wholes, arenas, strict=True)
-            homes = {s: (wholes[slot.arena], slot.offset) for s, slot in memory.slots.items()}
-            constants: dict[str, Storage] = {}
-            for storage in (x for step in schedule.steps for x in step.storages):
-                if storage.content is not None:
-                    homes[storage] = constants.setdefault(storage.content.fingerprint(), storage), 0
-            steps = _merged(schedule.steps, schedule.persistent, homes, self._step_by_step)
-            schedule = replace(schedule, steps=list(steps))
-        for step in schedule.steps:
-            for storage in step.storages:
-                if storage.content is not None:
-                    regions[storage] = Region(self._uploaded(storage.content))
+        if not flags and any(type(x) is Flags for inner in block.all_blocks() for x in inner.memory):
+            first = arenas[0] if arenas else self._arenas.get(0, 0, self.limit)
+            flags = self._arenas.overflow_flags(first)
+        for position, memory in enumerate(block.memory):
+            if isinstance(memory, Weight):
+                regions[position] = Region(weights[memory.key])
+            elif isinstance(memory, Flags) and flags:
+                regions[position] = flags
 
-        def plan_body(body: Schedule) -> Plan:
-            return self.plan(replace(body, persistent=schedule.persistent), profile, outer=regions)
+        def plan_body(body: Block) -> Plan:
+            return self.plan(body, capacities, weights, persistent, flags, is_body=True)[0]
 
-        return Plan(self._context, schedule, regions, profile.flush_interval, plan_body)
+        merged = self._merged(block, persistent, layout, arenas, regions) if persistent else block
+        plan = Plan(self._context, merged, regions, self._profile.flush_interval, plan_body)
+        if self._profiler:
+            self._profiler.watch(plan.launches, [x for x in block.steps if type(x) is KernelStep])
+        return plan, flags
 
     def close(self) -> None:
         self._arenas.close()
-        self._programs.clear()
+        self._counters.clear()
 
-    def _flags_before(self, arenas: Sequence[Region], limit: int) -> Region:
-        return self._arenas.overflow_flags(arenas[0] if arenas else self._arenas.get(0, 0, limit))
-
-    def _uploaded(self, constant: Tensor) -> Buffer:
-        buffer = self._weights.get(constant.fingerprint())
-        if buffer is None:
-            buffer = self._weights[constant.fingerprint()] = self._context.upload(constant.fold())
-        return buffer
-
-
-def needs_only_one_arena(schedule: Schedule, profile: Profile) -> bool:
-    """Whether that is certain, however well its memory is reused."""
-    storages = lifetimes(schedule.steps, schedule.external)
-    return sum(x.nbytes + ALIGNMENT for x in storages) <= largest_arena(profile.max_allocation)
-
-
-def kernel_sources(
-    launches: Iterable[Launch], persistent: PersistentKernel | None
-) -> dict[str, str]:
-    """What has to be built to run `launches`, by name."""
-    alone = [x for x in launches if not (persistent and x.routine)]
-    return {x.name: x.source for x in (*alone, persistent) if x}
-
-
-def _merged(
-    steps: Iterable[Step],
-    persistent: PersistentKernel,
-    homes: Mapping[Storage, tuple[Storage, int]],
-    step_by_step: bool,
-) -> Iterator[Step]:
-    """`homes` has the storages that lie within another, and after how many of its bytes."""
-
-    def has_routine(step: Step) -> bool:
-        return isinstance(step, Launch) and step.routine is not None
-
-    def rebased(x: Pointer) -> Pointer:
-        storage, offset = homes.get(x.storage, (x.storage, 0))
-        return Pointer(storage, x.itemsize, x.first_element + offset // x.itemsize)
-
-    for can_merge, group in itertools.groupby(steps, has_routine):
-        if can_merge:
-            launches = (x for x in group if isinstance(x, Launch))
-            moved = [replace(x, memory=tuple(map(rebased, x.memory))) for x in launches]
-            yield from persistent.merge(moved, step_by_step=step_by_step)
-        else:
-            yield from group
+    def _merged(
+        self,
+        block: Block,
+        kernel: PersistentKernel,
+        layout: MemoryPlan,
+        arenas: Sequence[Region],
+        regions: dict[int, Region],
+    ) -> Block:
+        """With launches of the persistent kernel, whose further memory it adds to `regions`."""
+        first = len(block.memory)
+        homes = {x: (first + slot.arena, slot.offset) for x, slot in layout.slots.items()}
+        keys: dict[str, int] = {}
+        for position, weight in enumerate(block.memory):
+            if isinstance(weight, Weight):
+                homes[position] = keys.setdefault(weight.key, position), 0
+        count = (MOST_STEPS + 1) * kernel.counters_per_step
+        if count not in self._counters:  # Each launch leaves them zero again.
+            self._counters[count] = self._context.upload(np.zeros(count, INT32))
+        regions |= enumerate([*arenas, Region(self._counters[count])], start=first)
+        memory = [*block.memory, *map(Scratch, [*layout.arena_sizes, count * INT32.itemsize])]
+        # To be timed, each step has to be a launch.
+        merger = Merger(kernel, memory, homes, len(memory) - 1, 1 if self._profiler else MOST_STEPS)
+        steps: tuple[Step, ...] = tuple(merger.merged(block.steps))
+        return Block(tuple(memory), steps)

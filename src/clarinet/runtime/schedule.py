@@ -5,15 +5,16 @@ and the graph's outputs mostly cost nothing either, since their producers write 
 In the same way, the operands of a matrix product are computed in the layout that it reads.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.graph import Graph
-from clarinet.ir.index_map import Span
+from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.loop import Loop
-from clarinet.ir.node import Node, as_declared, current_names, named
-from clarinet.ir.primitives import Concatenate, View
+from clarinet.ir.node import Node, ancestors, as_declared, current_names, named
+from clarinet.ir.primitives import Concatenate, Sizes, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter, Launch
@@ -24,14 +25,16 @@ from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit, preferred_places
 from clarinet.kernels.ops.movement.copies import emit_copy
-from clarinet.passes import Label
+from clarinet.runtime.costs import Cost, cost_of
+from clarinet.symbolic import Extent
 
 
 @dataclass(frozen=True)
 class HostStep:
     """Reads its inputs back, calls `function`, and writes each result over a whole storage."""
 
-    function: Callable[[Sequence[Array]], list[Array]]
+    function: Callable[[Sequence[Array], Callable[[Extent], int]], list[Array]]
+    """It also gets what gives the run's value of a symbolic extent."""
     inputs: tuple[Operand, ...]
     outputs: tuple[Storage, ...]
     node_names: tuple[str, ...]
@@ -62,7 +65,18 @@ class LoopStep:
         return [*self.state, *self.spare, *self.unchanging, *self.rows, *self.stacks]
 
 
-Step: TypeAlias = Launch | HostStep | LoopStep
+@dataclass(frozen=True)
+class ReadStep:
+    """A graph break: the later steps depend on the sizes in `storage`."""
+
+    storage: Storage
+
+    @property
+    def storages(self) -> list[Storage]:
+        return [self.storage]
+
+
+Step: TypeAlias = Launch | HostStep | LoopStep | ReadStep
 
 
 @dataclass(frozen=True)
@@ -70,15 +84,8 @@ class Schedule:
     steps: list[Step]
     inputs: list[Storage]
     outputs: list[Storage]
-    persistent: PersistentKernel | None = None
-    """Runs the launches that have a routine, those in the bodies of loops too."""
-    flagged: Sequence[Label] = ()
-    """The labels of the nodes whose kernels raise a flag if they overflow half."""
-
-    @property
-    def external(self) -> set[Storage]:
-        """The storages that get no slot in an arena, besides constants."""
-        return {*self.inputs, *self.outputs, FLAGS}
+    costs: Mapping[int, tuple[int, Cost]] = field(default_factory=dict)
+    """By a launch's `id`: the number of its unit, and that unit's cost."""
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""
@@ -107,9 +114,13 @@ def schedule(
     on_host: Mapping[Node, str],
     emit: EmitUnit = emit_unit,
     checks: OverflowChecks = _NO_CHECKS,
+    reads: int = 0,
 ) -> Schedule:
-    """`on_host` has the nodes that the device cannot run, and why."""
-    return _Scheduler(graph, emitter, on_host, emit, checks).run()
+    """`on_host` has the nodes that the device cannot run, and why.
+
+    A run reads the first `reads` of the graph's outputs, one after another.
+    """
+    return _Scheduler(graph, emitter, on_host, emit, checks).run(reads)
 
 
 class _Scheduler:
@@ -126,17 +137,44 @@ class _Scheduler:
         self._on_host = on_host
         self._units = find_units(graph, emitter.profile, on_host)
         self._steps: list[Step] = []
+        self._costs: dict[int, tuple[int, Cost]] = {}
+        self._stages: dict[Node, int] = {}
+        self._claiming_stage = 0
+        self._unit_numbers = itertools.count()
         self._outputs = [Operand.fresh(x.extents, x.dtype) for x in graph.outputs]
         self._places = {x: Operand.fresh(x.extents, x.dtype) for x in graph.inputs}
         # For each concatenation, the parts that have to be copied into it after all.
         self._copies: dict[Node, list[tuple[Tensor, Operand]]] = {}
 
-    def run(self) -> Schedule:
+    def run(self, reads: int) -> Schedule:
         graph = self._graph
-        outputs = self._outputs
-        final_copies = self._claim_all(graph.outputs, outputs)
+        # A stage ends with its read, or with the results. An input is read where it lies.
+        ends = [[pair] for pair in zip(graph.outputs[:reads], self._outputs, strict=False)]
+        ends.append(list(zip(graph.outputs[reads:], self._outputs[reads:], strict=True)))
+        stages = []
+        for stage, pairs in enumerate(ends):
+            nodes = ancestors((x for x, _ in pairs), self._is_available)
+            self._stages |= dict.fromkeys(nodes, stage)
+            stages.append(nodes)
+        for stage, (nodes, pairs) in enumerate(zip(stages, ends, strict=True)):
+            if stage < reads and pairs[0][0] in graph.inputs:
+                self._steps.append(ReadStep(self._places[pairs[0][0]].storage))
+                continue
+            self._claiming_stage = stage
+            self._run_stage(nodes, pairs)
+            if stage < reads:
+                self._steps.append(ReadStep(self._outputs[stage].storage))
+        inputs = [self._places[x].storage for x in graph.inputs]
+        outputs = [operand.storage for operand in self._outputs[reads:]]
+        return Schedule(self._steps, inputs, outputs, self._costs)
+
+    def _is_available(self, tensor: Tensor) -> bool:
+        return tensor.is_constant or tensor in self._places or tensor.node in self._stages
+
+    def _run_stage(self, nodes: Sequence[Node], ends: Sequence[tuple[Tensor, Operand]]) -> None:
+        final_copies = [pair for pair in ends if not self._claim(*pair)]
         # Backwards, so that a concatenation has its own place before it offers parts of it.
-        for node in reversed(graph.nodes):
+        for node in reversed(nodes):
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 parts = _parts(self._place(node.outputs[0]), node.primitive.axis, node.inputs)
                 self._copies[node] = self._claim_all(node.inputs, parts)
@@ -144,7 +182,7 @@ class _Scheduler:
                 for tensor, place in preferred_places(self._emitter, node):
                     self._claim(tensor, place)
 
-        for node in graph.nodes:
+        for node in nodes:
             unit = self._units.get(node) or Unit((node,))
             if node is unit.nodes[-1]:
                 with named(*unit.names):
@@ -152,18 +190,19 @@ class _Scheduler:
         for tensor, destination in final_copies:
             with named(*(tensor.node.names if tensor.node else ())):
                 self._copy(tensor, destination)
-        inputs = [self._places[x].storage for x in graph.inputs]
-        return Schedule(self._steps, inputs, [operand.storage for operand in outputs])
 
     def _emit(self, unit: Unit) -> None:
         node, inputs = unit.nodes[-1], [self._place(x) for x in unit.inputs]
-        if node in self._on_host:
+        if isinstance(sizes := node.primitive, Sizes):
+            table = Storage(sizes.type.size, sizes.type.dtype, sizes=sizes.values)
+            self._places[unit.output] = Operand(table, IndexMap.dense(sizes.type.shape))
+        elif node in self._on_host:
             outputs = tuple(self._place(x).storage for x in node.outputs)
             reason = self._on_host[node]
             names = node.names or (node.label,)
 
-            def evaluate(values: Sequence[Array]) -> list[Array]:
-                return as_declared(node.evaluate(values), node.outputs)
+            def evaluate(values: Sequence[Array], value_of: Callable[[Extent], int]) -> list[Array]:
+                return as_declared(node.evaluate(values, value_of), node.outputs)
 
             self._steps.append(HostStep(evaluate, tuple(inputs), outputs, names, reason))
         elif isinstance(node.primitive, Loop):
@@ -176,8 +215,13 @@ class _Scheduler:
         else:
             if self._checks.flags:
                 unit = self._checked(unit)
-            self._emit_unit(self._emitter, unit, inputs, self._place(unit.output))
-            self._steps += self._emitter.take()
+            self._emit_unit(self._emitter, unit, inputs, output := self._place(unit.output))
+            self._take_launches(cost_of(unit, inputs, output))
+
+    def _take_launches(self, cost: Cost) -> None:
+        launches = self._emitter.take()
+        self._costs |= dict.fromkeys(map(id, launches), (next(self._unit_numbers), cost))
+        self._steps += launches
 
     def _emit_loop(self, node: Node, loop: Loop) -> None:
         outputs, count = [self._place(x) for x in node.outputs], loop.carried
@@ -195,6 +239,7 @@ class _Scheduler:
             stacks=[x.storage for x in outputs[count:]],
         )
         self._steps.append(step)
+        self._costs |= step.body.costs
 
     def _checked(self, unit: Unit) -> Unit:
         storage = self._place(unit.output).storage
@@ -223,10 +268,10 @@ class _Scheduler:
         source = self._place(tensor)
         if self._emitter.profile.supports(tensor.dtype):
             emit_copy(self._emitter, source, destination)
-            self._steps += self._emitter.take()
+            self._take_launches(Cost(0, 2 * tensor.numel * tensor.dtype.itemsize))
         else:
             reason = f"the device has no {tensor.dtype}"
-            step = HostStep(list, (source,), (destination.storage,), current_names(), reason)
+            step = HostStep(_unchanged, (source,), (destination.storage,), current_names(), reason)
             self._steps.append(step)
 
     def _place(self, tensor: Tensor) -> Operand:
@@ -248,6 +293,9 @@ class _Scheduler:
         node, index_map = tensor.node, destination.index_map
         if node is None or tensor.is_constant or tensor in self._places or index_map.base:
             return False
+        # A later stage's memory has no size yet, and its guards may still fail.
+        if self._stages[node] != self._claiming_stage or isinstance(node.primitive, Sizes):
+            return False
         is_shared = is_shared or len(self._graph.readers[tensor]) > 1
         if isinstance(node.primitive, View):
             (source,) = node.inputs
@@ -255,10 +303,14 @@ class _Scheduler:
             return undo is not None and self._claim(source, destination.through(undo), is_shared)
         if (node in self._on_host or isinstance(node.primitive, Loop)) and not destination.is_whole:
             return False
-        if is_shared and tensor.ndim and index_map.stride(-1) != 1:
+        if is_shared and tensor.ndim and not index_map.is_contiguous(-1):
             return False  # Its other readers would lose more than the copy costs.
         self._places[tensor] = destination
         return True
+
+
+def _unchanged(values: Sequence[Array], _: object) -> list[Array]:
+    return list(values)
 
 
 def _parts(whole: Operand, axis: int, tensors: Sequence[Tensor]) -> list[Operand]:

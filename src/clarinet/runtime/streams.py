@@ -13,20 +13,14 @@ from clarinet.runtime.arrays import DeviceArray, Value, start_download
 from clarinet.runtime.device import Device
 from clarinet.runtime.overflow import OverflowMonitor
 
-Run: TypeAlias = Callable[[Sequence[Value]], list[DeviceArray]]
+Defer: TypeAlias = Callable[[OverflowMonitor], None]
+"""Takes over the check for an overflow of half, for which a run would have to wait."""
+Run: TypeAlias = Callable[[Sequence[Value], Defer | None], list[DeviceArray]]
 
 # Three keep both transfers and the computing busy. More only take up memory.
 MOST_FRAMES_IN_FLIGHT = 8
 # An input this small may decide a shape, and reading it back would wait for earlier frames.
 _LARGEST_KEPT_INPUT = 512
-
-
-class Recovery(NamedTuple):
-    """What to do about a frame that overflows half."""
-
-    monitor: OverflowMonitor
-    repeat: Callable[[Sequence[Value]], list[Array]]
-    """Gives the right results for the frame's inputs, which are on the device."""
 
 
 class Stream:
@@ -42,28 +36,31 @@ class Stream:
         # One thread, so that futures are done in order. Python waits for it before it exits.
         self._waiter = ThreadPoolExecutor(1, "clarinet")
 
-    def submit(
-        self, run: Run, inputs: Sequence[Value], *, to_host: bool, recovery: Recovery | None = None
-    ) -> Future[list[Any]]:
+    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
+        unchecked: list[OverflowMonitor] = []
         with driver_errors("run the model"):
             self._wait_for_room()
             uploaded = [x if isinstance(x, DeviceArray) else self._upload(x) for x in inputs]
             self._computing.wait_for(self._uploads.mark())
-            results = run(uploaded)
+            results = run(uploaded, unchecked.append if to_host else OverflowMonitor.check_at_next_read)
             self._in_flight.append(computed := self._computing.mark())
-            downloads = None
+            downloads, flags = [], []
             if to_host:
                 self._downloads.wait_for(computed)
                 downloads = [start_download(self._downloads, x) for x in results]
-                if recovery:
-                    downloads.append(recovery.monitor.start_read(self._downloads))
+                flags = [(monitor, monitor.start_read(self._downloads)) for monitor in unchecked]
                 self._downloads.flush()
+
+        def delivered() -> list[Any]:
+            with driver_errors("compute or read back a result"):
+                computed.wait()
+                outputs = [x.finish() for x in downloads] if to_host else results
+                has_overflowed = any(monitor.shows_overflow(x.finish()) for monitor, x in flags)
+            return [x.numpy() for x in run(uploaded, None)] if has_overflowed else outputs
+
         future: Future[list[Any]] = Future()
         future.set_running_or_notify_cancel()
-        deliver = functools.partial(
-            _deliver, future, computed, downloads, results, uploaded, recovery
-        )
-        self._waiter.submit(deliver)
+        self._waiter.submit(_fulfil, future, delivered)
         return future
 
     def close(self) -> None:
@@ -83,21 +80,10 @@ class Stream:
         return DeviceArray(self._device, array.shape, array.dtype, buffer, kept)
 
 
-def _deliver(
-    future: Future[list[Any]],
-    computed: Event,
-    downloads: list[Download] | None,
-    results: list[DeviceArray],
-    inputs: list[DeviceArray],
-    recovery: Recovery | None,
-) -> None:
+def _fulfil(future: Future[list[Any]], outputs: Callable[[], list[Any]]) -> None:
     try:
-        with driver_errors("compute or read back a result"):
-            computed.wait()
-            outputs: list[Any] = results if downloads is None else [x.finish() for x in downloads]
-        if recovery and recovery.monitor.shows_overflow(outputs.pop()):
-            outputs = recovery.repeat(inputs)
+        found = outputs()
     except Exception as error:
         future.set_exception(error)
     else:
-        future.set_result(outputs)
+        future.set_result(found)

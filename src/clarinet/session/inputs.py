@@ -1,5 +1,6 @@
 """Checking what a run is given against what the model declares."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64, Array, DType, Shape, TensorType
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, to_device
 from clarinet.runtime.device import Device
+from clarinet.session.signatures import Shapes, Signature
+from clarinet.ir.limits import MOST_ELEMENTS
 
 
 def by_name(model: Model, values: Sequence[Any]) -> dict[str, Any]:
@@ -36,27 +39,44 @@ def declarations(model: Model, feed: Mapping[str, Any]) -> list[TensorInfo]:
     return given
 
 
-def types_of(model: Model, shapes: Mapping[str, Any] | Sequence[Any]) -> dict[str, TensorType]:
-    """The signature of a run whose inputs have these shapes, or are like these arrays."""
+def shapes_of(model: Model, shapes: Mapping[str, Any] | Sequence[Any]) -> dict[str, Shapes]:
+    """For `prepare`, which takes shapes or arrays."""
     if not isinstance(shapes, Mapping | Sequence):
         raise InputError(f"pass the shapes as a dict with the keys {_names(model.inputs)}")
     fixed = {x.name: type.shape for x in model.inputs if (type := static_type(x))}
     given = fixed | dict(shapes if isinstance(shapes, Mapping) else by_name(model, shapes))
-    return {info.name: _type_of(info, given[info.name]) for info in declarations(model, given)}
+    return {info.name: _shapes_of(info, given[info.name]) for info in declarations(model, given)}
 
 
-def _type_of(info: TensorInfo, example: Any) -> TensorType:
+def _shapes_of(info: TensorInfo, example: Any) -> Shapes:
     if isinstance(example, np.ndarray):
         example = _converted(info, example)
     if isinstance(example, np.ndarray | DeviceArray):
         _check_exact(info, example)
-        return TensorType(example.shape, example.dtype)
-    if not isinstance(example, Sequence) or not all(
-        isinstance(extent, int | np.integer) and extent >= 0 for extent in example
-    ):
-        raise InputError(f"input {info.name!r} needs a shape such as (1, 128), not {example!r}")
-    _check_shape(info, shape := tuple(map(int, example)))
-    return TensorType(shape, info.dtype or FLOAT32)
+        return Shapes(example.shape, example.dtype, example)
+    is_listed = isinstance(example, Sequence) and not isinstance(example, range)
+    if not is_listed or not all(map(_is_extent, example)):
+        raise InputError(
+            f"input {info.name!r} needs a shape such as (1, 128) or (1, range(1, 513)), "
+            f"not {example!r}"
+        )
+    for end in (0, -1):
+        _check_shape(info, tuple(n[end] if isinstance(n, range) else int(n) for n in example))
+    shape = tuple(n if isinstance(n, range) else int(n) for n in example)
+    return Shapes(shape, info.dtype or FLOAT32)
+
+
+def _is_extent(n: object) -> bool:
+    if isinstance(n, range):
+        return bool(n) and 0 <= min(n[0], n[-1]) <= max(n[0], n[-1]) <= MOST_ELEMENTS
+    return isinstance(n, int | np.integer) and bool(n >= 0)
+
+
+def check_sizes(model: Model, signature: Signature, sizes: Sequence[int]) -> None:
+    """`sizes` start with the extents of all inputs."""
+    declared, remaining = {x.name: x for x in (*model.inputs, *model.optional_inputs)}, iter(sizes)
+    for name, _, rank in signature:
+        _check_shape(declared[name], tuple(itertools.islice(remaining, rank)))
 
 
 def checked_values(model: Model, feed: Mapping[str, Any], device: Device) -> dict[str, Value]:

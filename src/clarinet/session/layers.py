@@ -1,7 +1,7 @@
-"""Plans that also give tensors from inside the model."""
+"""Runs that also give tensors from inside the model."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from clarinet.errors import InputError
@@ -12,7 +12,7 @@ from clarinet.lru import LRUCache
 from clarinet.runtime.arrays import DeviceArray
 from clarinet.runtime.device import Device
 from clarinet.runtime.executors import Executor
-from clarinet.session.plans import PlanCache
+from clarinet.session.dispatch import Dispatcher
 
 _MOST_SELECTIONS = 4
 
@@ -62,29 +62,29 @@ class Selection:
         return {name: known[name] for name in [*(x.name for x in shown), *self.names()]}, layers
 
 
-class LayerPlans:
-    """The plans for the latest few selections. They share the session's weights and state."""
+class Selections:
+    """The latest few, each with its executables. They share the session's weights and state."""
 
-    def __init__(self, model: Model, executor: Executor, device: Device) -> None:
-        self._model, self._executor, self._device = model, executor, device
-        self._recent: LRUCache[object, tuple[Selection, PlanCache]] = LRUCache(_MOST_SELECTIONS)
+    def __init__(self, model: Model, dispatcher: Callable[[Model], Dispatcher]) -> None:
+        self._model, self._dispatcher = model, dispatcher
+        self._recent: LRUCache[object, tuple[Selection, Dispatcher]] = LRUCache(_MOST_SELECTIONS)
         self._is_closed = False
         self._lock = threading.Lock()
 
-    def get(self, names: Sequence[str], *, every_layer: bool) -> tuple[Selection, PlanCache]:
+    def get(self, names: Sequence[str], *, every_layer: bool) -> tuple[Selection, Dispatcher]:
         with self._lock:
             if self._is_closed:
                 raise InputError("the session is closed")
             if (found := self._recent.get(key := (tuple(names), every_layer))) is None:
                 selection = Selection(self._model, names, every_layer=every_layer)
-                found = selection, PlanCache(selection.model, self._executor, self._device)
+                found = selection, self._dispatcher(selection.model)
                 self._recent.put(key, found)
             return found
 
     def reset(self) -> None:
         with self._lock:
-            for _, plans in self._recent.values():
-                plans.reset()
+            for _, dispatcher in self._recent.values():
+                dispatcher.reset()
 
     def close(self) -> None:
         with self._lock:

@@ -27,6 +27,7 @@ class Options:
     tuning: Level = "none"
     tuning_file: str | os.PathLike[str] | None = None
     signature: str | None = None
+    specialize: bool = False
 
     def __post_init__(self) -> None:
         for option, kind in (("precision", Precision), ("tuning", Level)):

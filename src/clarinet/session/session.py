@@ -1,12 +1,11 @@
 """The session: a model on a device."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
-
-import numpy as np
 
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.loading import ModelSource
@@ -17,20 +16,25 @@ from clarinet.ir.tensor import Tensor
 from clarinet.runtime.arrays import DeviceArray, Value, download_into
 from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.runtime.executors import executor_for
-from clarinet.runtime.streams import Recovery
+from clarinet.runtime.overflow import OverflowMonitor
+from clarinet.runtime.streams import Defer
 from clarinet.runtime.tuning import Level
 from clarinet.session import inputs, unpacking
-from clarinet.session.fast_path import FastPath, call_key
-from clarinet.session.layers import LayerOutput, LayerPlans, Selection
+from clarinet.session.calls import Call, call_key
+from clarinet.session.dispatch import Dispatcher
+from clarinet.session.layers import LayerOutput, Selection, Selections
 from clarinet.session.options import Options
 from clarinet.session.placement import Placement, placement
-from clarinet.session.plans import PlanCache
-from clarinet.session.segments import LastSegment
+from clarinet.session.preparation import prepare
+from clarinet.session.signatures import signature_of
 from clarinet.session.targets import check_targets
 
 T = TypeVar("T")
+Debug: TypeAlias = Callable[[LayerOutput], object]
 
 _MAPPINGS = (dict, Mapping)  # An abstract class is slow to test for.
+_MOST_CALLS = 256
+_AT_NEXT_READ = OverflowMonitor.check_at_next_read
 
 
 class Session:
@@ -51,6 +55,8 @@ class Session:
         tuning_file: Where those results are read and stored, instead of in the cache.
         signature: Which of a TFLite model's signatures to run. The inputs and outputs are then
             named by its keys.
+        specialize: Whether each set of input shapes gets kernels of its own. They run a little
+            faster, but each new shape then costs a trace and a build.
     """
 
     @paused_collection()
@@ -64,20 +70,24 @@ class Session:
         tuning: Level = "none",
         tuning_file: str | os.PathLike[str] | None = None,
         signature: str | None = None,
+        specialize: bool = False,
     ) -> None:
         self._options = options = Options(
-            device, fallback, precision, tuning, tuning_file, signature
+            device, fallback, precision, tuning, tuning_file, signature, specialize
         )
         self._model, self._source = options.load(model)
-        self._input_names = tuple(info.name for info in self._model.inputs)
         self._device = choose_device(device)
         policy = options.policy(self._model)
         self._executor = executor_for(self._device, policy, tuning, options.tuning_path)
-        self._plans = PlanCache(self._model, self._executor, self._device)
-        self._layer_plans = LayerPlans(self._model, self._executor, self._device)
+        dispatcher = partial(
+            Dispatcher, executor=self._executor, device=self._device, specialize=specialize
+        )
+        self._dispatcher = dispatcher(self._model)
+        self._selections = Selections(self._model, dispatcher)
+        self._calls: dict[Hashable, Call] = {}
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):
-            self.prepare({})
+            prepare(self._dispatcher, inputs.shapes_of(self._model, {}), past_reads=False)
 
     @property
     def device(self) -> Device:
@@ -86,25 +96,23 @@ class Session:
     @property
     def placement(self) -> list[Placement]:
         """Where each node of the model runs, as of the latest run or `prepare`."""
-        return placement(self._model, self._plans.latest)
+        return placement(self._model, self._dispatcher.latest)
 
     def get_inputs(self) -> list[TensorInfo]:
         return list(self._model.inputs)
 
     def get_outputs(self) -> list[TensorInfo]:
         """The outputs as the model declares them. A function's are those of its latest run."""
-        latest = [
-            segment.outputs for segment in self._plans.latest if isinstance(segment, LastSegment)
-        ]
-        return list(self._model.outputs or next(iter(latest), []))
+        latest = self._dispatcher.latest
+        return list(self._model.outputs or (latest.outputs if latest else ()))
 
     def prepare(self, shapes: Mapping[str, Any] | Sequence[Any]) -> None:
         """Compile for inputs of these shapes now, so that the first run with them need not.
 
-        `shapes` goes by name or by position. An input whose shape is fixed may be left out, and
-        an array stands for its shape and its type.
+        `shapes` goes by name or by position. An extent may be a `range`. An input whose shape is
+        fixed may be left out, and an array stands for its shape and its type.
         """
-        self._plans.prepare(inputs.types_of(self._model, shapes))
+        prepare(self._dispatcher, inputs.shapes_of(self._model, shapes), past_reads=True)
 
     def run(
         self,
@@ -112,7 +120,7 @@ class Session:
         input_feed: Mapping[str, Any],
         *,
         out: Mapping[str, Value] | None = None,
-        debug: Callable[[LayerOutput], object] | None = None,
+        debug: Debug | None = None,
     ) -> list[Any]:
         """The named outputs or inner tensors, or else all outputs, for inputs given by name.
 
@@ -124,18 +132,26 @@ class Session:
             out: Arrays to write some of the results into, by name. They are returned too.
             debug: Is called with each tensor that a node makes, in the model's order.
         """
-        if out is not None or debug is not None:
-            return self._run_with(output_names, input_feed, {} if out is None else out, debug)
-        fast_path = self._fast_path(output_names, input_feed)
-        if fast_path and (outputs := self._follow(fast_path, list(input_feed.values()))):
-            return outputs
-        return self._check_and_run(output_names, input_feed)
+        if (found := self._call(output_names, input_feed, debug)) is None:
+            if out is not None or debug is not None:
+                raise InputError(
+                    "out and debug are for arrays; pass them to the outer session's run"
+                )
+            return self._join_trace(output_names, input_feed)
+        call, values = found
+        if out is not None:
+            check_targets(self._model, out, call.names, values, self._device)
+        run = partial(_run, call, out or {}, debug)
+        if call.to_host and not out:
+            tensors: list[Any] = self._executor.run_and_download(run, values)  # type: ignore[arg-type]
+        else:
+            waits = out and (call.to_host or not all(isinstance(x, DeviceArray) for x in out.values()))
+            tensors = run(values, None if waits else _AT_NEXT_READ)
+        return unpacking.unpacked(self._model, call.names, tensors)
 
     def __call__(self, *arguments: Any) -> Any:
         """`run` with the inputs by position. One output comes bare, several as a list."""
-        fast_path = self._plans.fast_path(call_key((), self._input_names, arguments))
-        if not (outputs := fast_path and self._follow(fast_path, arguments)):
-            outputs = self._check_and_run(None, inputs.by_name(self._model, arguments))
+        outputs = self.run(None, inputs.by_name(self._model, arguments))
         return outputs[0] if len(outputs) == 1 else outputs
 
     def run_async(
@@ -147,34 +163,22 @@ class Session:
         calls. Faults in the inputs or the model are raised at once; those of the device that come
         later, by the future.
         """
-        if fast_path := self._fast_path(output_names, input_feed):
-            return self._executor.submit(
-                fast_path.run,
-                list(input_feed.values()),
-                to_host=fast_path.to_host,
-                recovery=self._recovery(fast_path, output_names, input_feed),
-            )
-        names = self._output_names(output_names)
-        values = inputs.checked_values(self._model, input_feed, self._device)
-        plans, to_host = self._plans_for(names), inputs.all_on_host(values)
-
-        def run(uploaded: Sequence[Value]) -> list[DeviceArray]:
-            results = plans.run(dict(zip(values, uploaded, strict=True)), may_wait=to_host)
-            return _select(results, unpacking.tensor_names(self._model, names))
-
-        future = self._executor.submit(run, list(values.values()), to_host=to_host)
-        self._add_fast_path(output_names, input_feed, values)
-        return unpacking.unpacked_later(self._model, names, future)
+        if (found := self._call(output_names, input_feed)) is None:
+            raise InputError("run_async is for arrays; inside a traced function, use run")
+        call, values = found
+        future = self._executor.submit(partial(_run, call, {}, None), values, to_host=call.to_host)
+        return unpacking.unpacked_later(self._model, call.names, future)
 
     def reset(self) -> None:
         """Clear the state that a recurrent model carries from one run to the next."""
-        self._plans.reset()
-        self._layer_plans.reset()
+        self._dispatcher.reset()
+        self._selections.reset()
 
     def close(self) -> None:
         """Free the session's device memory. Results that are still held stay valid."""
-        self._layer_plans.close()
-        self._plans.close()
+        self._selections.close()
+        self._dispatcher.close()
+        self._executor.close()
 
     def __enter__(self) -> Self:
         return self
@@ -190,97 +194,48 @@ class Session:
         options = self._options if is_plain else replace(self._options, device=self._device)
         return _unpickled, (self._source(), options, _checksums(self._model))
 
-    def _fast_path(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> FastPath | None:
-        if isinstance(names, str) or not isinstance(feed, _MAPPINGS):
-            return None
-        return self._plans.fast_path(call_key(tuple(names or ()), tuple(feed), feed.values()))
+    def _call(
+        self, wanted: Sequence[str] | None, feed: Mapping[str, Any], debug: Debug | None = None
+    ) -> tuple[Call, list[Value]] | None:
+        """What to run, and the values in the model's order. None if they are being traced.
 
-    def _follow(self, fast_path: FastPath, values: Sequence[Any]) -> list[Any] | None:
-        """None if the run has overflowed half."""
-        if not fast_path.to_host:
-            return fast_path.run(values)
-        outputs = self._executor.run_and_download(fast_path.run, values)
-        monitor = fast_path.compiled.monitor
-        return None if monitor and monitor.shows_overflow() else outputs
+        A call that is like an earlier one needs no checks. Its extents are left to the guards.
+        """
+        is_plain = debug is None and isinstance(feed, _MAPPINGS) and not isinstance(wanted, str)
+        key = call_key(wanted, feed) if is_plain else None
+        if call := self._calls.get(key):
+            return call, [feed[x.name] for x in call.signature]
 
-    def _recovery(
-        self, fast_path: FastPath, wanted: Sequence[str] | None, feed: Mapping[str, Any]
-    ) -> Recovery | None:
-        if not (fast_path.to_host and (monitor := fast_path.compiled.monitor)):
-            return None
-        names, keys = self._output_names(wanted), list(feed)
-
-        def repeat(uploaded: Sequence[Value]) -> list[Any]:
-            return self._check_and_run(
-                names, dict(zip(keys, map(np.asarray, uploaded), strict=True))
-            )
-
-        return Recovery(monitor, repeat)
-
-    def _check_and_run(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         names = self._output_names(wanted)
         if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
-            unpacking.check_are_tensors(self._model, names, "join a trace; name the others")
-            given = inputs.declarations(self._model, feed)
-            tensors = {info.name: inputs.checked_tensor(info, feed[info.name]) for info in given}
-            model = Selection(self._model, names).model if self._is_inner(names) else self._model
-            return _select(model.trace(tensors), names)
-
-        values = inputs.checked_values(self._model, feed, self._device)
-        parts = unpacking.tensor_names(self._model, names)
-        results: list[Any] = _select(self._plans_for(names).run(values), parts)
-        self._add_fast_path(wanted, feed, values)
-        if inputs.all_on_host(values):
-            results = self._executor.download(results)
-        return unpacking.unpacked(self._model, names, results)
-
-    def _run_with(
-        self,
-        wanted: Sequence[str] | None,
-        feed: Mapping[str, Any],
-        out: Mapping[str, Value],
-        debug: Callable[[LayerOutput], object] | None,
-    ) -> list[Any]:
-        names = self._output_names(wanted)
-        if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
-            raise InputError("out and debug are for arrays; pass them to the outer session's run")
+            return None
         values = inputs.checked_values(self._model, feed, self._device)
         if debug is not None and not callable(debug):
             raise InputError(f"debug has to be a function of one LayerOutput, not {debug!r}")
-        check_targets(out, values.values(), self._device)
-        if names and (unasked := [name for name in out if name not in names]):
-            raise InputError(f"out has {unasked[0]!r}, which is not among this run's outputs")
-        unpacking.check_are_tensors(self._model, list(out), "be written into an array")
-        parts: Sequence[str] = unpacking.tensor_names(self._model, names)
-        if debug is None:
-            results = self._plans_for(names).run(values, out)
-        else:
-            selection, plans = self._layer_plans.get(parts, every_layer=True)
-            results, parts = plans.run(values, out), selection.names()
-            for layer in selection.layer_outputs(results):
-                debug(layer)
+        tensors = unpacking.tensor_names(self._model, names)
+        selection, dispatcher = None, self._dispatcher
+        if debug is not None or self._is_inner(names):
+            selection, dispatcher = self._selections.get(tensors, every_layer=debug is not None)
+        signature, to_host = signature_of(values), inputs.all_on_host(values)
+        call = Call(dispatcher, selection, signature, names, tensors, to_host)
+        if key and not selection and all(x is feed[name] for name, x in values.items()):
+            if len(self._calls) >= _MOST_CALLS:
+                self._calls.clear()
+            self._calls[key] = call
+        return call, list(values.values())
 
-        def delivered(name: str, result: DeviceArray) -> Value:
-            target = out.get(name)
-            if target is None:
-                return result.numpy() if inputs.all_on_host(values) else result
-            if not isinstance(target, DeviceArray):
-                download_into(result, target)
-            return target
-
-        tensors = list(map(delivered, parts or results, _select(results, parts)))
-        return unpacking.unpacked(self._model, names, tensors)
+    def _join_trace(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
+        names = self._output_names(wanted)
+        unpacking.check_are_tensors(self._model, names, "join a trace; name the others")
+        given = inputs.declarations(self._model, feed)
+        tensors = {info.name: inputs.checked_tensor(info, feed[info.name]) for info in given}
+        model = Selection(self._model, names).model if self._is_inner(names) else self._model
+        return _select(model.trace(tensors), names)
 
     def _is_inner(self, names: Sequence[str]) -> bool:
         """Whether any is not an output. A function names no other tensors."""
         outputs = {info.name for info in self._model.outputs}
         return bool(outputs) and not outputs.issuperset(names)
-
-    def _plans_for(self, names: Sequence[str]) -> PlanCache:
-        if self._is_inner(names):
-            parts = unpacking.tensor_names(self._model, names)
-            return self._layer_plans.get(parts, every_layer=False)[1]
-        return self._plans
 
     def _output_names(self, wanted: Sequence[str] | None) -> list[str]:
         """None at all stands for all outputs of a function."""
@@ -288,15 +243,34 @@ class Session:
             raise InputError(f"pass the outputs' names as a list: [{wanted!r}]")
         return list(wanted or ()) or [info.name for info in self._model.outputs]
 
-    def _add_fast_path(
-        self, wanted: Sequence[str] | None, feed: Mapping[str, Any], values: Mapping[str, Value]
-    ) -> None:
-        is_converted = any(value is not feed[name] for name, value in values.items())
-        names = self._output_names(wanted)
-        is_packed = any(name in self._model.packings for name in names)
-        if not is_converted and not is_packed and not self._is_inner(names):
-            key = call_key(tuple(wanted or ()), tuple(feed), feed.values())
-            self._plans.add_fast_path(key, values, list(feed), names)
+
+def _run(
+    call: Call,
+    out: Mapping[str, Value],
+    debug: Debug | None,
+    values: Sequence[Value],
+    defer: Defer | None,
+) -> list[Any]:
+    """The one way in which anything is run. Callers differ only in how values come and go."""
+    results = call.dispatcher.run(call.signature, values, out, defer)
+    names = call.tensors
+    if debug is not None and call.selection is not None:
+        names = call.selection.names()
+        for layer in call.selection.layer_outputs(results):
+            debug(layer)
+    tensors = _select(results, names)
+    if out:
+        pairs = zip(names or results, tensors, strict=True)
+        return [_delivered(result, out.get(name), call) for name, result in pairs]
+    return tensors
+
+
+def _delivered(result: DeviceArray, target: Value | None, call: Call) -> Value:
+    if target is None:
+        return result.numpy() if call.to_host else result
+    if not isinstance(target, DeviceArray):
+        download_into(result, target)
+    return target
 
 
 AnyModel: TypeAlias = "Session | ModelSource"
@@ -338,7 +312,8 @@ def _check_is_same(source: ModelSource, model: Model, checksums: list[int]) -> N
 
 
 def _select(outputs: Mapping[str, T], names: Sequence[str]) -> list[T]:
-    if unknown := [name for name in names if name not in outputs]:
+    try:
+        return [outputs[name] for name in names or outputs]
+    except KeyError as unknown:
         listed = ", ".join(map(repr, outputs))
-        raise InputError(f"the model has no output {unknown[0]!r}; it has {listed}")
-    return [outputs[name] for name in names or outputs]
+        raise InputError(f"the model has no output {unknown}; it has {listed}") from None

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from clarinet.errors import InputError
-from clarinet.frontends.model import TensorInfo
+from clarinet.frontends.model import Model
+from clarinet.ir.types import DType, Shape
+from clarinet.session.unpacking import check_are_tensors
 from clarinet.runtime.arrays import DeviceArray, Value, memory_of
 from clarinet.runtime.device import Device
 
 
-def check_targets(out: Any, inputs: Collection[Value], device: Device) -> None:
+def check_targets(model: Model, out: Any, names: Sequence[str], inputs: Collection[Value], device: Device) -> None:
     if not isinstance(out, Mapping):
         raise InputError("pass out as a dict from outputs' names to arrays")
     taken = [memory_of(x) for x in inputs if isinstance(x, DeviceArray)]
@@ -24,18 +26,26 @@ def check_targets(out: Any, inputs: Collection[Value], device: Device) -> None:
             taken.append(memory_of(target))
         elif not isinstance(target, np.ndarray) or not target.flags.writeable:
             raise InputError(f"out[{name!r}] has to be a device array or a writable NumPy array")
+    if names:
+        _check_are_among(out, names)
+    check_are_tensors(model, list(out), "be written into an array")
 
 
-def by_position(out: Mapping[str, Value], outputs: Sequence[TensorInfo]) -> dict[int, DeviceArray]:
+def by_position(
+    out: Mapping[str, Value], names: Sequence[str], types: Sequence[tuple[Shape, DType]]
+) -> dict[int, DeviceArray]:
     """Those of `out` that are on the device, once all have been found to fit their outputs."""
-    positions = {info.name: index for index, info in enumerate(outputs)}
+    _check_are_among(out, names)
     for name, target in out.items():
-        if name not in positions:
-            raise InputError(f"out has {name!r}, which is not among this run's outputs")
-        info = outputs[positions[name]]
-        if (list(target.shape), target.dtype) != (info.shape, info.dtype):
+        shape, dtype = types[names.index(name)]
+        if (target.shape, target.dtype) != (shape, dtype):
             raise InputError(
-                f"out[{name!r}] has to be {info.dtype}{info.shape}, "
+                f"out[{name!r}] has to be {dtype}{list(shape)}, "
                 f"not {target.dtype}{list(target.shape)}"
             )
-    return {positions[name]: x for name, x in out.items() if isinstance(x, DeviceArray)}
+    return {names.index(name): x for name, x in out.items() if isinstance(x, DeviceArray)}
+
+
+def _check_are_among(out: Mapping[str, Value], names: Sequence[str]) -> None:
+    if unasked := [name for name in out if name not in names]:
+        raise InputError(f"out has {unasked[0]!r}, which is not among this run's outputs")

@@ -1,201 +1,174 @@
-"""Tracing a model for one run, and cutting it into segments wherever the trace needs a value."""
+"""Tracing a model with symbolic extents, and with a further symbol for each value that it reads."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from clarinet.errors import Error
+from clarinet.errors import DeviceError, Error
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.graph import Graph
-from clarinet.ir.halves import widened, with_wide_inputs
 from clarinet.ir.loop import all_nodes
-from clarinet.ir.node import Node, ancestors, as_declared
+from clarinet.ir.node import Node, ancestors
 from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, View
 from clarinet.ir.state import Access, Variable, recording_variables
-from clarinet.ir.tensor import NotConstantError, Tensor, is_view, run_time_reader
-from clarinet.ir.types import Array, TensorType
+from clarinet.ir.tensor import (
+    NotConstantError,
+    Tensor,
+    apply_all,
+    extents_in,
+    from_extents,
+    run_time_reader,
+)
+from clarinet.ir.types import Array, Quantization, TensorType
 from clarinet.runtime.arrays import Value
-from clarinet.runtime.executors import Compiled
-from clarinet.session.compiler import Compiler
-from clarinet.session.segments import Key, LastSegment, Position, Segment, Values, Work
+from clarinet.runtime.guards import GuardedGraph, as_sizes
+from clarinet.session.hints import Hints
+from clarinet.session.signatures import Input, Signature
+from clarinet.symbolic import Extent, ShapeEnv, is_static, new_symbol, simplified
 
-# Only a small tensor may decide a shape: its value is a key in the tree of segments.
+# Only a small tensor may decide a shape: each of its elements becomes a symbol.
 _LARGEST_READ = 512
 # Enough for a padding of eight axes, before and after.
 _LONGEST_SHAPE = 16
+# Where nothing is declared, a last axis up to this length is taken for a pixel's channels.
+_MOST_CHANNELS = 4
+# What kernels are chosen for, where one executable serves all sizes.
+_TYPICAL_BATCH, _TYPICAL_EXTENT = 1, 256
+
+
+class Interface(NamedTuple):
+    """What a session has to know of a trace, besides the computing."""
+
+    outputs: dict[str, Quantization | None]
+    variables: list[Variable]
+    """Each is a further input, and a further output."""
+    nodes: dict[str, str]
+    """The names of the model's nodes in it, each with a primitive that stands for it."""
+
+
+class NeedsValuesError(BaseException):
+    """A trace without inputs has come to a read. No front end takes this for a node's fault."""
 
 
 class _InterruptedError(BaseException):
-    """Leaves the trace without a front end taking it for a fault of the node that it is at."""
+    """The same for a fault in what was traced earlier."""
 
 
 class Tracer:
-    """One trace. It passes through `path`, the segments that have run, and adds the rest.
-
-    Without `values`, it gets only as far as the first value that it needs.
-    """
+    """One trace. `sizes` are the inputs' extents, and then what a run has read so far."""
 
     def __init__(
         self,
-        compiler: Compiler,
-        path: list[Segment],
-        values: Values | None,
-        *,
-        add: Callable[[Segment | LastSegment, Iterable[Variable]], None],
+        env: ShapeEnv,
+        sizes: Sequence[int],
+        values: Sequence[Value] | None,
         state: Callable[[Variable], Value],
     ) -> None:
-        self._compiler, self._path, self._values = compiler, path, values
-        self._add, self._state = add, state
-        self._kinds: list[Hashable] = []
-        self._depth = 0
-        self._keys: dict[Tensor, Key] = {}
-        self._tensors: dict[Key, Tensor] = {}
-        self._known: dict[Tensor, Array] = {}
+        self._env, self._sizes, self._values, self._state = env, sizes, values, state
+        self._inputs: list[Tensor] = []
         self._accesses: Mapping[Variable, Access] = {}
+        self._reads: dict[Tensor, list[Extent]] = {}
+        self._hints = Hints(env, self._given)
 
-    def trace(self, model: Model, types: Mapping[str, TensorType]) -> LastSegment | None:
-        symbols = {name: Tensor(type) for name, type in types.items()}
-        self._name(dict(symbols.items()))
-        token = run_time_reader.set(self._bits)
+    def trace(self, model: Model, signature: Signature) -> tuple[GuardedGraph, Interface]:
+        declared = {x.name: x for x in (*model.inputs, *model.optional_inputs)}
+        inputs = {x.name: self._symbolic(x, declared[x.name]) for x in signature}
+        self._inputs = list(inputs.values())
+        token = run_time_reader.set(self._read)
         try:
             with recording_variables() as self._accesses:
-                outputs = model.trace(symbols)
+                outputs = model.trace(inputs)
         except _InterruptedError as interruption:
-            if interruption.args:
-                raise interruption.args[0] from None
-            return None
+            raise interruption.args[0] from None
         finally:
             run_time_reader.reset(token)
 
-        self._name_variables()
-        results = [*outputs.values(), *(access.after for access in self._accesses.values())]
-        keyed: dict[Key, Tensor] = {Position(self._depth, i): x for i, x in enumerate(results)}
-        work = self._compile(keyed, is_last=True)
-        infos = [
-            TensorInfo(name, list(x.extents), x.dtype, x.quantization)
-            for name, x in outputs.items()
-        ]
-        last = LastSegment(work, infos, list(self._accesses))
-        self._add(last, self._accesses)
-        self._supply(work.inputs)
-        return last
-
-    def _bits(self, tensor: Tensor) -> list[int]:
-        value = self._read(tensor).ravel()
-        return list(
-            (value.view(f"i{value.itemsize}") if value.dtype.kind == "f" else value).tolist()
-        )
-
-    def _read(self, tensor: Tensor) -> Array:
-        if tensor in self._known:
-            return self._known[tensor]
-        self._name_variables()
-        nodes = ancestors([tensor], lambda x: x.is_constant or self._is_computed(x))
-        involved = [tensor, *(x for node in nodes for x in node.inputs)]
-        # What has no node and no name is the state of a loop, which has a value for each round.
-        if tensor.numel > _LARGEST_READ or any(
-            x.node is None and x not in self._keys for x in involved
-        ):
-            raise NotConstantError(tensor)
-
-        is_arithmetic = _is_shape_arithmetic(nodes)
-        try:
-            self._known[tensor] = self._end_segment(tensor, nodes, is_arithmetic=is_arithmetic)
-        except Error as error:
-            raise _InterruptedError(error) from error
-        return self._known[tensor]
-
-    def _end_segment(self, tensor: Tensor, nodes: Sequence[Node], *, is_arithmetic: bool) -> Array:
-        """Mere arithmetic on shapes is folded on the host, and hands over only its result."""
-        computed = [x for node in nodes for x in node.outputs if x is tensor or not is_arithmetic]
-        self._name({Position(self._depth, i): x for i, x in enumerate(computed)})
-        key = self._keys[tensor]
-        self._kinds.append(kind := (self._depth, len(computed), is_arithmetic))
-        if self._depth == len(self._path):
-            prepare = self._fold if is_arithmetic else self._compile
-            outputs = {
-                x: self._tensors[x] for x in (key, *self._compiler.handed_over.get(kind, ()))
-            }
-            segment = Segment(prepare(outputs) if nodes else None, key)
-            self._add(segment, self._accesses)
-            self._path.append(segment)
-        if self._values is None:
-            raise _InterruptedError
-        self._supply([key])
-        self._depth += 1
-        self._values[key] = value = np.array(self._values[key])
-        return as_declared([value], [tensor])[0]
-
-    def _supply(self, keys: Sequence[Key]) -> None:
-        """Give these keys values. Only now does a segment learn what the later ones need of it."""
-        values = self._values
-        if values is None:
-            return
-        wanted: dict[int, list[Key]] = {}
-        for key in keys:
-            if isinstance(key, Variable) and key not in values:
-                values[key] = self._state(key)
-            elif isinstance(key, Position) and key not in values:
-                wanted.setdefault(key.depth, []).append(key)
-        for depth, missing in sorted(wanted.items()):
-            segment = self._path[depth]
-            work = segment.work
-            assert work is not None
-            if not set(missing) <= set(work.outputs):
-                outputs = {key: self._tensors[key] for key in (*work.outputs, *missing)}
-                work = segment.work = self._compile(outputs, depth, work)
-                self._compiler.handed_over[self._kinds[depth]] = work.outputs
-            self._supply(work.inputs)
-            work.run(values)
-
-    def _fold(self, outputs: Mapping[Key, Tensor]) -> Work:
-        graph, sources = Graph.cut(list(outputs.values()), self._is_computed)
-
-        def run(inputs: Sequence[Value], _into: object = None) -> list[Any]:
-            return graph.evaluate([np.asarray(x) for x in inputs])
-
-        return Work(Compiled(run, {}), [self._keys[x] for x in sources], list(outputs), True, {})
-
-    def _compile(
-        self,
-        outputs: Mapping[Key, Tensor],
-        depth: int | None = None,
-        earlier: Work | None = None,
-        *,
-        is_last: bool = False,
-    ) -> Work:
-        # Segments hand over float16 as float32, since none can change what another has compiled.
-        results = [x if is_last else widened(x) for x in outputs.values()]
-        graph, sources = Graph.cut(results, lambda x: self._is_computed(x, depth))
-        inputs = [self._keys[x] for x in sources]
-        pairs = zip(graph.inputs, inputs, strict=True)
-        graph = with_wide_inputs(graph, [x for x, key in pairs if isinstance(key, Position)])
-        # Most models only ever see one shape, and get kernels made for it. A second graph is a sign
-        # that more will follow.
-        variable_extents = earlier.variable_extents if earlier else self._compiler.has_compiled
-        may_repeat = (self._depth if depth is None else depth) > 0
-        compiled = self._compiler.compile(
-            graph, variable_extents=variable_extents, may_repeat=may_repeat
+        accesses = self._accesses.values()
+        graph = Graph(
+            (*self._inputs, *(x.before for x in accesses)),
+            (*self._reads, *outputs.values(), *(x.after for x in accesses)),
         )
         nodes = {
             name: type(node.primitive).__name__
             for node in all_nodes(graph)
             for name in node.names or [node.label]
         }
-        return Work(compiled, inputs, list(outputs), variable_extents, nodes)
+        if self._env.replacements and not all(x.is_static for x in _tensors(graph)):
+            graph = graph.mapped_extents(simplified)
+        quantizations = {name: x.quantization for name, x in outputs.items()}
+        interface = Interface(quantizations, list(self._accesses), nodes)
+        return GuardedGraph(graph, self._env, len(self._reads)), interface
 
-    def _is_computed(self, tensor: Tensor, depth: int | None = None) -> bool:
-        """Whether a segment before this one can hand it over. A view is cheaper to take again."""
-        key, depth = self._keys.get(tensor), self._depth if depth is None else depth
-        return isinstance(key, Position) and key.depth < depth and not is_view(tensor)
+    def _symbolic(self, given: Input, declared: TensorInfo) -> Tensor:
+        env, extents, batch_axis = self._env, [], _batch_axis(declared)
+        for axis in range(given.rank):
+            size = self._sizes[len(env.sizes)]
+            n = new_symbol(env, size, typical=_TYPICAL_BATCH if axis == batch_axis else _TYPICAL_EXTENT)
+            is_fixed = declared.shape is not None and isinstance(declared.shape[axis], int)
+            # Sizes up to this one get a trace each.
+            small = 1 if env.specialization == "classes" else 0
+            if declared.shape is None:
+                small = _MOST_CHANNELS if axis == given.rank - 1 > 0 else 1
+            if is_fixed or env.specialization == "inputs" or n <= small:
+                _ = n == size  # The guard settles it.
+            extents.append(simplified(n))
+        return Tensor(TensorType(tuple(extents), given.dtype))
 
-    def _name(self, tensors: Mapping[Key, Tensor]) -> None:
-        self._tensors.update(tensors)
-        self._keys.update((tensor, key) for key, tensor in tensors.items())
+    def _read(self, tensor: Tensor) -> list[Extent]:
+        if tensor in self._reads:
+            return list(map(simplified, self._reads[tensor]))
+        nodes = ancestors([tensor], lambda x: not x.needs_data or x in self._reads)
+        involved = dict.fromkeys([tensor, *(x for node in nodes for x in node.inputs)])
+        given = {*self._inputs, *(x.before for x in self._accesses.values())}
+        # What has no node and is not given is the state of a loop, which has a value for each round.
+        if any(x.node is None and x not in given for x in involved) or tensor.size > _LARGEST_READ:
+            raise NotConstantError(tensor)
+        if nodes and _is_shape_arithmetic(nodes):
+            return self._as_formulas(tensor, nodes)
 
-    def _name_variables(self) -> None:
-        self._name({variable: access.before for variable, access in self._accesses.items()})
+        known = self._sizes[len(self._env.sizes) :][: tensor.size]
+        hints = known if len(known) == tensor.size else self._hints_for(tensor)
+        self._env.stage += 1
+        self._reads[tensor] = [new_symbol(self._env, n, None, _TYPICAL_EXTENT) for n in hints]
+        return list(self._reads[tensor])
+
+    def _as_formulas(self, tensor: Tensor, nodes: Sequence[Node]) -> list[Extent]:
+        """Only what the arithmetic starts from is read, which on the host takes no wait."""
+        new: dict[Tensor, Tensor] = {}
+        for node in nodes:
+            for x in node.inputs:
+                if x.needs_data and x not in new:
+                    new[x] = from_extents(self._read(x), x.type)
+            results = apply_all(node.primitive, *(new.get(x, x) for x in node.inputs))
+            new.update(zip(node.outputs, results, strict=True))
+        return extents_in(new[tensor])
+
+    def _hints_for(self, tensor: Tensor) -> list[int]:
+        try:
+            return as_sizes(self._hints.of(tensor))
+        except MemoryError as error:
+            raise _InterruptedError(DeviceError(f"the host is out of memory: {error}")) from None
+        except Error as error:
+            raise _InterruptedError(error) from error
+
+    def _given(self, tensor: Tensor) -> Array:
+        if self._values is None:
+            raise NeedsValuesError
+        for variable, access in self._accesses.items():
+            if access.before is tensor:
+                return np.asarray(self._state(variable))
+        return np.asarray(self._values[self._inputs.index(tensor)])
+
+
+def _tensors(graph: Graph) -> list[Tensor]:
+    return [*graph.inputs, *graph.outputs, *(x for node in graph.nodes for x in node.inputs)]
+
+
+def _batch_axis(declared: TensorInfo) -> int | None:
+    names = [str(n).lower() for n in declared.shape or ()]
+    named = (axis for axis, name in enumerate(names) if "batch" in name or name in ("n", "b"))
+    return next(named, 0 if len(names) > 1 else None)
 
 
 def _is_shape_arithmetic(nodes: Sequence[Node]) -> bool:
@@ -207,6 +180,7 @@ def _is_shape_arithmetic(nodes: Sequence[Node]) -> bool:
     read = {x for node in nodes for x in node.inputs}
     return (
         all(isinstance(node.primitive, Map | View | Concatenate | Pad | Gather) for node in nodes)
+        and all(is_static(*x.extents) for x in made | read)
         and all(x.numel <= _LONGEST_SHAPE and x.dtype.kind != "f" for x in made | read)
-        and all(x.ndim <= 1 or x.numel == 1 or x.is_constant for x in read - made)
+        and all(x.ndim <= 1 or x.numel == 1 or not x.needs_data for x in read - made)
     )

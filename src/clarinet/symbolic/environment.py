@@ -18,8 +18,9 @@ from clarinet.symbolic.polynomials import Polynomial
 
 logger = logging.getLogger(__name__)
 
-Specialization: TypeAlias = Literal["none", "classes", "exact"]
-"""How closely kernels are fitted to sizes: not at all, to a class of sizes, or to each one."""
+Specialization: TypeAlias = Literal["none", "classes", "inputs", "exact"]
+"""How closely kernels are fitted to sizes: not at all, to the classes of the inputs' extents, to
+those extents themselves, or also to each value that is read."""
 
 # Facts about limits would only slow the proofs down.
 _LARGEST_FACT = 1 << 24
@@ -65,6 +66,17 @@ class ShapeEnv:
 
     def hint(self, p: Polynomial) -> int:
         value: int = poly.evaluate(p, self._hints)
+        return value
+
+    def evaluate(self, p: Polynomial, sizes: Sequence[int]) -> int:
+        """For a run's sizes. `Formulas` is the quick way."""
+        values: dict[int, int] = {}
+        for number in sorted(self._needed([p])):
+            if isinstance(x := self._variables[number].definition, Symbol):
+                values[number] = sizes[x.position]
+            else:
+                values[number] = _computed(x.operation, *(poly.evaluate(y, values) for y in x[1:]))
+        value: int = poly.evaluate(p, values)
         return value
 
     def stage_of(self, p: Polynomial) -> int:

@@ -1,7 +1,7 @@
-"""A model on an executor that records what it compiles and runs."""
+"""A model whose runs are timed, and whose executables the tools read."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,30 +9,59 @@ from clarinet.errors import InputError
 from clarinet.opencl import Hardware
 from clarinet.runtime.arrays import DeviceArray
 from clarinet.runtime.device import Device, choose_device, hardware_of
-from clarinet.runtime.recorder import Record, Recorder, Timed
+from clarinet.runtime.executable import Executable, Number, evaluated
+from clarinet.runtime.executors import OpenCLExecutor
+from clarinet.runtime.loaded import LoadedExecutable
+from clarinet.runtime.profiler import Profiler, Timed
 from clarinet.session import inputs
-from clarinet.session.plans import PlanCache
+from clarinet.session.dispatch import Dispatcher, Latest
 from clarinet.session.session import AnyModel, recipe_of
+from clarinet.session.signatures import signature_of
+from clarinet.symbolic import Formulas
 from clarinet.tools.seeded import seeded_inputs
 
 Feed = Mapping[str, Any]
 
 
+class Record(NamedTuple):
+    """Of one run."""
+
+    latest: Latest
+    executable: Executable
+    launches: list[Timed]
+
+    def results(self, formulas: Formulas) -> list[int]:
+        results = formulas.compiled()(self.latest.sizes)
+        assert results is not None
+        return results
+
+    def described(self) -> Callable[[Number], int]:
+        """Gives this run's value of a number in the executable's description."""
+        results = self.results(self.executable.description.formulas)
+        return lambda number: evaluated(number, results)
+
+
 class Recording:
     def __init__(self, model: AnyModel, options: Mapping[str, Any]) -> None:
-        source, self.options = recipe_of(model, **options)
-        self.model = self.options.load(source).model
-        self.device = choose_device(self.options.device)
+        source, chosen = recipe_of(model, **options)
+        self.options, self.model = chosen, chosen.load(source).model
+        self.device = choose_device(chosen.device)
         self.hardware = hardware = hardware_with_kernels(self.device)
-        policy = self.options.policy(self.model)
-        self.recorder = Recorder(hardware, policy, self.options.tuning, self.options.tuning_path)
-        self.plans = PlanCache(self.model, self.recorder, self.device)
+        self._profiler = profiler = Profiler(hardware)
+        self.executor = OpenCLExecutor(
+            hardware, chosen.policy(self.model), chosen.tuning, chosen.tuning_path, profiler=profiler
+        )
+        self.dispatcher = Dispatcher(
+            self.model, self.executor, self.device, specialize=chosen.specialize
+        )
 
-    def run(self, feed: Feed | None) -> tuple[list[Record], list[Timed]]:
-        """The segments and the launches of one run."""
+    def run(self, feed: Feed | None) -> Record:
         feed = on_host(seeded_inputs(self.model.inputs, feed))
-        self.plans.run(inputs.checked_values(self.model, feed, self.device))
-        return self.recorder.take()
+        values = inputs.checked_values(self.model, feed, self.device)
+        self.dispatcher.run(signature_of(values), list(values.values()), {}, None)
+        latest = self.dispatcher.latest
+        assert latest is not None and isinstance(latest.compiled.runnable, LoadedExecutable)
+        return Record(latest, latest.compiled.runnable.executable, self._profiler.take())
 
 
 def hardware_with_kernels(device: Device) -> Hardware:

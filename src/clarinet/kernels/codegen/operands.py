@@ -27,6 +27,10 @@ class Storage:
     """Or else with these, whenever a plan is bound to other sizes."""
 
     @property
+    def is_computed(self) -> bool:
+        return self.content is None and self.sizes is None
+
+    @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 

@@ -37,13 +37,18 @@ kernel void KERNEL_NAME(
         buffer{{ i }} + offset{{ i }},
         % endfor
     };
-    const int worker = get_global_id(0), workers = get_global_size(0), steps = table[0];
+    global const int *rows = (global const int *)((global const uchar *)table + table_offset);
+    const int worker = get_global_id(0), workers = get_global_size(0), steps = rows[0];
     // Each counter has a cache line. A step has one for each partition, and one for finished chunks.
     const int step_pitch = (workers + 1) * {{ line }};
 
-    global const int *row = table + 1;
+    global const int *row = rows + 1;
     for (int step = 0; step < steps; step++, row += 4 + row[3]) {
-        const int routine = row[0], chunks = row[1], chunk_size = row[2];
+        const int routine = row[0], items = row[1], group_size = row[2];
+        // A work-group is a fair amount of work, whatever the kernel.
+        const int even = items / (workers * {{ chunks_in_a_partition }});
+        const int chunk_size = clamp(even, max(group_size / 8, 1), 2 * group_size);
+        const int chunks = (items + chunk_size - 1) / chunk_size;
         global int *finished = counters + (step + 1) * step_pitch;
         for (int turn = 0; turn < workers; turn++) {
             // Its owner has the data in its cache, so give it a moment.

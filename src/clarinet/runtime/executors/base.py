@@ -2,44 +2,52 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-from clarinet.ir.graph import Graph
 from clarinet.ir.types import Array
 from clarinet.opencl import KernelRefusedError
-from clarinet.runtime.arrays import DeviceArray, Value
-from clarinet.runtime.overflow import OverflowMonitor
-from clarinet.runtime.streams import Recovery, Run
+from clarinet.runtime.arrays import Value
+from clarinet.runtime.guards import GuardedGraph, Stage
+from clarinet.runtime.loaded import Outcome, Targets
+from clarinet.runtime.streams import Run
+from clarinet.symbolic.environment import Specialization
 
 
-class RunInto(Protocol):
-    def __call__(
-        self, inputs: Sequence[Value], into: Mapping[int, DeviceArray] = ..., /
-    ) -> list[DeviceArray]:
-        """`into` has the arrays that some outputs are to be written to, by their positions."""
+class Runnable(Protocol):
+    """A compiled trace."""
 
+    @property
+    def stages(self) -> Sequence[Stage]: ...
 
-@dataclass(frozen=True)
-class Compiled:
-    run: RunInto
-    on_host: Mapping[str, str]
-    """Why, for each of the model's nodes that runs on the host."""
-    monitor: OverflowMonitor | None = None
-    """If it stores anything in half."""
+    @property
+    def on_host(self) -> Mapping[str, str]:
+        """Why, for each of the model's nodes that runs on the host."""
+
+    def reserve(self, sizes: list[int]) -> None:
+        """Find memory for a run with these sizes now."""
+
+    def output_types(self, binding: Any) -> list[tuple[tuple[int, ...], Any]]:
+        """Each output's shape and type, given the binding of the last stage."""
+
+    def run(
+        self, inputs: Sequence[Value], sizes: list[int], targets: Targets | None = None
+    ) -> Outcome | None:
+        """None if a guard fails.
+
+        What it reads is added to `sizes`. A value that is there already is not read again, so that
+        what has been decided stands when the run goes on with another trace.
+        """
 
 
 class Executor(Protocol):
-    def compile(self, graph: Graph, *, variable_extents: bool) -> Compiled: ...
+    @property
+    def specialization(self) -> Specialization: ...
 
-    def download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
-        """The values of results that nobody else holds."""
+    def compile(self, traced: GuardedGraph) -> Runnable: ...
 
     def run_and_download(self, run: Run, inputs: Sequence[Array]) -> list[Array]: ...
 
-    def submit(
-        self, run: Run, inputs: Sequence[Value], *, to_host: bool, recovery: Recovery | None = None
-    ) -> Future[list[Any]]:
+    def submit(self, run: Run, inputs: Sequence[Value], *, to_host: bool) -> Future[list[Any]]:
         """Call `run`, and give its results without waiting for the device."""
 
     def simplify(self, refusal: KernelRefusedError) -> bool:

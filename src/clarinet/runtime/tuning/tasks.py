@@ -20,6 +20,7 @@ from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit
 from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime.tuning.spellings import OPERATIONS_IN_KEYS
+from clarinet.symbolic import is_static
 
 Decisions: TypeAlias = Mapping[str, str]
 """The candidate for each question that is not left to the rules."""
@@ -42,11 +43,10 @@ class Task:
     inputs: Sequence[Operand]
     output: Operand
     profile: Profile
-    variable_extents: bool
 
     def variant(self, decisions: Decisions) -> Variant:
         """Decisions that name no question or no candidate are dropped."""
-        emitter = Emitter(self.profile, self.variable_extents, decisions=dict(decisions))
+        emitter = Emitter(self.profile, decisions=dict(decisions))
         emit_unit(emitter, self.unit, self.inputs, self.output)
         asked = emitter.questions
         heeded = {q: answer for q, answer in decisions.items() if answer in asked.get(q, ())}
@@ -69,9 +69,19 @@ class Task:
     @property
     def label(self) -> str:
         """For people, in the log and in the file."""
-        kinds = "+".join(type(primitive).__name__ for primitive in self.primitives)
         operands = ", ".join(f"{x.dtype}{list(x.shape)}" for x in self.inputs[:2])
-        return f"{kinds} of {operands}"
+        return f"{self.kinds} of {operands}"
+
+    @property
+    def kinds(self) -> str:
+        return "+".join(type(primitive).__name__ for primitive in self.primitives)
+
+    @property
+    def is_static(self) -> bool:
+        operands = (*self.inputs, self.output)
+        tensors = (x for node in self.unit.nodes for x in node.outputs)
+        are_placed = all(x.index_map.is_static and is_static(x.storage.size) for x in operands)
+        return are_placed and all(x.is_static for x in tensors)
 
     @cached_property
     def key(self) -> str:
@@ -79,6 +89,10 @@ class Task:
 
         Changing what goes into it orphans the results that users have stored.
         """
+        return self.key_for(variable_extents=False)
+
+    def key_for(self, *, variable_extents: bool) -> str:
+        """Files may also have results for kernels that took their extents as arguments."""
         nodes = self.unit.nodes
         tensors = [*self.unit.inputs, *(node.outputs[0] for node in nodes)]
         computing = [
@@ -89,7 +103,7 @@ class Task:
             (_layout(x.index_map), x.dtype, x.storage.size, x.storage.content is not None)
             for x in (*self.inputs, self.output)
         ]
-        text = json.dumps(_plain((computing, memory, self.variable_extents)))
+        text = json.dumps(_plain((computing, memory, variable_extents)))
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 

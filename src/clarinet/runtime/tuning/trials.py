@@ -3,14 +3,19 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from clarinet.errors import DeviceError
 from clarinet.ir.types import Array
-from clarinet.opencl import BoundLaunch, Context, driver_errors
-from clarinet.runtime.plan import Plan, Region
+from clarinet.opencl import BoundLaunch, Context, Program, driver_errors
+from clarinet.runtime.plan import Binding, Plan, Region
+from clarinet.runtime.assembly import assemble
+from clarinet.runtime.executable import Executable, Weights
+from clarinet.ir.graph import Graph
+from clarinet.symbolic import ShapeEnv
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import Schedule
 from clarinet.runtime.tuning import samples
@@ -33,7 +38,8 @@ class Bench:
 
     def __init__(self, context: Context, task: Task, launch_seconds: float) -> None:
         self._context, self._task, self._launch_seconds = context, task, launch_seconds
-        self._planner = Planner(context)
+        self._planner = Planner(context, task.profile)
+        self._programs: set[Program] = set()
         data = samples.seeded(task)
         self._storages = list(data)
         self._places = [Region(context.upload(values)) for values in data.values()]
@@ -45,7 +51,7 @@ class Bench:
         trials = []
         try:
             with driver_errors("build a round of variants"):
-                self._planner.build((x for v in variants for x in v.launches), self._task.profile)
+                self._programs |= self._planner.build(self._assembled(variants)[0])
         except DeviceError:
             logger.debug("A round of variants does not build; trying them one by one")
         for variant in variants:
@@ -65,13 +71,21 @@ class Bench:
         starts = np.cumsum([0, *(len(trial.plan.launches) for trial in trials[:-1])])
         return np.add.reduceat(seconds + self._launch_seconds, starts, axis=1)
 
+    def _assembled(self, variants: Sequence[Variant]) -> tuple[Executable, Weights]:
+        """Each launch by itself, with the task's memory for inputs."""
+        launches = [replace(x, routine=None) for variant in variants for x in variant.launches]
+        steps = Schedule([*launches], self._storages, [])
+        return assemble(steps, Graph((), ()), ShapeEnv(), self._task.profile)
+
     def _checked(self, variant: Variant) -> Trial:
-        profile, output = self._task.profile, self._places[0].buffer
-        if refused := self._planner.build(variant.launches, profile):
-            raise DeviceError(f"a kernel refuses groups of {refused[0].group_size}")
-        plan = self._planner.plan(Schedule([*variant.launches], self._storages, []), profile)
+        (executable, weights), output = self._assembled([variant]), self._places[0].buffer
+        self._programs |= self._planner.build(executable)
+        if refused := self._planner.oversized_groups(executable):
+            raise DeviceError(f"a kernel refuses groups of {refused[0]}")
+        uploaded = self._planner.upload(executable, weights)
+        plan, _ = self._planner.plan(executable.segments[0].block, (), uploaded, None)
         self._context.queue.write(output, self._blank)  # What an earlier variant wrote is no proof.
-        plan.enqueue(self._places)
+        plan.enqueue(Binding((), ()), self._places)
         found = self._context.read(output, self._blank.size, self._blank.dtype)
         if self._expected is None:
             self._expected = found

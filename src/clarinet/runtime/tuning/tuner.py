@@ -1,8 +1,10 @@
 """What a session knows about tuning: the stored results, and how to get those that it lacks."""
 
+import functools
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clarinet.errors import InputError
@@ -16,8 +18,25 @@ from clarinet.runtime.tuning.search import search
 from clarinet.runtime.tuning.spellings import in_present_words
 from clarinet.runtime.tuning.tasks import Task
 from clarinet.runtime.tuning.trials import Bench, launch_seconds
+from clarinet.symbolic import Symbolic, is_static
 
 logger = logging.getLogger(__name__)
+
+
+_EXTENT = re.compile(r"(?<=[\[ ])\d{1,10}(?=[,\]])")
+
+
+class TunedSizesError(Exception):
+    """There are results for a symbolic trace's present sizes, so it should be an exact one."""
+
+
+@dataclass
+class Tuning:
+    """That of one schedule."""
+
+    used: dict[str, None] = field(default_factory=dict)
+    """The keys of the results."""
+    wanted: dict[str, Task] = field(default_factory=dict)
 
 
 class Tuner:
@@ -27,7 +46,6 @@ class Tuner:
         file = TuningFile(path or cached_file(), hardware.name, hardware.driver)
         self._file: TuningFile | None = file
         self._results: dict[str, Result] = {}
-        self.used: dict[str, Result] = {}
         if path and not file.exists():
             if level == "none":
                 raise InputError(f"there is no tuning file {path}; `clarinet tune` writes one")
@@ -41,28 +59,56 @@ class Tuner:
                 message = "%s has no results for %s with %s, only for %s"
                 logger.warning(message, path, hardware.name, hardware.driver, "; ".join(others))
 
+    @property
+    def results(self) -> Mapping[str, Result]:
+        return self._results
+
     def emit(
         self,
-        untuned: dict[str, Task],
+        tuning: Tuning,
         emitter: Emitter,
         unit: Unit,
         inputs: Sequence[Operand],
         output: Operand,
     ) -> None:
-        """`emit_unit` with the stored decisions. A task that wants tuning goes into `untuned`."""
-        if self._level == "none" and not self._results:
+        """`emit_unit` with the stored decisions. Those are for particular sizes."""
+        task = Task(unit, inputs, output, emitter.profile)
+        if (self._level == "none" and not self._results) or not task.is_static:
+            if self._has_these_sizes(task):
+                raise TunedSizesError
             emit_unit(emitter, unit, inputs, output)
             return
-        task = Task(unit, inputs, output, emitter.profile, emitter.variable_extents)
-        if result := self._results.get(task.key):
-            self.used[task.key] = result
+        keys = task.key, task.key_for(variable_extents=True)
+        key = next((x for x in keys if x in self._results), task.key)
+        if result := self._results.get(key):
+            tuning.used[key] = None
         variant = task.variant(in_present_words(result["decisions"]) if result else {})
         emitter.launches += variant.launches
         has_choices = any(len(candidates) > 1 for candidates in variant.questions.values())
         reached = result["level"] if result else "none"
         if has_choices and thoroughness(reached) < thoroughness(self._level):
             # A trial has a buffer for each operand.
-            untuned.setdefault(task.key, replace(task, unit=replace(unit, is_beside_flags=False)))
+            trial = replace(task, unit=replace(unit, is_beside_flags=False))
+            tuning.wanted.setdefault(task.key, trial)
+
+    def _has_these_sizes(self, task: Task) -> bool:
+        """Whether a result is for a symbolic task's present sizes, which then become a guard."""
+        extents = [n for x in task.inputs[:2] for n in x.shape]
+        symbols = [n for n in extents if isinstance(n, Symbolic) and not is_static(n)]
+        if not symbols or any(n.env.stage_of(n.polynomial) for n in symbols):
+            return False  # What depends on the data is not worth a trace.
+        for kinds, sizes in self._tuned_sizes:
+            if kinds == task.kinds and len(sizes) == len(extents):
+                pairs = sorted(zip(extents, sizes, strict=True), key=lambda x: not is_static(x[0]))
+                if all(n == size for n, size in pairs):
+                    return True
+        return False
+
+    @functools.cached_property
+    def _tuned_sizes(self) -> list[tuple[str, tuple[int, ...]]]:
+        """From the results' labels."""
+        labels = (result["unit"].partition(" of ") for result in self._results.values())
+        return sorted({(kinds, tuple(map(int, _EXTENT.findall(x)))) for kinds, _, x in labels})
 
     def tune(self, tasks: Sequence[Task]) -> None:
         """Each result is saved as soon as it is found, so that an interruption loses little."""

@@ -45,13 +45,10 @@ def export_cache(
     if not isinstance(feeds, Sequence) or not feeds:
         raise InputError("pass feeds as a list, with a dict of inputs for each shape")
     recording = Recording(model, options)
-    for feed in feeds:
-        recording.run(feed)
-    names: dict[str, str] = {}
-    for _, schedule, _ in recording.recorder.compiled:
-        launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
-        names |= kernel_sources(launches, schedule.persistent)
-    hardware, tuning = recording.hardware, dict(recording.recorder.tuning_results)
+    executables = [recording.run(feed).executable for feed in feeds]
+    names = {name: None for executable in executables for name in executable.launched}
+    hardware, results = recording.hardware, recording.executor.tuner.results
+    tuning = {key: results[key] for x in executables for key in x.description.tuning_keys}
     programs = hardware.open().programs
     cache = cache_file.CacheFile(
         hardware.name, hardware.driver, programs.identity, programs.binaries(names), tuning

@@ -9,17 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from clarinet.frontends.model import Model, TensorInfo
-from clarinet.kernels.codegen.emitter import Launch
-from clarinet.kernels.codegen.rendering import prelude
-from clarinet.runtime.memory import largest_arena, largest_live_set, lifetimes, plan_memory
-from clarinet.runtime.recorder import Record
-from clarinet.runtime.schedule import HostStep, Step
+from clarinet.runtime.executable import Executable, HostStep, KernelStep, Step, Weight, evaluated
+from clarinet.runtime.memory import largest_live_set, plan_memory, scratch_of
 from clarinet.session.placement import Placement, placement
-from clarinet.session.segments import LastSegment
 from clarinet.session.session import AnyModel
 from clarinet.tools.files import write_file
 from clarinet.tools.inspection.dot import as_dot
-from clarinet.tools.recording import Feed, Recording, kernel_kind
+from clarinet.tools.recording import Feed, Record, Recording, kernel_kind
 from clarinet.tools.reports import Report
 
 
@@ -67,47 +63,44 @@ class Inspection(Report):
     placement: list[Placement]
     steps: list[StepInfo]
     memory: MemoryInfo
-    _segments: list[Record] = field(repr=False)
+    _record: Record = field(repr=False)
 
     def to_dot(self) -> str:
         """The optimized graph, for Graphviz."""
-        return as_dot([segment.graph for segment in self._segments])
+        return as_dot(self._record.executable.description.graph, self._record.described())
 
     def write_kernels(self, folder: str | os.PathLike[str]) -> list[Path]:
         """A file of OpenCL C for each launch, which builds by itself, numbered as `steps` are."""
-        paths = []
-        for number, (segment, step) in enumerate(_all_steps(self._segments)):
-            if isinstance(step, Launch):
+        executable, paths = self._record.executable, []
+        results = [self._record.results(segment.formulas) for segment in executable.segments]
+        for number, (segment, step) in enumerate(_all_steps(executable)):
+            if isinstance(step, KernelStep):
                 # As JSON in ASCII, a name can neither end its comment nor go on to the next line.
                 names = "".join(f"// Node {json.dumps(name)}\n" for name in _names(step))
-                sizes = f"// {step.work_items} work-items in groups of {step.group_size}\n"
-                paths.append(Path(folder, f"{number:04}_{kernel_kind(step.name)}.cl"))
-                start = prelude(self._segments[segment].profile)
-                write_file(paths[-1], f"{names}{sizes}\n{start}\n{step.source}")
+                items = evaluated(step.work_items, results[segment])
+                sizes = f"// {items} work-items in groups of {step.group_size}\n"
+                paths.append(Path(folder, f"{number:04}_{kernel_kind(step.kernel)}.cl"))
+                source = f"{executable.prelude}\n{executable.sources[step.kernel]}"
+                write_file(paths[-1], f"{names}{sizes}\n{source}")
         return paths
 
 
 def inspect(model: AnyModel, feed: Feed | None = None, **options: Any) -> Inspection:
-    """Compiles the model, and runs it to learn which segments it takes."""
+    """Runs the model, and describes the executable that the run takes."""
     recording = Recording(model, options)
-    recording.run(feed)
-    segments, _ = recording.run(
-        feed
-    )  # The first may have run a segment again, to get more from it.
-    declared, path = recording.model, recording.plans.latest
-    last = path[-1]
-    assert isinstance(last, LastSegment)
-    places = placement(declared, path)
+    record, declared = recording.run(feed), recording.model
+    places = placement(declared, record.latest)
+    steps = _all_steps(record.executable)
     return Inspection(
         recording.device.name,
         recording.options.precision,
         declared.inputs,
-        _outputs(declared, last.outputs),
+        _outputs(declared, record.latest.outputs),
         dict(Counter(x.operator for x in places).most_common()),
         places,
-        [StepInfo(segment, _kind(step), _names(step)) for segment, step in _all_steps(segments)],
-        _memory(segments),
-        segments,
+        [StepInfo(segment, _kind(step), _names(step)) for segment, step in steps],
+        _memory(record, recording.executor.resources.planner.limit),
+        record,
     )
 
 
@@ -119,15 +112,14 @@ def _outputs(model: Model, traced: Sequence[TensorInfo]) -> list[TensorInfo]:
     ] or list(traced)
 
 
-def _all_steps(segments: list[Record]) -> Iterator[tuple[int, Step]]:
-    return (
-        (i, step) for i, segment in enumerate(segments) for step in segment.schedule.all_steps()
-    )
+def _all_steps(executable: Executable) -> Iterator[tuple[int, Step]]:
+    segments = enumerate(executable.segments)
+    return ((i, step) for i, segment in segments for step in segment.block.all_steps())
 
 
 def _kind(step: Step) -> str:
-    if isinstance(step, Launch):
-        return kernel_kind(step.name)
+    if isinstance(step, KernelStep):
+        return kernel_kind(step.kernel)
     return "host" if isinstance(step, HostStep) else "loop"
 
 
@@ -135,24 +127,20 @@ def _names(step: Step) -> list[str]:
     return list(dict.fromkeys(getattr(step, "node_names", ())))
 
 
-def _memory(segments: list[Record]) -> MemoryInfo:
-    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(segments))}
-    weights = {
-        storage.content.fingerprint(): storage.nbytes
-        for _, step in _all_steps(segments)
-        for storage in step.storages
-        if storage.content is not None
-    }
+def _memory(record: Record, largest_arena: int) -> MemoryInfo:
+    segments = record.executable.segments
+    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(record.executable))}
+    memory = (x for segment in segments for block in segment.block.all_blocks() for x in block.memory)
+    weights = {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
     buffers, activations, live = [], 0, 0
-    for index, (_, schedule, profile) in enumerate(segments):
-        steps, external = schedule.steps, schedule.external
-        plan = plan_memory(steps, external, largest_arena(profile.max_allocation))
-        lives = lifetimes(steps, external)
+    for index, (_, formulas, block, _) in enumerate(segments):
+        uses = scratch_of(block, record.results(formulas))
+        plan = plan_memory(uses, largest_arena)
         # Segments take turns in the same arenas.
         activations = max(activations, sum(plan.arena_sizes))
-        live = max(live, largest_live_set(lives))
-        for storage, life in lives.items():
-            first, last = (numbers[id(steps[i])] for i in (life[0], life[-1]))
-            buffers.append(BufferInfo(index, *plan.slots[storage], storage.nbytes, first, last))
+        live = max(live, largest_live_set(uses))
+        for position, (nbytes, life) in uses.items():
+            first, last = (numbers[id(block.steps[i])] for i in (life[0], life[-1]))
+            buffers.append(BufferInfo(index, *plan.slots[position], nbytes, first, last))
     total = sum(x.nbytes for x in buffers)
     return MemoryInfo(sum(weights.values()), activations, live, total, buffers)

@@ -12,11 +12,11 @@ from clarinet import nn
 from clarinet.errors import InputError
 from clarinet.ir.tensor import Tensor
 from clarinet.runtime.device import choose_device
-from clarinet.runtime.recorder import Timed
+from clarinet.runtime.profiler import Timed
 from clarinet.session.options import Options
 from clarinet.session.session import AnyModel
 from clarinet.tools.profiling.page import Ceilings, KernelTime, as_page
-from clarinet.tools.recording import Feed, Recording, kernel_kind
+from clarinet.tools.recording import Feed, Record, Recording, kernel_kind
 from clarinet.tools.reports import Report
 
 # Enough to fill the device, and more than its caches hold.
@@ -56,9 +56,9 @@ def profile(
         raise InputError(f"runs has to be at least 1, not {runs}")
     recording = Recording(model, options)
     recording.run(feed)
-    timed = sorted((recording.run(feed)[1] for _ in range(runs)), key=_nanoseconds)
+    timed = sorted((recording.run(feed) for _ in range(runs)), key=lambda x: _nanoseconds(x.launches))
     run, chosen = timed[runs // 2], recording.options
-    total, kernels = _nanoseconds(run) / 1e3, list(_kernel_times(run))
+    total, kernels = _nanoseconds(run.launches) / 1e3, list(_kernel_times(run))
     return Profile(recording.device.name, chosen.precision, total, kernels, chosen)
 
 
@@ -66,16 +66,18 @@ def _nanoseconds(launches: Sequence[Timed]) -> int:
     return sum(x.end - x.start for x in launches)
 
 
-def _kernel_times(run: Sequence[Timed]) -> Iterator[KernelTime]:
+def _kernel_times(record: Record) -> Iterator[KernelTime]:
     """The kernels of one unit share its rates."""
-    for _, group in itertools.groupby(run, lambda x: id(x.cost)):
+    run, value = record.launches, record.described()
+    for cost, group in itertools.groupby(run, lambda x: x.step.cost):
+        assert cost is not None
         unit = list(group)
-        rounds = len(unit) / len({id(x.launch) for x in unit})  # A loop may have just this unit.
-        gflops, gbps = (n * rounds / max(_nanoseconds(unit), 1) for n in unit[0].cost)
-        for launch, start, end, _ in unit:
-            names = list(dict.fromkeys(launch.node_names))
+        rounds = len(unit) / len({id(x.step) for x in unit})  # A loop may have just this unit.
+        gflops, gbps = (value(n) * rounds / max(_nanoseconds(unit), 1) for n in cost[1:])
+        for step, start, end in unit:
+            names = list(dict.fromkeys(step.node_names))
             times = (start - run[0].start) / 1e3, (end - start) / 1e3
-            yield KernelTime(kernel_kind(launch.name), names, *times, gflops, gbps)
+            yield KernelTime(kernel_kind(step.kernel), names, *times, gflops, gbps)
 
 
 def _ceilings(options: Options) -> Ceilings:
@@ -88,6 +90,6 @@ def _ceilings(options: Options) -> Ceilings:
 
     feed = {"x": square, "stream": np.ones(_STREAMED_FLOATS, np.float32)}
     kernels = profile(
-        both, feed, runs=3, device=options.device, precision=options.precision
+        both, feed, runs=3, device=options.device, precision=options.precision, specialize=True
     ).kernels
     return Ceilings(max(x.gflops for x in kernels), kernels[-1].gbps)

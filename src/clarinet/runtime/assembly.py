@@ -1,0 +1,195 @@
+"""From a schedule, which refers to tensors and symbolic extents, to an executable."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from clarinet.ir.graph import Graph
+from clarinet.ir.loop import Loop
+from clarinet.ir.primitives import Fused, producer_of
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import Array
+from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.operands import Storage
+from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, SLOTS, persistent_kernel
+from clarinet.kernels.codegen.rendering import prelude
+from clarinet.kernels.targets.profile import Profile
+from clarinet.runtime import executable as data
+from clarinet.runtime.executable import Executable, Formula, Number, Weights
+from clarinet.runtime.schedule import HostStep, LoopStep, ReadStep, Schedule, Step
+from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, mapped_extents
+from clarinet.symbolic.polynomials import Polynomial
+
+
+def assemble(
+    schedule: Schedule,
+    graph: Graph,
+    env: ShapeEnv,
+    profile: Profile,
+    overflow_flags: Mapping[tuple[str, ...], int] = {},
+    tuning_keys: Iterable[str] = (),
+) -> tuple[Executable, Weights]:
+    """The last thing to do with `env`, whose guards it takes as they stand."""
+    assembler = _Assembler(schedule, env)
+    segments, outputs = assembler.segments(graph.outputs[len(graph.outputs) - len(schedule.outputs) :])
+    outline = assembler.outline(graph)
+    formulas = env.formulas_for([], assembler.described.polynomials)
+
+    launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
+    sources, persistent = {x.name: x.source for x in launches}, None
+    if found := persistent_kernel(launches, profile):
+        name, sources[name], routines = found
+        workers = profile.compute_units
+        persistent = data.PersistentKernel(
+            name, routines, workers, SLOTS, (workers + 1) * INTS_IN_A_LINE
+        )
+    executable = Executable(
+        len(schedule.inputs),
+        outputs,
+        segments,
+        sources,
+        prelude(profile),
+        persistent,
+        tuple(overflow_flags.items()),
+        data.Description(formulas, outline, tuple(tuning_keys)),
+    )
+    return executable, lambda key: assembler.weights[key].fold()
+
+
+class _Numbers:
+    """Collects the results of one set of formulas."""
+
+    def __init__(self) -> None:
+        self._indices: dict[Polynomial, int] = {}
+
+    def __call__(self, n: Extent) -> Number:
+        if is_static(n):
+            return int(n)
+        return Formula(self._indices.setdefault(formula_of(n), len(self._indices)))
+
+    @property
+    def polynomials(self) -> list[Polynomial]:
+        return list(self._indices)
+
+
+class _Assembler:
+    def __init__(self, schedule: Schedule, env: ShapeEnv) -> None:
+        self._schedule, self._env = schedule, env
+        self.weights: dict[str, Tensor] = {}
+        self.described, self._number = _Numbers(), _Numbers()
+
+    def segments(
+        self, results: Sequence[Tensor]
+    ) -> tuple[tuple[data.Segment, ...], tuple[data.Output, ...]]:
+        schedule = self._schedule
+        parts: list[list[Step]] = [[]]
+        reads: list[Storage] = []
+        for step in schedule.steps:
+            if isinstance(step, ReadStep):
+                reads.append(step.storage)
+                parts.append([])
+            else:
+                parts[-1].append(step)
+        users = Counter(x for steps in parts for x in _storages(steps))
+        handed_over = [x for x, count in users.items() if count > 1 and x.is_computed]
+        external = dict.fromkeys([*schedule.inputs, *schedule.outputs, *reads, *handed_over])
+        slots = {storage: slot for slot, storage in enumerate(external) if storage is not FLAGS}
+
+        segments, outputs = [], []
+        known = len(self._env.sizes) - sum(x.size for x in reads)
+        for stage, steps in enumerate(parts):
+            self._number = number = _Numbers()
+            block, read = self._block(steps, slots), None
+            if stage < len(reads):
+                read = data.Read(slots[reads[stage]], int(reads[stage].size), reads[stage].dtype)
+            else:
+                outputs = [data.Output(tuple(map(number, x.extents)), x.dtype) for x in results]
+            formulas = self._env.formulas(stage, number.polynomials)
+            segments.append(data.Segment(known, formulas, block, read))
+            known += read.length if read else 0
+        return tuple(segments), tuple(outputs)
+
+    def outline(self, graph: Graph) -> data.GraphOutline:
+        makers = {x: position for position, x in enumerate(graph.inputs)}
+
+        def edge(x: Tensor) -> data.Edge:
+            return data.Edge(makers[x], x.dtype, tuple(map(self.described, x.extents)))
+
+        nodes = []
+        for position, node in enumerate(graph.nodes, start=len(graph.inputs)):
+            title = type(producer_of(node.primitive)).__name__
+            title += " + Map" * isinstance(node.primitive, Fused)
+            edges = tuple(edge(x) for x in dict.fromkeys(node.inputs) if x in makers)
+            body = self.outline(node.primitive.body) if isinstance(node.primitive, Loop) else None
+            nodes.append(data.NodeOutline(title, node.names, edges, body))
+            makers |= dict.fromkeys(node.outputs, position)
+        outputs = tuple(edge(x) if x in makers else None for x in graph.outputs)
+        return data.GraphOutline(len(graph.inputs), tuple(nodes), outputs)
+
+    def _block(self, steps: Sequence[Step], slots: Mapping[Storage, int]) -> data.Block:
+        positions = {storage: i for i, storage in enumerate(_storages(steps))}
+        return data.Block(
+            tuple(self._memory(storage, slots) for storage in positions),
+            tuple(self._step(step, positions) for step in steps),
+        )
+
+    def _memory(self, storage: Storage, slots: Mapping[Storage, int]) -> data.Memory:
+        if storage in slots:
+            return data.External(slots[storage], self._number(storage.nbytes))
+        if storage is FLAGS:
+            return data.Flags(FLAGS.nbytes)
+        if storage.sizes is not None:
+            return data.Table(tuple(map(self._number, storage.sizes)), storage.dtype)
+        if storage.content is None:
+            return data.Scratch(self._number(storage.nbytes))
+        self.weights[key := storage.content.fingerprint()] = storage.content
+        return data.Weight(key, int(storage.nbytes))
+
+    def _step(self, step: Step, positions: Mapping[Storage, int]) -> data.Step:
+        number = self._number
+
+        def memory(storages: Iterable[Storage]) -> tuple[int, ...]:
+            return tuple(positions[x] for x in storages)
+
+        if isinstance(step, HostStep):
+            return self._host_step(step, positions)
+        if isinstance(step, LoopStep):
+            slots = {x: slot for slot, x in enumerate([*step.body.inputs, *step.body.outputs])}
+            return data.LoopStep(
+                self._block(step.body.steps, slots),
+                None if step.loop.limit is None else number(step.loop.limit),
+                step.loop.is_conditional,
+                *map(memory, (step.state, step.spare, step.unchanging, step.rows, step.stacks)),
+            )
+        assert isinstance(step, Launch)
+        cost = self._schedule.costs.get(id(step))
+        return data.KernelStep(
+            step.name,
+            number(step.work_items),
+            step.group_size,
+            tuple(
+                data.Argument(positions[storage], itemsize, number(first), is_offset_only)
+                for storage, itemsize, first, is_offset_only in step.memory
+            ),
+            tuple(map(number, step.extents)),
+            step.node_names,
+            cost and data.Cost(cost[0], *map(self.described, cost[1])),
+        )
+
+    def _host_step(self, step: HostStep, positions: Mapping[Storage, int]) -> data.HostStep:
+        env, evaluate, index_maps = self._env, step.function, [x.index_map for x in step.inputs]
+
+        def function(stored: Sequence[Array], sizes: Sequence[int]) -> list[Array]:
+            def value_of(n: Extent) -> int:
+                return env.evaluate(formula_of(n), sizes)
+
+            pairs = zip(index_maps, stored, strict=True)
+            return evaluate([mapped_extents(x, value_of).apply(y) for x, y in pairs], value_of)
+
+        inputs = ((positions[x.storage], self._number(x.storage.size), x.dtype) for x in step.inputs)
+        outputs = tuple(positions[x] for x in step.outputs)
+        return data.HostStep(function, tuple(inputs), outputs, step.node_names, step.reason)
+
+
+def _storages(steps: Iterable[Step]) -> list[Storage]:
+    return list(dict.fromkeys(storage for step in steps for storage in step.storages))

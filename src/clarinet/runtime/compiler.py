@@ -1,0 +1,112 @@
+"""From a traced graph to an executable whose kernels the device has built."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from clarinet.ir.graph import Graph
+from clarinet.ir.loop import all_nodes
+from clarinet.ir.node import Node
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.codegen.overflow import FLAGS, flag_at
+from clarinet.kernels.lowering import (
+    emit_unit,
+    wants_dot_product,
+    wants_tensor_cores,
+    why_unsupported,
+)
+from clarinet.kernels.targets.profile import Profile
+from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
+from clarinet.opencl import Hardware, KernelRefusedError
+from clarinet.passes import Label, optimize, widen
+from clarinet.runtime.assembly import assemble
+from clarinet.runtime.executable import Executable, Weights
+from clarinet.runtime.fallback import FallbackPolicy
+from clarinet.runtime.guards import GuardedGraph
+from clarinet.runtime.memory import largest_arena
+from clarinet.runtime.overflow import OverflowRecord
+from clarinet.runtime.planner import Planner
+from clarinet.runtime.schedule import OverflowChecks, Schedule, schedule
+from clarinet.runtime.tuning import Tuner, Tuning
+
+logger = logging.getLogger(__name__)
+
+
+class Compiler:
+    def __init__(
+        self,
+        hardware: Hardware,
+        profile: Profile,
+        policy: FallbackPolicy,
+        tuner: Tuner,
+        overflows: OverflowRecord,
+        planner: Planner,
+    ) -> None:
+        self._hardware, self._profile, self._policy = hardware, profile, policy
+        self._tuner, self._overflows, self._planner = tuner, overflows, planner
+        self._simplifications = iter(SIMPLIFICATIONS.items())
+        self._simplified: Callable[[Profile], Profile] | None = None
+
+    def compile(self, traced: GuardedGraph) -> tuple[Executable, Weights]:
+        graph = optimize(traced.graph, half_is_faster=self._profile.half_is_faster)
+        graph, at_risk = widen(graph, self._overflows.overflowed)
+        nodes = list(all_nodes(graph))
+        on_host = {node: why for node in nodes if (why := why_unsupported(node, self._profile))}
+        self._policy.admit(on_host)
+        probed = self._profile
+        if probed.dot_product is None and any(map(wants_dot_product, nodes)):
+            probed = replace(probed, dot_product=self._hardware.dot_product)
+        if probed.schedule == "local" and any(map(wants_tensor_cores, nodes)):
+            probed = replace(probed, has_tensor_cores=self._hardware.has_tensor_cores)
+        while True:
+            profile = self._simplified(probed) if self._simplified else probed
+            try:
+                return self._built(traced, graph, profile, on_host, at_risk)
+            except KernelRefusedError as refusal:
+                if not self.simplify(refusal):
+                    raise
+
+    def simplify(self, refusal: KernelRefusedError) -> bool:
+        """Compile simpler kernels from now on, unless there are none."""
+        if (step := next(self._simplifications, None)) is None:
+            return False
+        how, self._simplified = step
+        logger.warning("Trying slower kernels, %s, because %s", how, refusal)
+        return True
+
+    def _built(
+        self,
+        traced: GuardedGraph,
+        graph: Graph,
+        profile: Profile,
+        on_host: Mapping[Node, str],
+        at_risk: Mapping[Node, Label],
+    ) -> tuple[Executable, Weights]:
+        positions = {label: self._overflows.position(label) for label in at_risk.values()}
+        flags = {node: flag_at(positions[label]) for node, label in at_risk.items()}
+        checks = OverflowChecks(flags, bool(flags) and not profile.has_persistent_kernel)
+        while True:
+            tuning = Tuning()
+            # A tuned choice may be the very thing that the driver refused.
+            emit = emit_unit if self._simplified else functools.partial(self._tuner.emit, tuning)
+            steps = schedule(graph, Emitter(profile), on_host, emit, checks, traced.reads)
+            if checks.in_one_arena and not _needs_only_one_arena(steps, profile):
+                checks = checks._replace(in_one_arena=False)
+                continue
+            executable, weights = assemble(steps, graph, traced.env, profile, positions, tuning.used)
+            self._planner.build(executable)
+            if refused := self._planner.oversized_groups(executable):
+                profile = replace(profile, max_group_size=min(refused) // 2)
+            elif tuning.wanted:
+                self._tuner.tune(list(tuning.wanted.values()))
+            else:
+                return executable, weights
+
+
+def _needs_only_one_arena(steps: Schedule, profile: Profile) -> bool:
+    """Whether that is certain, however well its memory is reused."""
+    storages = {x for step in steps.steps for x in step.storages if x.is_computed}
+    scratch = storages - {*steps.inputs, *steps.outputs, FLAGS}
+    return sum(x.nbytes + ALIGNMENT for x in scratch) <= largest_arena(profile.max_allocation)

@@ -1,0 +1,244 @@
+"""An executable: a compiled model as plain data, for every shape that its guards admit."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from clarinet.ir.types import Array, DType
+from clarinet.symbolic import Formulas
+
+
+class Formula(NamedTuple):
+    """A number that depends on a run's sizes: the result at `index` of some `Formulas`."""
+
+    index: int  # type: ignore[assignment]
+    plus: int = 0
+
+
+Number: TypeAlias = int | Formula
+
+
+def evaluated(number: Number, results: Sequence[int]) -> int:
+    return results[number.index] + number.plus if isinstance(number, Formula) else number
+
+
+class Scratch(NamedTuple):
+    """Memory in an arena, which others use before and after."""
+
+    nbytes: Number
+
+
+class External(NamedTuple):
+    """One of a run's own buffers: the inputs, the outputs, then what segments hand over."""
+
+    slot: int
+    nbytes: Number
+
+
+class Weight(NamedTuple):
+    key: str
+    nbytes: int
+
+
+class Table(NamedTuple):
+    """Numbers that kernels read from memory."""
+
+    values: tuple[Number, ...]
+    dtype: DType
+
+
+class Flags(NamedTuple):
+    """What kernels raise when they overflow half."""
+
+    nbytes: int
+
+
+Memory: TypeAlias = Scratch | External | Weight | Table | Flags
+
+
+class Argument(NamedTuple):
+    """A buffer and an offset into it, or only the offset if another argument has that buffer."""
+
+    memory: int
+    itemsize: int
+    first_element: Number = 0
+    is_offset_only: bool = False
+
+
+class Cost(NamedTuple):
+    """The least that a unit has to compute and to move, by the `Description`'s formulas."""
+
+    unit: int
+    """The launches of one unit have the same number, and share its cost."""
+    operations: Number
+    nbytes: Number
+
+
+class KernelStep(NamedTuple):
+    """A kernel that takes `arguments`, then `extents`. It is skipped if it has no work-items."""
+
+    kernel: str
+    work_items: Number
+    group_size: int
+    arguments: tuple[Argument, ...]
+    extents: tuple[Number, ...] = ()
+    node_names: tuple[str, ...] = ()
+    cost: Cost | None = None
+
+    @property
+    def memory(self) -> list[int]:
+        return [argument.memory for argument in self.arguments]
+
+
+class HostStep(NamedTuple):
+    """Reads its inputs back, calls `function` with them and the run's sizes, and writes its results.
+
+    It is the one step that is not plain data.
+    """
+
+    function: Callable[[Sequence[Array], Sequence[int]], list[Array]]
+    inputs: tuple[tuple[int, Number, DType], ...]
+    """Each one's memory, and the number and the type of its elements."""
+    outputs: tuple[int, ...]
+    node_names: tuple[str, ...]
+    reason: str
+
+    @property
+    def memory(self) -> list[int]:
+        return [*(memory for memory, _, _ in self.inputs), *self.outputs]
+
+
+class LoopStep(NamedTuple):
+    """Replays `body`, with the state going back and forth between `state` and `spare`.
+
+    It starts and ends in `state`. Each round's `rows` are copied into `stacks`.
+    """
+
+    body: "Block"
+    limit: Number | None
+    is_conditional: bool
+    state: tuple[int, ...]
+    spare: tuple[int, ...]
+    unchanging: tuple[int, ...]
+    rows: tuple[int, ...]
+    stacks: tuple[int, ...]
+
+    @property
+    def memory(self) -> list[int]:
+        return [*self.state, *self.spare, *self.unchanging, *self.rows, *self.stacks]
+
+
+Step: TypeAlias = KernelStep | HostStep | LoopStep
+
+
+class Block(NamedTuple):
+    """Steps, which name memory by its position here."""
+
+    memory: tuple[Memory, ...]
+    steps: tuple[Step, ...]
+
+    def all_blocks(self) -> Iterator["Block"]:
+        """This one, and the bodies of its loops."""
+        yield self
+        for step in self.steps:
+            if isinstance(step, LoopStep):
+                yield from step.body.all_blocks()
+
+    def all_steps(self) -> Iterator[Step]:
+        """The steps of a loop's body follow the loop."""
+        for step in self.steps:
+            yield step
+            if isinstance(step, LoopStep):
+                yield from step.body.all_steps()
+
+
+class Read(NamedTuple):
+    """The buffer in `slot` has further sizes. Those of floats are their bits."""
+
+    slot: int
+    length: int
+    dtype: DType
+
+
+class Segment(NamedTuple):
+    """The work between two graph breaks, where a run has to read a value to go on."""
+
+    known_sizes: int
+    """How many sizes a run has by now."""
+    formulas: Formulas
+    """The guards on the newest of them, and the block's numbers."""
+    block: Block
+    read: Read | None
+
+
+class Output(NamedTuple):
+    shape: tuple[Number, ...]
+    """By the last segment's formulas."""
+    dtype: DType
+
+
+class PersistentKernel(NamedTuple):
+    """One kernel that runs the steps whose kernels are among its routines."""
+
+    kernel: str
+    routines: tuple[str, ...]
+    workers: int
+    slots: int
+    """How many buffers it takes, besides its table and its counters."""
+    counters_per_step: int
+
+
+class Edge(NamedTuple):
+    maker: int
+    """A position among the graph's inputs and then its nodes."""
+    dtype: DType
+    shape: tuple[Number, ...]
+
+
+class NodeOutline(NamedTuple):
+    primitive: str
+    names: tuple[str, ...]
+    edges: tuple[Edge, ...]
+    body: "GraphOutline | None"
+
+
+class GraphOutline(NamedTuple):
+    """An optimized graph without its constants."""
+
+    inputs: int
+    nodes: tuple[NodeOutline, ...]
+    outputs: tuple[Edge | None, ...]
+
+
+class Description(NamedTuple):
+    """What only the tools need, with formulas of its own that no run has to evaluate."""
+
+    formulas: Formulas
+    graph: GraphOutline
+    tuning_keys: tuple[str, ...]
+    """Of the tuning results that have chosen its kernels."""
+
+
+class Executable(NamedTuple):
+    inputs: int
+    outputs: tuple[Output, ...]
+    segments: tuple[Segment, ...]
+    sources: Mapping[str, str]
+    """Of its kernels, by name. Each needs `prelude` before it."""
+    prelude: str
+    persistent: PersistentKernel | None
+    overflow_flags: tuple[tuple[tuple[str, ...], int], ...]
+    """The label of each node that may overflow half, and the position of its flag."""
+    description: Description
+
+    def all_steps(self) -> Iterator[Step]:
+        return (step for segment in self.segments for step in segment.block.all_steps())
+
+    @property
+    def launched(self) -> dict[str, str]:
+        """The sources that have to be built. A routine's is part of the persistent kernel's."""
+        routines = set(self.persistent.routines if self.persistent else ())
+        return {name: source for name, source in self.sources.items() if name not in routines}
+
+
+Weights: TypeAlias = Callable[[str], Array]
+"""Gives the content of the weight with a key."""

@@ -1,0 +1,235 @@
+"""A model's executables: finding the one whose guards admit a run, or else compiling it."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clarinet.errors import InputError
+from clarinet.frontends.model import Model, TensorInfo
+from clarinet.gc_pause import paused_collection
+from clarinet.ir.state import Variable
+from clarinet.opencl import KernelRefusedError
+from clarinet.runtime.arrays import DeviceArray, Value
+from clarinet.runtime.device import Device, hardware_of
+from clarinet.runtime.executors import Executor, Runnable
+from clarinet.runtime.guards import bind_known
+from clarinet.runtime.overflow import HalfOverflowError, Label, report_overflow
+from clarinet.runtime.streams import Defer
+from clarinet.runtime.tuning import TunedSizesError
+from clarinet.session import inputs
+from clarinet.session.signatures import Signature
+from clarinet.session.targets import by_position
+from clarinet.session.tracing import Interface, Tracer
+from clarinet.symbolic import ShapeEnv
+
+MOST_EXECUTABLES = 32
+"""Of those that were not prepared, the least recently used give way to new ones."""
+
+
+@dataclass(eq=False)
+class Compiled:
+    runnable: Runnable
+    interface: Interface
+    is_prepared: bool = False
+    last_used: int = 0
+
+
+class Latest(NamedTuple):
+    """What the latest run took, or `prepare` made."""
+
+    compiled: Compiled
+    sizes: list[int]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """None are known if reads are still to come."""
+        runnable = self.compiled.runnable
+        bindings = bind_known(runnable.stages, self.sizes) or ()
+        types = runnable.output_types(bindings[-1]) if len(bindings) == len(runnable.stages) else ()
+        pairs = zip(self.compiled.interface.outputs.items(), types, strict=False)
+        return [TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs]
+
+
+class Dispatcher:
+    def __init__(
+        self, model: Model, executor: Executor, device: Device, *, specialize: bool = False
+    ) -> None:
+        self.model, self._executor, self._device = model, executor, device
+        self._specialization = executor.specialization
+        if specialize and self._specialization != "exact":
+            self._specialization = "inputs"
+        self._hardware = hardware_of(device)
+        # Each tuple is replaced as a whole, so that a run needs no lock to go through it.
+        self._compiled: dict[Signature, tuple[Compiled, ...]] = {}
+        self._variables: tuple[Variable, ...] = ()
+        self._is_closed = False
+        self._generation = self._runs = 0
+        self._compiling = threading.RLock()  # Runs go on meanwhile.
+        self.latest: Latest | None = None
+
+    def run(
+        self,
+        signature: Signature,
+        values: Sequence[Value],
+        out: Mapping[str, Value],
+        defer: Defer | None,
+    ) -> dict[str, DeviceArray]:
+        """Outputs are written straight into those of `out` that are on the device.
+
+        Without `defer`, it makes sure that half has not overflowed.
+        """
+        self._check_process()
+        overflowed: list[Label] = []
+        while True:
+            generation = self._generation
+            try:
+                with self._taking_turns() if self._variables else _NO_TURNS as locked:
+                    results = self._run(signature, values, out, defer, locked)
+            except HalfOverflowError as overflow:
+                overflowed += overflow.labels
+                with self._compiling:
+                    if generation == self._generation:
+                        self._forget()
+            except KernelRefusedError as refusal:
+                with self._compiling:
+                    if generation == self._generation:  # Or else another thread has seen to it.
+                        if not self._executor.simplify(refusal):
+                            raise
+                        self._forget()
+            else:
+                if results is None:
+                    continue
+                if overflowed:
+                    report_overflow(overflowed, "This run was repeated in that way.")
+                return results
+
+    def prepare(
+        self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
+    ) -> Compiled:
+        """The executable for these extents, with memory for them. It traces in `env` if it has to."""
+        self._check_process()
+        with self._compiling:
+            compiled = self._admitting(signature, sizes)
+            if compiled is None:
+                compiled, sizes = self._compile(signature, sizes, values, env)
+            compiled.runnable.reserve(sizes)
+            self.latest = Latest(compiled, sizes)
+            return compiled
+
+    def new_environment(self) -> ShapeEnv:
+        return ShapeEnv(self._specialization)
+
+    def reset(self) -> None:
+        for variable in {*self._variables, *self.model.variables}:
+            with variable.lock:
+                variable.stored = None
+
+    def close(self) -> None:
+        with self._compiling:
+            for variable in self.model.variables:
+                variable.stored = None
+            self._is_closed = True
+            self._forget()
+
+    def _check_process(self) -> None:
+        """Before any lock is taken, which a thread of the parent may have held at a fork."""
+        if self._hardware:
+            self._hardware.open()
+
+    def _forget(self) -> None:
+        self._compiled, self.latest = {}, None
+        self._generation += 1
+
+    @contextlib.contextmanager
+    def _taking_turns(self) -> Iterator[tuple[Variable, ...]]:
+        variables = self._variables
+        with contextlib.ExitStack() as turn:
+            for variable in sorted(variables, key=id):  # One order for all, so no deadlock.
+                turn.enter_context(variable.lock)
+            yield variables
+
+    def _run(
+        self,
+        signature: Signature,
+        values: Sequence[Value],
+        out: Mapping[str, Value],
+        defer: Defer | None,
+        locked: Sequence[Variable],
+    ) -> dict[str, DeviceArray] | None:
+        """None if it has to start again, with the locks of further variables."""
+        sizes = [n for x in values for n in x.shape]
+        candidates: Sequence[Compiled] = self._compiled.get(signature, ())
+        if len(candidates) > 1:  # Shapes and branches are likely to be as they were last.
+            candidates = sorted(candidates, key=lambda x: -x.last_used)
+        while True:
+            for compiled in candidates:
+                names, variables, _ = compiled.interface
+                given = values
+                if variables:
+                    if not set(locked).issuperset(variables):
+                        return None
+                    given = [*values, *map(self._state, variables)]
+                targets = functools.partial(by_position, out, list(names)) if out else None
+                if (outcome := compiled.runnable.run(given, sizes, targets)) is None:
+                    continue
+                results, monitor = outcome
+                # A new plan has just kept its caller waiting anyway, and state must not be spoiled.
+                if monitor and defer and monitor.is_trusted and not variables:
+                    defer(monitor)
+                elif monitor:
+                    monitor.check()
+                for variable, result in zip(variables, results[len(names) :], strict=True):
+                    variable.stored = result
+                self._note_use(compiled, sizes)
+                return dict(zip(names, results, strict=False))
+            with self._compiling:
+                found = self._admitting(signature, sizes)  # Another thread may have compiled it.
+                env = self.new_environment()
+                candidates = (found or self._compile(signature, sizes, values, env)[0],)
+
+    def _note_use(self, compiled: Compiled, sizes: list[int]) -> None:
+        self._runs += 1
+        compiled.last_used = self._runs
+        self.latest = None if self._is_closed else Latest(compiled, sizes)
+
+    def _admitting(self, signature: Signature, sizes: list[int]) -> Compiled | None:
+        known = self._compiled.get(signature, ())
+        return next((x for x in known if bind_known(x.runnable.stages, sizes) is not None), None)
+
+    def _compile(
+        self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
+    ) -> tuple[Compiled, list[int]]:
+        """Also gives the sizes that it was traced with."""
+        if self._is_closed:
+            raise InputError("the session is closed")
+        inputs.check_sizes(self.model, signature, sizes)
+        with paused_collection():
+            traced, interface = Tracer(env, sizes, values, self._state).trace(self.model, signature)
+            try:
+                compiled = Compiled(self._executor.compile(traced), interface)
+            except TunedSizesError:
+                return self._compile(signature, sizes, values, ShapeEnv("inputs"))
+        self._keep(signature, compiled)
+        return compiled, env.sizes
+
+    def _keep(self, signature: Signature, compiled: Compiled) -> None:
+        self._variables = tuple(dict.fromkeys([*self._variables, *compiled.interface.variables]))
+        compiled.last_used = self._runs
+        every = self._compiled | {signature: (compiled, *self._compiled.get(signature, ()))}
+        casual = [x for group in every.values() for x in group if not x.is_prepared]
+        dropped = set(sorted(casual, key=lambda x: -x.last_used)[MOST_EXECUTABLES:])
+        groups = {key: tuple(x for x in group if x not in dropped) for key, group in every.items()}
+        self._compiled = {key: group for key, group in groups.items() if group}
+
+    def _state(self, variable: Variable) -> Value:
+        stored: DeviceArray | None = variable.stored
+        if stored is None:
+            return variable.initial
+        # An inlined session shares its state with the outer one, which may be on another device.
+        return stored if stored.device == self._device else stored.numpy()
+
+
+_NO_TURNS = contextlib.nullcontext(())
