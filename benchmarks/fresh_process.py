@@ -22,7 +22,7 @@ import turns
 
 import clarinet
 from clarinet.runtime import planner
-from clarinet.runtime.memory import largest_live_set, lifetimes
+from clarinet.runtime.memory import largest_live_set
 
 OPENINGS = {
     "Clarinet": "import clarinet\nsession = clarinet.Session(model, device='cpu')",
@@ -96,9 +96,9 @@ def opened(folder):
     """A function that runs the model, its activations' MiB, and the least that they could take."""
     plans, plan_memory = [], planner.plan_memory
 
-    def recorded(steps, external, limit):
-        memory = plan_memory(steps, external, limit)
-        live = largest_live_set(lifetimes(steps, external))
+    def recorded(uses, limit):
+        memory = plan_memory(uses, limit)
+        live = largest_live_set(uses)
         plans.append((sum(memory.arena_sizes) / 2**20, live / 2**20))
         return memory
 

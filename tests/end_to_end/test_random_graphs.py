@@ -127,4 +127,4 @@ def test_the_passes_keep_a_graphs_meaning():
 def test_the_device_agrees_with_the_reference(batch):
     profile = list(PROFILES)[batch // 2 % len(PROFILES)] if batch > 1 else None
     cases = [case(seed) for seed in range(5 * batch, 5 * batch + 5)]
-    check_cases(cases, profile, variable_extents=bool(batch % 2))
+    check_cases(cases, profile, symbolic=bool(batch % 2))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import encoders
 from support.arrays import Random
-from support.harness import executor, trace
+from support.harness import built, executor, trace
 from support.onnx_models import parse, run_onnxruntime, small_cnn
 
 from clarinet import Session, nn
@@ -111,7 +111,7 @@ def test_probabilities_stay_in_float_where_half_is_no_faster(half_is_faster, pro
 def test_a_forced_profile_gets_its_own_passes(profile, halves):
     inputs = random(5, 16, dtype="float16"), random(16, 8, dtype="float16")
     graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
-    softmax = executor(profile).schedule(graph, variable_extents=False).steps[0]
+    softmax = built(executor(profile), graph).steps[0]
     assert softmax.source.count("global half *restrict out") == halves
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 from support.arrays import Random
-from support.harness import executor, hardware, trace
+from support.harness import built, executor, hardware, trace
 from support.oclgrind import IS_WATCHING
 from support.onnx_models import parse, run_onnxruntime
 
@@ -290,7 +290,7 @@ def test_the_flags_take_no_buffer_if_there_is_one_arena(max_allocation, buffers)
     x, changes = random(40, 16), {"max_allocation": max_allocation}
     assert overflows(function, x, "desktop", **changes) == [("MatMul 1",)]
     graph = trace(Session(function, device="reference", precision="fp16"), x)
-    first = executor("desktop", **changes).schedule(graph, variable_extents=False).steps[0]
+    first = built(executor("desktop", **changes), graph).steps[0]
     assert first.source.count("*restrict") == buffers or IS_WATCHING
 
 

@@ -6,6 +6,7 @@ spoils the result; an output's must come back untouched, and so must none of the
 
 import re
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,14 +17,14 @@ from clarinet.ir.types import TensorType
 from clarinet.kernels.codegen.operands import ALIGNMENT
 from clarinet.kernels.targets.families import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_family
 from clarinet.runtime.device import choose_device, hardware_of
-from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
-from clarinet.runtime.plan import Region
 from clarinet.runtime.executable import KernelStep
+from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.guards import GuardedGraph
+from clarinet.runtime.plan import Region
 from clarinet.symbolic import ShapeEnv, simplified
-from support.symbolic import Trace
 from support.arrays import assert_close
 from support.oclgrind import IS_WATCHING
+from support.symbolic import Trace
 
 # Oclgrind sees more than guards do, but only of what leaves a buffer.
 GUARD = 0 if IS_WATCHING else 16 * ALIGNMENT
@@ -49,6 +50,18 @@ class Case:
     label: str
     function: object
     inputs: list
+
+
+class Built:
+    """An executable, and its launches as `steps`, each with its kernel's `name` and `source`."""
+
+    def __init__(self, executable):
+        self.executable = executable
+        self.steps = [
+            SimpleNamespace(name=x.kernel, source=executable.sources[x.kernel], **x._asdict())
+            for x in executable.all_steps()
+            if isinstance(x, KernelStep)
+        ]
 
 
 def hardware():
@@ -91,10 +104,14 @@ def compiled(runner, graph, env=None):
     return runner.compile(GuardedGraph(graph, env or ShapeEnv()))
 
 
+def built(runner, graph):
+    return Built(compiled(runner, graph).executable)
+
+
 def check_cases(cases, profile=None, *, symbolic=False, others=(), **changes):
     """All cases run as one graph, so that their kernels are built as one program.
 
-    With `symbolic`, which may also be a function of an input's number and an axis, extents are free.
+    With `symbolic`, which may be a function of an input's number and an axis, extents are free.
     Each of `others` is then a further list of all inputs, which the same executable has to serve.
     """
     runner, inputs = executor(profile, **changes), [x for case in cases for x in case.inputs]
@@ -119,7 +136,7 @@ def check_cases(cases, profile=None, *, symbolic=False, others=(), **changes):
     _check_demands(loaded.executable, runner.profile)
     for graph, arrays in zip(references, (inputs, *others), strict=True):
         _check_run(loaded, arrays, graph.evaluate(arrays), labels)
-    return loaded.executable
+    return Built(loaded.executable)
 
 
 def _check_run(loaded, inputs, expected, labels):
@@ -142,20 +159,15 @@ def _check_run(loaded, inputs, expected, labels):
 def _check_demands(executable, profile):
     """The driver would take what the profile lacks."""
     lacking = ["local"] * (not profile.local_memory) + ["double"] * (not profile.has_float64)
-    for step in launches(executable):
+    for step in Built(executable).steps:
         assert step.group_size <= profile.max_group_size
-        source = executable.sources[step.kernel]
-        words = re.findall("[a-z_]+", re.sub("//.*", "", source))
-        assert not set(lacking).intersection(words), source
+        words = re.findall("[a-z_]+", re.sub("//.*", "", step.source))
+        assert not set(lacking).intersection(words), step.source
 
 
 def _guarded(context, content, fill):
     return Region(context.upload(np.pad(content, GUARD, constant_values=fill)), GUARD)
 
 
-def launches(executable):
-    return [step for step in executable.all_steps() if isinstance(step, KernelStep)]
-
-
-def count(executable, kernel):
-    return sum(step.kernel.startswith(kernel) for step in launches(executable))
+def count(built, kernel):
+    return sum(step.name.startswith(kernel) for step in built.steps)

@@ -8,8 +8,7 @@ import pytest
 
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.opencl import Context
-from clarinet.runtime import arenas, memory, planner
-from clarinet.runtime.executors import opencl
+from clarinet.runtime import arenas, compiler, memory, planner
 from clarinet.runtime.plan import Region
 
 IS_WATCHING = "OCLGRIND_DATA_RACES" in os.environ
@@ -19,10 +18,9 @@ FAILED_PROBE = re.compile(r"OCLGRIND FATAL ERROR.*\nUndefined external.*\nWhen c
 WARNINGS = re.compile(r"\d+ warnings? generated\.")
 
 
-def _a_buffer_each(steps, external, limit):
-    storages = list(memory.lifetimes(steps, external))
-    slots = {storage: memory.Slot(index, 0) for index, storage in enumerate(storages)}
-    return memory.MemoryPlan([storage.nbytes for storage in storages], slots)
+def _a_buffer_each(uses, limit):
+    slots = {position: memory.Slot(index, 0) for index, position in enumerate(uses)}
+    return memory.MemoryPlan([use.nbytes for use in uses.values()], slots)
 
 
 def _an_arena_of_its_own(shared, index, size, limit):
@@ -43,7 +41,7 @@ def no_reports(capfd, monkeypatch):
     monkeypatch.setattr(planner, "plan_memory", _a_buffer_each)
     monkeypatch.setattr(arenas.SharedArenas, "get", _an_arena_of_its_own)
     monkeypatch.setattr(arenas.SharedArenas, "overflow_flags", _flags_of_their_own)
-    monkeypatch.setattr(opencl, "needs_only_one_arena", lambda *_: False)
+    monkeypatch.setattr(compiler, "_needs_only_one_arena", lambda *_: False)
     # After each launch, Oclgrind goes through every byte that is allocated.
     monkeypatch.setattr(Context, "_staging_if_needed", lambda _: None)
     yield

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from onnx import helper
-from support.harness import executor, hardware, trace
+from support.harness import built, executor, hardware, trace
 from support.images import noise, photo
 from support.onnx_models import make_model, run_onnxruntime
 
@@ -93,7 +93,7 @@ def test_steps_on_pixels_join_their_neighbours():
         dx, dy = vision.sobel(vision.gaussian_blur(x, 5))
         return vision.bitwise_not(vision.threshold(vision.magnitude(dx, dy, "l1"), 100))
 
-    steps = executor().schedule(trace(edge_mask, GRAY), variable_extents=False).steps
+    steps = built(executor(), trace(edge_mask, GRAY)).steps
     assert [step.name.partition("_")[0] for step in steps] == ["stencil", "stencil"]
 
 

@@ -1,6 +1,5 @@
 """Graphs: everything between some inputs and some outputs."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -14,7 +14,12 @@ import pyopencl as cl
 from clarinet.ir.types import Array
 from clarinet.opencl.buffers import Buffer
 from clarinet.opencl.faults import driver_errors, failure
-from clarinet.opencl.internals import disable_pyopencls_cache, native_enqueue, native_set_argument, set_int_argument
+from clarinet.opencl.internals import (
+    disable_pyopencls_cache,
+    native_enqueue,
+    native_set_argument,
+    set_int_argument,
+)
 
 _LAUNCHING = driver_errors("launch a kernel", is_of_kernel=True)
 
@@ -113,7 +118,10 @@ class IntArguments:
         """Each is a kernel and a position."""
         self._arguments, self._set = arguments, native_set_argument()
         self._values, self._are_set = np.zeros(len(arguments), np.int32), False
-        pointer, size = ctypes.c_void_p.from_param, ctypes.c_size_t.from_param(self._values.itemsize)
+        pointer, size = (
+            ctypes.c_void_p.from_param,
+            ctypes.c_size_t.from_param(self._values.itemsize),
+        )
         self._calls = [
             (pointer(kernel.handle.int_ptr), position, size, pointer(address))
             for (kernel, position), address in zip(arguments, _addresses(self._values), strict=True)

@@ -31,7 +31,9 @@ def assemble(
 ) -> tuple[Executable, Weights]:
     """The last thing to do with `env`, whose guards it takes as they stand."""
     assembler = _Assembler(schedule, env)
-    segments, outputs = assembler.segments(graph.outputs[len(graph.outputs) - len(schedule.outputs) :])
+    segments, outputs = assembler.segments(
+        graph.outputs[len(graph.outputs) - len(schedule.outputs) :]
+    )
     outline = assembler.outline(graph)
     formulas = env.formulas_for([], assembler.described.polynomials)
 
@@ -186,7 +188,9 @@ class _Assembler:
             pairs = zip(index_maps, stored, strict=True)
             return evaluate([mapped_extents(x, value_of).apply(y) for x, y in pairs], value_of)
 
-        inputs = ((positions[x.storage], self._number(x.storage.size), x.dtype) for x in step.inputs)
+        inputs = (
+            (positions[x.storage], self._number(x.storage.size), x.dtype) for x in step.inputs
+        )
         outputs = tuple(positions[x] for x in step.outputs)
         return data.HostStep(function, tuple(inputs), outputs, step.node_names, step.reason)
 

@@ -95,7 +95,9 @@ class Compiler:
             if checks.in_one_arena and not _needs_only_one_arena(steps, profile):
                 checks = checks._replace(in_one_arena=False)
                 continue
-            executable, weights = assemble(steps, graph, traced.env, profile, positions, tuning.used)
+            executable, weights = assemble(
+                steps, graph, traced.env, profile, positions, tuning.used
+            )
             self._planner.build(executable)
             if refused := self._planner.oversized_groups(executable):
                 profile = replace(profile, max_group_size=min(refused) // 2)

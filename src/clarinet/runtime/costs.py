@@ -19,7 +19,9 @@ class Cost(NamedTuple):
 
 def cost_of(unit: Unit, inputs: Sequence[Operand], output: Operand) -> Cost:
     """Each operand counts once, and a convolution as the direct one, whatever the algorithm."""
-    sizes = [minimum(x.index_map.size * x.dtype.itemsize, x.storage.nbytes) for x in (*inputs, output)]
+    sizes = [
+        minimum(x.index_map.size * x.dtype.itemsize, x.storage.nbytes) for x in (*inputs, output)
+    ]
     first = primitives.producer_of(unit.nodes[0].primitive)
     if isinstance(first, primitives.Gather):  # It reads only what it picks.
         sizes[0] = minimum(sizes[0], sizes[-1])

@@ -90,7 +90,7 @@ class KernelStep(NamedTuple):
 
 
 class HostStep(NamedTuple):
-    """Reads its inputs back, calls `function` with them and the run's sizes, and writes its results.
+    """Reads its inputs back, gives them and the run's sizes to `function`, and writes back.
 
     It is the one step that is not plain data.
     """

@@ -49,4 +49,6 @@ def bind_known(stages: Sequence[Stage], sizes: list[int]) -> list[Binding] | Non
 def as_sizes(value: Array) -> list[int]:
     """What a read adds to a run's sizes. Those of floats are their bits."""
     flat = value.ravel()
-    return list(map(int, (flat.view(f"i{flat.itemsize}") if flat.dtype.kind == "f" else flat).tolist()))
+    return list(
+        map(int, (flat.view(f"i{flat.itemsize}") if flat.dtype.kind == "f" else flat).tolist())
+    )

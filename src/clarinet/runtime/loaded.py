@@ -10,6 +10,7 @@ import numpy as np
 
 from clarinet.errors import DeviceError
 from clarinet.ir.types import Array
+from clarinet.kernels.codegen.operands import ALIGNMENT
 from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of
 from clarinet.runtime.device import Device
@@ -25,7 +26,6 @@ from clarinet.runtime.executable import (
     evaluated,
 )
 from clarinet.runtime.guards import Stage, as_sizes, bind_known
-from clarinet.kernels.codegen.operands import ALIGNMENT
 from clarinet.runtime.memory import scratch_of
 from clarinet.runtime.overflow import OverflowMonitor, OverflowRecord
 from clarinet.runtime.plan import Binding, Place, Plan
@@ -192,6 +192,8 @@ class _Planned:
             self._block, capacities, self._weights, executable.persistent
         )
         positions = dict(executable.overflow_flags)
-        monitor = flags and OverflowMonitor(resources.context, flags, positions, resources.overflows)
+        monitor = flags and OverflowMonitor(
+            resources.context, flags, positions, resources.overflows
+        )
         self._capacities, self._monitor = capacities, monitor
         return plan

@@ -51,7 +51,11 @@ class OverflowMonitor:
     """Reads the flags of one plan. Once one is up, no result of that plan can be trusted."""
 
     def __init__(
-        self, context: Context, flags: Region, positions: Mapping[Label, int], record: OverflowRecord
+        self,
+        context: Context,
+        flags: Region,
+        positions: Mapping[Label, int],
+        record: OverflowRecord,
     ) -> None:
         self._context, self._flags, self._record = context, flags, record
         self._positions = positions

@@ -86,4 +86,6 @@ class Merger:
 
 
 def _plus(number: Number, more: int) -> Number:
-    return number._replace(plus=number.plus + more) if isinstance(number, Formula) else number + more
+    return (
+        number._replace(plus=number.plus + more) if isinstance(number, Formula) else number + more
+    )

@@ -29,7 +29,9 @@ from clarinet.runtime.profiler import Profiler
 class Planner:
     """Its plans share weights and scratch memory, so they have to take turns."""
 
-    def __init__(self, context: Context, profile: Profile, profiler: Profiler | None = None) -> None:
+    def __init__(
+        self, context: Context, profile: Profile, profiler: Profiler | None = None
+    ) -> None:
         self._context, self._profile, self._profiler = context, profile, profiler
         self.limit = largest_arena(profile.max_allocation)
         # A weight lives for as long as any executable that reads it.
@@ -79,7 +81,9 @@ class Planner:
             memory: Region(arenas[index].buffer, arenas[index].offset + offset)
             for memory, (index, offset) in layout.slots.items()
         }
-        if not flags and any(type(x) is Flags for inner in block.all_blocks() for x in inner.memory):
+        if not flags and any(
+            type(x) is Flags for inner in block.all_blocks() for x in inner.memory
+        ):
             first = arenas[0] if arenas else self._arenas.get(0, 0, self.limit)
             flags = self._arenas.overflow_flags(first)
         for position, memory in enumerate(block.memory):

@@ -19,8 +19,6 @@ from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter, Launch
 from clarinet.kernels.codegen.operands import Operand, Storage
-from clarinet.kernels.codegen.overflow import FLAGS
-from clarinet.kernels.codegen.persistent import PersistentKernel
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit, preferred_places

@@ -1,14 +1,13 @@
 """Streams of runs, in which one frame's transfers overlap another's computing."""
 
-import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from clarinet.ir.types import Array
-from clarinet.opencl import Context, Download, Event, driver_errors
+from clarinet.opencl import Context, Event, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value, start_download
 from clarinet.runtime.device import Device
 from clarinet.runtime.overflow import OverflowMonitor
@@ -42,7 +41,9 @@ class Stream:
             self._wait_for_room()
             uploaded = [x if isinstance(x, DeviceArray) else self._upload(x) for x in inputs]
             self._computing.wait_for(self._uploads.mark())
-            results = run(uploaded, unchecked.append if to_host else OverflowMonitor.check_at_next_read)
+            results = run(
+                uploaded, unchecked.append if to_host else OverflowMonitor.check_at_next_read
+            )
             self._in_flight.append(computed := self._computing.mark())
             downloads, flags = [], []
             if to_host:

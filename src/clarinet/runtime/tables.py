@@ -1,4 +1,4 @@
-"""The one small buffer in which a plan's kernels find the numbers that follow from a run's sizes."""
+"""One small buffer, in which a plan's kernels find the numbers that follow from a run's sizes."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -47,10 +47,12 @@ class Latest(NamedTuple):
     def outputs(self) -> list[TensorInfo]:
         """None are known if reads are still to come."""
         runnable = self.compiled.runnable
-        bindings = bind_known(runnable.stages, self.sizes) or ()
+        bindings = bind_known(runnable.stages, self.sizes) or []
         types = runnable.output_types(bindings[-1]) if len(bindings) == len(runnable.stages) else ()
         pairs = zip(self.compiled.interface.outputs.items(), types, strict=False)
-        return [TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs]
+        return [
+            TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs
+        ]
 
 
 class Dispatcher:
@@ -109,7 +111,7 @@ class Dispatcher:
     def prepare(
         self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
     ) -> Compiled:
-        """The executable for these extents, with memory for them. It traces in `env` if it has to."""
+        """The executable for these extents, with memory for them. Any trace is made in `env`."""
         self._check_process()
         with self._compiling:
             compiled = self._admitting(signature, sizes)

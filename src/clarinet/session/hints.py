@@ -1,6 +1,6 @@
 """Hints for the values that a trace reads, which choose the case that is compiled.
 
-No result comes from here. A run computes each value on the device, and checks it against the guards.
+No result comes from here. A run computes each value on the device, and checks the guards on it.
 """
 
 from collections import deque

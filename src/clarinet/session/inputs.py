@@ -9,12 +9,12 @@ import numpy as np
 from clarinet.errors import InputError, OverflowWarning, warn
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.captures import captured
+from clarinet.ir.limits import MOST_ELEMENTS
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64, Array, DType, Shape, TensorType
+from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64, Array, DType, Shape
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, to_device
 from clarinet.runtime.device import Device
 from clarinet.session.signatures import Shapes, Signature
-from clarinet.ir.limits import MOST_ELEMENTS
 
 
 def by_name(model: Model, values: Sequence[Any]) -> dict[str, Any]:

@@ -10,8 +10,6 @@ from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array, Quantization
 from clarinet.lru import LRUCache
 from clarinet.runtime.arrays import DeviceArray
-from clarinet.runtime.device import Device
-from clarinet.runtime.executors import Executor
 from clarinet.session.dispatch import Dispatcher
 
 _MOST_SELECTIONS = 4

@@ -1,6 +1,5 @@
 """Where each of a model's nodes runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 

@@ -4,13 +4,12 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.model import Model
-from clarinet.ir.types import Array, DType
+from clarinet.ir.types import Array
 from clarinet.runtime.arrays import Value
 from clarinet.session.dispatch import Dispatcher
 from clarinet.session.signatures import Shapes, Signature, signature_of
@@ -29,14 +28,18 @@ def prepare(dispatcher: Dispatcher, inputs: Mapping[str, Shapes], *, past_reads:
     signature, (ranges, axis_of) = signature_of(inputs), _free_axes(dispatcher.model, inputs)
     extents = [n for x in inputs.values() for n in x.shape]
     grids = np.ix_(*(np.array(x, np.int64) for x in ranges))
-    everywhere = [n if axis is None else grids[axis] for n, axis in zip(extents, axis_of, strict=True)]
+    everywhere = [
+        n if axis is None else grids[axis] for n, axis in zip(extents, axis_of, strict=True)
+    ]
     is_left = np.ones([len(x) for x in ranges], bool)
     refusals, has_any = [], False
     while is_left.any():
         # The largest first, so that the memory for it serves the others.
         last = is_left.size - 1 - int(np.argmax(is_left.ravel()[::-1]))
         point = np.unravel_index(last, is_left.shape)
-        sizes = [n if i is None else ranges[i][point[i]] for n, i in zip(extents, axis_of, strict=True)]
+        sizes = [
+            n if i is None else ranges[i][point[i]] for n, i in zip(extents, axis_of, strict=True)
+        ]
         guards, refusal = _prepare_one(dispatcher, signature, inputs, sizes, past_reads)
         refusals += [refusal] if refusal else []
         has_any |= refusal is None
@@ -85,7 +88,7 @@ def _examples(inputs: Mapping[str, Shapes], sizes: Sequence[int]) -> list[Value]
 
 
 def _free_axes(model: Model, inputs: Mapping[str, Shapes]) -> tuple[list[range], list[int | None]]:
-    """The ranges that vary by themselves, and for each extent of the inputs the one that it follows.
+    """The ranges that vary by themselves, and the one that each of the inputs' extents follows.
 
     Inputs' axes that have the same name and range vary together. If there would be too many shapes
     otherwise, so do those without a name that have the same position and range.
@@ -93,7 +96,8 @@ def _free_axes(model: Model, inputs: Mapping[str, Shapes]) -> tuple[list[range],
     declared = {x.name: x.shape for x in (*model.inputs, *model.optional_inputs)}
     for ties_by_position in (False, True):
         axes: dict[Hashable, int] = {}
-        ranges, axis_of = [], []
+        ranges: list[range] = []
+        axis_of = []
         for name, x in inputs.items():
             repeats: Counter[Hashable] = Counter()
             for axis, n in enumerate(x.shape):

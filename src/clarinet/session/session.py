@@ -145,7 +145,9 @@ class Session:
         if call.to_host and not out:
             tensors: list[Any] = self._executor.run_and_download(run, values)  # type: ignore[arg-type]
         else:
-            waits = out and (call.to_host or not all(isinstance(x, DeviceArray) for x in out.values()))
+            waits = out and (
+                call.to_host or not all(isinstance(x, DeviceArray) for x in out.values())
+            )
             tensors = run(values, None if waits else _AT_NEXT_READ)
         return unpacking.unpacked(self._model, call.names, tensors)
 

@@ -8,12 +8,14 @@ import numpy as np
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model
 from clarinet.ir.types import DType, Shape
-from clarinet.session.unpacking import check_are_tensors
 from clarinet.runtime.arrays import DeviceArray, Value, memory_of
 from clarinet.runtime.device import Device
+from clarinet.session.unpacking import check_are_tensors
 
 
-def check_targets(model: Model, out: Any, names: Sequence[str], inputs: Collection[Value], device: Device) -> None:
+def check_targets(
+    model: Model, out: Any, names: Sequence[str], inputs: Collection[Value], device: Device
+) -> None:
     if not isinstance(out, Mapping):
         raise InputError("pass out as a dict from outputs' names to arrays")
     taken = [memory_of(x) for x in inputs if isinstance(x, DeviceArray)]

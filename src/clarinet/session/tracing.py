@@ -104,7 +104,9 @@ class Tracer:
         env, extents, batch_axis = self._env, [], _batch_axis(declared)
         for axis in range(given.rank):
             size = self._sizes[len(env.sizes)]
-            n = new_symbol(env, size, typical=_TYPICAL_BATCH if axis == batch_axis else _TYPICAL_EXTENT)
+            n = new_symbol(
+                env, size, typical=_TYPICAL_BATCH if axis == batch_axis else _TYPICAL_EXTENT
+            )
             is_fixed = declared.shape is not None and isinstance(declared.shape[axis], int)
             # Sizes up to this one get a trace each.
             small = 1 if env.specialization == "classes" else 0
@@ -121,7 +123,7 @@ class Tracer:
         nodes = ancestors([tensor], lambda x: not x.needs_data or x in self._reads)
         involved = dict.fromkeys([tensor, *(x for node in nodes for x in node.inputs)])
         given = {*self._inputs, *(x.before for x in self._accesses.values())}
-        # What has no node and is not given is the state of a loop, which has a value for each round.
+        # What has no node and is not given is a loop's state, which has a value for each round.
         if any(x.node is None and x not in given for x in involved) or tensor.size > _LARGEST_READ:
             raise NotConstantError(tensor)
         if nodes and _is_shape_arithmetic(nodes):

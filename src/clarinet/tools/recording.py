@@ -49,7 +49,11 @@ class Recording:
         self.hardware = hardware = hardware_with_kernels(self.device)
         self._profiler = profiler = Profiler(hardware)
         self.executor = OpenCLExecutor(
-            hardware, chosen.policy(self.model), chosen.tuning, chosen.tuning_path, profiler=profiler
+            hardware,
+            chosen.policy(self.model),
+            chosen.tuning,
+            chosen.tuning_path,
+            profiler=profiler,
         )
         self.dispatcher = Dispatcher(
             self.model, self.executor, self.device, specialize=chosen.specialize

@@ -20,8 +20,8 @@ def normalized(x):
     return [nn.softmax(x.transpose()), nn.layer_norm(x.transpose())]
 
 
-@pytest.mark.parametrize(("profile", "variable_extents"), MODES)
-def test_lanes_past_the_end_are_filled(profile, variable_extents):
+@pytest.mark.parametrize(("profile", "symbolic"), MODES)
+def test_lanes_past_the_end_are_filled(profile, symbolic):
     drawn = [Case(dtype, padded, [Random()(2, 7, 19, dtype=dtype)]) for dtype in cases.DTYPES]
     drawn += [Case("statistics", normalized, [Random()(19, 14)])]
-    check_cases(drawn, profile, variable_extents=variable_extents)
+    check_cases(drawn, profile, symbolic=symbolic)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, count, executor, hardware, trace
+from support.harness import Case, built, check_cases, count, executor, hardware, trace
 
 from clarinet import Session, nn
 from clarinet.nn.integer.rescaling import high_multiply
@@ -15,9 +15,9 @@ random = Random()
 INT32 = np.iinfo(np.int32)
 
 
-@pytest.mark.parametrize(("profile", "variable_extents"), [("cpu", False), ("mobile", True)])
+@pytest.mark.parametrize(("profile", "symbolic"), [("cpu", False), ("mobile", True)])
 @pytest.mark.parametrize("tile", [2, 4])
-def test_winograd_at_its_edges(tile, profile, variable_extents, force):
+def test_winograd_at_its_edges(tile, profile, symbolic, force):
     force("winograd", tile)
     weight = random(16, 16, 3, 3)
     convolutions = [
@@ -28,7 +28,7 @@ def test_winograd_at_its_edges(tile, profile, variable_extents, force):
         cases.conv((1, 5, 5, 16), 16, (3, 3), padding=1, dtype="float16"),
         Case("channels first", lambda x: nn.conv(x, weight, padding=1), [random(1, 16, 6, 9)]),
     ]
-    schedule = check_cases(convolutions, profile, variable_extents=variable_extents)
+    schedule = check_cases(convolutions, profile, symbolic=symbolic)
     assert count(schedule, "winograd_outputs") == len(convolutions)
 
 
@@ -45,7 +45,7 @@ def test_the_shape_decides_on_winograd(side, channels, options, tile):
 def test_winograd_is_not_chosen_if_its_tiles_outgrow_a_buffer():
     case = cases.conv((1, 40, 40, 48), 48, (3, 3), padding=1)
     graph, nbytes = trace(case.function, *case.inputs), case.inputs[0].nbytes
-    schedule = executor("cpu", max_allocation=2 * nbytes).schedule(graph, variable_extents=False)
+    schedule = built(executor("cpu", max_allocation=2 * nbytes), graph)
     assert max(x.nbytes for step in schedule.steps for x in step.storages) <= 2 * nbytes
 
 
@@ -69,8 +69,8 @@ def test_wide_images_with_an_interior_and_wide_panels(profile):
     )
 
 
-@pytest.mark.parametrize("variable_extents", [False, True])
-def test_depthwise_and_pointwise_in_one_kernel(variable_extents, force):
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_depthwise_and_pointwise_in_one_kernel(symbolic, force):
     force("fuse depthwise and pointwise", True)
 
     def pair(shape, filters, stride):
@@ -86,12 +86,12 @@ def test_depthwise_and_pointwise_in_one_kernel(variable_extents, force):
         return Case(f"{shape} to {filters}", function, [random(*shape)])
 
     pairs = [pair((2, 4, 29, 16), 21, 1), pair((1, 5, 51, 8), 8, 2), pair((1, 1, 24, 24), 40, 1)]
-    schedule = check_cases(pairs, "cpu", variable_extents=variable_extents)
+    schedule = check_cases(pairs, "cpu", symbolic=symbolic)
     assert count(schedule, "separable_registers") == len(schedule.steps) == len(pairs)
 
 
-@pytest.mark.parametrize(("profile", "variable_extents"), [("cpu", False), ("mobile", True)])
-def test_a_matrix_times_a_vector(profile, variable_extents):
+@pytest.mark.parametrize(("profile", "symbolic"), [("cpu", False), ("mobile", True)])
+def test_a_matrix_times_a_vector(profile, symbolic):
     matrix = random(19, 37)
     products = [
         cases.matmul((17, 33), (33, 1)),
@@ -103,7 +103,7 @@ def test_a_matrix_times_a_vector(profile, variable_extents):
             [random(2, 1, 24), random(2, 9, 24)],
         ),
     ]
-    schedule = check_cases(products, profile, variable_extents=variable_extents)
+    schedule = check_cases(products, profile, symbolic=symbolic)
     assert count(schedule, "gemv") == len(schedule.steps) == len(products)
 
 

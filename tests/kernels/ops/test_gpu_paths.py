@@ -52,20 +52,18 @@ def test_each_tensor_core_tile_at_its_edges(tile, force, needs_tensor_cores):
         rounded(cases.conv((2, 9, 7, 20), 40, (3, 2), stride=2, padding="same"), "tf32"),
         integer_conv((1, 5, 9, 24), 35, (3, 3), -7, padding=1),
     ]
-    schedule = check_cases(listed, "desktop", variable_extents=tile.slices == 2)
+    schedule = check_cases(listed, "desktop", symbolic=tile.slices == 2)
     assert count(schedule, "gemm_tensor_cores") == len(listed)
 
 
-@pytest.mark.parametrize("variable_extents", [False, True])
+@pytest.mark.parametrize("symbolic", [False, True])
 @pytest.mark.parametrize("precision", ["fp16", "tf32"])
-def test_products_in_less_precision(precision, variable_extents):
-    if not hardware().has_tensor_cores and (variable_extents or precision == "tf32"):
+def test_products_in_less_precision(precision, symbolic):
+    if not hardware().has_tensor_cores and (symbolic or precision == "tf32"):
         pytest.skip("without tensor cores, these kernels are those of the other tests")
     listed = [x for x in cases.convolutions() + cases.matmuls() if x.inputs[0].dtype == np.float32]
     chosen = listed if hardware().has_tensor_cores else listed[1::6]
-    check_cases(
-        [rounded(x, precision) for x in chosen], "desktop", variable_extents=variable_extents
-    )
+    check_cases([rounded(x, precision) for x in chosen], "desktop", symbolic=symbolic)
 
 
 def attention(batch, heads, queries, keys, depth, width, *, masks_rows=False):
@@ -95,7 +93,7 @@ def test_fused_attention(warps, force, needs_tensor_cores):
         # Unasked, rows this short keep their probabilities in float32, and are not fused.
         rounded(attention(1, 1, 2, 5, 128, 128), "fp16"),
     ]
-    schedule = check_cases(listed, "desktop", variable_extents=warps == 2)
+    schedule = check_cases(listed, "desktop", symbolic=warps == 2)
     assert count(schedule, "flash_attention") == len(schedule.steps) == len(listed)
 
 
@@ -135,7 +133,7 @@ def test_a_depthwise_convolution_and_its_pointwise_neighbour(tile, force):
         separable_block((1, 11, 5, 8), 16, "int8", stride=2),
         separable_block((1, 6, 6, 12), 7, "float16", dilation=2),
     ]
-    schedule = check_cases(listed, "desktop", variable_extents=tile.columns == 32)
+    schedule = check_cases(listed, "desktop", symbolic=tile.columns == 32)
     assert count(schedule, "separable") == len(listed)
 
 

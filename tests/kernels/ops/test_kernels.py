@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import Case, check_cases, executor, hardware, needs_groups_of, trace
+from support.harness import Case, built, check_cases, executor, hardware, needs_groups_of, trace
 from support.oclgrind import IS_WATCHING
 
 from clarinet import nn
@@ -20,11 +20,11 @@ SLOWEST = [(cases.images, "mali"), (cases.sequences, "mali")]
 
 
 @pytest.mark.parametrize(
-    ("family", "profile", "variable_extents"),
+    ("family", "profile", "symbolic"),
     [(x, *mode) for x in cases.FAMILIES for mode in MODES if (x, mode[0]) not in SLOWEST],
 )
-def test_kernels_match_the_reference(family, profile, variable_extents):
-    check_cases(family(), profile, variable_extents=variable_extents)
+def test_kernels_match_the_reference(family, profile, symbolic):
+    check_cases(family(), profile, symbolic=symbolic)
 
 
 @pytest.mark.parametrize("tile", local.TILES, ids=str)
@@ -46,9 +46,7 @@ def test_each_local_tile_at_its_edges(tile, monkeypatch):
 def test_a_profile_decides_the_schedule(profile, schedule):
     needs_groups_of(64)
     case = cases.matmul((1, 257), (257, 65), constant=True)
-    steps = (
-        executor(profile).schedule(trace(case.function, *case.inputs), variable_extents=False).steps
-    )
+    steps = built(executor(profile), trace(case.function, *case.inputs)).steps
     assert steps[0].name.startswith(f"gemm_{schedule}")
 
 

@@ -18,10 +18,10 @@ def dtypes(profile):
     return cases.DTYPES + ["float64"] * executor(profile).profile.has_float64
 
 
-@pytest.mark.parametrize("variable_extents", [False, True])
+@pytest.mark.parametrize("symbolic", [False, True])
 @pytest.mark.parametrize("family", cases.FAMILIES)
-def test_every_family_in_every_mode(family, profile, variable_extents):
-    check_cases(family(), profile, variable_extents=variable_extents)
+def test_every_family_in_every_mode(family, profile, symbolic):
+    check_cases(family(), profile, symbolic=symbolic)
 
 
 @pytest.mark.parametrize("length", [1, 19])
@@ -59,4 +59,4 @@ def test_random_shapes(profile, seed):
             cases.layer(pick([nn.sum, nn.max]), (rows, depth, channels), pick([0, 1, 2, (0, 2)])),
             cases.layer(pick([nn.softmax, nn.layer_norm]), (rows, columns)),
         ]
-    check_cases(drawn, profile, variable_extents=bool(seed % 2))
+    check_cases(drawn, profile, symbolic=bool(seed % 2))

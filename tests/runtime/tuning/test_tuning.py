@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import kernel_cases
 from support.arrays import Random, assert_close
-from support.harness import check_cases, executor, trace
+from support.harness import built, check_cases, executor, trace
 
 from clarinet import Session, nn
 from clarinet.ir.node import computing_in, named
@@ -87,7 +87,7 @@ def test_the_fastest_is_stored_and_used_later_without_tuning(offer, path, monkey
     assert stored(path)[0]["microseconds"] == {"default": 110, "tuned": 60}
     monkeypatch.setattr(tuner, "search", None)
     for level in ("none", "rapid", "normal"):
-        steps = executor(None, level, path).schedule(trace(subtract, A, B), variable_extents=False)
+        steps = built(executor(None, level, path), trace(subtract, A, B))
         assert [x.work_items // x.group_size for x in steps.steps] == [50]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import tuned_units
-from support.harness import executor, hardware, trace
+from support.harness import built, executor, hardware, trace
 
 from clarinet import InputError, Session
 from clarinet.kernels.codegen.emitter import Emitter
@@ -53,7 +53,7 @@ def for_this_device(text):
 
 def group_size(path=None, level="none"):
     runner = executor("cpu", level, path)
-    (launch,) = runner.schedule(trace(subtract, X, X), variable_extents=False).steps
+    (launch,) = built(runner, trace(subtract, X, X)).steps
     return launch.group_size
 
 

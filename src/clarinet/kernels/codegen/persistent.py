@@ -30,7 +30,9 @@ def persistent_kernel(
     launches: Iterable[Launch], profile: Profile
 ) -> tuple[str, str, tuple[str, ...]] | None:
     """Its name, its source and its routines' names, if any of `launches` is a routine."""
-    found = {Routine(x.name, x.routine, len(x.memory), len(x.extents)) for x in launches if x.routine}
+    found = {
+        Routine(x.name, x.routine, len(x.memory), len(x.extents)) for x in launches if x.routine
+    }
     if not found:
         return None
     name, source = rendered(

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors.base import Executor, Runnable
-from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.executors.opencl import OpenCLExecutor
 from clarinet.runtime.executors.reference import ReferenceExecutor
+from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.profiler import Profiler
 from clarinet.runtime.tuning import Level
 
@@ -21,7 +21,11 @@ __all__ = [
 
 
 def executor_for(
-    device: Device, policy: FallbackPolicy, tuning: Level, tuning_file: Path | None, profiler: Profiler | None = None
+    device: Device,
+    policy: FallbackPolicy,
+    tuning: Level,
+    tuning_file: Path | None,
+    profiler: Profiler | None = None,
 ) -> Executor:
     if hardware := hardware_of(device):
         return OpenCLExecutor(hardware, policy, tuning, tuning_file, profiler=profiler)

@@ -4,4 +4,13 @@ from clarinet.runtime.tuning.file import Level, Result, TuningFile, cached_file
 from clarinet.runtime.tuning.tasks import Task
 from clarinet.runtime.tuning.tuner import TunedSizesError, Tuner, Tuning
 
-__all__ = ["Level", "Result", "Task", "TunedSizesError", "Tuner", "Tuning", "TuningFile", "cached_file"]
+__all__ = [
+    "Level",
+    "Result",
+    "Task",
+    "TunedSizesError",
+    "Tuner",
+    "Tuning",
+    "TuningFile",
+    "cached_file",
+]

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from clarinet.errors import DeviceError
+from clarinet.ir.graph import Graph
 from clarinet.ir.types import Array
 from clarinet.opencl import BoundLaunch, Context, Program, driver_errors
-from clarinet.runtime.plan import Binding, Plan, Region
 from clarinet.runtime.assembly import assemble
 from clarinet.runtime.executable import Executable, Weights
-from clarinet.ir.graph import Graph
-from clarinet.symbolic import ShapeEnv
+from clarinet.runtime.plan import Binding, Plan, Region
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import Schedule
 from clarinet.runtime.tuning import samples
 from clarinet.runtime.tuning.tasks import Task, Variant
+from clarinet.symbolic import ShapeEnv
 
 logger = logging.getLogger(__name__)
 

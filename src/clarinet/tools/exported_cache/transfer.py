@@ -9,10 +9,8 @@ from typing import Any
 
 from clarinet.cache import cache_directory
 from clarinet.errors import InputError
-from clarinet.kernels.codegen.emitter import Launch
 from clarinet.opencl import BinaryCache
 from clarinet.runtime.device import DeviceLike, choose_device
-from clarinet.runtime.planner import kernel_sources
 from clarinet.runtime.tuning import TuningFile, cached_file
 from clarinet.session.session import AnyModel
 from clarinet.tools.exported_cache import cache_file

@@ -130,7 +130,9 @@ def _names(step: Step) -> list[str]:
 def _memory(record: Record, largest_arena: int) -> MemoryInfo:
     segments = record.executable.segments
     numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(record.executable))}
-    memory = (x for segment in segments for block in segment.block.all_blocks() for x in block.memory)
+    memory = (
+        x for segment in segments for block in segment.block.all_blocks() for x in block.memory
+    )
     weights = {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
     buffers, activations, live = [], 0, 0
     for index, (_, formulas, block, _) in enumerate(segments):

@@ -56,7 +56,9 @@ def profile(
         raise InputError(f"runs has to be at least 1, not {runs}")
     recording = Recording(model, options)
     recording.run(feed)
-    timed = sorted((recording.run(feed) for _ in range(runs)), key=lambda x: _nanoseconds(x.launches))
+    timed = sorted(
+        (recording.run(feed) for _ in range(runs)), key=lambda x: _nanoseconds(x.launches)
+    )
     run, chosen = timed[runs // 2], recording.options
     total, kernels = _nanoseconds(run.launches) / 1e3, list(_kernel_times(run))
     return Profile(recording.device.name, chosen.precision, total, kernels, chosen)
