@@ -18,4 +18,4 @@ if "OCLGRIND_DATA_RACES" in os.environ:
 @pytest.fixture
 def may_simplify(monkeypatch):
     """For a test of refused kernels. In any other, falling back to simpler ones is a failure."""
-    monkeypatch.setattr(strictness.OpenCLExecutor, "simplify", strictness.SIMPLIFY)
+    monkeypatch.setattr(strictness.Compiler, "simplify", strictness.SIMPLIFY)

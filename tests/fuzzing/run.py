@@ -105,13 +105,14 @@ def _lower(graph):
 def _watch(executor):
     compile = executor.compile
 
-    def watched(self, graph, **options):
+    def watched(self, traced):
+        graph = traced.graph
         if executor is executors.ReferenceExecutor:
             with driver_errors("lower the model"):
                 _lower(graph)
         if any(_effort(node) > LARGEST_RUN for node in all_nodes(graph)):
             raise TooLargeToRun
-        return compile(self, graph, **options)
+        return compile(self, traced)
 
     executor.compile = watched
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from clarinet.runtime.executors import OpenCLExecutor
+from clarinet.runtime.compiler import Compiler
 
 LOGGED_WHEN_SIMPLIFYING = "Trying slower kernels"
-SIMPLIFY = OpenCLExecutor.simplify
+SIMPLIFY = Compiler.simplify
 
 
 def forbid_simpler_kernels():
     """For the rest of this process. The failure is no `Exception`, so nothing else catches it."""
-    OpenCLExecutor.simplify = lambda _, refusal: pytest.fail(f"a kernel was refused: {refusal}")
+    Compiler.simplify = lambda _, refusal: pytest.fail(f"a kernel was refused: {refusal}")
