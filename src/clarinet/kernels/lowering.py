@@ -11,6 +11,7 @@ from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.ops.convolution.dispatch import emit_convolution
+from clarinet.kernels.ops.elementwise.iota import emit_iota
 from clarinet.kernels.ops.elementwise.map import emit_lookup, emit_map
 from clarinet.kernels.ops.gemm.dispatch import emit_matmul, preferred_layouts
 from clarinet.kernels.ops.image.histogram import emit_count
@@ -34,6 +35,7 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Convolution: emit_convolution,
     primitives.Count: emit_count,
     primitives.Gather: emit_gather,
+    primitives.Iota: emit_iota,
     primitives.Locate: emit_locate,
     primitives.Lookup: emit_lookup,
     primitives.MatMul: emit_matmul,
@@ -52,7 +54,7 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
 
 def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
     """Emit the launches for anything but a view or a concatenation, which placement resolves."""
-    if output.index_map.size == 0:
+    if output.index_map.is_empty:
         return
     parts = unit.parts(inputs, output)
     for_last = emitter.at(unit.nodes[-1].precision, unit.overflow_flags(parts))

@@ -8,6 +8,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import Map, MatMul, NormalizeRows
 from clarinet.ir.tensor import Tensor, apply, unview
 from clarinet.ir.types import FLOAT16, FLOAT32
+from clarinet.symbolic import typical
 
 
 def keep_probabilities_in_float(graph: Graph, longest_row: float) -> Graph:
@@ -22,8 +23,8 @@ def keep_probabilities_in_float(graph: Graph, longest_row: float) -> Graph:
         probabilities, values = node.inputs
         if (
             node.precision == "fp16"
-            or probabilities.extents[-1] > longest_row
             or not _are_probabilities(probabilities)
+            or typical(probabilities.extents[-1]) > longest_row
         ):
             return None
         return narrowed(

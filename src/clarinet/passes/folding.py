@@ -11,9 +11,10 @@ from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, computing_in, named
 from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, View
-from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview
+from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview, view
 from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64
 from clarinet.passes.fusion import highest_precision
+from clarinet.symbolic import surely_equal
 
 # Beyond this, the order of the steps matters: a scale may take the weights out of float32's range,
 # and adding a shift is a way to round.
@@ -33,7 +34,8 @@ def fold_padding(graph: Graph) -> Graph:
         if order is None or pad.mode != "constant" or pad.value != convolution.fill:
             return None
         batch, *spatial, channels = (pad.padding[axis] for axis in order)
-        if any(batch + channels) or not padded.node.inputs[0].numel:
+        is_empty = surely_equal(padded.node.inputs[0].numel, 0)
+        if is_empty or not surely_equal(batch + channels, (0, 0, 0, 0)):
             return None
         sides = zip(spatial, convolution.window.padding, strict=True)
         padding = tuple((a[0] + b[0], a[1] + b[1]) for a, b in sides)
@@ -146,9 +148,17 @@ def _weights(node: Node) -> Tensor | None:
     if not isinstance(node.primitive, Convolution | MatMul) or not node.inputs[1].is_constant:
         return None
     weights = node.inputs[1]
-    batch = range(weights.ndim - 2 if isinstance(node.primitive, MatMul) else 0)
-    is_shared = weights.numel and all(map(unview(weights)[1].is_broadcast, batch))
-    return weights[(0,) * len(batch)] if is_shared else None
+    batch_axes = weights.ndim - 2 if isinstance(node.primitive, MatMul) else 0
+    return None if surely_equal(weights.numel, 0) else _repeated(weights, batch_axes)
+
+
+def _repeated(constant: Tensor, axes: int) -> Tensor | None:
+    """What `constant` repeats along its first `axes` axes, if that is the same for every shape."""
+    source, index_map = unview(constant)
+    if not all(map(index_map.is_broadcast, range(axes))):
+        return None
+    rest = replace(index_map, axes=index_map.axes[axes:])
+    return view(source, rest) if rest.is_static else None
 
 
 def _per_filter_step(node: Node) -> tuple[str, Tensor] | None:
@@ -158,13 +168,13 @@ def _per_filter_step(node: Node) -> tuple[str, Tensor] | None:
     *operands, call = node.primitive.expression.terms
     if not isinstance(call, Call) or call.operation not in ("add", "multiply"):
         return None
-    if len(operands) != 2 or node.outputs[0].numel == 0:
+    if len(operands) != 2 or surely_equal(node.outputs[0].numel, 0):
         return None
     for operand in operands:
         if isinstance(operand, Literal):
             return call.operation, as_tensor(operand.value)
         if isinstance(operand, Argument) and (x := node.inputs[operand.position]).is_constant:
-            pixel_axes = range(x.ndim - 1)
-            if all(map(unview(x)[1].is_broadcast, pixel_axes)):
-                return call.operation, x[(0,) * len(pixel_axes)]
+            per_channel = _repeated(x, max(x.ndim - 1, 0))
+            if per_channel is not None:
+                return call.operation, per_channel
     return None

@@ -8,7 +8,7 @@ from clarinet.ir.expression import Argument, ExpressionBuilder
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, Precision, computing_in, named
-from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, Stencil, View
+from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, Sizes, Stencil, View
 from clarinet.ir.tensor import Tensor, apply
 
 # Each operand costs a kernel a pointer and its strides, and arguments may take only 1,024 bytes.
@@ -16,7 +16,7 @@ MOST_OPERANDS = 10
 # Bounds the size of a kernel's source, and so the time to build it.
 MOST_MAPS = 96
 # A map may take in several stencils, and has a pass of its own for that.
-_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop, Stencil
+_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop, Sizes, Stencil
 
 
 @dataclass(eq=False)

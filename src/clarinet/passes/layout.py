@@ -15,6 +15,7 @@ from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, Primitive, Red
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, apply, unview, view
 from clarinet.ir.types import Shape
+from clarinet.symbolic import rough_size, surely_equal
 
 
 def sink_views(graph: Graph) -> Graph:
@@ -31,7 +32,11 @@ def sink_views(graph: Graph) -> Graph:
 
 def _map_in_producers_shape(primitive: Map, inputs: Sequence[Tensor]) -> Tensor | None:
     for source, index_map in map(unview, inputs):
-        if source.is_constant or source.node is None or source.numel != index_map.size:
+        if (
+            source.is_constant
+            or source.node is None
+            or not surely_equal(source.numel, index_map.size)
+        ):
             continue
         undo = index_map.inverse(source.extents)
         if undo is not None and all(undo.of(unview(x)[1]).base is None for x in inputs):
@@ -64,7 +69,7 @@ def _in_memory_order(primitive: Primitive, inputs: Sequence[Tensor]) -> Tensor |
 def _say_in_layout(x: Tensor) -> tuple[bool, int]:
     """Constants can be laid out at will; of the rest, the largest is the dearest to transpose."""
     source, _ = unview(x)
-    return not x.is_constant, min(source.numel, x.numel)
+    return not x.is_constant, min(rough_size(source.numel), rough_size(x.numel))
 
 
 def _transposed(x: Tensor, order: Shape) -> Tensor:

@@ -4,6 +4,7 @@ Each becomes one `NormalizeRows`. The scale and bias that follow, like a GELU th
 are only maps, and fusion takes care of those.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from clarinet.ir.primitives import Map, NormalizeRows, Reduce, View
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
 from clarinet.ir.types import FLOAT16, Shape
+from clarinet.symbolic import surely_equal
 
 
 class _Found(NamedTuple):
@@ -26,7 +28,7 @@ class _Found(NamedTuple):
 def find_normalizations(graph: Graph) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         y = node.outputs[0]
-        if y.dtype.kind != "f" or y.numel == 0:
+        if y.dtype.kind != "f" or surely_equal(y.numel, 0):
             return None
         assert isinstance(node.primitive, Map)
         last = node.primitive.expression.terms[-1]
@@ -36,7 +38,8 @@ def find_normalizations(graph: Graph) -> Graph:
         x = new(found.x)
         order = [*(axis for axis in range(x.ndim) if axis not in found.axes), *found.axes]
         moved = x.transpose(order)
-        rows = moved.reshape(*moved.extents[: -len(found.axes)], -1)
+        length = math.prod(x.extents[axis] for axis in found.axes)
+        rows = moved.reshape(*moved.extents[: -len(found.axes)], length)
         replaced = ancestors([y], lambda tensor: tensor.is_constant or tensor is found.x)
         with named(*(name for part in replaced for name in part.names)):
             normalized = apply(found.primitive, rows)
@@ -100,7 +103,7 @@ _PATTERNS = {
 def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:
     """The ways to read `y` as a tensor over another that is spread along some axes."""
     match _operation(y):
-        case ["divide", dividend, divisor] if dividend.extents == y.extents:
+        case ["divide", dividend, divisor] if surely_equal(dividend.extents, y.extents):
             return [(dividend, _spread(divisor))]
         case ["multiply", a, b]:
             return [
@@ -108,7 +111,7 @@ def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:
                 for dividend, factor in ((a, b), (b, a))
                 if (reciprocal := _operation(_spread(factor)))[:1] == ["divide"]
                 and _number(reciprocal[1]) == 1
-                and dividend.extents == y.extents
+                and surely_equal(dividend.extents, y.extents)
             ]
     return []
 
@@ -156,7 +159,8 @@ def _spread(y: Tensor) -> Tensor:
     """What `y` is a plain broadcast of, with the same rank; or else `y`."""
     source, index_map = unview(y)
     fits = source.ndim == y.ndim and all(
-        n in (1, m) for n, m in zip(source.extents, y.extents, strict=True)
+        surely_equal(n, 1) or surely_equal(n, m)
+        for n, m in zip(source.extents, y.extents, strict=True)
     )
     return (
         source if fits and index_map == IndexMap.dense(source.extents).broadcast(y.extents) else y
@@ -182,7 +186,8 @@ def _operation(y: Tensor) -> list[Any]:
 
 
 def _number(y: Tensor) -> float | None:
-    return float(y.fold().item()) if y.is_constant and y.numel == 1 and not y.varies else None
+    is_fixed = y.is_constant and y.is_static and not y.varies
+    return float(y.fold().item()) if is_fixed and y.numel == 1 else None
 
 
 def _are_equal(a: Tensor, b: Tensor, depth: int = 3) -> bool:

@@ -31,6 +31,7 @@ from clarinet.ir.primitives import (
 from clarinet.ir.tensor import Tensor, apply, unview, view
 from clarinet.ir.types import FLOAT16, FLOAT32
 from clarinet.passes.constants import remembered
+from clarinet.symbolic import surely_equal
 
 _ALIASING = View, Concatenate
 _IN_FULL_ONLY = Foreign, Loop, Sort, Suppress
@@ -109,7 +110,9 @@ def _operands(node: Node) -> tuple[Tensor, ...]:
 def _weights(node: Node) -> list[Tensor]:
     """Those of a depthwise convolution are too few to matter."""
     product = producer_of(node.primitive)
-    is_depthwise = isinstance(product, Convolution) and product.groups == node.inputs[0].extents[-1]
+    is_depthwise = isinstance(product, Convolution) and surely_equal(
+        product.groups, node.inputs[0].extents[-1]
+    )
     return [] if is_depthwise else [x for x in _operands(node) if x.is_constant]
 
 

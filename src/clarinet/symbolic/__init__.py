@@ -4,6 +4,7 @@ from clarinet.symbolic.environment import ShapeEnv
 from clarinet.symbolic.extents import (
     Extent,
     Symbolic,
+    constant_factor,
     depends_on_data,
     divide,
     exact_quotient,
@@ -29,6 +30,7 @@ __all__ = [
     "Formulas",
     "ShapeEnv",
     "Symbolic",
+    "constant_factor",
     "depends_on_data",
     "divide",
     "exact_quotient",

@@ -214,13 +214,22 @@ def is_multiple(a: Extent, b: Extent) -> bool:
     return not is_static(a) and is_static(b) and b > 0 and surely_equal(a % b, 0)
 
 
+def constant_factor(n: Extent) -> int:
+    """The greatest number that goes into every term of its formula."""
+    return math.gcd(*(factor for _, factor in formula_of(n)))
+
+
 def greatest_common_divisor(*extents: Extent) -> Extent:
-    """Of formulas, one of them if it goes into all, and otherwise a number that does."""
-    if not is_static(*extents):
-        for n in extents:
-            if all(exact_quotient(other, n) is not None for other in extents):
-                return n
-    return math.gcd(*(factor for n in extents for _, factor in formula_of(n)))
+    """Of formulas, what surely goes into all, as far as dividing by each of them finds it."""
+    for n in extents:
+        if not is_static(n):
+            divisor = n // constant_factor(n)
+            quotients = [
+                x for other in extents if (x := exact_quotient(other, divisor)) is not None
+            ]
+            if len(quotients) == len(extents):
+                return divisor * greatest_common_divisor(*quotients)
+    return math.gcd(*map(constant_factor, extents))
 
 
 def maximum(a: Extent, b: Extent) -> Extent:

@@ -179,7 +179,7 @@ def task_of(function, *arrays, precision="fp32", variable_extents=False):
     def record(_, *unit):
         found.append(Task(*unit, profile, variable_extents))
 
-    schedule(graph, Emitter(profile, variable_extents), {}, record)
+    schedule(graph, Emitter(profile), {}, record)
     return found[-1]
 
 

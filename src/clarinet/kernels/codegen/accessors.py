@@ -9,28 +9,25 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.types import BOOL, FLOAT16, UINT8, DType
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.operands import Operand
+from clarinet.symbolic import (
+    Extent,
+    indicator,
+    is_multiple,
+    is_static,
+    maximum,
+    simplified,
+    surely_equal,
+)
 
-DeclareExtent: TypeAlias = Callable[[str, int], str]
+DeclareExtent: TypeAlias = Callable[[str, Extent], str]
 
 _WIDEST_GAP = 4
-
-
-class Rows(Enum):
-    """What a kernel's source may take for granted about the last axis of its operands."""
-
-    FIXED = auto()
-    """Whether their length is a multiple of the vector's, and whether they are aligned."""
-    ANY = auto()
-    """Nothing, so that it serves rows of every length."""
-    ANY_BUT_ALIGNED_IS_FASTER = auto()
-    """Nothing, but an argument tells it if they are aligned."""
 
 
 class StoredReader(NamedTuple):
@@ -75,28 +72,33 @@ class Accessor:
         operand: Operand,
         width: int,
         extent: DeclareExtent,
-        rows: Rows = Rows.FIXED,
         widened: DType | None = None,
         may_align: bool = True,
+        asks_if_aligned: bool = False,
     ) -> "Accessor":
+        """With `asks_if_aligned`, an argument tells it of alignment that depends on the shape."""
         index_map = operand.index_map
-        index = _Index.declare(name, index_map, extent)
-        length, is_open = index_map.shape[-1], rows != Rows.FIXED and width > 1
-        end = whole_until = extent(f"{name}_end", length) if length % width or is_open else None
+        index, length = _Index.declare(name, index_map, extent), index_map.shape[-1]
 
         *slower, fastest = index_map.axes[-1] or [(1, 1)]
-        in_one_run = not slower or fastest[0] % width == 0
-        repeats = in_one_run and fastest[1] == 0
-        contiguous = in_one_run and fastest[1] == 1 and index_map.base is None
+        in_one_run = not slower or is_multiple(fastest[0], width)
+        repeats = in_one_run and surely_equal(fastest[1], 0)
+        contiguous = in_one_run and surely_equal(fastest[1], 1) and index_map.base is None
         starts = [index_map.offset, *(digit.stride for digit in index_map.digits[:-1])]
-        aligned = may_align and contiguous and all(start % width == 0 for start in starts)
-        if is_open and contiguous:
-            if is_told := rows == Rows.ANY_BUT_ALIGNED_IS_FASTER:
-                whole_until = extent(f"{name}_aligned_end", length if aligned else 0)
-            aligned = is_told
-        rest = length % width if contiguous and not is_open else 0
-        gap = index_map.stride(-1) or 0
-        gap = gap if 1 < gap <= min(_WIDEST_GAP, width) else 0
+        doubts = [start % width for start in starts if not is_multiple(start, width)]
+        is_told = asks_if_aligned and bool(doubts) and not any(map(is_static, doubts))
+        aligned = may_align and contiguous and (is_told or not doubts)
+        is_told &= aligned
+
+        is_whole = is_multiple(length, width) and not is_told
+        end = whole_until = None if is_whole else extent(f"{name}_end", length)
+        if is_told:
+            whole_until = extent(f"{name}_aligned_end", length * (1 - indicator(sum(doubts))))
+        rest = length % width if contiguous and not is_told else 0
+        rest = simplified(rest) if is_static(rest) else 0
+        gap = index_map.stride(-1)
+        gap = gap if gap is not None and is_static(gap) else 0
+        gap = simplified(gap) if 1 < gap <= min(_WIDEST_GAP, width) else 0
         layout = repeats, contiguous, aligned, rest, gap
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
@@ -110,8 +112,12 @@ class Accessor:
     @property
     def whole(self) -> "Accessor":
         """The same, for vectors that are known not to reach past the end of their row."""
-        is_in_doubt = self._whole_until != self._end  # Whether they are aligned.
-        return self if is_in_doubt else replace(self, _end=None, _rest=0)
+        return self if self._is_told else replace(self, _end=None, _whole_until=None, _rest=0)
+
+    @property
+    def _is_told(self) -> bool:
+        """Whether only an argument tells if its vectors are aligned."""
+        return self._whole_until != self._end
 
     @property
     def as_stored(self) -> "StoredReader":
@@ -145,7 +151,8 @@ class Accessor:
 
     def read(self, pointer: str) -> str:
         """The whole vector at `pointer`."""
-        return self._decoded(self._read(pointer, self.width))
+        reader = replace(self, _aligned=False) if self._is_told else self
+        return self._decoded(reader._read(pointer, self.width))
 
     def load(self, *coordinates: str, fill: str | None = None) -> str:
         """The vector at `coordinates`, with `fill` or anything in the lanes past the end."""
@@ -268,16 +275,20 @@ class _Index:
         terms: list[tuple[int | None, str]] = []
         for axis, digits in enumerate(index_map.axes):
             for i, (size, stride) in enumerate(digits):
-                if stride == 0:
+                if surely_equal(stride, 0):
                     continue
                 label = f"{axis}_{i}" if len(digits) > 1 else f"{axis}"
                 digit = f"{{{axis}}}"
                 if len(digits) > 1:
-                    place = math.prod(faster.extent for faster in digits[i + 1 :])
-                    divide = f" / {extent(f'{name}_place{label}', place)}" if place > 1 else ""
-                    wrap = f" % {extent(f'{name}_radix{label}', size)}" if i else ""
+                    # An empty operand may still have its address worked out.
+                    place = maximum(math.prod(faster.extent for faster in digits[i + 1 :]), 1)
+                    is_last = surely_equal(place, 1)
+                    divide = "" if is_last else f" / {extent(f'{name}_place{label}', place)}"
+                    radix = size if is_static(size) else maximum(size, 1)
+                    wrap = f" % {extent(f'{name}_radix{label}', radix)}" if i else ""
                     digit = f"(int)((uint){digit}{divide}{wrap})"
-                scale = f" * {extent(f'{name}_stride{label}', stride)}" if stride != 1 else ""
+                is_unit = surely_equal(stride, 1)
+                scale = "" if is_unit else f" * {extent(f'{name}_stride{label}', stride)}"
                 terms.append((axis, digit + scale))
         if index_map.base is None:
             return _Index(tuple(terms), None)

@@ -7,37 +7,39 @@ from dataclasses import replace
 from clarinet.ir import limits
 from clarinet.ir.node import current_names
 from clarinet.ir.types import FLOAT16, DType, Shape, ceil_div, round_up
-from clarinet.kernels.codegen.accessors import Accessor, Rows
-from clarinet.kernels.codegen.emitter import LONGEST_SHORT_ROW, Emitter, Launch
+from clarinet.kernels.codegen.accessors import Accessor
+from clarinet.kernels.codegen.emitter import Emitter, Launch
 from clarinet.kernels.codegen.epilogues import Epilogue, Output
+from clarinet.kernels.codegen.extents import declare_extents
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.parameters import Parameters
 from clarinet.kernels.codegen.peephole import with_peepholes
 from clarinet.kernels.codegen.rendering import kernel_kind, rendered_kernel, unravel
 from clarinet.kernels.codegen.signature import Parameter, Signature
+from clarinet.symbolic import Extent, is_static, mapped_extents, simplified, surely_equal
 
 _VECTORS_IN_A_RUN, _VECTORS_IN_A_SHORT_ROW = 16, 4
 
 
 class KernelBuilder:
-    def __init__(self, emitter: Emitter, *, rows_are_fixed: bool = False) -> None:
-        """Rows are fixed if they run over channels, which are the same for every input."""
-        self._emitter = emitter
-        self._rows = Rows.FIXED
-        if emitter.variable_extents and not rows_are_fixed:
-            splits = emitter.profile.splits_unaligned_vectors
-            self._rows = Rows.ANY_BUT_ALIGNED_IS_FASTER if splits else Rows.ANY
+    def __init__(self, emitter: Emitter, *, is_generic: bool = False) -> None:
+        """A generic kernel takes even static extents as arguments, to serve several launches."""
+        self._emitter, self._is_generic = emitter, is_generic
         self.parameters = Parameters()
-        self._extents: dict[str, int] = {}
+        self._extents: dict[str, Extent] = {}
         self._variables: dict[str, Hashable] = {}
         self._grid: str | None = None
 
-    def extent(self, name: str, value: int) -> str:
-        """Declare a variable of the kernel that may differ from one input shape to the next."""
+    def extent(self, name: str, value: Extent) -> str:
+        """Declare a variable of the kernel: a constant, or an argument if `value` is symbolic."""
         self._extents[name] = value
         return name
 
-    def extents(self, prefix: str, values: Sequence[int]) -> list[str]:
+    def number(self, name: str, value: Extent) -> int | str:
+        """What a template prints for `value`: the number itself, or else a variable."""
+        return simplified(value) if is_static(value) else self.extent(name, value)
+
+    def extents(self, prefix: str, values: Sequence[Extent]) -> list[str]:
         return [self.extent(f"{prefix}{axis}", value) for axis, value in enumerate(values)]
 
     def input(
@@ -47,19 +49,14 @@ class KernelBuilder:
         width: int = 1,
         widened: DType | None = None,
         *,
-        is_padded: bool = False,
         is_shifted: bool = False,
     ) -> Accessor:
         """Make `operand` available to the template; with `widened`, its loads give that type.
 
-        If it `is_padded`, its rows are whole vectors for every shape. If it `is_shifted`, vectors
-        are read from anywhere.
+        If it `is_shifted`, vectors are read from anywhere.
         """
-        rows = Rows.FIXED if is_padded else self._rows
-        if is_shifted and rows != Rows.FIXED:
-            rows = Rows.ANY
         may_align = not self._emitter.profile.reads_in_place and not is_shifted
-        accessor = Accessor.declare(name, operand, width, self.extent, rows, widened, may_align)
+        accessor = self._accessor(name, operand, width, widened, may_align)
         return self._add(name, operand, "const ", accessor)
 
     def scratch(self, name: str, operand: Operand) -> None:
@@ -78,9 +75,7 @@ class KernelBuilder:
         self, name: str, operand: Operand, width: int, *, is_shifted: bool = False
     ) -> Accessor:
         """An output without an epilogue."""
-        accessor = Accessor.declare(
-            name, operand, width, self.extent, self._rows, may_align=not is_shifted
-        )
+        accessor = self._accessor(name, operand, width, None, may_align=not is_shifted)
         flags = self._emitter.overflow_flags
         if operand.dtype == FLOAT16 and (flag := flags.flag_for(operand)):
             is_near = flags.share_the_arena and not self.parameters.is_local(operand.storage)
@@ -99,7 +94,7 @@ class KernelBuilder:
         output = self._variables[name] = Output(destination, epilogue)
         return output
 
-    def grid(self, *axes: tuple[str, int, int]) -> int:
+    def grid(self, *axes: tuple[str, Extent, int]) -> Extent:
         """Give each work-item a point of a grid, and return their number.
 
         An axis is a coordinate's name, its extent and its step; the last varies fastest. The
@@ -107,15 +102,20 @@ class KernelBuilder:
         """
         counts = [ceil_div(extent, step) for _, extent, step in axes]
         total = math.prod(counts)
+        origin = ""
+        # Leading axes with one point would cost a division by an argument.
+        while len(axes) > 1 and surely_equal(counts[0], 1) and not is_static(*counts):
+            origin += f"const int {axes[0][0]} = 0;\n"
+            axes, counts = axes[1:], counts[1:]
         names = [name for name, _, _ in axes]
         radices = [
             self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
         ]
         points = unravel("id", names, radices, [step for _, _, step in axes])
-        self._grid = f"if (id >= {self.extent('items', total)}) return;\n{points}"
+        self._grid = f"if (id >= {self.extent('items', total)}) return;\n{origin}{points}"
         return total
 
-    def cover(self, shape: Shape, width: int) -> int:
+    def cover(self, shape: Shape, width: int) -> Extent:
         """A grid for templates that make one vector after another, at coordinates o0, o1 and so on.
 
         They put ``{{ each_vector }}`` before their body. On a CPU that is a loop, so that not
@@ -124,11 +124,9 @@ class KernelBuilder:
         steps, emitter = [*[1] * (len(shape) - 1), width], self._emitter
         runs, loops = steps.copy(), []
         if emitter.profile.runs_items_in_turn:
-            longest = (
-                LONGEST_SHORT_ROW if emitter.variable_extents else _VECTORS_IN_A_SHORT_ROW * width
-            )
-            if len(shape) > 1 and shape[-1] <= longest:
-                runs[-2:] = _VECTORS_IN_A_RUN, round_up(shape[-1], width)
+            is_short = is_static(shape[-1]) and shape[-1] <= _VECTORS_IN_A_SHORT_ROW * width
+            if len(shape) > 1 and is_short:
+                runs[-2:] = _VECTORS_IN_A_RUN, round_up(simplified(shape[-1]), width)
             else:
                 runs[-1] *= _VECTORS_IN_A_RUN
         axes = []
@@ -140,14 +138,14 @@ class KernelBuilder:
         self._variables["each_vector"] = "\n".join(["#pragma nounroll"] * bool(loops) + loops)
         return self.grid(*axes)
 
-    def cover_output(self, result: Result, width: int) -> int:
+    def cover_output(self, result: Result, width: int) -> Extent:
         self.output(result, width)
         return self.cover(result.shape, width)
 
     def launch(
         self,
         template: str,
-        work_items: int,
+        work_items: Extent,
         group_size: int = 0,
         *,
         has_independent_items: bool = False,
@@ -159,15 +157,18 @@ class KernelBuilder:
         """
         profile, kind = self._emitter.profile, kernel_kind(template)
         group_size = min(group_size or self._free_group_size(kind), profile.max_group_size)
-        arguments = self._extents if self._emitter.variable_extents else {}
-        constants = {} if self._emitter.variable_extents else self._extents
-        # The places in a bundle are part of the source, and would differ from shape to shape.
-        cheap_buffers = math.inf if self._emitter.variable_extents else profile.cheap_buffers
+        arguments, declarations = (
+            (self._extents, []) if self._is_generic else declare_extents(self._extents)
+        )
+        # The places in a bundle are part of the source, and would differ from launch to launch.
+        cheap_buffers = math.inf if self._is_generic else profile.cheap_buffers
         pointers, memory, aliases = self.parameters.declare(cheap_buffers)
         # Padded copies and partial sums are larger than any of the model's own tensors.
-        sizes = [work_items, *(x.storage.size for x in memory), *map(abs, self._extents.values())]
-        limits.check(max(sizes), limits.MOST_ELEMENTS, f"elements for a {kind} kernel")
-        declarations = [f"const int {name} = {n};" for name, n in constants.items()]
+        numbers = (abs(n) for n in self._extents.values() if is_static(n))
+        for n in (work_items, *(x.storage.size for x in memory), *numbers):
+            limits.check(n, limits.MOST_ELEMENTS, f"elements for a {kind} kernel")
+        if arguments:  # An extent that is pinned is still a formula, which no cache may keep.
+            variables = {name: mapped_extents(x, int) for name, x in variables.items()}
         is_routine = profile.has_persistent_kernel and (has_independent_items or bool(self._grid))
         signature = Signature(
             (*pointers, *(Parameter("const int", name) for name in arguments)),
@@ -200,6 +201,12 @@ class KernelBuilder:
         if self._grid is None:  # Only a plain grid runs in groups of any size.
             return usual
         return self._emitter.choose(f"{kind} group size", [usual, usual // 2, usual // 4])
+
+    def _accessor(
+        self, name: str, operand: Operand, width: int, widened: DType | None, may_align: bool
+    ) -> Accessor:
+        asks = self._emitter.profile.splits_unaligned_vectors
+        return Accessor.declare(name, operand, width, self.extent, widened, may_align, asks)
 
     def _add(self, name: str, operand: Operand, qualifier: str, accessor: Accessor) -> Accessor:
         self._variables[name] = accessor

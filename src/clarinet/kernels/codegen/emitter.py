@@ -9,11 +9,10 @@ from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import OverflowFlags
 from clarinet.kernels.codegen.parameters import Pointer
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import Extent, is_multiple, is_static
 
 T = TypeVar("T")
 
-# Rows up to this length get narrow vectors, and so kernels of their own, even if they may vary.
-LONGEST_SHORT_ROW = 4
 _FLOATS_IN_A_LINE = 16
 
 
@@ -24,10 +23,11 @@ class Launch:
     name: str
     """The template's name and a digest of the source, so that equal kernels are built once."""
     source: str
-    work_items: int
+    work_items: Extent
+    """If that comes to zero, it is not launched."""
     group_size: int
     memory: tuple[Pointer, ...]
-    extents: tuple[int, ...]
+    extents: tuple[Extent, ...]
     node_names: tuple[str, ...]
     routine: str | None = None
     """Its body as a function of a work-item's number, if it is to run in a persistent kernel."""
@@ -39,14 +39,9 @@ class Launch:
 
 @dataclass
 class Emitter:
-    """Collects the launches for a graph.
-
-    With `variable_extents`, sizes and strides reach the kernels as arguments and not as constants.
-    They are a little slower, but serve other shapes too.
-    """
+    """Collects the launches for a graph."""
 
     profile: Profile
-    variable_extents: bool = False
     precision: Precision = "fp32"
     """That of the unit which is being emitted."""
     overflow_flags: OverflowFlags = field(default_factory=OverflowFlags)
@@ -82,13 +77,13 @@ class Emitter:
         taken, self.launches = self.launches, []
         return taken
 
-    def vector_width(self, extent: int, *, is_fixed: bool = False) -> int:
-        """The width of vector in which to go along an axis, whose extent weights may fix."""
-        if self.variable_extents and not is_fixed and extent > LONGEST_SHORT_ROW:
+    def vector_width(self, extent: Extent) -> int:
+        """The width of vector in which to go along an axis."""
+        if not is_static(extent):
             return self.profile.vector_width
         return min(self.profile.vector_width, 1 << max(extent - 1, 0).bit_length())
 
-    def line_width(self, channels: int) -> int:
+    def line_width(self, channels: Extent) -> int:
         """The same for channels whose pixels lie far apart, where a CPU wants whole cache lines."""
-        is_whole = self.profile.runs_items_in_turn and channels % _FLOATS_IN_A_LINE == 0
-        return _FLOATS_IN_A_LINE if is_whole else self.vector_width(channels, is_fixed=True)
+        is_whole = self.profile.runs_items_in_turn and is_multiple(channels, _FLOATS_IN_A_LINE)
+        return _FLOATS_IN_A_LINE if is_whole else self.vector_width(channels)

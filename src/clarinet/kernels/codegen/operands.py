@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from clarinet.ir.expression import Expression
-from clarinet.ir.index_map import Digit, IndexMap, Span
+from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.tensor import Tensor, unview, view
 from clarinet.ir.types import DType, Shape
-from clarinet.symbolic import Extent
+from clarinet.symbolic import Extent, surely_equal
 
 ALIGNMENT = 256
 """Every storage starts at a multiple of this many bytes."""
@@ -48,12 +48,17 @@ class Operand:
 
     @staticmethod
     def constant(tensor: Tensor) -> Operand:
-        """`tensor` in row-major order, but with whatever it broadcasts stored once."""
+        """`tensor` in row-major order, but with whatever it broadcasts stored once.
+
+        If it is a symbolic part of a constant, all of that is stored as it lies.
+        """
         source, index_map = unview(tensor)
-        distinct = tuple((digit,) for digit in index_map.digits if digit.stride)
-        content = view(source, replace(index_map, axes=distinct))
+        distinct = tuple((x,) for x in index_map.digits if not surely_equal(x.stride, 0))
+        if not (part := replace(index_map, axes=distinct)).is_static:
+            return Operand(Storage(source.numel, source.dtype, source), index_map)
+        content = view(source, part)
         stored = iter(IndexMap.dense(content.extents).axes)
-        digits = [next(stored) if d.stride else (Digit(d.extent, 0),) for d in index_map.digits]
+        digits = [(x,) if surely_equal(x.stride, 0) else next(stored) for x in index_map.digits]
         spread = IndexMap(tuple(digits)).reshaped(tensor.extents)
         return Operand(Storage(content.numel, content.dtype, content), spread)
 
@@ -68,16 +73,21 @@ class Operand:
     @property
     def is_whole(self) -> bool:
         """Whether this is all of its storage, in row-major order."""
-        return self.index_map.is_dense and self.index_map.size == self.storage.size
+        return self.index_map.is_dense and surely_equal(self.index_map.size, self.storage.size)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is the same for every shape, so that it can be packed on loading."""
+        return self.storage.content is not None and self.index_map.is_static
 
     def as_constant(self) -> Tensor | None:
         content = self.storage.content
-        return None if content is None else view(content, self.index_map)
+        return view(content, self.index_map) if content is not None and self.is_constant else None
 
     def through(self, index_map: IndexMap) -> Operand:
         return Operand(self.storage, index_map.of(self.index_map), self.read_as)
 
-    def reshaped(self, *shape: int) -> Operand:
+    def reshaped(self, *shape: Extent) -> Operand:
         return Operand(self.storage, self.index_map.reshaped(shape), self.read_as)
 
     def transposed(self, *order: int) -> Operand:
@@ -113,5 +123,5 @@ class Result:
         destination, *operands = map(change, (self.destination, *self.operands))
         return replace(self, destination=destination, operands=tuple(operands))
 
-    def reshaped(self, *shape: int) -> Result:
+    def reshaped(self, *shape: Extent) -> Result:
         return self.rearranged(lambda operand: operand.reshaped(*shape))

@@ -11,6 +11,7 @@ from clarinet.ir.tensor import apply
 from clarinet.ir.types import UINT8, Array, TensorType, round_up
 from clarinet.kernels.codegen.operands import ALIGNMENT, Operand, Storage
 from clarinet.kernels.codegen.signature import Parameter
+from clarinet.symbolic import Extent, is_static
 
 # Larger constants keep buffers of their own, which other plans and kernels can then share.
 _LARGEST_BUNDLED = 64 << 10
@@ -19,7 +20,7 @@ _LARGEST_BUNDLED = 64 << 10
 class Pointer(NamedTuple):
     storage: Storage
     itemsize: int
-    first_element: int
+    first_element: Extent
     is_offset_only: bool = False
     """Whether the kernel reaches it through the buffer of another argument."""
 
@@ -78,7 +79,7 @@ class Parameters:
             if kept := self._local.get(use.pointer.storage):
                 statements.append(_alias(use, "local", kept))
 
-        small = [use for use in passed if _is_small_constant(use.pointer.storage)]
+        small = [use for use in passed if _can_be_bundled(use.pointer)]
         if sum(not use.through for use in passed) > cheap_buffers and len(small) > 1:
             storages = [use.pointer.storage for use in small]
             sizes = tuple(round_up(x.nbytes, ALIGNMENT) for x in storages)
@@ -98,8 +99,10 @@ class Parameters:
         return parameters, [use.pointer for use in passed], statements
 
 
-def _is_small_constant(storage: Storage) -> bool:
-    return storage.content is not None and storage.nbytes <= _LARGEST_BUNDLED
+def _can_be_bundled(pointer: Pointer) -> bool:
+    storage = pointer.storage
+    is_fixed = storage.content is not None and is_static(pointer.first_element)
+    return is_fixed and storage.nbytes <= _LARGEST_BUNDLED
 
 
 def _alias(use: _Use, space: str, address: str) -> str:

@@ -19,7 +19,7 @@ NAME = "KERNEL_NAME"
 """Stands for a kernel's name in its source, until the source has given it one."""
 
 
-# A template takes about a millisecond, and with variable extents the result is mostly an old one.
+# A template takes about a millisecond, and layers that are alike come to the same result.
 @functools.lru_cache(maxsize=2048, typed=True)
 def rendered_kernel(
     template: str, profile: Profile, signature: Signature, /, **variables: Hashable

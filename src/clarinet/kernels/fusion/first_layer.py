@@ -4,6 +4,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import Convolution, Map, View, producer_of
 from clarinet.kernels.ops.convolution.first_layer import PADDED_CHANNELS
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import is_static
 
 
 def fits(profile: Profile, *nodes: Node) -> bool:
@@ -15,6 +16,7 @@ def fits(profile: Profile, *nodes: Node) -> bool:
         and all(isinstance(node.primitive, View) for node in between)
         and isinstance(convolution, Convolution)
         and convolution.groups == 1
+        and is_static(x.extents[-1])
         and x.extents[-1] < PADDED_CHANNELS
         and x.dtype.itemsize < 4
     )

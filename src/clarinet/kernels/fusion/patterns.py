@@ -18,6 +18,7 @@ from clarinet.kernels.ops.convolution.separable_local import try_separable_local
 from clarinet.kernels.ops.convolution.separable_registers import try_separable_registers
 from clarinet.kernels.ops.small.single_group import try_single_group
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import surely_equal
 
 # Each is so many nodes, of which one is the first input of the next and is read by no other.
 _PATTERNS = (
@@ -48,7 +49,7 @@ def find_units(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dic
 
 def _chain(graph: Graph, first: Node, most: int) -> list[Node]:
     nodes = [first]
-    while len(nodes) < most and (y := nodes[-1].outputs[0]).numel:
+    while len(nodes) < most and not surely_equal((y := nodes[-1].outputs[0]).numel, 0):
         reader = graph.only_reader(y)
         if reader is None or reader.inputs[0] is not y or y in reader.inputs[1:]:
             break

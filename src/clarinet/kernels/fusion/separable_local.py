@@ -7,6 +7,7 @@ from clarinet.ir.primitives import Convolution, producer_of
 from clarinet.ir.types import compute_type
 from clarinet.kernels.ops.convolution.separable_local import GROUP_SIZE
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import is_static
 
 
 def fits(profile: Profile, first: Node, second: Node) -> bool:
@@ -21,6 +22,7 @@ def fits(profile: Profile, first: Node, second: Node) -> bool:
     return (
         profile.max_items_per_task > 1
         and profile.max_group_size >= GROUP_SIZE
+        and is_static(channels, *first.inputs[1].extents, *second.inputs[1].extents)
         and depthwise.groups == channels == first.outputs[0].extents[-1]
         and channels % 4 == 0
         and math.prod(window.size + window.stride) == pointwise.groups == 1

@@ -7,6 +7,7 @@ from clarinet.ir.node import Node, ancestors
 from clarinet.ir.primitives import Gather, Map, Reduce, View, producer_of
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import is_static
 
 _LARGEST_TENSOR = 2048
 _MOST_NODES, _MOST_INPUTS, _MOST_LOCAL_BYTES = 24, 24, 24 << 10
@@ -25,9 +26,10 @@ def find(graph: Graph, profile: Profile, last: Node, taken: Collection[Node]) ->
         x = pending.pop()
         if x.is_constant or (node := x.node) is None or node in found or node in taken:
             continue
+        if not _is_small(node):
+            continue
         nbytes = 0 if isinstance(node.primitive, View) else x.numel * x.dtype.itemsize
-        fits = local_bytes + nbytes <= room and _is_small(node)
-        if fits and found.issuperset(graph.readers[x]):
+        if local_bytes + nbytes <= room and found.issuperset(graph.readers[x]):
             found.add(node)
             pending += node.inputs
             local_bytes += nbytes
@@ -38,6 +40,10 @@ def find(graph: Graph, profile: Profile, last: Node, taken: Collection[Node]) ->
 
 def _is_small(node: Node) -> bool:
     primitive, size = producer_of(node.primitive), node.outputs[0].numel
+    # The sizes of local arrays and of loops are part of the source.
+    inputs = () if isinstance(primitive, View) else node.inputs
+    if not node.outputs[0].is_static or not all(is_static(*x.extents) for x in inputs):
+        return False
     if isinstance(primitive, Reduce):
         return 0 < size <= _MOST_ROWS and 0 < node.inputs[0].numel <= _LARGEST_TENSOR
     return isinstance(primitive, Map | Gather | View) and 0 < size <= _LARGEST_TENSOR

@@ -14,6 +14,7 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.packing import pack_columns
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.window.sliding import declare_window, pixel_axes
+from clarinet.symbolic import Extent, is_multiple, surely_at_most, surely_equal, typical
 
 # The depthwise kernel unrolls the window's last axis.
 _WIDEST_DEPTHWISE_WINDOW = 32
@@ -21,9 +22,10 @@ _DEPTHWISE_TILES = (4, 2, 7, 1)
 _MOST_PIXELS = 8
 
 
-def is_depthwise(convolution: Convolution, channels: int) -> bool:
+def is_depthwise(convolution: Convolution, channels: Extent) -> bool:
     return (
-        convolution.groups == channels > 1
+        surely_equal(convolution.groups, channels)
+        and convolution.groups > 1
         and convolution.window.size[-1] <= _WIDEST_DEPTHWISE_WINDOW
     )
 
@@ -31,9 +33,10 @@ def is_depthwise(convolution: Convolution, channels: int) -> bool:
 def emit_depthwise(
     emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
-    tile = min(emitter.choose("pixels in an item", _tiles(emitter, result)), result.shape[-2])
-    kernel = KernelBuilder(emitter, rows_are_fixed=True)
-    kernel.output(result, emitter.vector_width(result.shape[-1], is_fixed=True))
+    row = typical(result.shape[-2])
+    tile = min(emitter.choose("pixels in an item", _tiles(emitter, row)), row)
+    kernel = KernelBuilder(emitter)
+    kernel.output(result, emitter.vector_width(result.shape[-1]))
     launch_depthwise(
         emitter, kernel, "ops/convolution/depthwise.cl", convolution, inputs, result.shape, tile
     )
@@ -55,7 +58,7 @@ def launch_depthwise(
     # With several filters for each channel, the input repeats its channels to match.
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
-    width = emitter.vector_width(filters, is_fixed=True)
+    width = emitter.vector_width(filters)
     by_tap = weights.reshaped(1, filters, math.prod(window.size)).transposed(0, 2, 1)
     packed = pack_columns(emitter, by_tap, width)
 
@@ -70,7 +73,7 @@ def launch_depthwise(
     )
     kernel.input("x", x, width, convolution.sum_type)
     kernel.extent("row_length", shape[-2])
-    declare_window(kernel, window, x.shape[1:-1])
+    sliding = declare_window(kernel, window, x.shape[1:-1])
     sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
     # A dot product of pairs, of which one is zero, takes less time than a 32-bit multiplication.
     pairs = (
@@ -79,17 +82,19 @@ def launch_depthwise(
         else None
     )
     # A CPU would compute each address of a line anew, in case an int wraps round on the way.
-    pitch = x.index_map.stride(-2) if x.index_map.stride(-1) == 1 and x.shape[-2] > 1 else 0
-    if steps_along_lines := bool(sweeps and pitch and filters % width == 0):
-        kernel.extent("pixel_pitch", pitch or 0)
+    pitch, steps_along_lines = x.index_map.stride(-2), False
+    if sweeps and pitch is not None and x.index_map.is_contiguous(-1):
+        is_one_pixel = surely_equal(pitch, 0) or surely_at_most(x.shape[-2], 1)
+        if steps_along_lines := is_multiple(filters, width) and not is_one_pixel:
+            kernel.extent("pixel_pitch", pitch)
     kernel.launch(
         template,
         kernel.grid(*pixel_axes(shape, tile), *[("channel", filters, width)] * (not sweeps)),
         emitter.profile.tile_group_size if sweeps else 0,
         sweeps_channels=sweeps,
         steps_along_lines=steps_along_lines,
-        channels=filters,
-        window=window,
+        channels=kernel.number("channels", filters),
+        window=sliding,
         fill=convolution.fill,
         dot_product=pairs,
         tile=tile,
@@ -103,7 +108,7 @@ def equal_tile(row: int, most: int) -> int:
     return ceil_div(row, ceil_div(row, most))
 
 
-def _tiles(emitter: Emitter, result: Result) -> list[int]:
-    if not emitter.profile.runs_items_in_turn or emitter.variable_extents:
+def _tiles(emitter: Emitter, row: int) -> list[int]:
+    if not emitter.profile.runs_items_in_turn:
         return [*_DEPTHWISE_TILES]
-    return [equal_tile(result.shape[-2], _MOST_PIXELS), *_DEPTHWISE_TILES]
+    return [equal_tile(row, _MOST_PIXELS), *_DEPTHWISE_TILES]

@@ -17,7 +17,9 @@ def emit_convolution(
     x, weights = inputs
     if is_depthwise(convolution, x.shape[-1]):
         emit_depthwise(emitter, convolution, inputs, result)
-    elif tile := emitter.choose("winograd", winograd.tiles(emitter, convolution, weights, result)):
+        return
+    tile = emitter.choose("winograd", winograd.tiles(emitter, convolution, weights, result))
+    if tile and winograd.has_room(emitter, tile, result.shape, x.shape[-1]):
         winograd.emit_winograd(emitter, convolution, inputs, result, tile, emit_gemm)
     else:
         emit_gemm(emitter, Gemm.of_convolution(convolution, x, weights, result))

@@ -15,6 +15,7 @@ from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.window.sliding import declare_window
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import typical
 
 GROUP_SIZE = 256
 _PIXELS_IN_AN_ITEM = 4
@@ -50,13 +51,13 @@ def try_separable_local(emitter: Emitter, first: Part, second: Part) -> bool:
     filters = pack_columns(emitter, by_tap, channels).reshaped(*window.size, channels)
     weights = pack_columns(emitter, gemm.weights, tile.columns)
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=True)
+    kernel = KernelBuilder(emitter)
     kernel.input("x", x, 4, depthwise.sum_type)
     kernel.input("filters", filters, 4, depthwise.sum_type)
     kernel.epilogue("between", first.result.reshaped(rows, channels), 4)
     kernel.input("weights", weights, 4, gemm.sum_type)
     kernel.output(second.result.reshaped(rows, gemm.columns), 4)
-    declare_window(kernel, window, x.shape[1:-1])
+    sliding = declare_window(kernel, window, x.shape[1:-1])
     kernel.extents("outputs", first.result.shape[1:-1])
     kernel.extent("rows", rows)
     across = ceil_div(gemm.columns, tile.columns)
@@ -64,7 +65,7 @@ def try_separable_local(emitter: Emitter, first: Part, second: Part) -> bool:
         "ops/convolution/separable_local.cl",
         ceil_div(rows, tile.pixels) * across * GROUP_SIZE,
         GROUP_SIZE,
-        window=window,
+        window=sliding,
         fill=printing.number(depthwise.fill, x.dtype),
         tile=tile,
         channels=channels,
@@ -76,15 +77,16 @@ def try_separable_local(emitter: Emitter, first: Part, second: Part) -> bool:
 
 def _candidates(profile: Profile, gemm: Gemm) -> list[Tile | None]:
     """None stands for two launches."""
+    rows = typical(gemm.rows)
 
     def cost(tile: Tile) -> float:
-        count = ceil_div(gemm.rows, tile.pixels) * ceil_div(gemm.columns, tile.columns)
+        count = ceil_div(rows, tile.pixels) * ceil_div(gemm.columns, tile.columns)
         for_a_channel = tile.pixels * (tile.columns + _DEPTHWISE_COST) + _WEIGHT_COST * tile.columns
         waves = max(count / (_GROUPS_AT_ONCE * profile.compute_units), 1)
         return waves * (gemm.channels * for_a_channel + _GROUP_COST)
 
     fitting = (x for x in TILES if x.local_bytes(gemm.channels) <= profile.local_memory)
     tiles: list[Tile | None] = [*sorted(fitting, key=cost)]
-    products = gemm.rows * gemm.columns * gemm.channels
+    products = rows * gemm.columns * gemm.channels
     pays = profile.schedule == "local" and products <= _PRODUCTS_IN_A_LAUNCH * profile.compute_units
     return [*tiles, None] if pays else [None, *tiles]

@@ -10,6 +10,7 @@ from clarinet.kernels.ops.gemm.packing import pack_columns
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.gemm.registers.schedule import panel_shape
 from clarinet.kernels.ops.part import Part
+from clarinet.symbolic import typical
 
 _MOST_PIXELS = 8
 # A longer epilogue loses more in the shorter tiles than the cache gains.
@@ -18,12 +19,11 @@ _MOST_TERMS = 7
 
 def try_separable_registers(emitter: Emitter, first: Part, second: Part) -> bool:
     is_short = all(len(x.result.epilogue.terms) <= _MOST_TERMS for x in (first, second))
-    pays = is_short and not emitter.variable_extents
-    if not emitter.choose("fuse depthwise and pointwise", [pays, not pays]):
+    if not emitter.choose("fuse depthwise and pointwise", [is_short, not is_short]):
         return False
     gemm = Gemm.of_convolution(second.primitive, second.inputs[0], second.inputs[1], second.result)
-    vectors, width = panel_shape(emitter, gemm.columns, is_fixed=True)
-    kernel = KernelBuilder(emitter, rows_are_fixed=True)
+    vectors, width = panel_shape(emitter, gemm.columns)
+    kernel = KernelBuilder(emitter)
     kernel.epilogue("between", first.result, width)
     kernel.input("panels", pack_columns(emitter, gemm.weights, vectors * width), width)
     kernel.output(second.result, width)
@@ -35,7 +35,8 @@ def try_separable_registers(emitter: Emitter, first: Part, second: Part) -> bool
         first.inputs,
         first.result.shape,
         equal_tile(
-            first.result.shape[-2], min(emitter.profile.accumulators // vectors, _MOST_PIXELS)
+            typical(first.result.shape[-2]),
+            min(emitter.profile.accumulators // vectors, _MOST_PIXELS),
         ),
         vectors=vectors,
         columns=gemm.columns,

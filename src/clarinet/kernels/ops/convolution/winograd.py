@@ -15,12 +15,13 @@ from numpy.polynomial.polynomial import polyfromroots
 from clarinet.ir.limits import MOST_ELEMENTS
 from clarinet.ir.primitives import Convolution, MatMul, Primitive
 from clarinet.ir.tensor import apply
-from clarinet.ir.types import FLOAT32, Array, TensorType, ceil_div, compute_type
+from clarinet.ir.types import FLOAT32, Array, Shape, TensorType, ceil_div, compute_type
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.window.sliding import declare_window
+from clarinet.symbolic import typical
 
 # Where the polynomials are evaluated, by the outputs along a side of a tile. These lose about a
 # third as much to rounding as the usual 1 and 2.
@@ -78,19 +79,18 @@ def tiles(
         emitter.profile.schedule != "registers"
         or (window.size, window.stride, window.dilation) != ((3, 3), (1, 1), (1, 1))
         or convolution.groups != 1
-        or weights.storage.content is None
+        or not weights.is_constant
         or compute_type(weights.dtype) != FLOAT32
         or min(weights.shape[0], weights.shape[-1]) < _FEWEST_CHANNELS
     ):
         return [0]
-    (images, height, width, filters), channels = result.shape, weights.shape[-1]
+    shape, channels = tuple(map(typical, result.shape)), weights.shape[-1]
+    images, height, width, filters = shape
 
     def count(tile: int) -> int:
         return images * ceil_div(height, tile) * ceil_div(width, tile)
 
-    # The transformed tiles are up to four times as large as the tensors.
-    room = min(emitter.profile.max_allocation // FLOAT32.itemsize, MOST_ELEMENTS)
-    fitting = [x for x in _POINTS if (x + 2) ** 2 * count(x) * max(channels, filters) <= room]
+    fitting = [x for x in _POINTS if has_room(emitter, x, shape, channels)]
     if not emitter.profile.runs_items_in_turn:  # Where it has not been measured, the tuner decides.
         return [0, *fitting]
 
@@ -101,6 +101,14 @@ def tiles(
         return (tile + 2) ** 2 * (for_a_cell + count(tile) * (channels + filters) * _CELL_COST)
 
     return sorted([0, *fitting], key=cost)
+
+
+def has_room(emitter: Emitter, tile: int, shape: Shape, channels: int) -> bool:
+    """For an output of `shape`. The transformed tiles are up to four times as large as that."""
+    images, height, width, filters = shape
+    cells = (tile + 2) ** 2 * images * ceil_div(height, tile) * ceil_div(width, tile)
+    room = min(emitter.profile.max_allocation // FLOAT32.itemsize, MOST_ELEMENTS)
+    return cells * max(channels, filters) <= room
 
 
 def emit_winograd(
@@ -140,7 +148,7 @@ def emit_winograd(
     def by_patch(cells: Operand) -> Operand:
         return cells.reshaped(side**2, images, down, across, cells.shape[-1])
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=True)
+    kernel = KernelBuilder(emitter)
     kernel.input("x", x, vector_for(patches))
     kernel.output(Result.plain(by_patch(patches)), vector_for(patches))
     declare_window(kernel, convolution.window, x.shape[1:-1])
@@ -149,7 +157,7 @@ def emit_winograd(
     transformed = Operand.constant(apply(_TransformedFilters(tile), weights))
     multiply(emitter, Gemm.of_matmul(MatMul(), patches, transformed, Result.plain(products)))
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=True)
+    kernel = KernelBuilder(emitter)
     kernel.input("products", by_patch(products), vector_for(products))
     kernel.input("x", x)
     by_tap = Operand.constant(weights.reshape(filters, 9, -1).transpose(1, 2, 0))

@@ -11,6 +11,7 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.epilogues import Epilogue
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.symbolic import Extent, exact_quotient, greatest_common_divisor, is_static
 
 # A row up to this length is taken for a pixel's channels, or for those of two that share a colour.
 _LONGEST_PIXEL, _MOST_CHANNELS = 4, 8
@@ -24,9 +25,10 @@ def emit_map(emitter: Emitter, result: Result) -> None:
     flat = result.reshaped(size)
     maps = [x.index_map for x in (flat.destination, *flat.operands)]
     row = _longest_row(maps)
-    if 1 < row <= _LONGEST_PIXEL and all(x.base is None for x in maps):
+    if is_static(row) and 1 < row <= _LONGEST_PIXEL and all(x.base is None for x in maps):
         for channels in range(row, _MOST_CHANNELS + 1, row):
-            if (pixels := _pixels_in_a_row(maps, channels)) >= _FEWEST_PIXELS:
+            pixels = _pixels_in_a_row(maps, channels)
+            if not is_static(pixels) or pixels >= _FEWEST_PIXELS:
                 _emit_pixels(emitter, result.reshaped(size // pixels // channels, pixels, channels))
                 return
     kernel, result = KernelBuilder(emitter), result.reshaped(size // row, row)
@@ -42,14 +44,13 @@ def emit_lookup(
     emit_map(emitter, Result(result.destination, expression, (*operands, *result.operands), table))
 
 
-def _longest_row(flat_maps: Iterable[IndexMap]) -> int:
+def _longest_row(flat_maps: Iterable[IndexMap]) -> Extent:
     """That along which each has a constant stride."""
-    return math.gcd(*(x.digits[-1].extent if x.digits else 1 for x in flat_maps))
+    return greatest_common_divisor(*(x.digits[-1].extent if x.digits else 1 for x in flat_maps))
 
 
-def _pixels_in_a_row(flat_maps: list[IndexMap], channels: int) -> int:
-    count, rest = divmod(flat_maps[0].size, channels)
-    if rest:
+def _pixels_in_a_row(flat_maps: list[IndexMap], channels: int) -> Extent:
+    if (count := exact_quotient(flat_maps[0].size, channels)) is None:
         return 0
     by_pixel = [x.reshaped((count, channels)) for x in flat_maps]
     if any(x.base for x in by_pixel):
@@ -70,7 +71,7 @@ def _emit_pixels(emitter: Emitter, result: Result) -> None:
         return [
             accessor.moved(
                 n
-                if abs(n) <= _LARGEST_FIXED_DISTANCE
+                if is_static(n) and abs(n) <= _LARGEST_FIXED_DISTANCE
                 else kernel.extent(f"{accessor.name}_plane{i}", n)
             )
             for i, n in enumerate(distances)
@@ -81,7 +82,7 @@ def _emit_pixels(emitter: Emitter, result: Result) -> None:
     epilogues: list[Epilogue] = [replace(first, operands=x) for x in zip(*by_operand, strict=True)]
 
     lines = result.destination.reshaped(rows, pixels * channels)
-    if is_interleaved := lines.index_map.stride(-1) == 1:
+    if is_interleaved := lines.index_map.is_contiguous(-1):
         stores = [kernel.destination("out", lines, width)]
     else:
         stores = planes(

@@ -15,6 +15,7 @@ from clarinet.kernels.ops.gemm.packed_dot import with_packed_dot
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.gemm.registers.schedule import emit_with_registers, panel_shape
 from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
+from clarinet.symbolic import surely_equal
 
 
 def emit_matmul(
@@ -27,17 +28,16 @@ def emit_matmul(
 def preferred_layouts(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tensor, Operand]]:
     """Where a matrix product would like its operands computed, so that it need not copy them."""
     layouts = []
-    if unview(a)[1].stride(-1) != 1:
+    if not unview(a)[1].is_contiguous(-1):
         layouts.append((a, Operand.fresh(a.extents, a.dtype)))
-    if b.is_constant or not b.numel:
+    if b.is_constant or surely_equal(b.numel, 0):
         return layouts
     *outer, columns = b.extents
     if tensor_cores.element_type(emitter, a.dtype, b.dtype, None):
         by_column = Operand.fresh((*outer[:-1], columns, outer[-1]), b.dtype)
         layouts.append((b, by_column.transposed(*range(b.ndim - 2), b.ndim - 1, b.ndim - 2)))
     else:
-        is_fixed = not emitter.variable_extents
-        block = math.lcm(4, math.prod(panel_shape(emitter, columns, is_fixed=is_fixed)))
+        block = math.lcm(4, math.prod(panel_shape(emitter, columns)))
         padded = Operand.fresh((*outer, round_up(columns, block)), b.dtype)
         layouts.append((b, padded.sliced([Span(extent) for extent in b.extents])))
     return layouts
@@ -45,7 +45,7 @@ def preferred_layouts(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tens
 
 def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
     element = tensor_cores.element_type(emitter, gemm.x.dtype, gemm.weights.dtype, gemm.sum_type)
-    if element and gemm.depth:
+    if element and not surely_equal(gemm.depth, 0):
         tile = emitter.choose(
             "tensor cores", [*tensor_cores.tiles(emitter.profile, gemm, element), "plain"]
         )

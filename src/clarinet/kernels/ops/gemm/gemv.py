@@ -5,6 +5,7 @@ from dataclasses import replace
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.symbolic import surely_equal, typical
 
 _ROWS_IN_AN_ITEM = 8
 
@@ -13,12 +14,15 @@ def as_gemv(emitter: Emitter, gemm: Gemm) -> Gemm | None:
     """`gemm`, transposed if need be, if this kernel suits it."""
     if emitter.profile.schedule != "registers" or gemm.window.size or gemm.sum_type:
         return None
-    if gemm.rows == 1 < gemm.columns and gemm.weights.storage.content is None:
+    is_one_row = surely_equal(gemm.rows, 1) and not surely_equal(gemm.columns, 1)
+    if is_one_row and not gemm.weights.is_constant:
         x, weights = (y.transposed(0, 2, 1) for y in (gemm.weights, gemm.x))
         result = gemm.result.rearranged(lambda y: y.transposed(0, 2, 1))
         gemm = replace(gemm, x=x, weights=weights, result=result)
-    is_long = gemm.depth >= 2 * emitter.profile.vector_width and gemm.x.dtype.kind == "f"
-    return gemm if gemm.columns == 1 and is_long and gemm.x.index_map.stride(2) == 1 else None
+    if not surely_equal(gemm.columns, 1) or not gemm.x.index_map.is_contiguous(2):
+        return None
+    is_long = typical(gemm.depth) >= 2 * emitter.profile.vector_width
+    return gemm if is_long and gemm.x.dtype.kind == "f" else None
 
 
 def emit_gemv(emitter: Emitter, gemm: Gemm) -> None:

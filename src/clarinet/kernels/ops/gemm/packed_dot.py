@@ -15,13 +15,14 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
+from clarinet.symbolic import is_multiple, surely_equal
 
 
 def with_packed_dot(emitter: Emitter, gemm: Gemm) -> Gemm:
     """`gemm` with its channels packed for the device's dot product, if its types allow that."""
     best = emitter.profile.dot_product
     dot = best and best.for_types(gemm.x.dtype, gemm.weights.dtype)
-    if dot is None or gemm.sum_type != INT32 or not gemm.channels:
+    if dot is None or gemm.sum_type != INT32 or surely_equal(gemm.channels, 0):
         return gemm
     if dot.adds_128:
         gemm = replace(gemm, result=_less_128_times(_column_sums(emitter, gemm), gemm.result))
@@ -93,7 +94,8 @@ def _word_map(x: Operand, element: DType) -> IndexMap | None:
     *outer, _ = index_map.axes
     length = index_map.shape[-1]
     multiples = [length, index_map.offset, *(digit.stride for axis in outer for digit in axis)]
-    if x.dtype != element or index_map.stride(-1) != 1 or any(n % per_word for n in multiples):
+    is_in_words = all(is_multiple(n, per_word) for n in multiples)
+    if x.dtype != element or not index_map.is_contiguous(-1) or not is_in_words:
         return None
     axes = (tuple(Digit(extent, stride // per_word) for extent, stride in axis) for axis in outer)
     row = IndexMap.dense([length // per_word]).axes

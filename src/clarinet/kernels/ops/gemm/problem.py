@@ -10,8 +10,9 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.movement.copies import padded_copy
-from clarinet.kernels.ops.window.sliding import declare_window
+from clarinet.kernels.ops.window.sliding import Sliding, declare_window
 from clarinet.kernels.targets.dot_products import DotProduct
+from clarinet.symbolic import Extent, surely_equal, typical
 
 _NO_WINDOW = Window((), (), (), ())
 
@@ -39,12 +40,12 @@ class Gemm:
 
     @staticmethod
     def of_matmul(matmul: MatMul, a: Operand, b: Operand, result: Result) -> "Gemm":
-        *batch, _, depth = a.shape
+        *batch, rows, depth = a.shape
         columns = b.shape[-1]
         if all(map(b.index_map.is_broadcast, range(len(batch)))):  # One taller product will do.
             b = b.sliced([*[Span(1)] * len(batch), Span(depth), Span(columns)])
+            rows *= math.prod(batch)
         groups = math.prod(b.shape[:-2])
-        rows = math.prod(a.shape[:-1]) // groups
         return Gemm(
             a.reshaped(groups, rows, depth),
             _NO_WINDOW,
@@ -59,7 +60,8 @@ class Gemm:
     ) -> "Gemm":
         window, groups = convolution.window, convolution.groups
         rows, columns = math.prod(result.shape[:-1]), result.shape[-1] // groups
-        if math.prod(window.size) == 1 and not window.is_padded:  # Its strides are just a view.
+        if surely_equal(math.prod(window.size), 1) and not window.is_padded:
+            # Its strides are just a view.
             steps = (1, *window.stride, 1)
             x = x.sliced(
                 [Span(ceil_div(n, step), 0, step) for n, step in zip(x.shape, steps, strict=True)]
@@ -77,44 +79,45 @@ class Gemm:
         )
 
     @property
-    def groups(self) -> int:
+    def groups(self) -> Extent:
         return self.result.shape[0]
 
     @property
-    def rows(self) -> int:
+    def rows(self) -> Extent:
         return self.result.shape[1]
 
     @property
-    def columns(self) -> int:
+    def columns(self) -> Extent:
         return self.result.shape[2]
 
     @property
-    def depth(self) -> int:
+    def depth(self) -> Extent:
         return self.weights.shape[1]
 
     @property
-    def channels(self) -> int:
+    def channels(self) -> Extent:
         return self.x.shape[-1]
 
-    def is_fixed(self, emitter: Emitter) -> bool:
-        """Whether the kernel may count on this depth and these columns. Attention's vary."""
-        has_weights = bool(self.window.size) or self.weights.storage.content is not None
-        return has_weights or not emitter.variable_extents
+    @property
+    def typical_sizes(self) -> tuple[int, ...]:
+        """The groups, rows, columns and depth, for a cost model."""
+        return tuple(map(typical, (self.groups, self.rows, self.columns, self.depth)))
 
-    def with_padded_input(self, emitter: Emitter, dtype: DType, more_channels: int = 0) -> "Gemm":
+    def with_padded_input(
+        self, emitter: Emitter, dtype: DType, more_channels: Extent = 0
+    ) -> "Gemm":
         """The same product on a copy of `x`, of `dtype`, that has the window's padding in it."""
         pad = Pad(((0, 0), (0, 0), *self.window.padding, (0, more_channels)), value=self.fill)
         copy = padded_copy(emitter, self.x, pad, dtype)
         unpadded = replace(self.window, padding=((0, 0),) * len(self.window.size))
         return replace(self, x=copy, window=unpadded)
 
-    def declare(self, kernel: KernelBuilder) -> None:
-        """Declare the extents that both schedules use."""
+    def declare(self, kernel: KernelBuilder) -> tuple[Sliding, int | str]:
+        """Declare the extents that all schedules use. Returns their `window` and `channels`."""
         spatial = self.x.shape[2:-1]
         kernel.extent("rows", self.rows)
         kernel.extent("columns", self.columns)
         kernel.extents("outputs", self.window.output_extents(spatial))
-        declare_window(kernel, self.window, spatial)
-        # Only a window's weights fix the depth; attention's varies with the sequence.
-        if not self.window.size:
-            kernel.extent("channels", self.channels)
+        window = declare_window(kernel, self.window, spatial)
+        declare = kernel.number if self.window.size else kernel.extent
+        return window, declare("channels", self.channels)

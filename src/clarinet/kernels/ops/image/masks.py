@@ -10,6 +10,7 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+from clarinet.symbolic import Extent, minimum
 
 _WIDEST_VECTOR = 16
 
@@ -34,7 +35,7 @@ def emit_thin(emitter: Emitter, thin: Thin, inputs: Sequence[Operand], result: R
             kernel.extents(
                 "reach",
                 [
-                    min(int(thin.distance // gap), n)
+                    minimum(int(thin.distance // gap), n)
                     for gap, n in zip(thin.spacing, mask.shape, strict=True)
                 ],
             )
@@ -68,7 +69,7 @@ def emit_locate(
 
 def _sparse_kernel(
     emitter: Emitter, x: Operand, notes: Operand, result: Result, step: str
-) -> tuple[KernelBuilder, int]:
+) -> tuple[KernelBuilder, Extent]:
     """One that looks through `x` for the few pixels which have an entry in `notes`."""
     kernel, width = KernelBuilder(emitter), _mask_width(emitter)
     kernel.input("x", x, width)

@@ -6,7 +6,11 @@
 % macro name(tap, row)
 x{{ tap.input }}_{{ tap.dy + row - dys | min }}_{{ tap.dx - dxs | min }}{{ "" if 0 <= tap.dy + row < rows else "_" + tap.border.mode }}
 % endmacro
-% set left, right = -(dxs | min) * channels, (dxs | max) * channels
+{# The elements in so many pixels, and `more`. #}
+% macro elements(pixels, more=0)
+{{ pixels * channels + more if channels is number else "(%d * channels + %d)" % (pixels, more) }}
+% endmacro
+% set left = elements(-(dxs | min)) | trim
 % set filled = taps | selectattr("border.mode", "eq", "constant") | map(attribute="dy") | list + [0]
 // Stencil with register tiling. A work-item makes {{ rows }} rows of {{ run }} vectors. The rows load what they share once, and the
 // compiler finds the sums that they share. At the image's border it goes element by element.
@@ -14,13 +18,13 @@ x{{ tap.input }}_{{ tap.dy + row - dys | min }}_{{ tap.dx - dxs | min }}{{ "" if
 {
     {{ constants }}
     {{ coordinates }}
-    const int line = width * {{ channels }}, last_vector = line - {{ right + out.width }};
+    const int line = width * {{ channels }}, last_vector = line - {{ elements(dxs | max, out.width) }};
     const bool has_vectors = last_vector >= {{ left }} && top >= {{ -(filled | min) }} && top + {{ rows + filled | max }} <= height;
 
     #pragma nounroll
     for (int own = start; own < min(start + {{ run * out.width }}, line); own += {{ out.width }}) {
         // {{ "A vector that reaches the border is moved inwards, over its neighbour." if moves_inwards else "Vectors stay aligned." }}
-        const int column = {{ "clamp(own, %d, last_vector)" % left if moves_inwards else "own" }};
+        const int column = {{ "clamp(own, %s, last_vector)" % left if moves_inwards else "own" }};
         const bool is_vector = has_vectors && column >= {{ left }} && column <= last_vector;
         if (is_vector) {
             % set loaded = []
@@ -34,7 +38,7 @@ x{{ tap.input }}_{{ tap.dy + row - dys | min }}_{{ tap.dx - dxs | min }}{{ "" if
             %     endif
             %     if variable not in loaded
             %       set _ = loaded.append(variable)
-            const {{ x.type }} {{ variable }} = {{ x.read("%s + %d" % (x.pointer(y, "column"), tap.dx * channels)) if tap.dx else x.whole.load(y, "column") }};
+            const {{ x.type }} {{ variable }} = {{ x.read("%s + %s" % (x.pointer(y, "column"), elements(tap.dx) | trim)) if tap.dx else x.whole.load(y, "column") }};
             %     endif
             %     set _ = arguments.append(variable)
             %   endfor
@@ -51,7 +55,7 @@ x{{ tap.input }}_{{ tap.dy + row - dys | min }}_{{ tap.dx - dxs | min }}{{ "" if
             const int x = (uint)i / {{ channels }}, channel = (uint)i % {{ channels }};
             % for tap in taps
             %   set source, mode = sources[tap.input].scalars, tap.border.mode
-            %   set across = "%s * %d + channel" % (bordered("x", tap.dx, "width", mode) | trim, channels)
+            %   set across = "%s * %s + channel" % (bordered("x", tap.dx, "width", mode) | trim, channels)
             %   set value = source.load(bordered("y", tap.dy, "height", mode) | trim, across)
             %   if mode == "constant"
             const {{ source.type }} tap{{ loop.index0 }} = (uint)(y + {{ tap.dy }}) < height && (uint)(x + {{ tap.dx }}) < width

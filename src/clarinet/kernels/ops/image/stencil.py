@@ -56,7 +56,7 @@ def emit_stencil(
         fills=tuple(printing.splat(x.border.value, sources[x.input].dtype, 1) for x in taps),
         on_vectors=Epilogue(expression, (), lanes),
         on_scalars=Epilogue(expression, (), 1),
-        channels=channels,
+        channels=kernel.number("channels", channels),
         rows=rows,
         run=run,
         moves_inwards=moves_inwards,

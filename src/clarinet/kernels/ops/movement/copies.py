@@ -12,13 +12,13 @@ from clarinet.kernels.ops.movement.pad import emit_pad
 
 
 def emit_copy(emitter: Emitter, source: Operand, destination: Operand) -> None:
-    if source.index_map.size:
+    if not source.index_map.is_empty:
         emit_map(emitter, Result(destination, Expression.identity(source.dtype), (source,)))
 
 
 def with_contiguous_rows(emitter: Emitter, x: Operand) -> Operand:
     """`x`, or a copy of it if its last axis is not contiguous."""
-    if x.index_map.stride(-1) == 1:
+    if x.index_map.is_contiguous(-1):
         return x
     copy = Operand.fresh(x.shape, x.dtype)
     emit_copy(emitter, x, copy)
@@ -30,7 +30,7 @@ def padded_copy(emitter: Emitter, x: Operand, pad: Pad, dtype: DType) -> Operand
     conversion = Expression.conversion(x.dtype, dtype)
     if (x.dtype, dtype) == (FLOAT32, FLOAT16):
         conversion = Expression.identity(FLOAT32).stored_in_half()
-    if (constant := x.as_constant()) is not None:
+    if pad.is_static and (constant := x.as_constant()) is not None:
         content = apply(pad, apply(Map(conversion), constant))
         return Operand(Storage(content.numel, dtype, content), IndexMap.dense(content.extents))
     (padded,) = pad.infer([TensorType(x.shape, dtype)])

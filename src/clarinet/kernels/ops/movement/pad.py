@@ -7,12 +7,15 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.symbolic import surely_equal
 
 
 def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Result) -> None:
     (x,) = inputs
     before, after = pad.padding[-1]
-    rows_stay_aligned = not before and (not after or pad.mode == "constant")
+    rows_stay_aligned = surely_equal(before, 0) and (
+        surely_equal(after, 0) or pad.mode == "constant"
+    )
     width = emitter.vector_width(result.shape[-1]) if rows_stay_aligned else 1
     kernel = KernelBuilder(emitter)
     kernel.input("x", x, width)
@@ -22,7 +25,7 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
         "ops/movement/pad.cl",
         kernel.cover_output(result, width),
         rank=len(x.shape),
-        padded=tuple(axis for axis, sides in enumerate(pad.padding) if any(sides)),
+        padded=tuple(axis for axis, x in enumerate(pad.padding) if not surely_equal(x, (0, 0))),
         mode=pad.mode,
         value=printing.number(pad.value, x.dtype),
         filled=printing.splat(pad.value, x.dtype, width),

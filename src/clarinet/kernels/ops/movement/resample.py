@@ -6,6 +6,7 @@ from clarinet.ir.primitives import Resample
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.symbolic import is_static
 
 # More taps than this come from a scale, and so differ from one input shape to the next.
 _MOST_FIXED_TAPS = 4
@@ -23,7 +24,7 @@ def emit_resample(
     filters = {
         axis: (
             taps
-            if (taps := positions.shape[1]) <= _MOST_FIXED_TAPS
+            if is_static(taps := positions.shape[1]) and taps <= _MOST_FIXED_TAPS
             else kernel.extent(f"taps{axis}", taps),
             kernel.input(f"positions{axis}", positions),
             kernel.input(f"weights{axis}", weights),

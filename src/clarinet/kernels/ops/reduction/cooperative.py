@@ -2,19 +2,22 @@
 
 from clarinet.ir.types import ceil_div
 from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.symbolic import Extent, typical
 
 # Work-items that keep a compute unit busy.
 _ITEMS_PER_UNIT = 1024
 # Neighbouring work-items should read neighbouring vectors: this many fill a cache line.
-ITEMS_PER_LINE = 8
+_ITEMS_PER_LINE = 8
 
 
-def cooperating_items(emitter: Emitter, tasks: int, steps: int, neighbours: int) -> int:
+def cooperating_items(emitter: Emitter, tasks: Extent, steps: Extent, neighbours: Extent) -> int:
     """Work-items for each task of `steps` loads, so that the device is full and lines are whole."""
     profile = emitter.profile
     if not profile.has_room_to_cooperate:
         return 1
+    tasks, steps = typical(tasks), typical(steps)
+    neighbours = min(typical(neighbours), _ITEMS_PER_LINE)
     to_fill = ceil_div(profile.compute_units * _ITEMS_PER_UNIT, tasks)
-    wanted = max(to_fill, ITEMS_PER_LINE // neighbours)
+    wanted = max(to_fill, _ITEMS_PER_LINE // neighbours)
     room = min(profile.group_size, profile.max_group_size) // neighbours
     return 1 << max(min(wanted, steps // 2, room, profile.max_items_per_task), 1).bit_length() - 1

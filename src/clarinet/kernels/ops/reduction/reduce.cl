@@ -21,7 +21,7 @@
 
     if (is_active && rank == 0) {
         % if is_mean
-        total /= ({{ register_type(x.dtype) }})length;
+        total /= ({{ register_type(x.dtype) }}){{ "max(length, 1)" if may_trap else "length" }};
         % endif
         {{ out.store("total", "row", "column") }}
     }

@@ -10,7 +10,8 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
-from clarinet.kernels.ops.reduction.cooperative import ITEMS_PER_LINE, cooperating_items
+from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+from clarinet.symbolic import surely_at_most, surely_equal
 
 
 def emit_reduce(
@@ -25,7 +26,7 @@ def emit_reduce(
     x = x.transposed(*kept, *sorted(reduce.axes), *range(last + 1, len(x.shape)))
 
     kernel = KernelBuilder(emitter)
-    if along_rows := columns == 1:
+    if along_rows := surely_equal(columns, 1):
         width = emitter.vector_width(length)
         kernel.input("x", x.reshaped(rows, length), width, reduce.sum_type)
         kernel.output(result.reshaped(rows, 1))
@@ -36,9 +37,7 @@ def emit_reduce(
         kernel.input("x", x.reshaped(rows, length, columns), width, reduce.sum_type)
         kernel.output(result.reshaped(rows, columns), width)
         vectors = ceil_div(columns, width)
-        items_per_task = cooperating_items(
-            emitter, rows * vectors, length, min(vectors, ITEMS_PER_LINE)
-        )
+        items_per_task = cooperating_items(emitter, rows * vectors, length, vectors)
     kernel.extent("length", length)
     kernel.extent("vectors", vectors)
     kernel.extent("tasks", rows * vectors)
@@ -51,4 +50,5 @@ def emit_reduce(
         combine=COMBINING_OPERATION[reduce.kind],
         neutral=printing.number(neutral_element(reduce.kind, x.dtype), x.dtype),
         is_mean=reduce.kind == "mean",
+        may_trap=x.dtype.kind != "f" and not surely_at_most(1, length),
     )

@@ -7,7 +7,8 @@ from clarinet.ir.types import ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
-from clarinet.kernels.ops.reduction.cooperative import ITEMS_PER_LINE, cooperating_items
+from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+from clarinet.symbolic import surely_at_most, surely_equal
 
 # A CPU fetches ahead only along a row, so it sums this many columns side by side.
 _VECTORS_IN_A_SPAN = 16
@@ -22,17 +23,17 @@ def emit_accumulate(
     kernel = KernelBuilder(emitter)
     kernel.input("x", inputs[0], width, accumulate.sum_type)
     kernel.output(result, width)
-    span = _VECTORS_IN_A_SPAN if emitter.profile.runs_items_in_turn and columns > width else 1
+    is_wide = not surely_at_most(columns, width)
+    span = _VECTORS_IN_A_SPAN if emitter.profile.runs_items_in_turn and is_wide else 1
     spans = ceil_div(columns, span * width)
-    items_per_task = cooperating_items(
-        emitter, rows * spans, length // _SHORTEST_CHUNK, min(spans, ITEMS_PER_LINE)
-    )
+    items_per_task = cooperating_items(emitter, rows * spans, length // _SHORTEST_CHUNK, spans)
+    ranks_adjacent = surely_equal(spans, 1)
     for name, n in {
         "length": length,
         "columns": columns,
         "spans": spans,
         # Where ranks lie side by side, only short chunks make whole cache lines together.
-        "chunk": _SHORTEST_CHUNK if spans == 1 else ceil_div(length, items_per_task),
+        "chunk": _SHORTEST_CHUNK if ranks_adjacent else ceil_div(length, items_per_task),
         "tasks": rows * spans,
     }.items():
         kernel.extent(name, n)
@@ -43,6 +44,6 @@ def emit_accumulate(
         combine=accumulate.operation,
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
-        ranks_adjacent=spans == 1,
+        ranks_adjacent=ranks_adjacent,
         span=span,
     )

@@ -18,7 +18,7 @@ def emit_suppress(
     items_per_task = cooperating_items(emitter, 1, length, neighbours=1)
     kernel = KernelBuilder(emitter)
     kernel.input("x", scores)
-    kernel.input("boxes", boxes, 4, is_padded=True)
+    kernel.input("boxes", boxes, 4)
     kernel.input("overlap", overlap.reshaped(1))
     kernel.scratch("left", Operand.fresh(scores.shape, scores.dtype))
     kernel.output(result)

@@ -29,8 +29,7 @@ class _Step(NamedTuple):
 
 
 def try_single_group(emitter: Emitter, *parts: Part) -> bool:
-    # The sizes of local arrays are part of the source.
-    if emitter.variable_extents or not emitter.choose("fuse small steps", [True, False]):
+    if not emitter.choose("fuse small steps", [True, False]):
         return False
     kernel, size = (
         KernelBuilder(emitter),

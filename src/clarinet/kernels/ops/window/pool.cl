@@ -14,12 +14,12 @@
     % endcall
 
     % if kind == "mean"
-    %   for before, after in counted
+    %   for first, after in counted
     %     set axis = loop.index0
     int taps{{ axis }} = 0;
     for (int k = 0; k < {{ window.size[axis] }}; k++) {
         const int i = {{ position(axis, "o%d" % axis, "k") }};
-        taps{{ axis }} += i >= {{ -before }} && i < extent{{ axis }} + {{ after }};
+        taps{{ axis }} += i >= {{ first }} && i < extent{{ axis }} + {{ after }};
     }
     %   endfor
     pooled /= ({{ register_type(x.dtype) }})max({{ numbered("taps", rank) | join(" * ") }}, 1);

@@ -23,7 +23,7 @@
 {# Declares `is_inside`, for the input (i0, i1...) along the first `axes` axes. #}
 % macro test_tap(axes)
     const bool is_inside = true
-        {%- for sides in window.padding[:axes] %}
-        {%- if sides != (0, 0) %} & ((uint)i{{ loop.index0 }} < extent{{ loop.index0 }}){% endif %}
+        {%- for is_padded in window.padded[:axes] %}
+        {%- if is_padded %} & ((uint)i{{ loop.index0 }} < extent{{ loop.index0 }}){% endif %}
         {%- endfor %};
 % endmacro

@@ -14,6 +14,7 @@ from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import is_multiple
 
 
 @dataclass(frozen=True)
@@ -75,15 +76,16 @@ class Tiling(NamedTuple):
 
 def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
     """Those that fit the device, the one that promises to finish first at the front."""
+    groups, rows, columns, depth = gemm.typical_sizes
 
     def cycles(tile: Tile, splits: int) -> float:
-        tiles = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
+        tiles = groups * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns)
         per_unit = ceil_div(tiles * splits, profile.compute_units)
-        steps = ceil_div(gemm.depth, splits * tile.depth)
+        steps = ceil_div(depth, splits * tile.depth)
         work = tile.rows * tile.columns * (steps * tile.depth + _STORE_COST_IN_DEPTH)
         busy = per_unit * work / (_MULTIPLIERS * tile.efficiency)
         waiting = steps * _LOAD_LATENCY / per_unit
-        sums = splits * gemm.groups * gemm.rows * gemm.columns
+        sums = splits * groups * rows * columns
         adding = _LAUNCH_COST + sums / (_SUMS_ADDED_PER_CYCLE * profile.compute_units)
         return busy + waiting + (adding if splits > 1 else 0)
 
@@ -93,8 +95,7 @@ def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
 
 
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
-    is_fixed = gemm.is_fixed(emitter)
-    vectorized = is_fixed and gemm.channels % 4 == 0
+    vectorized = is_multiple(gemm.channels, 4)
     x = with_contiguous_rows(emitter, gemm.x) if vectorized else gemm.x
     weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
     result = gemm.result
@@ -104,11 +105,11 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         parts = Operand.fresh((splits, *result.shape), compute_type(gemm.sum_type or x.dtype))
         result = Result.plain(parts).reshaped(splits * gemm.groups, gemm.rows, gemm.columns)
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    kernel = KernelBuilder(emitter)
     kernel.input("x", x, 4 if vectorized else 1, gemm.sum_type)
-    kernel.input("weights", weights, 4, gemm.sum_type, is_padded=True)
+    kernel.input("weights", weights, 4, gemm.sum_type)
     kernel.output(result, 4)
-    gemm.declare(kernel)
+    window, channels = gemm.declare(kernel)
     down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
     kernel.extent("groups", gemm.groups)
     kernel.extent("tiles_down", down)
@@ -121,8 +122,8 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         tile.group_size,
         input_loader="ops/gemm/local/input_buffer.cl",
         weight_loader="ops/gemm/local/weight_buffer.cl",
-        window=gemm.window,
-        channels=gemm.channels,
+        window=window,
+        channels=channels,
         tile=tile,
         fill=printing.number(gemm.fill, x.dtype),
         dot_product=gemm.dot_product,

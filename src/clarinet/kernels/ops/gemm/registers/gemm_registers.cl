@@ -3,12 +3,19 @@
 % import weight_loader as panel with context
 % import "ops/gemm/registers/multiply.cl" as multiply with context
 % import "ops/gemm/registers/epilogue.cl" as epilogue with context
-% macro step(loader)
-    {{ loader.load() }}
+% macro step(loader, height)
+    {{ loader.load(height) }}
     % for k in range(x.width)
     {{ panel.load(k) }}
-    {{ multiply.outer_product(k) }}
+    {{ multiply.outer_product(k, height) }}
     % endfor
+% endmacro
+% macro multiply_rows(height)
+    % call inputs.for_each_tap(height)
+        % call multiply.for_each_step()
+            {{ step(inputs, height) }}
+        % endcall
+    % endcall
 % endmacro
 // Implicit GEMM with register tiling. A work-item makes {{ tile_rows }} rows by {{ vectors }} vectors of columns. At
 // each step it adds the outer product of one input from each row and the next row of a panel of weights.
@@ -34,16 +41,16 @@
     {{ interior.begin() }}
     if (is_interior) {
         % call interior.for_each_step()
-            {{ step(interior) }}
+            {{ step(interior, tile_rows) }}
         % endcall
     } else
     % endif
-    % call inputs.for_each_tap()
-        % call multiply.for_each_step()
-            {{ step(inputs) }}
-        % endcall
-    % endcall
-
+    % for height in short_heights
+    if (rows - first_row == {{ height }}) {
+        {{ multiply_rows(height) }}
+    } else
+    % endfor
+    {{ multiply_rows(tile_rows) }}
     {{ multiply.finish() }}
     {{ epilogue.store() }}
 }

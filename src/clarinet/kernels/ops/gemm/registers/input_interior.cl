@@ -9,8 +9,8 @@
     bool is_interior = o{{ last }}_0 + {{ tile_rows }} <= outputs{{ last }};
     % for axis in range(rank)
     const int start{{ axis }} = {{ position(axis, "o%d_0" % axis, 0) }};
-    %   set span = window.span[axis] + ((tile_rows - 1) * window.stride[axis] if axis == last else 0)
-    %   if window.padding[axis] != (0, 0)
+    %   set span = (window.size[axis] - 1) * window.dilation[axis] + 1 + ((tile_rows - 1) * window.stride[axis] if axis == last else 0)
+    %   if window.padded[axis]
     is_interior &= (start{{ axis }} >= 0) & (start{{ axis }} + {{ span }} <= extent{{ axis }});
     %   endif
     % endfor
@@ -31,8 +31,8 @@
 % endmacro
 
 {# Declares x0, x1...: each row's input. #}
-% macro load()
-    % for r in range(tile_rows)
+% macro load(height)
+    % for r in range(height)
     const {{ x.type }} x{{ r }} = {{ x.read("tap + %d * row_pitch" % r) }};
     % endfor
 % endmacro

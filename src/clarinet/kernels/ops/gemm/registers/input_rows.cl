@@ -4,8 +4,8 @@
 % set rank = window.size | length
 % set source = x.as_stored if half_run else x
 
-{# Runs the body for each tap of the window. #}
-% macro for_each_tap()
+{# Runs the body for each tap of the window, for the tile's first `height` rows. #}
+% macro for_each_tap(height)
     % for axis in range(rank)
     %   if interior_loader
     #pragma unroll 1
@@ -13,15 +13,15 @@
     for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++)
     % endfor
     {
-        global const {{ x.element }} {{ numbered("*row", tile_rows) | join(", ") }};
+        global const {{ x.element }} {{ numbered("*row", height) | join(", ") }};
         % if channel_pitch != 1
-        int {{ numbered("pitch", tile_rows) | join(", ") }};
+        int {{ numbered("pitch", height) | join(", ") }};
         % endif
-        % for r in range(tile_rows)
+        % for r in range(height)
         {
             {{ locate_tap(r) }}
             % set pixel = x.pointer("group", "image%d" % r, *numbered("i", rank) + ["0"])
-            % if window.is_padded
+            % if true in window.padded
             row{{ r }} = is_inside ? {{ pixel }} : {{ border.pointer("0") }};
             % else
             row{{ r }} = {{ pixel }};
@@ -37,8 +37,8 @@
 % endmacro
 
 {# Declares x0, x1...: each row's inputs from channel `c` on. #}
-% macro load()
-    % for r in range(tile_rows)
+% macro load(height)
+    % for r in range(height)
     %   set offset = "c" if channel_pitch == 1 else "c * pitch%d" % r
     const {{ source.type }} x{{ r }} = {{ source.read("row%d + %s" % (r, offset)) }};
     % endfor

@@ -35,9 +35,9 @@
 % endmacro
 
 {# Adds lane k of each row's inputs times the weights that were loaded for it. #}
-% macro outer_product(k)
+% macro outer_product(k, height)
     % set name, suffix = "part" if half_run else "sum", "_%d" % k if splits_sums and k else ""
-    % for r in range(tile_rows)
+    % for r in range(height)
     %   for v in range(vectors)
     {{ multiply_add("%s%d_%d%s" % (name, r, v, suffix), lane("x%d" % r, k, x.width), "w%d_%d" % (k, v), weights.width) }}
     %   endfor

@@ -1,5 +1,6 @@
 """For CPUs and mobile GPUs: choosing the register tile and the cache blocking, and launching."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,17 @@ from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.ops.gemm.packing import in_whole_blocks, pack_columns
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+from clarinet.symbolic import (
+    Extent,
+    constant_factor,
+    indicator,
+    is_multiple,
+    is_static,
+    maximum,
+    surely_at_most,
+    surely_equal,
+    typical,
+)
 
 # With few channels, testing each tap of the window costs much. A GPU pads the input once instead,
 # and a CPU has a loop without tests for the interior.
@@ -40,36 +52,34 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     profile, half_run = emitter.profile, _half_run(emitter, gemm)
     has_interior_path = not half_run and _suits_interior_path(emitter, gemm)
     if not has_interior_path:
-        if gemm.window.is_padded and gemm.channels < _FEWEST_CHANNELS_TO_TEST_BORDERS:
+        tests_borders = (
+            is_static(gemm.channels) and gemm.channels >= _FEWEST_CHANNELS_TO_TEST_BORDERS
+        )
+        if gemm.window.is_padded and not tests_borders:
             gemm = gemm.with_padded_input(emitter, gemm.x.dtype)
         gemm = replace(gemm, x=with_contiguous_rows(emitter, gemm.x))
 
     # The panel's width depends on the weights alone, so that all plans share one packing.
-    is_fixed = gemm.is_fixed(emitter)
-    vectors, width = panel_shape(emitter, gemm.columns, is_fixed=is_fixed)
+    vectors, width = panel_shape(emitter, gemm.columns)
     # Flipping the inputs' signs takes registers too.
     is_tight = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
-    tile_rows = min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
-    if not emitter.variable_extents:
-        tile_rows = _rows_per_tile(gemm.rows, tile_rows, vectors)
-    tile_rows = emitter.choose(
-        "rows of a tile", [tile_rows, *range(min(gemm.rows, _MOST_ROWS), 0, -1)]
-    )
+    most_rows = min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
+    tile_rows = emitter.choose("rows of a tile", _tile_heights(emitter, gemm, most_rows, vectors))
     is_short = (
         profile.runs_items_in_turn and tile_rows * vectors * _PARTIAL_SUMS <= profile.accumulators
     )
     step = _PARTIAL_SUMS if is_short else profile.depth_step
-    if has_interior_path or not is_fixed or gemm.channels % step:
+    if has_interior_path or not is_multiple(gemm.channels, step):
         step = 1
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    kernel = KernelBuilder(emitter)
     kernel.input("x", gemm.x, step, gemm.sum_type)
     pitch = _declare_weights(emitter, kernel, gemm, vectors, width)
     if gemm.window.is_padded:
         border = as_tensor(np.full(gemm.channels, gemm.fill, gemm.x.dtype))
         kernel.input("border", Operand.constant(border))
     kernel.output(gemm.result, _epilogue_width(emitter, gemm, vectors, width))
-    gemm.declare(kernel)
+    window, channels = gemm.declare(kernel)
     items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width)
     flag = emitter.overflow_flags.otherwise
     kernel.launch(
@@ -79,30 +89,51 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         input_loader="ops/gemm/registers/input_rows.cl",
         interior_loader="ops/gemm/registers/input_interior.cl" if has_interior_path else None,
         weight_loader="ops/gemm/registers/weight_panels.cl",
-        window=gemm.window,
-        channels=gemm.channels if gemm.window.size else "channels",
+        window=window,
+        channels=channels,
         tile_rows=tile_rows,
+        short_heights=_short_heights(emitter, gemm, tile_rows),
         vectors=vectors,
         half_run=half_run,
         overflow_flag=kernel.flag("overflow", flag) if half_run and flag else None,
         splits_sums=is_short and step > 1 and not half_run,
-        is_deep=profile.runs_items_in_turn and is_fixed and gemm.depth >= _DEEP,
+        is_deep=profile.runs_items_in_turn and surely_at_most(_DEEP, gemm.depth),
         channel_pitch=_declare_strides(kernel, gemm) if has_interior_path else 1,
-        pitch=pitch if is_fixed else kernel.extent("pitch", pitch),
+        pitch=kernel.number("pitch", pitch),
         dot_product=gemm.dot_product,
         **order,
     )
 
 
-def panel_shape(emitter: Emitter, columns: int, *, is_fixed: bool) -> tuple[int, int]:
+def panel_shape(emitter: Emitter, columns: Extent) -> tuple[int, int]:
     """How many vectors wide a tile is, and how wide those are."""
-    width = emitter.vector_width(columns, is_fixed=is_fixed)
-    needed = ceil_div(columns, width)
-    if not is_fixed and width == emitter.profile.vector_width:
+    width = emitter.vector_width(columns)
+    if not is_static(columns):
         return 2, width
+    needed = ceil_div(columns, width)
     # With 32 registers, a tile can be larger, and can grow only in width.
     wider = (4, 3) if emitter.profile.accumulators > 2 * _MOST_ROWS else (3,) * (needed in (3, 9))
     return next((n for n in wider if needed % n == 0), min(needed, 2)), width
+
+
+def _tile_heights(emitter: Emitter, gemm: Gemm, most: int, vectors: int) -> list[int]:
+    """The best guess first. On a CPU, one kernel serves any number of rows."""
+    if emitter.profile.runs_items_in_turn and not is_static(gemm.rows):
+        return [most, *range(_MOST_ROWS, 0, -1)]
+    rows = typical(gemm.rows)
+    return [_rows_per_tile(rows, most, vectors), *range(min(rows, _MOST_ROWS), 0, -1)]
+
+
+def _short_heights(emitter: Emitter, gemm: Gemm, tile_rows: int) -> tuple[int, ...]:
+    """Those for which a last tile has a loop of its own, where it may be much of the work."""
+    if not emitter.profile.runs_items_in_turn or is_static(gemm.rows) or gemm.window.size:
+        return ()
+    _, rows, columns, depth = gemm.typical_sizes
+    is_large = depth * columns * gemm.weights.dtype.itemsize > _QUICKLY_FETCHED_BYTES
+    if not is_large or rows >= _ROWS_TO_MAKE_UP_FOR_A_WAIT:
+        return (1,) if rows == 1 < tile_rows else ()
+    step = math.gcd(constant_factor(gemm.rows), tile_rows)
+    return tuple(range(step, tile_rows, step))
 
 
 def _rows_per_tile(rows: int, most: int, vectors: int) -> int:
@@ -125,57 +156,64 @@ def _half_run(emitter: Emitter, gemm: Gemm) -> int:
 
 def _epilogue_width(emitter: Emitter, gemm: Gemm, vectors: int, width: int) -> int:
     """On a CPU, two vectors at once narrow to bytes, and get through a long epilogue, sooner."""
-    is_even = vectors % 2 == 0 and gemm.is_fixed(emitter) and gemm.columns % (2 * width) == 0
+    is_even = vectors % 2 == 0 and is_multiple(gemm.columns, 2 * width)
     return 2 * width if emitter.profile.runs_items_in_turn and is_even and width <= 8 else width
 
 
 def _declare_weights(
     emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, vectors: int, width: int
-) -> int:
+) -> Extent:
     """Returns the distance between two rows of a panel."""
     # Packing pays if the weights are read many times over and would not stay cached otherwise.
-    reach = gemm.depth * abs(gemm.weights.index_map.stride(1) or 0) * gemm.weights.dtype.itemsize
-    is_worth_packing = reach > _CACHED_STRIDED_BYTES and gemm.rows > _MOST_ROWS
+    _, rows, _, depth = gemm.typical_sizes
+    reach = depth * abs(typical(_stride(gemm.weights, 1))) * gemm.weights.dtype.itemsize
+    is_worth_packing = reach > _CACHED_STRIDED_BYTES and rows > _MOST_ROWS
     lay_out = pack_columns if is_worth_packing else in_whole_blocks
     panels = lay_out(emitter, gemm.weights, vectors * width).reshaped(
         gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
     )
     first = panels.sliced([Span(n) for n in with_extent(panels.shape, 2, 1)])
-    kernel.input("weights", first, width, gemm.sum_type, is_padded=True)
-    kernel.extent("panel_pitch", panels.index_map.stride(2) or 0)
-    return panels.index_map.stride(1) or 0
+    kernel.input("weights", first, width, gemm.sum_type)
+    kernel.extent("panel_pitch", _stride(panels, 2))
+    return _stride(panels, 1)
+
+
+def _stride(x: Operand, axis: int) -> Extent:
+    stride = x.index_map.stride(axis)
+    return 0 if stride is None else stride
 
 
 def _suits_interior_path(emitter: Emitter, gemm: Gemm) -> bool:
     strides = map(gemm.x.index_map.stride, range(2, len(gemm.x.shape)))
-    has_few_channels = (
-        bool(gemm.window.size) and gemm.channels <= _MOST_CHANNELS_FOR_AN_INTERIOR_PATH
-    )
+    window = gemm.window
+    if not window.size or not is_static(gemm.channels, *window.span, *window.stride):
+        return False
+    has_few_channels = gemm.channels <= _MOST_CHANNELS_FOR_AN_INTERIOR_PATH
     return emitter.profile.runs_items_in_turn and has_few_channels and None not in strides
 
 
 def _declare_strides(kernel: KernelBuilder, gemm: Gemm) -> int | str:
     """The steps through `x`, which may be in any layout. Returns that between two channels."""
-    index_map, window = gemm.x.index_map, gemm.window
-    *spatial, channel = (index_map.stride(axis) or 0 for axis in range(2, len(gemm.x.shape)))
+    window = gemm.window
+    *spatial, channel = (_stride(gemm.x, axis) for axis in range(2, len(gemm.x.shape)))
     kernel.extent("row_pitch", spatial[-1] * window.stride[-1])
     kernel.extents("tap_pitch", [n * gap for n, gap in zip(spatial, window.dilation, strict=True)])
-    return 1 if channel == 1 else kernel.extent("channel_pitch", channel)
+    return 1 if surely_equal(channel, 1) else kernel.extent("channel_pitch", channel)
 
 
 def _declare_order(
     emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, tile_rows: int, panel_width: int
-) -> tuple[int, dict[str, bool]]:
+) -> tuple[Extent, dict[str, bool]]:
     """The grid of tiles: the number of its work-items, and what the template has to know of it."""
     groups, across = ("group", gemm.groups, 1), ("panel", ceil_div(gemm.columns, panel_width), 1)
-    tiles = _tiles_in_a_block(emitter, gemm, ceil_div(gemm.rows, tile_rows))
-    if not tiles:
+    tiles = _tiles_in_a_block(emitter, gemm, maximum(ceil_div(gemm.rows, tile_rows), 1))
+    if tiles is None:
         items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows), across)
         return items, {"in_blocks": False, "prefetches": False}
     kernel.extent("block_rows", block_rows := tiles * tile_rows)
     blocks = "block", ceil_div(gemm.rows, block_rows), 1
     items = kernel.grid(blocks, groups, across, ("row_in_block", block_rows, tile_rows))
-    prefetches = emitter.profile.inline_builtins and gemm.weights.storage.content is not None
+    prefetches = emitter.profile.inline_builtins and gemm.weights.is_constant
     if prefetches:
         step_bytes = ceil_div(panel_width * gemm.weights.dtype.itemsize, tiles)
         kernel.extent("ahead_step", step_bytes)
@@ -183,18 +221,17 @@ def _declare_order(
     return items, {"in_blocks": True, "prefetches": prefetches}
 
 
-def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: int) -> int:
-    """Tiles that go through each panel together, or 0 if each goes through all panels alone."""
-    weight_bytes = gemm.depth * gemm.columns * gemm.weights.dtype.itemsize
+def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: Extent) -> Extent | None:
+    """Tiles that go through each panel together, or None if each goes through all panels alone."""
+    _, rows, columns, depth = gemm.typical_sizes
+    weight_bytes = depth * columns * gemm.weights.dtype.itemsize
     stay_cached = weight_bytes <= _CACHED_WEIGHT_BYTES
     if not emitter.profile.runs_items_in_turn:
-        return 0 if stay_cached else tiles
-    # For variable extents, the kernel should not change with the rows.
-    is_tall = not emitter.variable_extents and gemm.rows >= _ROWS_TO_MAKE_UP_FOR_A_WAIT
+        return None if stay_cached else tiles
+    is_tall = rows >= _ROWS_TO_MAKE_UP_FOR_A_WAIT
     if weight_bytes <= _QUICKLY_FETCHED_BYTES or (stay_cached and is_tall):
-        return 0
-    if not gemm.is_fixed(emitter) or gemm.rows <= gemm.columns:
-        return tiles  # The cores divide the larger operand between them, and each reads the other.
+        return None
     input_bytes = gemm.rows * gemm.channels * gemm.x.dtype.itemsize
     blocks = round_up(ceil_div(input_bytes, _CACHED_INPUT_BYTES), emitter.profile.compute_units)
-    return ceil_div(tiles, blocks)
+    # The cores divide the larger operand between them, and each reads the other.
+    return maximum(ceil_div(tiles, maximum(blocks * indicator(gemm.rows - gemm.columns), 1)), 1)

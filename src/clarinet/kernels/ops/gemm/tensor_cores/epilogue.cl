@@ -10,13 +10,18 @@
     for (int r = 0; r < {{ tile.warp_rows // 8 }}; r++) {
         #pragma unroll
         for (int j = 0; j < {{ tile.warp_columns // 8 }}; j += 4) {
+            % if is_ragged.rows and repeats_last_row
+            // Rows past the end have the last one's sums, so they store those again and need no test.
+            const int row = min(first_row + warp_row + 8 * r + lane / 4, rows - 1);
+            % else
             const int row = first_row + warp_row + 8 * r + lane / 4;
+            % endif
             const int column = first_column + warp_column + 8 * (j + lane % 4);
             const {{ sum_type }}8 values = r % 2
                 ? {{ eight_columns("hi") }}
                 : {{ eight_columns("lo") }};
             // Without a test, the epilogue's loads for the whole tile can be in flight together.
-            if ({{ "row < rows" if is_ragged.rows else "true" }} && {{ "column < columns" if is_ragged.columns else "true" }}) {
+            if ({{ "row < rows" if is_ragged.rows and not repeats_last_row else "true" }} && {{ "column < columns" if is_ragged.columns else "true" }}) {
                 {{ out.store("values", "group", "row", "column") }}
             }
         }

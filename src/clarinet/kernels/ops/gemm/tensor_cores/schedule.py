@@ -15,6 +15,7 @@ from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import Extent, constant_factor, is_multiple, is_static, surely_equal
 
 CHUNK = 16
 """The bytes of a row of the matrices that a warp loads, and of the widest fetch."""
@@ -106,10 +107,11 @@ def element_type(
 
 def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
     """Those that fit the device, the one that promises to finish first at the front."""
-    depth = gemm.depth * element.itemsize
+    groups, rows, columns, depth = gemm.typical_sizes
+    depth *= element.itemsize
 
     def cycles(tile: Tile) -> float:
-        count = gemm.groups * ceil_div(gemm.rows, tile.rows) * ceil_div(gemm.columns, tile.columns)
+        count = groups * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns)
         per_unit, steps = ceil_div(count, profile.compute_units), ceil_div(depth, tile.depth)
         multiplying = tile.rows * tile.columns * tile.depth / _MULTIPLIED_BYTES_PER_CYCLE
         fetching = (tile.rows + tile.columns) * tile.depth / _FETCHED_BYTES_PER_CYCLE
@@ -125,25 +127,24 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
 
 
 def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: Tile) -> None:
-    is_fixed, channels = gemm.is_fixed(emitter), gemm.channels
-    piece = widest_fetch(gemm.x, element) if is_fixed else 0
+    channels, piece = gemm.channels, widest_fetch(gemm.x, element)
     if not piece:
         # A few channels, as an image has, are filled up only to the next size of fetch.
         row = channels * element.itemsize
-        piece = min(max(1 << (row - 1).bit_length(), 4), CHUNK) if is_fixed else CHUNK
+        piece = min(max(1 << (row - 1).bit_length(), 4), CHUNK) if is_static(row) else CHUNK
         gemm = gemm.with_padded_input(emitter, element, -row % piece // element.itemsize)
-    weights = _by_filter(emitter, gemm, channels, element, is_fixed)
+    weights = _by_filter(emitter, gemm, channels, element)
     depth = math.prod(gemm.window.size) * gemm.channels
     steps = ceil_div(depth * element.itemsize, tile.depth)
-    known_steps = steps if is_fixed else tile.stages
+    known_steps = steps if is_static(steps) else tile.stages
 
-    kernel = KernelBuilder(emitter, rows_are_fixed=is_fixed)
+    kernel = KernelBuilder(emitter)
     kernel.input("x", gemm.x)
     kernel.input("weights", weights)
     if gemm.fill and gemm.window.is_padded:
         kernel.input("border", Operand.constant(as_tensor(np.full(CHUNK, gemm.fill, element))))
     kernel.output(gemm.result, 8)
-    gemm.declare(kernel)
+    window, printed_channels = gemm.declare(kernel)
     down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
     kernel.extent("tiles_down", down)
     kernel.extent("tiles_across", across)
@@ -155,42 +156,42 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         tile.group_size,
         input_loader="ops/gemm/tensor_cores/input_buffer.cl",
         weight_loader="ops/gemm/tensor_cores/weight_buffer.cl",
-        window=gemm.window,
-        channels=gemm.channels if gemm.window.size else None,
+        window=window,
+        channels=printed_channels,
         tile=tile,
         piece=piece,
         stages=tile.stages_for(known_steps),
         local_bytes=tile.local_bytes(known_steps),
         sum_type="int" if element == INT8 else "float",
         is_ragged=_Ragged(
-            emitter.variable_extents or gemm.rows % tile.rows > 0,
-            not is_fixed or gemm.columns % tile.columns > 0,
-            not is_fixed or depth * element.itemsize % tile.depth > 0,
+            not is_multiple(gemm.rows, tile.rows),
+            not is_multiple(gemm.columns, tile.columns),
+            not is_multiple(depth * element.itemsize, tile.depth),
         ),
+        repeats_last_row=not is_static(gemm.rows),
     )
 
 
 def widest_fetch(x: Operand, element: DType) -> int:
     """The most bytes that every row of `x` is whole and aligned pieces of, or 0 if too few."""
     index_map = x.index_map
-    if x.dtype != element or index_map.stride(-1) != 1 or index_map.base:
+    if x.dtype != element or not index_map.is_contiguous(-1) or index_map.base:
         return 0
     strides = (digit.stride for axis in index_map.axes[:-1] for digit in axis)
-    common = math.gcd(CHUNK, element.itemsize * math.gcd(x.shape[-1], index_map.offset, *strides))
+    factors = map(constant_factor, (x.shape[-1], index_map.offset, *strides))
+    common = math.gcd(CHUNK, element.itemsize * math.gcd(*factors))
     return common if common >= 4 else 0
 
 
-def _by_filter(
-    emitter: Emitter, gemm: Gemm, channels: int, element: DType, is_fixed: bool
-) -> Operand:
+def _by_filter(emitter: Emitter, gemm: Gemm, channels: Extent, element: DType) -> Operand:
     """(groups, columns, depth) in whole chunks, with zeros for the channels that `x` has gained."""
     rows, taps = gemm.weights.transposed(0, 2, 1), math.prod(gemm.window.size)
-    if gemm.channels > channels and taps > 1:
+    if not surely_equal(gemm.channels, channels) and not surely_equal(taps, 1):
         by_tap = rows.reshaped(*rows.shape[:2], taps, channels)
         gained = Pad(((0, 0), (0, 0), (0, 0), (0, gemm.channels - channels)))
         rows = padded_copy(emitter, by_tap, gained, element)
         rows = rows.reshaped(*rows.shape[:2], taps * gemm.channels)
-    if rows.storage.content is None and is_fixed and widest_fetch(rows, element) == CHUNK:
+    if not rows.is_constant and widest_fetch(rows, element) == CHUNK:
         return rows
     rest = -rows.shape[-1] % (CHUNK // element.itemsize)
     return padded_copy(emitter, rows, Pad(((0, 0), (0, 0), (0, rest))), element)
