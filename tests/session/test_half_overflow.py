@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 from support.arrays import Random
-from support.harness import built, executor, hardware, trace
+from support.harness import built, compiled, executor, hardware, trace
 from support.oclgrind import IS_WATCHING
 from support.onnx_models import parse, run_onnxruntime
 
@@ -85,12 +85,6 @@ def test_the_tensor_stays_wide_at_other_shapes(case):
     session, x = case
     one_warning(lambda: session(x))
     assert relative_l2(session(x[:3]), expected(x[:3])) <= 2e-3
-
-
-def test_a_single_shape_keeps_the_kernels_that_are_made_for_it(case):
-    session, x = case
-    one_warning(lambda: session(x))
-    assert not session._plans.latest[-1].work.variable_extents
 
 
 def test_a_run_on_device_arrays_learns_of_it_at_the_next_read(case):
@@ -262,10 +256,9 @@ def test_a_large_constant_is_not_joined_in_half():
 def overflows(function, x, profile, **changes):
     """The labels of the nodes whose flags a run raises."""
     graph = trace(Session(function, device="reference", precision="fp16"), x)
-    compiled = executor(profile, **changes).compile(graph, variable_extents=False)
-    compiled.run([x])
-    compiled.monitor.shows_overflow()
-    return compiled.monitor.culprits
+    _, monitor = compiled(executor(profile, **changes), graph).run([x], [])
+    monitor.shows_overflow()
+    return monitor.culprits
 
 
 @pytest.mark.parametrize(

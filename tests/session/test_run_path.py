@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from support.arrays import Random, assert_close
-from support.harness import built, executor, hardware, trace
+from support.harness import executor, hardware, plan_of, trace
 from support.onnx_models import small_cnn
 
 import clarinet
@@ -75,8 +75,7 @@ def test_a_run_makes_no_events_unless_the_loader_is_out_of_reach(monkeypatch):
 
 
 def test_a_refused_launch_is_an_error():
-    runner = executor()
-    plan = runner.plan(built(runner, trace(nn.relu, X)))
+    plan = plan_of(executor(), trace(nn.relu, X))
     with pytest.raises(DeviceError, match="launch a kernel: INVALID_KERNEL_ARGS"):
         hardware().open().queue.batch(plan.launches).enqueue()
 

@@ -8,12 +8,14 @@ from support.arrays import Random, assert_close
 from support.onnx_models import parse
 
 import clarinet
-from clarinet import Session, UnsupportedError, nn
+from clarinet import Session, UnsupportedError, nn, tools
 from clarinet.frontends.model import numbers
 from clarinet.ir.graph import Graph
-from clarinet.nn.sequential import argsort, cumsum, flat_nonzero
-from clarinet.runtime.executors import ReferenceExecutor
-from clarinet.session import segments
+from clarinet.ir.primitives import MatMul
+from clarinet.nn.sequential import argsort, cumsum
+from clarinet.opencl import Context
+from clarinet.session import dispatch
+from clarinet.session.hints import Hints
 
 X = Random()(6, 9)
 
@@ -38,21 +40,9 @@ def test_each_path_is_traced_once():
 
 
 def test_a_segment_is_not_computed_again_by_the_next():
-    session = Session(first_rows, device="reference")
-    session(X, 2)
-    kinds = [kind for segment in session._plans.latest for kind in segment.work.nodes.values()]
-    assert kinds.count("NormalizeRows") == 1
-
-
-def test_only_recent_segments_are_kept(monkeypatch):
-    monkeypatch.setattr(segments, "MOST_SEGMENTS", 4)
-    counts = []
-    session = Session(
-        lambda x, n: counts.append(*numbers(n)) or x[: counts[-1]], device="reference"
-    )
-    for count in (1, 2, 3, 4, 1, 5, 1, 2):
-        assert len(session(X, count)) == count
-    assert counts == [1, 2, 3, 4, 5, 2]
+    steps = tools.inspect(first_rows, {"x": X, "count": np.int64(2)}).steps
+    assert [step.kernel for step in steps].count("normalize_rows") == 1
+    assert {step.stage for step in steps} == {0, 1, 2}
 
 
 def test_a_condition_counts_and_not_what_it_is_made_from():
@@ -63,21 +53,19 @@ def test_a_condition_counts_and_not_what_it_is_made_from():
     assert len(traces) == 2
 
 
-def test_a_segment_is_compiled_once_for_all_the_paths_that_lead_to_it(monkeypatch):
-    def counted(a, b):
-        _, second = (flat_nonzero(nn.sin(x) > 0) for x in (a, b))
-        return nn.take(b, second)
+def test_what_has_been_read_stands_when_a_run_changes_its_executable(monkeypatch):
+    session = Session(lambda x: x + 1 if nn.max(x) > 0 else x - 1)
+    for x in (X, -abs(X)):
+        session(x)
+    reads, read = [], Context.read
+    monkeypatch.setattr(Context, "read", lambda *x: reads.append(x) or read(*x))
+    assert_close(session(X), X + 1)
+    assert len(reads) == 1
 
-    session, compile = Session(counted, device="reference"), ReferenceExecutor.compile
-    graphs = []
-    monkeypatch.setattr(
-        ReferenceExecutor, "compile", lambda *x, **y: graphs.append(x) or compile(*x, **y)
-    )
-    session(X[0], X[1])
-    graphs.clear()
-    assert_close(session(abs(X[0]), X[1]), X[1][np.sin(X[1]) > 0])
-    assert len(session._plans.latest) == 3
-    assert not graphs
+
+def test_a_wrong_hint_costs_a_trace_and_nothing_more(monkeypatch):
+    monkeypatch.setattr(Hints, "of", lambda _, tensor: np.zeros(tensor.shape, tensor.dtype))
+    assert_close(Session(lambda x: x + 1 if nn.max(x) > 0 else x - 1)(X), X + 1)
 
 
 def test_device_arrays_stay_on_the_device():
@@ -86,7 +74,7 @@ def test_device_arrays_stay_on_the_device():
 
 
 def test_threads_take_different_paths(monkeypatch):
-    monkeypatch.setattr(segments, "MOST_SEGMENTS", 6)
+    monkeypatch.setattr(dispatch, "MOST_EXECUTABLES", 3)
     session = Session(first_rows, device="reference")
 
     def work(seed):
@@ -113,8 +101,9 @@ def test_a_product_that_decides_a_branch_runs_on_the_device(monkeypatch):
                           else_branch = q () => (float[6, 9] e) { e = Abs(x) }>
     }""")
     session = Session(model, fallback=False)
+    monkeypatch.setattr(Hints, "of", lambda _, tensor: np.ones(tensor.shape, tensor.dtype))
     if session.device.kind != "reference":
-        monkeypatch.delattr(Graph, "evaluate")
+        monkeypatch.setattr(MatMul, "evaluate", None)
     for diagonal, wanted in ((1, -X), (0, abs(X))):
         inputs = np.eye(20, dtype=np.int32) * diagonal, X
         result = session(*(clarinet.to_device(x, session.device) for x in inputs))
@@ -126,7 +115,8 @@ def test_a_product_that_decides_a_branch_runs_on_the_device(monkeypatch):
 def device_work_before_the_read(condition, shape):
     session = Session(lambda n: n if condition(n) > 0 else -n, device="reference")
     assert (session(np.ones(shape, np.int32)) == 1).all()
-    return set(session._plans.latest[0].work.nodes.values())
+    graph = session._dispatcher.latest.compiled.runnable._graph
+    return {type(x.primitive).__name__ for x in Graph(graph.inputs, graph.outputs[:1]).nodes}
 
 
 @pytest.mark.parametrize(

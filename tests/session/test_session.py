@@ -12,7 +12,7 @@ import clarinet
 from clarinet import InputError, Session, nn
 from clarinet.opencl import Context
 from clarinet.runtime.executors import OpenCLExecutor
-from clarinet.session.plans import MOST_PLANS
+from clarinet.session.dispatch import MOST_EXECUTABLES
 
 random = Random()
 X = random(1, 3, 8, 8)
@@ -153,27 +153,20 @@ def test_empty_and_scalar_tensors():
     assert [y.tolist() for y in session(-2.0)] == [0, -2]
 
 
-def test_new_shapes_share_weights_and_soon_build_no_kernels(uploads, monkeypatch):
-    model = small_cnn(ANY_SIZE)
-    session = Session(model)
-    programs, needed = hardware().open().programs, []
-    require = programs.require
-    monkeypatch.setattr(programs, "require", lambda *x: needed.append(set(x[0])) or require(*x))
-    for shape in [(2, 3, 8, 8), (2, 3, 24, 26), (3, 3, 25, 23), (4, 3, 27, 22), (2, 3, 8, 8)]:
-        x = random(*shape)
-        assert_close(session(x), run_onnxruntime(model, {"x": x})[0])
-    first, second, *later = needed
-    assert first.isdisjoint(second)
-    assert later == [second, second]
-    assert len(uploads) == 3  # The convolution's weights and bias, and the classifier's weights.
-
-
-def test_only_recent_plans_are_kept():
+def test_only_recent_executables_are_kept():
     traced = []
     session = Session(lambda x: traced.append(len(x)) or x, device="reference")
-    for length in [*range(MOST_PLANS), 0, MOST_PLANS, 0, 1]:
+    for length in [*range(MOST_EXECUTABLES), 0, MOST_EXECUTABLES, 0, 1]:
         session(np.zeros(length))
-    assert traced == [*range(MOST_PLANS), MOST_PLANS, 1]
+    assert traced == [*range(MOST_EXECUTABLES), MOST_EXECUTABLES, 1]
+
+
+def test_executables_share_their_weights(uploads):
+    model = small_cnn(ANY_SIZE)
+    session = Session(model, specialize=True)
+    for x in (random(2, 3, 8, 8), random(1, 3, 8, 8)):
+        assert_close(session(x), run_onnxruntime(model, {"x": x})[0])
+    assert len(uploads) == 3  # The convolution's weights and bias, and the classifier's weights.
 
 
 def test_an_input_that_decides_a_shape_joins_the_signature():

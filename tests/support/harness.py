@@ -108,6 +108,12 @@ def built(runner, graph):
     return Built(compiled(runner, graph).executable)
 
 
+def plan_of(runner, graph):
+    loaded = compiled(runner, graph)
+    (stage,), (segment,) = loaded.stages, loaded._segments
+    return segment.plan_for(stage.bind([]))
+
+
 def check_cases(cases, profile=None, *, symbolic=False, others=(), **changes):
     """All cases run as one graph, so that their kernels are built as one program.
 

@@ -18,15 +18,15 @@ GRAY = photo()[100:197, 200:331]
 
 @pytest.fixture
 def compiled(monkeypatch):
-    """The names of the kernels in each plan that is made from now on."""
-    plans, plan = [], OpenCLExecutor.plan
+    """The names of the kernels in each executable that is loaded from now on."""
+    plans, load = [], OpenCLExecutor.load
 
-    def recorded(self, schedule):
-        plans.append({step.name for step in schedule.steps if hasattr(step, "name")})
-        return plan(self, schedule)
+    def recorded(self, executable, weights):
+        plans.append(set(executable.sources))
+        return load(self, executable, weights)
 
     calls._program.cache_clear()
-    monkeypatch.setattr(OpenCLExecutor, "plan", recorded)
+    monkeypatch.setattr(OpenCLExecutor, "load", recorded)
     return plans
 
 

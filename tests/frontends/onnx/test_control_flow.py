@@ -29,9 +29,9 @@ def compiled(monkeypatch):
     """The graphs that are compiled for the device."""
     graphs, compile = [], OpenCLExecutor.compile
 
-    def record(executor, graph, **options):
-        graphs.append(graph)
-        return compile(executor, graph, **options)
+    def record(executor, traced):
+        graphs.append(traced.graph)
+        return compile(executor, traced)
 
     monkeypatch.setattr(OpenCLExecutor, "compile", record)
     return graphs

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
-from support.harness import PROFILES, Case, built, check_cases, executor, hardware, trace
+from support.harness import PROFILES, Case, check_cases, executor, hardware, plan_of, trace
 
 from clarinet import Session, nn, tools
 from clarinet.kernels.codegen.emitter import Emitter
@@ -37,9 +37,7 @@ def test_more_workers_than_cores_neither_hang_nor_hurry(workers):
 
 
 def test_many_steps_take_few_launches_and_can_still_be_timed():
-    runner = executor()
-    steps = built(runner, trace(layers, random(50, 24)))
-    assert len(runner.plan(steps).launches) == 2
+    assert len(plan_of(executor(), trace(layers, random(50, 24))).launches) == 2
     timed = tools.profile(layers, {"x": random(50, 24)}, runs=1).kernels
     assert len([x for x in timed if x.microseconds > 0]) == len(WEIGHTS)
 

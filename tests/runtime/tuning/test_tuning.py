@@ -170,14 +170,14 @@ def test_no_key_is_computed_while_nothing_is_stored(tmp_path, monkeypatch):
     assert not (tmp_path / "tuning.json").exists()
 
 
-def task_of(function, *arrays, precision="fp32", variable_extents=False):
+def task_of(function, *arrays, precision="fp32"):
     """That of the last unit."""
     found, profile = [], executor("cpu").profile
     with computing_in(precision):
         graph = optimize(trace(function, *arrays))
 
     def record(_, *unit):
-        found.append(Task(*unit, profile, variable_extents))
+        found.append(Task(*unit, profile))
 
     schedule(graph, Emitter(profile), {}, record)
     return found[-1]
@@ -197,7 +197,6 @@ def test_a_key_heeds_what_decides_the_kernels_and_nothing_else():
         task_of(layer(), A[:4]),
         task_of(layer(), A.astype("f2")),
         task_of(layer(), A, precision="tf32"),
-        task_of(layer(), A, variable_extents=True),
         task_of(layer(activation=nn.maximum), A),
         task_of(lambda x: layer()(x[:, :8]), random(5, 16)),
         task_of(lambda x, w: nn.minimum(nn.matmul(x, w), 6), A, square),
