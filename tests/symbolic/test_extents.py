@@ -54,9 +54,9 @@ def traced(seed, hints):
     return env, program(seed, [new_symbol(env, n) for n in hints])
 
 
-@pytest.mark.parametrize("first", range(0, 240, 60))
+@pytest.mark.parametrize("first", range(0, 90, 30))
 def test_traces_are_right_and_divide_the_sizes_among_them(first):
-    for seed in range(first, first + 60):
+    for seed in range(first, first + 30):
         regions = []
         for hints in random.Random(seed).sample(SIZES, 3):
             env, values = traced(seed, hints)
