@@ -10,8 +10,10 @@ import numpy as np
 
 from clarinet.ir import limits
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.tensor import Tensor, elementwise
-from clarinet.ir.types import FLOAT32, FLOAT64, INT32, Array
+from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota
+from clarinet.ir.types import FLOAT32, FLOAT64, INT32, INT64, Array
+from clarinet.nn.elementwise import clip
+from clarinet.symbolic import Extent, indicator, is_static, maximum
 
 Coordinates: TypeAlias = Literal[
     "half_pixel",
@@ -27,6 +29,7 @@ Arithmetic: TypeAlias = Literal["exact", "onnx", "tensorflow", "opencv"]
 
 Positions = TypeVar("Positions", Tensor, Array)
 
+_FLOAT32_STEPS = 2**23
 _ZERO, _HALF, _ONE = Fraction(0), Fraction(1, 2), Fraction(1)
 _ROUNDINGS: dict[Rounding, tuple[str, float]] = {
     "half_up": ("floor", 0.5),
@@ -75,7 +78,8 @@ class AxisMap:
 
 
 def resizing(old: int, new: int, coordinates: Coordinates, scale: float | None = None) -> AxisMap:
-    """`scale` replaces the ratio of the sizes."""
+    """`scale` replaces the ratio of the sizes. Symbolic sizes are pinned."""
+    old, new = int(old), int(new)
     ratio = Fraction(new, old)
     if scale is not None and np.float32(scale) != np.float32(ratio):
         ratio = simplest_fraction(scale)
@@ -89,8 +93,67 @@ def resizing(old: int, new: int, coordinates: Coordinates, scale: float | None =
     return AxisMap(old, new, _HALF, _ONE, ratio, shift)
 
 
+@dataclass(frozen=True)
+class AxisFormula:
+    """An `AxisMap` for symbolic sizes, whose tables the device computes. It is in whole numbers.
+
+    Output i lies at ``((2 * i + center) * span * inputs + shift) / (2 * outputs)``.
+    """
+
+    old: Extent
+    new: Extent
+    center: Extent
+    span: Extent
+    inputs: Extent
+    outputs: Extent
+    """The scale is so many of these to so many `inputs`."""
+    shift: Extent
+
+    def positions(self, arithmetic: Arithmetic) -> Tensor:
+        """In float32, by the steps of `AxisMap.positions`. A device may divide less exactly."""
+        center, span, inputs, outputs, shift = (
+            as_tensor(n, FLOAT32)
+            for n in (self.center, self.span, self.inputs, self.outputs, self.shift)
+        )
+        index = iota(self.new, FLOAT32) + center / 2
+        if arithmetic == "onnx":
+            return index * span / (outputs / inputs) + shift / (2 * outputs)
+        return index * (span * inputs / outputs) + shift / (2 * outputs)
+
+    def nearest(self, rounding: Rounding) -> Tensor:
+        """The input that each output copies, in exact arithmetic."""
+        step, unit = 2 * self.span * self.inputs, 2 * self.outputs
+        offsets = {"floor": 0, "half_up": self.outputs, "half_down": self.outputs - 1}
+        start = self.center * step // 2 + self.shift + offsets.get(rounding, unit - 1)
+        fits = is_static(step, unit, start) and self.new * step + abs(start) + unit < 2**31
+        dtype = INT32 if fits else INT64
+        sums = iota(self.new, dtype) * as_tensor(step, dtype) + as_tensor(start, dtype)
+        # The division rounds up only what is negative, and that is clipped anyway.
+        whole = elementwise("divide", sums, as_tensor(unit, dtype)).astype(INT32)
+        return clip(whole, 0, as_tensor(self.old - 1, INT32))
+
+
+def resizing_formula(
+    old: Extent, new: Extent, coordinates: Coordinates, scale: float | None = None
+) -> AxisFormula:
+    """As `resizing`, but it pins only where a scale is a fraction of very large numbers."""
+    outputs, inputs = (new, old) if scale is None else simplest_fraction(scale).as_integer_ratio()
+    # Otherwise the ratio of the sizes might be another fraction, and yet the same float32.
+    if scale is not None and outputs * old >= _FLOAT32_STEPS // 2:
+        outputs, inputs = resizing(old, new, "asymmetric", scale).scale.as_integer_ratio()
+    if coordinates == "align_corners":
+        return AxisFormula(old, new, 0, old - 1, 1, maximum(new - 1, 1), 0)
+    centers = {"asymmetric": 0, "pytorch_half_pixel": indicator(new - 1)}
+    center = centers.get(coordinates, 1)
+    shift = 0 if coordinates == "tf_half_pixel_for_nn" else -center * outputs
+    if coordinates == "half_pixel_symmetric":
+        shift += old * outputs - new * inputs
+    return AxisFormula(old, new, center, 1, inputs, outputs, shift)
+
+
 def cropping(old: int, new: int, start: float, end: float) -> AxisMap:
     """Outputs from `start` to `end`, on a scale on which the inputs run from 0 to 1."""
+    old, new = int(old), int(new)
     first, last = (simplest_fraction(x) * (old - 1) for x in (start, end))
     if new == 1:
         return AxisMap(old, new, _HALF, last - first, _ONE, first)

@@ -46,7 +46,7 @@ def roi_pool(
     if boxes.extents[1:] != (5,):
         raise ModelError(f"boxes need the shape (count, 5), not {boxes.extents}")
     bins = per_axis("size", size, 2)
-    limits.check_shape(shape := (len(boxes), *bins, x.extents[-1]))
+    limits.check_shape(shape := (boxes.extents[0], *bins, x.extents[-1]))
     origins, others = (round_half_away(boxes[:, i : i + 2] * scale) for i in (1, 3))
     lengths = maximum(others - origins + 1 if box_format == "xyxy" else others, 1)
 
@@ -54,7 +54,7 @@ def roi_pool(
     # fits, one from each end, cover it, and the maxima of all such runs are soon tabulated.
     table, layer = (
         raw(x),
-        clip(boxes[:, 0].astype(INT32), 0, varying(len(x) - 1, INT32)).reshape(-1, 1, 1, 1),
+        clip(boxes[:, 0].astype(INT32), 0, varying(x.extents[0] - 1, INT32))[:, None, None, None],
     )
     runs, is_empty = [], as_tensor(False)
     for axis, column in (1, 1), (2, 0):
@@ -62,11 +62,14 @@ def roi_pool(
         start, end = (
             clip(edge + origins[:, column, None], 0, varying(extent, FLOAT32))
             .astype(INT32)
-            .reshape(with_extent((len(boxes), 1, 1, 1), axis, count))
+            .reshape(with_extent((boxes.extents[0], 1, 1, 1), axis, count))
             for edge in _bin_edges(lengths[:, column, None], count, ceil_mode)
         )
         level = 31 - elementwise("leading_zeros", maximum(end - start, 1))
-        layer, is_empty = layer + level * varying(len(table), INT32), is_empty | (end <= start)
+        layer, is_empty = (
+            layer + level * varying(table.extents[0], INT32),
+            is_empty | (end <= start),
+        )
         runs.append((start, end - (as_tensor(1, INT32) << level)))
         table = _maxima_of_runs(table, axis)
 
@@ -87,7 +90,7 @@ def _bin_edges(length: Tensor, count: int, ceil_mode: bool) -> tuple[Tensor, Ten
 def _maxima_of_runs(x: Tensor, axis: int) -> Tensor:
     """The maxima of the 1, 2, 4 ... pixels from each one on along `axis`, batch after batch."""
     levels = [x]
-    for level in range(x.extents[axis].bit_length() - 1):
+    for level in itertools.takewhile(lambda n: 2 << n <= x.extents[axis], itertools.count()):
         size, gaps = (with_extent((1, 1), axis - 1, n) for n in (2, 2**level))
         padding = [(0, (n - 1) * gap) for n, gap in zip(size, gaps, strict=True)]
         levels.append(

@@ -123,7 +123,7 @@ def _single_node_model(node: Instruction, inputs: Mapping[str, Tensor]) -> onnx.
         [proto],
         "fallback",
         [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.extents)
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in inputs.items()
         ],
         [helper.make_empty_tensor_value_info(name) for name in node.outputs if name],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import onnx
 from onnx import helper
@@ -13,6 +13,8 @@ from clarinet.frontends.onnx.errors import ONNX_ERRORS
 from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import DType
+from clarinet.symbolic import is_static
 
 ADOPTED = "com.microsoft.CausalConvWithState", "com.microsoft.LinearAttention"
 _ADOPTING_OPSET = 29
@@ -24,6 +26,8 @@ _OWN_DEFAULTS = {"ndim": 1, "state_channels_last": -1} | dict.fromkeys(
     ),
     0,
 )
+
+_Declared: TypeAlias = tuple[DType, list[int | None]]
 
 
 class Functions:
@@ -42,12 +46,12 @@ class Functions:
         """The body that ONNX gives the operator, which `has_standard_body`, for these inputs."""
         if not all(isinstance(x, Tensor | None) for x in inputs):
             raise UnsupportedError("its inputs can only be numeric tensors")
-        node, types = _as_standard(node), [None if x is None else x.type for x in inputs]
+        node, types = _as_standard(node), [None if x is None else _declared(x) for x in inputs]
         latest: tuple[object, Body] | None = node.kept.get("standard body")
         if latest is None or latest[0] != types:
             schema = _schema(node)
             defaults = [x.default_value for x in schema.attributes.values() if x.default_value.name]
-            body = self._bound(_definition(schema, node, inputs), node, defaults)
+            body = self._bound(_definition(schema, node, types), node, defaults)
             latest = node.kept["standard body"] = types, body
         return latest[1]
 
@@ -99,8 +103,13 @@ def _schema(node: Instruction) -> Any:
         return None
 
 
+def _declared(x: Tensor) -> _Declared:
+    """A body for a free axis serves all its sizes."""
+    return x.dtype, [int(n) if is_static(n) else None for n in x.extents]
+
+
 def _definition(
-    schema: Any, node: Instruction, inputs: Sequence[Tensor | None]
+    schema: Any, node: Instruction, inputs: Sequence[_Declared | None]
 ) -> messages.FunctionProto:
     def version(offered: Sequence[int]) -> int:  # Each says the same with another opset's means.
         return max((n for n in offered if n <= node.opset), default=min(offered))
@@ -111,7 +120,7 @@ def _definition(
     types = [
         messages.TypeProto()
         if x is None
-        else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.extents)
+        else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x[0]), x[1])
         for x in inputs
     ]
     opset = version(schema.context_dependent_function_opset_versions)

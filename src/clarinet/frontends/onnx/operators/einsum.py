@@ -4,14 +4,16 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.index_map import IndexMap
+from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, view
+from clarinet.symbolic import surely_equal, typical
 
 _ELLIPSIS = "..."
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
@@ -45,16 +47,19 @@ def einsum(*tensors: Tensor, equation: str) -> Tensor:
     extents: dict[str, int] = {}
     for x, labels in zip(tensors, terms, strict=True):
         for label, extent in zip(labels, x.extents, strict=True):
-            if extent != 1 and extents.setdefault(label, extent) != extent:
-                raise ModelError(f"{label!r} stands for axes of {extents[label]} and {extent}")
-    operands = [_labelled(x, labels) for x, labels in zip(tensors, terms, strict=True)]
+            try:
+                (extents[label],) = broadcast_shapes((extents.get(label, 1),), (extent,))
+            except ModelError:
+                message = f"{label!r} stands for axes of {extents[label]} and {extent}"
+                raise ModelError(message) from None
+    operands = [_labelled(x, labels, extents) for x, labels in zip(tensors, terms, strict=True)]
 
     def needed_after(pair: Sequence[_Operand]) -> set[str]:
         return {*result, *(a for other in operands if other not in pair for a in other.labels)}
 
     def size_of_product(pair: Sequence[_Operand]) -> int:
         return math.prod(
-            extents[a] for a in needed_after(pair) & {*pair[0].labels, *pair[1].labels}
+            typical(extents[a]) for a in needed_after(pair) & {*pair[0].labels, *pair[1].labels}
         )
 
     while len(operands) > 1:
@@ -89,12 +94,12 @@ def _parse(equation: str, ranks: Sequence[int]) -> tuple[list[list[str]], list[s
     return terms, result
 
 
-def _labelled(x: Tensor, labels: Sequence[str]) -> _Operand:
+def _labelled(x: Tensor, labels: Sequence[str], whole: Mapping[str, int]) -> _Operand:
     """Takes the diagonal of axes with one label, and drops those of extent 1, which broadcast."""
     extents: dict[str, int] = {}
     strides: Counter[str] = Counter()
     for axis, label in enumerate(labels):
-        if x.extents[axis] != 1:
+        if not surely_equal(x.extents[axis], 1) and x.extents[axis] == whole[label]:
             extents[label] = x.extents[axis]
             strides[label] += math.prod(x.extents[axis + 1 :])
     index_map = IndexMap.strided(list(extents.values()), list(strides.values()))

@@ -11,7 +11,7 @@ from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota
 from clarinet.ir.types import (
     FLOAT32,
     INT32,
@@ -61,8 +61,8 @@ def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tens
         return parameter.reshape()
     axis = normalize_axis(axis, x.ndim)
     if block_size:
-        blocks = limits.counting(x.extents[axis]) // block_size
-        return nn.take(parameter, blocks.astype(INT32), axis)
+        blocks = elementwise("divide", iota(x.extents[axis]), min(block_size, limits.MOST_ELEMENTS))
+        return nn.take(parameter, blocks, axis)
     return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.numel))
 
 

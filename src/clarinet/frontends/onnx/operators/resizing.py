@@ -1,5 +1,6 @@
 """Resize, and Upsample which it replaced."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.operators.interpolation import (
     cubic_taps,
     interpolate,
@@ -21,11 +22,12 @@ from clarinet.frontends.onnx.parameters import Integers, one_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, iota
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent
-from clarinet.nn.coordinates import Coordinates, Rounding, cropping, rounded
+from clarinet.nn.coordinates import Coordinates, Rounding, cropping, rounded, simplest_fraction
 from clarinet.nn.movement import gather
 from clarinet.nn.resizing import Mode
+from clarinet.symbolic import Extent, is_static, surely_equal
 
 _ROUNDINGS: dict[str, Rounding] = {
     "round_prefer_floor": "half_down",
@@ -33,6 +35,7 @@ _ROUNDINGS: dict[str, Rounding] = {
     "floor": "floor",
     "ceil": "ceil",
 }
+_FLOAT32_INTEGERS, _EXTENTS_TRIED = 2**24, 2**16
 
 
 @operator("Upsample")
@@ -75,21 +78,21 @@ def resize(
     nearest_mode: Annotated[str, one_of(list(_ROUNDINGS))] = "round_prefer_floor",
 ) -> Tensor:
     axes = [normalize_axis(axis, x.ndim) for axis in axes or range(x.ndim)]
-    extents = tuple(x.extents[axis] for axis in axes)
-    wanted, factors = numbers(sizes), numbers(scales)
+    old = tuple(x.extents[axis] for axis in axes)
+    wanted, factors = extents(sizes), numbers(scales)
     if not wanted and not factors:
         raise ModelError("it has neither scales nor sizes")
     if wanted:
-        factors = factors and _checked("scales", factors, extents)
-        limits.check_shape(_checked("sizes", wanted, extents))
+        factors = factors and _checked("scales", factors, old)
+        limits.check_shape(_checked("sizes", wanted, old))
     if wanted and keep_aspect_ratio_policy != "stretch":
-        if 0 in extents:
-            raise ModelError(f"the extents {extents} have no aspect ratio to keep")
+        if 0 in old:
+            raise ModelError(f"the extents {old} have no aspect ratio to keep")
         pick = min if keep_aspect_ratio_policy == "not_larger" else max
-        factor = pick(map(Fraction, wanted, extents), default=Fraction(1))
-        wanted = [math.floor(factor * n + Fraction(1, 2)) for n in extents]
+        factor = pick(map(Fraction, map(int, wanted), map(int, old)), default=Fraction(1))
+        wanted = [math.floor(factor * int(n) + Fraction(1, 2)) for n in old]
         factors = [float(factor)] * len(axes)
-    wanted = wanted or _scaled(extents, factors)
+    wanted = wanted or _scaled(old, factors)
     if coordinate_transformation_mode == "tf_crop_and_resize":
         if antialias:
             raise UnsupportedError("tf_crop_and_resize with antialias is not supported")
@@ -115,14 +118,20 @@ def _resized(
     x: Tensor, axes: Sequence[int], sizes: list[int], factors: list[float], **options: Any
 ) -> Tensor:
     """Axes that stay as they are take no part, so they may be empty."""
+
+    def is_kept(axis: int, size: Extent) -> bool:
+        # A batch or channels that keep their size are worth a guard. In an image it is chance.
+        is_spatial = (axis >= 2 or x.ndim <= 2) and x.extents[axis] != 0
+        return surely_equal(size, x.extents[axis]) if is_spatial else size == x.extents[axis]
+
     changed = [
         i
         for i, (axis, size) in enumerate(zip(axes, sizes, strict=True))
-        if size != x.extents[axis] or (factors and factors[i] != 1)
+        if (factors and factors[i] != 1) or not is_kept(axis, size)
     ]
     if not changed:
         return x
-    if 0 in sizes:
+    if any(sizes[i] == 0 for i in changed):
         return _empty(x, dict(zip(axes, sizes, strict=True)))
     result = nn.resize(
         x,
@@ -155,7 +164,8 @@ class _Crop:
         corners = box.astype(FLOAT32).reshape(2, len(sizes)).transpose()
         for (axis, size), (start, end) in zip(sizes.items(), corners, strict=True):
             last = x.extents[axis] - 1
-            if box.is_constant and (*numbers(start), *numbers(end), size) == (0, 1, last + 1):
+            is_whole = box.is_constant and (*numbers(start), *numbers(end)) == (0, 1)
+            if is_whole and size == last + 1:
                 continue
             shape = with_extent((1,) * x.ndim, axis, size)
             positions, is_within = self._positions(last, size, start, end)
@@ -170,11 +180,11 @@ class _Crop:
             along = cropping(last + 1, size, *ends)
             exact = along.positions("exact")
             nearest = as_tensor(along.nearest(self.rounding, "exact"))
-            return nearest, as_tensor((exact >= 0) & (exact <= last))
+            return nearest, as_tensor((exact >= 0) & (exact <= int(last)))
         if size == 1:
             positions = (start + end) * last / 2
         else:
-            positions = start * last + limits.counting(size) * (end - start) * last / (size - 1)
+            positions = start * last + iota(size) * (end - start) * last / (size - 1)
         is_within = (positions >= 0) & (positions <= last)
         if self.mode == "nearest":
             positions = nn.relu(rounded(positions, self.rounding)).astype(INT32)
@@ -202,5 +212,27 @@ def _checked(name: str, values: list[Any], extents: tuple[int, ...]) -> list[Any
 def _scaled(extents: tuple[int, ...], factors: list[float]) -> list[int]:
     _checked("scales", factors, extents)
     limits.check(max(factors, default=0), limits.MOST_ELEMENTS, "copies of an element")
-    # In float32, where 10 times the stored 0.7 is 7 and not just below it.
-    return [int(np.float32(n) * np.float32(f)) for n, f in zip(extents, factors, strict=True)]
+    return list(map(_times, extents, factors))
+
+
+def _times(extent: Extent, factor: float) -> Extent:
+    """In float32, where 10 times the stored 0.7 is 7 and not just below it."""
+    if factor == 1:
+        return extent
+    if not is_static(extent) and extent < _extents_scaled_exactly(factor):
+        numerator, denominator = simplest_fraction(factor).as_integer_ratio()
+        return extent * numerator // denominator
+    return int(np.float32(int(extent)) * np.float32(factor))
+
+
+@functools.lru_cache(maxsize=64)
+def _extents_scaled_exactly(factor: float) -> int:
+    """Below this, float32 gives what the fraction gives that `factor` stands for."""
+    numerator, denominator = simplest_fraction(factor).as_integer_ratio()
+    if numerator > _FLOAT32_INTEGERS or denominator > _FLOAT32_INTEGERS:
+        return 0
+    if denominator.bit_count() == 1:
+        return _FLOAT32_INTEGERS // max(numerator, 1)
+    tried = np.arange(_EXTENTS_TRIED)
+    scaled = np.floor(tried.astype(FLOAT32) * np.float32(factor))
+    return int(np.append(scaled != tried * numerator // denominator, True).argmax())

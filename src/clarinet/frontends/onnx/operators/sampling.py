@@ -1,5 +1,6 @@
 """Operators that sample images where another input says: on a grid, in boxes, or at offsets."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.operators.interpolation import (
     Taps,
     cubic_taps,
@@ -31,11 +32,12 @@ from clarinet.frontends.onnx.parameters import (
     one_of,
 )
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.positions import along, extent_of
+from clarinet.frontends.positions import along, coordinates, extent_of
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
-from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import compute_type
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
+from clarinet.ir.types import INT32, ceil_div, compute_type
+from clarinet.symbolic import Extent, maximum, typical
 
 _FILTERS: dict[str, Callable[[Tensor], Taps]] = {
     "nearest": nearest_taps,
@@ -55,18 +57,19 @@ def affine_grid(theta: Tensor, size: Integers, *, align_corners: int = 0) -> Ten
     """ONNX's own body for it loses the axis of a batch of one."""
     if size.numel < 3:
         raise ModelError(f"a size of {numbers(size)} has no spatial axes")
-    batch, _, *extents = numbers(size)
-    rank = len(extents)
+    batch, _, *spatial = extents(size)
+    rank = len(spatial)
     if theta.extents != (batch, rank, rank + 1):
         raise ModelError(f"matrices of shape {theta.extents} do not fit a size of {numbers(size)}")
-    limits.check_shape(shape := (batch, *extents, rank))
+    limits.check_shape(shape := (batch, *spatial, rank))
     rows = nn.expand_dims(theta.astype(compute_type(theta.dtype)), range(1, rank + 1))
     grid = rows[..., rank]
-    for axis, extent in enumerate(extents, 1):
-        to_go = 2 * limits.counting(extent)[::-1]  # So a lone corner is the far one.
-        unit = 1 - (to_go / max(extent - 1, 1) if align_corners else (to_go + 1) / extent)
+    for axis, extent in enumerate(spatial, 1):
+        to_go = 2 * iota(extent, rows.dtype)[::-1]  # So a lone corner is the far one.
+        steps = varying(maximum(extent - 1, 1) if align_corners else extent, rows.dtype)
+        unit = 1 - (to_go / steps if align_corners else (to_go + 1) / steps)
         # The grid lists the last axis first.
-        grid = grid + rows[..., rank - axis] * along(varying(unit, rows.dtype), axis, len(shape))
+        grid = grid + rows[..., rank - axis] * along(unit, axis, len(shape))
     return narrowed(grid, theta.dtype)
 
 
@@ -79,7 +82,7 @@ def grid_sample(
     mode: Annotated[str, one_of(list(_FILTERS))] = "linear",
     padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
 ) -> Tensor:
-    if grid.ndim != x.ndim or (len(grid), grid.extents[-1]) != (len(x), x.ndim - 2):
+    if grid.ndim != x.ndim or (grid.extents[0], grid.extents[-1]) != (x.extents[0], x.ndim - 2):
         raise ModelError(f"a grid of shape {grid.extents} does not fit an input of {x.extents}")
     taps = {}
     for axis in range(1, x.ndim - 1):
@@ -113,10 +116,10 @@ def deform_conv(
     """Samples what each tap of each window sees, and convolves those lists."""
     batch, channels, *spatial = x.extents
     window = window_of(tuple(spatial), weight.extents[2:], **placement)
-    extents, rank = window.output_extents(tuple(spatial)), len(spatial)
-    pixels, window_taps = math.prod(extents), math.prod(window.size)
-    if offset.extents != (batch, offset_group * window_taps * rank, *extents):
-        raise ModelError(f"offsets of shape {offset.extents} do not fit an output of {extents}")
+    outputs, rank = window.output_extents(tuple(spatial)), len(spatial)
+    pixels, window_taps = math.prod(outputs), math.prod(window.size)
+    if offset.extents != (batch, offset_group * window_taps * rank, *outputs):
+        raise ModelError(f"offsets of shape {offset.extents} do not fit an output of {outputs}")
     points = batch, pixels * window_taps, *[1] * (rank - 1), offset_group
 
     def by_point(values: Tensor) -> Tensor:
@@ -130,7 +133,8 @@ def deform_conv(
     taps = {}
     for i in range(rank):
         extent = extent_of(x, i + 2)
-        corner = np.indices(extents)[i].ravel() * window.stride[i] - window.padding[i][0]
+        places = nn.broadcast_to(coordinates(outputs, i), outputs).reshape(pixels)
+        corner = places * window.stride[i] - window.padding[i][0]
         regular = corner + np.indices(window.size)[i].reshape(window_taps, 1) * window.dilation[i]
         taps[i + 1] = linear_taps(by_point(offsets[:, :, :, i] + regular)).zero_outside(extent)
     shared = channels // offset_group
@@ -141,18 +145,22 @@ def deform_conv(
     lists = narrowed(samples, x.dtype).reshape(batch, pixels, window_taps, channels)
     filters = nn.moveaxis(nn.flatten(weight, 2), 1, -1)[:, None]
     sums = nn.conv(lists, filters, bias, groups=group, layout="channels_last")
-    return nn.moveaxis(sums.reshape(batch, *extents, len(weight)), -1, 1)
+    return nn.moveaxis(sums.reshape(batch, *outputs, weight.extents[0]), -1, 1)
 
 
 @dataclass(frozen=True)
 class _Bins:
-    """How boxes are cut up along one axis of an image, which has `extent` pixels."""
+    """How boxes are cut up along one axis of an image, which has so many `pixels`."""
 
     starts: Tensor
     """(boxes, bins)."""
     size: Tensor
     """(boxes, 1)."""
-    extent: Tensor
+    pixels: Extent
+
+    @property
+    def extent(self) -> Tensor:
+        return varying(self.pixels, INT32)
 
     def _onto_image(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """A sample up to a pixel outside the image moves onto its edge; others count as zero."""
@@ -174,7 +182,7 @@ class _Bins:
         """
         starts, size = self.starts[..., None], self.size[..., None]
         count = nn.ceil(size)
-        divisor, pixels = nn.maximum(count, 1), limits.counting(int(self.extent.fold()))
+        divisor, pixels = nn.maximum(count, 1), iota(self.pixels)
         first = nn.relu(nn.floor((pixels - 1 - starts) * divisor / nn.maximum(size, 1) - 0.5))
         total = as_tensor(0, size.dtype)
         for step in range(_SAMPLES_NEAR_A_PIXEL):
@@ -198,7 +206,7 @@ def roi_align(
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
 ) -> Tensor:
-    limits.check_shape(shape := (len(boxes), output_height, output_width, x.extents[1]))
+    limits.check_shape(shape := (boxes.extents[0], output_height, output_width, x.extents[1]))
     limits.check((2 * max(sampling_ratio, 0)) ** 2, limits.MOST_UNROLLED, "taps in a bin")
     shift = {"half_pixel": 0.5, "output_half_pixel": 0}[coordinate_transformation_mode]
     corners = boxes.astype(compute_type(x.dtype)) * spatial_scale - shift
@@ -206,16 +214,16 @@ def roi_align(
     def bins(first: int, count: int, axis: int) -> _Bins:
         start, end = corners[:, first, None], corners[:, first + 2, None]
         size = (end - start if shift else nn.maximum(end - start, 1)) / count
-        return _Bins(start + limits.counting(count) * size, size, extent_of(x, axis))
+        return _Bins(start + limits.counting(count) * size, size, x.extents[axis])
 
     rows, columns = bins(1, output_height, 2), bins(0, output_width, 3)
     images = nn.moveaxis(x, 1, -1)
     if sampling_ratio > 0:
         one = as_tensor([1], corners.dtype)
         taps = {
-            0: Taps(batch_indices.reshape(1, len(boxes), 1, 1, 1), one),
-            1: rows.taps(sampling_ratio, (len(boxes), output_height, 1, 1)),
-            2: columns.taps(sampling_ratio, (len(boxes), 1, output_width, 1)),
+            0: Taps(batch_indices.reshape(1, boxes.extents[0], 1, 1, 1), one),
+            1: rows.taps(sampling_ratio, (boxes.extents[0], output_height, 1, 1)),
+            2: columns.taps(sampling_ratio, (boxes.extents[0], 1, output_width, 1)),
         }
         # The maximum is that of the weighted taps, not of the samples: so ONNX's cases have it.
         pooled = interpolate(images, taps, shape, {"avg": nn.add, "max": nn.maximum}[mode])
@@ -233,15 +241,17 @@ def _weighted_sums(images: Tensor, owners: Tensor, rows: Tensor, columns: Tensor
     """For each box, ``rows @ image @ columns.T``, with all images stacked into one tall one."""
     batch, height, width, channels = images.extents
     count, bins, _ = rows.extents
-    is_owner = nn.equal(owners[:, None, None, None], limits.counting(batch)[:, None])
+    is_owner = nn.equal(owners[:, None, None, None], iota(batch)[:, None])
     tall_rows = nn.where(is_owner, rows[:, :, None], 0).reshape(count, bins, batch * height)
     tall_image = images.reshape(batch * height, width * channels)
-    step = max(_LARGEST_INTERMEDIATE // max(bins * width * channels, 1), 1)
+    most = max(_LARGEST_INTERMEDIATE // max(typical(bins * width * channels), 1), 1)
+    batches = max(ceil_div(typical(count), most), 1)
+    bounds = [count * i // batches for i in range(batches + 1)]
     parts = []
-    for start in range(0, max(count, 1), step):
-        strips = nn.matmul(tall_rows[start : start + step], tall_image)
-        strips = strips.reshape(len(strips), bins, width, channels)
-        parts.append(nn.matmul(columns[start : start + step, None], strips))
+    for start, stop in itertools.pairwise(bounds):
+        strips = nn.matmul(tall_rows[start:stop], tall_image)
+        strips = strips.reshape(strips.extents[0], bins, width, channels)
+        parts.append(nn.matmul(columns[start:stop, None], strips))
     return nn.concatenate(parts)
 
 

@@ -19,6 +19,7 @@ from clarinet.ir.halves import narrowed
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.tensor import Tensor, as_tensor, view
 from clarinet.ir.types import INT32, Array, compute_type, normalize_axis
+from clarinet.symbolic import maximum
 
 # A longer transform is split into two shorter ones, if its length has factors.
 _LONGEST_IN_ONE_PRODUCT = 512
@@ -42,7 +43,7 @@ def _roots_of_unity(rows: int, columns: int, length: int, sign: int) -> Array:
 
 def _transform(x: Tensor, bins: int, sign: int) -> Tensor:
     """The first `bins` of the unscaled transform of (..., length, parts)."""
-    *outer, length, parts = x.extents
+    outer, (length, parts) = x.extents[:-2], map(int, x.extents[-2:])
     factor = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
     if length > _LONGEST_IN_ONE_PRODUCT and factor > 1:
         return _transform_in_two_steps(x, factor, sign)[..., :bins, :]
@@ -58,7 +59,7 @@ def _transform(x: Tensor, bins: int, sign: int) -> Tensor:
 
 def _transform_in_two_steps(x: Tensor, rows: int, sign: int) -> Tensor:
     """Cooley and Tukey's step: fold the signal into a table, and transform columns, then rows."""
-    *outer, length, parts = x.extents
+    outer, (length, parts) = x.extents[:-2], map(int, x.extents[-2:])
     columns = length // rows
     table = x.reshape(*outer, rows, columns, parts)
     first = _transform(nn.moveaxis(table, -3, -2), rows, sign)
@@ -69,8 +70,8 @@ def _transform_in_two_steps(x: Tensor, rows: int, sign: int) -> Tensor:
 
 
 def _with_length(x: Tensor, length: int) -> Tensor:
-    missing = max(length - x.extents[-2], 0)
-    return nn.pad(x[..., :length, :], [*[0] * (x.ndim - 2), (0, missing), 0])
+    missing = maximum(length - x.extents[-2], 0)
+    return nn.pad(x, [*[0] * (x.ndim - 2), (0, missing), 0])[..., :length, :]
 
 
 @operator("DFT", since=20)
@@ -88,6 +89,7 @@ def dft(
     signal = nn.moveaxis(x, along, -2).astype(compute_type(x.dtype))
     is_half = inverse and onesided
     (length,) = numbers(dft_length) or [2 * (x.extents[along] - 1) if is_half else x.extents[along]]
+    length = int(length)
     if length < 1:
         raise ModelError(f"a transform cannot have the length {length}")
     half = length // 2 + 1
@@ -128,7 +130,8 @@ def stft(
     if parts not in (1, 2):
         raise ModelError(f"{signal} is not a real or complex signal")
     (step,) = numbers(frame_step)
-    (length,) = [window.numel] if window is not None else numbers(frame_length) or [samples]
+    lengths = [window.numel] if window is not None else numbers(frame_length) or [samples]
+    (length,) = map(int, lengths)
     if step < 1 or not 0 < length <= samples:
         raise ModelError(f"frames of {length} at steps of {step} do not fit {samples} samples")
     shape = batch, (samples - length) // step + 1, length, parts

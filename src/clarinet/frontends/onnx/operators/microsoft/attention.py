@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
 from clarinet.frontends.onnx.operators.positions import tensor_scatter
@@ -23,10 +21,10 @@ from clarinet.frontends.onnx.parameters import (
 )
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import coordinates, extent_of
-from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import INT32, compute_type
+from clarinet.symbolic import indicator, maximum, surely_at_most, surely_equal
 
 # What a padding mask adds to the scores that it hides, unless the node says otherwise.
 _MASK_FILTER = -10000.0
@@ -71,7 +69,7 @@ def _mix(weights: Tensor, value: Tensor) -> Tensor:
 
 def _unmasked(mask: Tensor, scores: Tensor) -> Tensor:
     """Where a padding mask, in any of its forms, lets a query see a key."""
-    batch, keys = len(scores), coordinates(scores.extents, -1)
+    batch, keys = scores.extents[0], coordinates(scores.extents, -1)
     if mask.ndim in (2, 3):
         return nn.expand_dims(mask > 0, range(1, 5 - mask.ndim))
     if mask.extents not in ((batch,), (2 * batch,)):
@@ -96,9 +94,9 @@ def _attend(
 ) -> list[Tensor]:
     """The result, and the keys and the values with those of the `past` before them."""
     _refuse(**others)
-    earlier = extent_of(past[0], 2) if past else 0
     if len(past) not in (0, 2) or any(x.ndim != 4 for x in (query, key, value, *past)):
         raise ModelError("its queries, keys and values, past ones too, do not come in heads")
+    earlier = past[0].extents[2] if past else 0
     if past:
         key, value = (nn.concatenate(pair, 2) for pair in zip(past, (key, value), strict=True))
     scores = _scores(query, key, scale)
@@ -106,8 +104,10 @@ def _attend(
         scores = scores + nn.broadcast_to(bias, scores.extents)
     if mask is not None:
         scores = scores + nn.where(_unmasked(mask, scores), 0, mask_filter_value)
-    if unidirectional and query.extents[2] > 1:
-        is_seen = coordinates(scores.extents, -1) <= coordinates(scores.extents, -2) + earlier
+    if unidirectional and not surely_at_most(query.extents[2], 1):
+        # A lone query sees all the keys.
+        ahead = varying(earlier + (1 - indicator(query.extents[2] - 1)) * key.extents[2], INT32)
+        is_seen = coordinates(scores.extents, -1) <= coordinates(scores.extents, -2) + ahead
         scores = nn.where(is_seen, scores, -math.inf)
     return [_mix(nn.softmax(scores), value), key, value]
 
@@ -236,7 +236,7 @@ def rotary_embedding(
     if x.ndim == 3:
         heads = _split_heads(x, num_heads or x.extents[2] // max(2 * cos.extents[1], 1))
     if positions.ndim < 2:  # Only the first position is given.
-        positions = positions.reshape(1, 1) + limits.counting(heads.extents[2])
+        positions = positions.reshape(1, 1) + iota(heads.extents[2], positions.dtype)
     count = (rotary_embedding_dim or heads.extents[3]) // 2
     result = _rotated(heads, positions, cos[:, :count], sin[:, :count], interleaved)
     return _merge_heads(result) if x.ndim == 3 else result
@@ -245,7 +245,7 @@ def rotary_embedding(
 def _appended(past: Tensor | None, new: Tensor, starts: Tensor, capacity: int) -> Tensor:
     """A cache that holds each item's past up to its start, then `new`, and then zeros."""
     past = new[:, :, :0] if past is None else past
-    cache = nn.pad(past, [0, 0, (0, max(capacity - past.extents[2], 0)), 0])
+    cache = nn.pad(past, [0, 0, (0, maximum(capacity - past.extents[2], 0)), 0])
     is_kept = coordinates(cache.extents, 2) < starts[:, None, None, None]
     return tensor_scatter(nn.where(is_kept, cache, 0), new, starts)
 
@@ -295,16 +295,17 @@ def group_query_attention(
         query, key, value = nn.split(_split_heads(query, sum(counts)), counts, 1)
     else:
         query, key, value = map(_split_heads, (query, key, value), counts)
-    length, (total,) = query.extents[2], numbers(total_sequence_length)
+    length, (total,) = query.extents[2], extents(total_sequence_length)
     if key.extents[2] != length:
         raise UnsupportedError("new keys that are not as many as the queries are not supported")
 
     # A first prompt is padded at its end. Later, every new token is a real one.
-    ends = last_positions.reshape(len(query)) + 1
-    starts = (
-        as_tensor(np.zeros(len(query), INT32)) if length == total else ends - extent_of(query, 2)
-    )
-    positions = starts[:, None] + limits.counting(length)
+    ends = last_positions.reshape(query.extents[0]) + 1
+    if surely_equal(length, total):
+        starts = nn.broadcast_to(as_tensor(0, INT32), ends.extents)
+    else:
+        starts = (ends - extent_of(query, 2)) * indicator(abs(total - length))
+    positions = starts[:, None] + iota(length)
 
     def embedded(x: Tensor, norm_weight: Tensor | None, epsilon: float) -> Tensor:
         if norm_weight is not None:

@@ -23,7 +23,7 @@ from clarinet.frontends.onnx.parameters import (
 )
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, iota
 from clarinet.ir.types import INT32, normalize_axis
 
 operator("com.microsoft.GatherND")(nn.gather_nd)
@@ -74,9 +74,10 @@ def unfold_tensor(x: Tensor, *, size: Positive, dim: int = -1, step: Positive = 
     dim = normalize_axis(dim, x.ndim)
     if size > x.extents[dim]:
         raise ModelError(f"a window of {size} does not fit into an extent of {x.extents[dim]}")
-    starts = limits.stepping(0, x.extents[dim] - size + 1, step)
-    limits.check_table(len(starts), size)
-    return nn.moveaxis(nn.take(x, starts[:, None] + limits.counting(size), dim), dim + 1, -1)
+    count = (x.extents[dim] - size) // step + 1
+    limits.check_table(count, size)
+    starts = iota(count) * min(step, limits.MOST_ELEMENTS)
+    return nn.moveaxis(nn.take(x, starts[:, None] + iota(size), dim), dim + 1, -1)
 
 
 @operator("com.microsoft.CDist")

@@ -12,6 +12,7 @@ from clarinet.frontends.onnx.operators.windows import conv, max_pool
 from clarinet.frontends.onnx.parameters import AttributesOf
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor
+from clarinet.symbolic import maximum
 
 # Each with the names of its parameters, in the order in which FusedConv lists them.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
@@ -143,9 +144,9 @@ def bias_softmax(x: Tensor, bias: Tensor, *, is_inner_broadcast: int, axis: int 
     length = math.prod(x.extents[axis:])
     if not x.numel:
         return x
-    biases, runs = bias.reshape(bias.numel // length, length), x.numel // max(bias.numel, 1)
+    biases, runs = bias.reshape(bias.numel // length, length), x.numel // maximum(bias.numel, 1)
     if is_inner_broadcast:
-        sums = x.reshape(len(biases), runs, length) + biases[:, None]
+        sums = x.reshape(biases.extents[0], runs, length) + biases[:, None]
     else:
         sums = x.reshape(runs, *biases.extents) + biases
     return nn.softmax(sums).reshape(x.extents)

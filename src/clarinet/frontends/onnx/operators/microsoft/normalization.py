@@ -1,7 +1,5 @@
 """Normalizations, with the sums that come before them in a transformer."""
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.onnx.operators.normalization import (
@@ -67,7 +65,8 @@ def embed_layer_normalization(
     total = nn.take(words, ids) + places
     if segments is not None and segment_ids is not None:
         total = total + nn.take(segments, segment_ids)
-    lengths = as_tensor(np.zeros(batch, INT32)) if mask is None else nn.sum(nn.equal(mask, 1), 1)
+    zeros = nn.broadcast_to(as_tensor(0, INT32), (batch,))
+    lengths = zeros if mask is None else nn.sum(nn.equal(mask, 1), 1)
     return [nn.layer_norm(total, gamma, beta, epsilon=epsilon), lengths, total]
 
 

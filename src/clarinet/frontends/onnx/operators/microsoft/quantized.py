@@ -25,6 +25,7 @@ from clarinet.frontends.onnx.registry import Operator, operator
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32
+from clarinet.symbolic import maximum
 
 operator("com.microsoft.QuantizeLinear")(quantize_linear)
 operator("com.microsoft.DequantizeLinear")(dequantize_linear)
@@ -170,8 +171,8 @@ def dynamic_quantize_lstm(
     """The inputs are LSTM's, with the weights transposed, and then their scales and zero points."""
 
     def real(integers: Tensor, *parameters: Tensor) -> Tensor:
-        count = len(integers)
-        scale, zero = (p.reshape(count, p.numel // max(count, 1), 1) for p in parameters)
+        count = integers.extents[0]
+        scale, zero = (p.reshape(count, p.numel // maximum(count, 1), 1) for p in parameters)
         return (integers.transpose(0, 2, 1).astype(FLOAT32) - zero) * scale
 
     def rounded(values: Tensor) -> Tensor:

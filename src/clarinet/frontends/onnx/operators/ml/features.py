@@ -83,4 +83,4 @@ def feature_vectorizer(*inputs: NonScalar, inputdimensions: Sequence[NonNegative
 
 def as_rows(x: Tensor) -> Tensor:
     """A row for each sample. A vector is one sample."""
-    return x[None] if x.ndim == 1 else x.reshape(len(x), math.prod(x.extents[1:]))
+    return x[None] if x.ndim == 1 else x.reshape(x.extents[0], math.prod(x.extents[1:]))

@@ -60,7 +60,7 @@ class Forest:
         """For each sample and each tree."""
         if rows.extents[1] < self.least_features:
             raise ModelError(f"it needs {self.least_features} features, not {rows.extents[1]}")
-        nodes = nn.broadcast_to(self.roots, (len(rows), self.roots.numel))
+        nodes = nn.broadcast_to(self.roots, (rows.extents[0], self.roots.numel))
         for _ in range(self.depth):
             x = nn.take_along_axis(rows, nn.take(self.features, nodes), 1)
             edge = nn.take(self.thresholds, nodes)

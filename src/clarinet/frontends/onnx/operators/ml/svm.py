@@ -143,6 +143,6 @@ def _pairwise_coupling(pairwise: Tensor, classes: int) -> Tensor:
         goes_on = nn.sum(is_far.astype(FLOAT32)) > 0
         return control.Round(goes_on, [nn.where(is_far, p, state[0])])
 
-    even = nn.broadcast_to(1 / classes, (len(pairwise), classes))
+    even = nn.broadcast_to(1 / classes, (pairwise.extents[0], classes))
     probabilities: Tensor = control.loop(round_, [even], as_tensor(_MOST_ROUNDS, INT64))[0][0]
     return probabilities
