@@ -10,6 +10,7 @@ from PIL import Image
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32, Array
 from clarinet.models.settings import Settings
+from clarinet.symbolic import minimum
 
 Size: TypeAlias = tuple[int, int]
 """Height and width."""
@@ -99,7 +100,7 @@ class Preprocessing:
         height, width = shape[:2]
         if not isinstance(self.size, int):
             return self.size or (height, width)
-        shorter = min(height, width)
+        shorter = minimum(height, width)
         return self.size * height // shorter, self.size * width // shorter
 
     def normalized(self, pixels: Tensor) -> Tensor:

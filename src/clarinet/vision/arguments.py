@@ -10,6 +10,7 @@ from clarinet.ir.primitives import Border
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized
 from clarinet.ir.types import DType
 from clarinet.nn.arguments import Ints, check_choice, per_axis
+from clarinet.symbolic import Extent
 
 BorderMode: TypeAlias = Literal["replicate", "constant", "reflect", "undefined"]
 Rounding: TypeAlias = Literal["nearest", "truncate"]
@@ -31,12 +32,13 @@ def as_image(x: Tensor, name: str = "the image", *, is_gray: bool = False) -> Te
 
 
 def check_same_size(**images: Tensor) -> None:
-    if len({x.extents for x in images.values()}) > 1:
+    first, *others = images.values()
+    if any(x.extents != first.extents for x in others):
         shapes = " and ".join(f"{name} is {x.extents}" for name, x in images.items())
         raise ModelError(f"the shapes have to be the same, but {shapes}")
 
 
-def as_size(size: Ints, name: str = "size") -> tuple[int, int]:
+def as_size(size: Ints, name: str = "size") -> tuple[Extent, Extent]:
     height, width = per_axis(name, size, 2)
     return height, width
 

@@ -3,16 +3,16 @@ as a small session that is kept for the next such call."""
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Set
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from clarinet.errors import InputError, ModelError
 from clarinet.ir.captures import captured
 from clarinet.ir.limits import LimitError
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, read_count
 from clarinet.ir.types import FLOAT32, INT32, INT64, Array
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, first_rows, to_device
 from clarinet.runtime.device import Device, DeviceLike, choose_device
@@ -20,10 +20,6 @@ from clarinet.session import Session
 
 _MOST_SESSIONS = 64
 _DEVICE = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default="auto")
-
-Points: TypeAlias = Annotated[Tensor, "each row gives a row of each result"]
-# Their number changes from frame to frame. It is rounded up to a power of two, at least to this.
-_FEWEST_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -42,9 +38,7 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
     parameters = list(signature.parameters.values())
     positional = [x.name for x in parameters if x.kind != x.KEYWORD_ONLY]
-    points = {(x.name, None) for x in parameters if x.annotation in (Points, Points | None)}
     data = {x.name for x in parameters if x.annotation in (Tensor, Tensor | None)}
-    data |= {name for name, _ in points}
     lists = {x.name for x in parameters if x.annotation == list[Tensor]}
     has_rows = "Rows" in str(signature.return_annotation)
 
@@ -70,12 +64,10 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
                 return _rebuilt(_traced(function, tensors, options), _trimmed_while_tracing)
             if not inputs:
                 function(**options)  # Raises Python's own error.
-            count = _round_up_points(inputs, points) if points else None
             values = list(inputs.values())
             target = _device_for(values, device)
             program = _program(function, tuple(inputs), tuple(options.items()), target)
-            result = program.run_and_trim(values) if has_rows else program.run(values)
-            return result if count is None else _rebuilt(result, lambda x: _first(x, count))
+            return program.run_and_trim(values) if has_rows else program.run(values)
         except LimitError:
             raise
         except ModelError as error:
@@ -153,22 +145,7 @@ def _rebuilt(result: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _trimmed_while_tracing(leaf: Tensor | Rows) -> Tensor:
-    return leaf.rows[: leaf.count.fold().item()] if isinstance(leaf, Rows) else leaf
-
-
-def _round_up_points(inputs: dict[Any, Any], places: Set[Hashable]) -> int | None:
-    """Repeats the last of the points, if they are on the host, and returns how many there were."""
-    lists = {place: x for place, x in inputs.items() if place in places}
-    counts = {len(x) if isinstance(x, np.ndarray) and x.ndim == 2 else 0 for x in lists.values()}
-    if len(counts) != 1 or not (count := counts.pop()):
-        return None
-    more = max(1 << (count - 1).bit_length(), _FEWEST_POINTS) - count
-    inputs |= {place: np.pad(x, ((0, more), (0, 0)), "edge") for place, x in lists.items()}
-    return count
-
-
-def _first(rows: Value, count: int) -> Value:
-    return first_rows(rows, count) if isinstance(rows, DeviceArray) else rows[:count]
+    return leaf.rows[: read_count(leaf.count)] if isinstance(leaf, Rows) else leaf
 
 
 def _listed(name: str, value: Any) -> list[Any]:

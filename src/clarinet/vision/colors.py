@@ -127,7 +127,7 @@ def _from_yuv(
 def _to_yuv(
     rgb: list[Tensor], target: Format, matrix: Array, full_range: bool, rounding: Rounding
 ) -> Tensor:
-    formats.check_size(rgb[0].extents, target)
+    rgb = [formats.in_whole_blocks(x, target) for x in rgb]
     one = _ONE[rounding]
     down, across = formats.subsampling(target)
 

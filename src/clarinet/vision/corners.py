@@ -8,8 +8,9 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.formulas import Neighbours, stencil
 from clarinet.ir.primitives import Border
-from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import BOOL, FLOAT32, UINT8, ceil_div
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
+from clarinet.ir.types import FLOAT32, INT32, UINT8, ceil_div
+from clarinet.symbolic import Extent
 from clarinet.vision.arguments import BorderMode, as_border, as_image
 from clarinet.vision.arithmetic import sum_type
 from clarinet.vision.calls import Rows, on_any_array
@@ -32,10 +33,7 @@ def fast_corners(image: Tensor, threshold: Tensor, suppress: bool = True) -> Row
     that are stronger than their neighbours.
     """
     image = as_image(image, is_gray=True)
-    rows, columns = (np.arange(n) for n in image.extents)
-    has_rows, has_columns = (
-        varying(np.minimum(i, i[::-1]) >= _RADIUS, BOOL) for i in (rows, columns)
-    )
+    has_rows, has_columns = map(_is_clear_of_the_ends, image.extents)
     contrast = stencil(_contrast, image, border=Border())
     is_corner = (contrast > threshold) & has_rows[:, None] & has_columns
     contrast = nn.where(is_corner, contrast, 0)
@@ -101,7 +99,12 @@ def _sum(terms: list[Tensor]) -> Tensor:
     return sum(terms[1:], terms[0])
 
 
-def _most_peaks(image: Tensor) -> int:
+def _is_clear_of_the_ends(extent: Extent) -> Tensor:
+    positions = iota(extent)
+    return (positions >= _RADIUS) & (positions < varying(extent - _RADIUS, INT32))
+
+
+def _most_peaks(image: Tensor) -> Extent:
     """No two are neighbours."""
     return ceil_div(image.extents[0], 2) * ceil_div(image.extents[1], 2)
 

@@ -1,5 +1,6 @@
 """Pyramidal Lucas-Kanade tracking."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import FLOAT32, INT64
 from clarinet.nn.arguments import Ints
 from clarinet.vision.arguments import BorderMode, as_border, as_image, as_size, check_same_size
-from clarinet.vision.calls import Points, on_any_array
+from clarinet.vision.calls import on_any_array
 from clarinet.vision.filters import scharr
 from clarinet.vision.pyramids import gaussian_pyramid
 from clarinet.vision.sampling import sampled
@@ -29,9 +30,9 @@ _LEAST_DETERMINANT = 1e-7
 def optical_flow(
     previous: Tensor,
     current: Tensor,
-    points: Points,
+    points: Tensor,
     *,
-    guesses: Points | None = None,
+    guesses: Tensor | None = None,
     window: Ints = 21,
     levels: int = 4,
     iterations: int = 30,
@@ -59,7 +60,7 @@ def optical_flow(
         zip(*(gaussian_pyramid(x, levels, **options) for x in (previous, current)), strict=True)
     )
     # A level that the window does not fit in would only mislead.
-    pairs = pairs[:1] + [x for x in pairs[1:] if all(np.greater(x[0].shape, size))]
+    pairs = pairs[:1] + [x for x in pairs[1:] if all(map(operator.gt, x[0].extents, size))]
 
     ends = ends / 2 ** len(pairs)
     for level, (old, new) in reversed(list(enumerate(pairs))):
@@ -132,8 +133,9 @@ def _summed(rows: Tensor) -> Tensor:
 
 
 def _as_points(points: Tensor, name: str) -> Tensor:
-    if not points.numel:
+    has_rows = points.ndim == 2 and points.extents[1] >= 2
+    if not has_rows and not points.numel:
         return points.reshape(0, 2).astype(FLOAT32)
-    if points.ndim != 2 or points.extents[1] < 2:
+    if not has_rows:
         raise ModelError(f"{name} has to be rows that start with x and y, not of {points.extents}")
     return points[:, :2].astype(FLOAT32)

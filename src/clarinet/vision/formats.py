@@ -6,6 +6,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT16, Shape
+from clarinet.symbolic import Extent
 from clarinet.vision.arguments import Rounding
 from clarinet.vision.arithmetic import divided
 
@@ -36,6 +37,13 @@ def check_size(size: Shape, format: Format) -> None:
         raise ModelError(f"{format} needs an even {sides}, but the size is {size}")
 
 
+def in_whole_blocks(plane: Tensor, format: Format) -> Tensor:
+    """The same plane, with extents that can be seen to be multiples of the subsampling."""
+    check_size(plane.extents, format)
+    sides = zip(plane.extents, subsampling(format), strict=True)
+    return plane.reshape([n // step * step for n, step in sides])
+
+
 def planes(image: Tensor, format: Format) -> list[Tensor]:
     """Views of `image`."""
     (rows, width), channels = image.extents[:2], image.extents[2] if image.ndim == 3 else 1
@@ -46,6 +54,9 @@ def planes(image: Tensor, format: Format) -> list[Tensor]:
         raise ModelError(f"an image in {format} has the shape {shape}, not {image.extents}")
     height = rows // 3 * 2 if format in _PLANAR else rows
     check_size((height, width), format)
+    # In these forms the halves divide exactly, also where the extents are symbolic.
+    across = subsampling(format)[1]
+    rows, width = rows // 3 * 3 if format in _PLANAR else rows, width // across * across
     image = image.reshape(rows, width, channels)
     if format in _PAIRED:
         luma, chroma = (image[..., i] for i in ((0, 1) if format == "yuyv" else (1, 0)))
@@ -61,8 +72,8 @@ def planes(image: Tensor, format: Format) -> list[Tensor]:
 
 def image_of(planes: list[Tensor], format: Format) -> Tensor:
     """The inverse of `planes`."""
+    planes = [in_whole_blocks(planes[0], format), *planes[1:]]
     (height, width), (down, across) = planes[0].extents, subsampling(format)
-    check_size((height, width), format)
     wanted = [(height, width), *[(height // down, width // across)] * (len(letters(format)) - 1)]
     if (found := [x.extents for x in planes]) != wanted:
         raise ModelError(f"{format} needs planes of the shapes {wanted}, not {found}")
@@ -76,7 +87,7 @@ def image_of(planes: list[Tensor], format: Format) -> Tensor:
     return nn.stack([y, chroma] if format == "yuyv" else [chroma, y], -1)
 
 
-def enlarged(plane: Tensor, height: int, width: int) -> Tensor:
+def enlarged(plane: Tensor, height: Extent, width: Extent) -> Tensor:
     """A view that repeats each sample of `plane`."""
     rows, columns = plane.extents
     blocks = rows, height // rows, columns, width // columns

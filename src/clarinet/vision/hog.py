@@ -1,6 +1,7 @@
 """Histograms of oriented gradients, as the Arm Compute Library defines them."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -10,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from clarinet import nn
 from clarinet.errors import InputError, ModelError
-from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota, varying
 from clarinet.ir.types import FLOAT32, INT32, UINT8
 from clarinet.nn.arguments import Ints, check_choice
+from clarinet.symbolic import Extent, maximum
 from clarinet.vision.arguments import BorderMode, as_image, as_size
 from clarinet.vision.calls import Rows, on_any_array
 from clarinet.vision.filters import derivative
@@ -20,7 +22,7 @@ from clarinet.vision.pixels import magnitude, phase
 from clarinet.vision.points import located, thinned
 
 BlockNorm: TypeAlias = Literal["l2hys", "l2", "l1"]
-Size: TypeAlias = tuple[int, int]
+Size: TypeAlias = tuple[Extent, Extent]
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,8 @@ class _Layout:
     def block_length(self) -> int:
         return int(np.floor_divide(self.block, self.cell).prod()) * self.bins
 
-    def blocks_in(self, size: Sequence[int]) -> Size:
-        rows, columns = (np.subtract(size, self.block) // self.block_stride + 1).clip(0).tolist()
-        return rows, columns
+    def blocks_in(self, size: Sequence[Extent]) -> Size:
+        return _places(size, self.block, self.block_stride)
 
 
 class HogModel:
@@ -166,17 +167,17 @@ def hog_detect(
     )
     descriptor = functools.cache(lambda layout: _descriptor(layout, *gradient(layout.signed)))
 
-    # All windows go into one column, next to a table of what each of them is.
-    masks, scores, windows = [as_tensor([0], UINT8)], [as_tensor([0], FLOAT32)], [np.zeros((1, 6))]
+    # All windows go into one column, in which each model has a grid.
+    masks, scores, grids = [as_tensor([0], UINT8)], [as_tensor([0], FLOAT32)], []
     for number, model in enumerate(listed):
-        layout, (height, width) = model._layout, model._window
+        layout = model._layout
         spacing = layout.block_stride if stride is None else as_size(stride, "stride")
         steps, rest = np.divmod(spacing, layout.block_stride)
         if rest.any():
             raise ModelError(f"stride {stride} has to be a multiple of {layout.block_stride}")
-        if np.less(image.extents, model._window).any():
+        if any(map(operator.lt, image.extents, model._window)):
             continue
-        grid = (np.subtract(image.extents, model._window) // spacing + 1).tolist()
+        grid = _places(image.extents, model._window, spacing)
         score = nn.conv(
             descriptor(layout)[None],
             model._weights,
@@ -188,23 +189,34 @@ def hog_detect(
         mask = thinned(
             score > (0 if threshold is None else threshold), score, min_distance, spacing
         )
+        grids.append((sum(x.numel for x in masks), grid[1], spacing, model._window, number))
         masks.append(mask.astype(UINT8).reshape(-1))
         scores.append(score.reshape(-1))
-        y, x = np.indices(grid).reshape(2, -1) * np.array(spacing)[:, None]
-        windows.append(np.stack(np.broadcast_arrays(x, y, width, height, 0, number), 1))
     found = located(nn.concatenate(masks)[None])
-    places = found.rows[:, 0]
-    rows = nn.take(varying(np.concatenate(windows), FLOAT32), places)
-    rows = nn.where(np.arange(6) == 4, nn.take(nn.concatenate(scores), places)[:, None], rows)
-    return Rows(rows, found.count)
+    places = nn.broadcast_to(found.rows[:, :1], (found.rows.extents[0], 6))
+    rows = as_tensor(0, INT32)
+    for start, columns, (down, across), (height, width), number in grids:
+        place, length = places - varying(start, INT32), varying(columns, INT32)
+        y = elementwise("divide", place, length)
+        corner = (place - y * length) * [across, 0, 0, 0, 0, 0] + y * [0, down, 0, 0, 0, 0]
+        rows = nn.where(place >= 0, corner + np.array([0, 0, width, height, 0, number]), rows)
+    score = nn.take(nn.concatenate(scores), found.rows[:, 0])[:, None]
+    return Rows(nn.where(np.arange(6) == 4, score, rows), found.count)
+
+
+def _places(size: Sequence[Extent], window: Size, stride: Size) -> Size:
+    """How often a window fits down and across."""
+    sides = zip(size, window, stride, strict=True)
+    rows, columns = (maximum((n - part) // step + 1, 0) for n, part, step in sides)
+    return rows, columns
 
 
 def _descriptor(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
     cells = _cells(layout, lengths, angles)
     for axis, count in enumerate(layout.blocks_in(lengths.extents)):
         size, step = (x[axis] // layout.cell[axis] for x in (layout.block, layout.block_stride))
-        members = np.arange(count)[:, None] * step + np.arange(size)
-        cells = nn.take(cells, varying(members, INT32), 2 * axis)
+        members = nn.broadcast_to(iota(count)[:, None], (count, size)) * step + np.arange(size)
+        cells = nn.take(cells, members, 2 * axis)
     blocks = cells.transpose(0, 2, 1, 3, 4)
     blocks = blocks.reshape(*blocks.extents[:2], layout.block_length)
 
@@ -220,7 +232,7 @@ def _descriptor(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
 def _cells(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
     """(rows, columns, bins). Each pixel splits its vote between the two nearest bins."""
     (height, width), bins = layout.cell, layout.bins
-    rows, columns = np.floor_divide(lengths.extents, layout.cell).tolist()
+    rows, columns = lengths.extents[0] // height, lengths.extents[1] // width
     half_turn = np.pi if angles.dtype.kind == "f" else 180
     turn = (2 * np.pi if angles.dtype.kind == "f" else 255) if layout.signed else half_turn
 

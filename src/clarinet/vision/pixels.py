@@ -143,21 +143,24 @@ def lookup(image: Tensor, table: Tensor, *, offset: int = 0) -> Tensor:
     """
     if image.dtype.kind not in "iu" or table.ndim not in (1, 2) or not table.numel:
         raise ModelError(f"expected integers and a table of one or two axes, not {image}, {table}")
-    entries, columns = len(table), math.prod(table.extents[1:])
+    entries, columns = table.extents[0], int(math.prod(table.extents[1:]))
     limits = np.iinfo(image.dtype)
     reaches_all = limits.min + offset >= 0 and limits.max + offset < entries
 
-    def entry(fetch: formulas.Fetch, pixel: Tensor, column: Tensor | int = 0) -> Tensor:
+    def entry(
+        fetch: formulas.Fetch, end: Tensor, pixel: Tensor, column: Tensor | int = 0
+    ) -> Tensor:
         index = nn.cast(pixel, INT32, saturate=True) + offset
         found = fetch(index * columns + column)
         if reaches_all:
             return found
-        return nn.where((index >= 0) & (index < entries), found, narrowed(pixel, table.dtype))
+        return nn.where((index >= 0) & (index < end), found, narrowed(pixel, table.dtype))
 
+    end = varying(entries, INT32)
     if table.ndim == 1:
-        return formulas.lookup(entry, table, image)
+        return formulas.lookup(entry, table, end, image)
     pixels = image[..., None] if image.ndim == 2 else image
-    return formulas.lookup(entry, table, pixels, varying(np.arange(columns), INT32))
+    return formulas.lookup(entry, table, end, pixels, varying(np.arange(columns), INT32))
 
 
 @on_any_array

@@ -4,17 +4,18 @@ from clarinet.errors import ModelError
 from clarinet.ir.primitives import Accumulate, Locate, Reduce, Thin
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import INT32, UINT8
+from clarinet.symbolic import Extent
 from clarinet.vision.calls import Rows
 
 
-def located(mask: Tensor, *values: Tensor, most: int | None = None) -> Rows:
+def located(mask: Tensor, *values: Tensor, most: Extent | None = None) -> Rows:
     """Rows of x and y, and of a value if there are `values`, in row-major order.
 
     `most` has to be a bound that holds for every image.
     """
     mask = mask.astype(UINT8)
     counts = apply(Reduce("sum", (1,), INT32), mask)
-    ends = apply(Accumulate("add"), counts[None]).reshape(len(mask))
+    ends = apply(Accumulate("add"), counts[None]).reshape(mask.extents[0])
     return Rows(apply(Locate(mask.numel if most is None else most), mask, ends, *values), ends[-1])
 
 

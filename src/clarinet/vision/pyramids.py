@@ -1,13 +1,12 @@
 """Pyramids: lists of ever smaller images, the first at full size."""
 
-import math
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import INT32, ceil_div
 from clarinet.nn.arguments import check_choice
 from clarinet.nn.resizing import resample
@@ -19,7 +18,7 @@ from clarinet.vision.resizing import resize
 
 Scale: TypeAlias = Literal["half", "orb"]
 
-_ORB_SCALE = 2**-0.25
+_ORB_NUMERATOR, _ORB_DENOMINATOR = (2**-0.25).as_integer_ratio()
 _MOST_LEVELS = 64
 
 
@@ -42,7 +41,7 @@ def gaussian_pyramid(
     while len(pyramid) < levels:
         blurred = smoothed(pyramid[-1], np.outer(binomial(5), binomial(5)), outside, rounding)
         if scale == "orb":
-            size = [math.ceil(n * _ORB_SCALE) for n in blurred.extents[:2]]
+            size = [ceil_div(n * _ORB_NUMERATOR, _ORB_DENOMINATOR) for n in blurred.extents[:2]]
             pyramid.append(resize(blurred, size, "nearest", rounding="truncate"))
         else:
             top, left = ((n + 1) % 2 * truncates(rounding) for n in blurred.extents[:2])
@@ -83,11 +82,11 @@ def laplacian_reconstruct(pyramid: list[Tensor]) -> Tensor:
 
 def _doubled(image: Tensor, like: Tensor) -> Tensor:
     """OpenCV's pyrUp."""
-    tables = {}
+    tables, dtype = {}, as_floats(image).dtype
     for axis in (0, 1):
-        index = np.arange(like.extents[axis])[:, None]
-        taps = np.minimum(np.abs(index // 2 + [-1, 0, 1]), image.extents[axis] - 1)
-        weights = np.where(index % 2, [0, 4, 4], [1, 6, 1]) / 8
-        tables[axis] = as_tensor(taps, INT32), as_tensor(weights, as_floats(image).dtype)
+        index = nn.broadcast_to(iota(like.extents[axis])[:, None], (like.extents[axis], 3))
+        taps = nn.minimum(abs((index >> 1) + [-1, 0, 1]), varying(image.extents[axis] - 1, INT32))
+        odd, even = (as_tensor(np.divide(x, 8), dtype) for x in ([0, 4, 4], [1, 6, 1]))
+        tables[axis] = taps, nn.where(index & 1, odd, even)
     blend = resample(image, tables)
     return (blend if image.dtype.kind == "f" else nn.floor(blend + 0.5)).astype(image.dtype)

@@ -30,7 +30,7 @@ def sampled(
 
     The result has their shape, and then the image's channels. Interpolating gives floats.
     """
-    channels = math.prod(image.extents[2:])
+    channels = int(math.prod(image.extents[2:]))
 
     def formula(fetch: Fetch, height: Tensor, width: Tensor, *scalars: Tensor) -> Tensor:
         arguments = scalars[:-1] if image.ndim == 3 else scalars

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.primitives import Border
-from clarinet.ir.tensor import Tensor, varying
+from clarinet.ir.tensor import Tensor, iota
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.vision.arguments import (
@@ -117,16 +115,15 @@ def _warped(
     rounding: Rounding,
 ) -> Tensor:
     """`place` gets a pixel's x and y and the matrix's `entries`, and says where to read."""
-    operands = *_grid(image, size), *entries
-    warped = sampled(
-        image, place, *operands, method=_method(interpolation, rounding), border=border
-    )
-    return narrowed(warped, image.dtype, rounding)
 
+    def from_pixel(column: Tensor, row: Tensor, *entries: Tensor) -> tuple[Tensor, Tensor]:
+        return place(column.astype(FLOAT32), row.astype(FLOAT32), *entries)
 
-def _grid(image: Tensor, size: Ints | None) -> tuple[Tensor, Tensor]:
     height, width = image.extents[:2] if size is None else as_size(size)
-    return varying(np.arange(width)[None], FLOAT32), varying(np.arange(height)[:, None], FLOAT32)
+    operands = iota(width)[None], iota(height)[:, None], *entries
+    method = _method(interpolation, rounding)
+    warped = sampled(image, from_pixel, *operands, method=method, border=border)
+    return narrowed(warped, image.dtype, rounding)
 
 
 def _entries(matrix: Tensor, shape: tuple[int, int]) -> list[Tensor]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.types import FLOAT32, INT32, UINT8, Array, TensorType
+from clarinet.symbolic import Extent
 
 WEAK, STRONG = 1, 2
 
@@ -86,7 +87,7 @@ class Locate(Primitive):
     `capacity`, and the rest of it is undefined.
     """
 
-    capacity: int
+    capacity: Extent
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [TensorType((self.capacity, len(inputs)), FLOAT32 if inputs[2:] else INT32)]
