@@ -9,7 +9,7 @@ from clarinet.errors import ModelError
 from clarinet.ir.primitives import Border
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized
 from clarinet.ir.types import DType
-from clarinet.nn.arguments import Ints, check_choice, per_axis
+from clarinet.nn.arguments import Ints, check_choice, extents_per_axis, per_axis
 from clarinet.symbolic import Extent
 
 BorderMode: TypeAlias = Literal["replicate", "constant", "reflect", "undefined"]
@@ -38,8 +38,14 @@ def check_same_size(**images: Tensor) -> None:
         raise ModelError(f"the shapes have to be the same, but {shapes}")
 
 
-def as_size(size: Ints, name: str = "size") -> tuple[Extent, Extent]:
+def as_size(size: Ints, name: str = "size") -> tuple[int, int]:
     height, width = per_axis(name, size, 2)
+    return height, width
+
+
+def as_image_size(size: Ints) -> tuple[Extent, Extent]:
+    """Unlike a window's, it may be symbolic."""
+    height, width = extents_per_axis("size", size, 2)
     return height, width
 
 

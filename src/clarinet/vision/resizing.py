@@ -13,7 +13,14 @@ from clarinet.nn.movement import gather
 from clarinet.nn.resizing import resample
 from clarinet.symbolic import Extent, maximum, minimum
 from clarinet.vision import taps
-from clarinet.vision.arguments import BorderMode, Rounding, as_border, as_image, as_size, truncates
+from clarinet.vision.arguments import (
+    BorderMode,
+    Rounding,
+    as_border,
+    as_image,
+    as_image_size,
+    truncates,
+)
 from clarinet.vision.arithmetic import as_floats, narrowed
 from clarinet.vision.calls import on_any_array
 from clarinet.vision.filters import pad
@@ -38,12 +45,12 @@ def resize(
     check_choice("interpolation", interpolation, Interpolation)
     check_choice("sampling", sampling, Sampling)
     outside = as_border(border, border_value, as_image(image).dtype)
-    sides = list(zip(image.extents, as_size(size), strict=False))
+    sides = list(zip(image.extents, as_image_size(size), strict=False))
     if interpolation == "nearest":
         rows, columns = (taps.nearest(old, new, truncates(rounding)) for old, new in sides)
         channels = [None] * (image.ndim - 2)
         indices = {0: rows[..., *channels], 1: columns.transpose()[..., *channels]}
-        return gather(image, indices, (*as_size(size), *image.extents[2:]))
+        return gather(image, indices, (*as_image_size(size), *image.extents[2:]))
 
     dtype = as_floats(image).dtype
     if interpolation == "area":
@@ -74,7 +81,7 @@ def letterbox(
     center: bool = True,
 ) -> Tensor:
     """`image` resized to fit in `size` with its proportions, in the `center` or at the top left."""
-    frame, old = as_size(size), as_image(image).extents[:2]
+    frame, old = as_image_size(size), as_image(image).extents[:2]
     new = [_fitted(axis, old, frame) for axis in (0, 1)]
     gaps = [whole - part for whole, part in zip(frame, new, strict=True)]
     padding = [(n // 2, n - n // 2) if center else (0, n) for n in gaps]

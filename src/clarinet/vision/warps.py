@@ -14,7 +14,7 @@ from clarinet.vision.arguments import (
     Rounding,
     as_border,
     as_image,
-    as_size,
+    as_image_size,
     check_same_size,
     truncates,
 )
@@ -119,7 +119,7 @@ def _warped(
     def from_pixel(column: Tensor, row: Tensor, *entries: Tensor) -> tuple[Tensor, Tensor]:
         return place(column.astype(FLOAT32), row.astype(FLOAT32), *entries)
 
-    height, width = image.extents[:2] if size is None else as_size(size)
+    height, width = image.extents[:2] if size is None else as_image_size(size)
     operands = iota(width)[None], iota(height)[:, None], *entries
     method = _method(interpolation, rounding)
     warped = sampled(image, from_pixel, *operands, method=method, border=border)

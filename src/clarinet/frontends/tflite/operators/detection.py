@@ -12,9 +12,10 @@ from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
 from clarinet.frontends.tflite.operands import Integer, Matrix, Operand, Scalar
 from clarinet.frontends.tflite.registry import operator
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor, dequantized, elementwise
+from clarinet.ir.tensor import Tensor, as_tensor, dequantized, elementwise, iota
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.sequential import suppress_overlaps, top_k
+from clarinet.symbolic import minimum
 
 _Batch: TypeAlias = Annotated[Tensor, Operand(rank=3)]
 _Boxes: TypeAlias = Annotated[Tensor, Operand("f", rank=2)]
@@ -45,7 +46,7 @@ def detection_post_process(
     if min(most, per_box, num_classes, detections_per_class if use_regular_nms else 1) < 1:
         raise ModelError("its numbers of detections and classes have to be positive")
     limits.check_table(most, per_box)
-    if not encodings.extents[:2] == predictions.extents[:2] == (1, len(anchors)):
+    if not encodings.extents[:2] == predictions.extents[:2] == (1, anchors.extents[0]):
         raise ModelError(f"it needs one image, with a box and scores for {len(anchors)} anchors")
     spreads = [y_scale, x_scale, h_scale, w_scale]
     boxes = _decode(dequantized(encodings)[0, :, :4] / spreads, dequantized(anchors))
@@ -58,7 +59,7 @@ def detection_post_process(
         ranked = nn.where(
             survivors >= 0, nn.take_along_axis(scores.transpose(), survivors), -math.inf
         )
-        best, places = top_k(nn.flatten(ranked), min(most, ranked.numel))
+        best, places = top_k(nn.flatten(ranked), minimum(most, ranked.numel))
         picks, is_found = nn.take(nn.flatten(survivors), places), best >= threshold
         best, classes = best[:, None], elementwise("divide", places, per_class)[:, None]
     else:  # Each box competes with its best class.
@@ -70,7 +71,7 @@ def detection_post_process(
     def listed(values: Tensor) -> Tensor:
         kept = nn.where(is_found[:, *[None] * (values.ndim - 1)], values, 0).astype(FLOAT32)
         rows = kept.reshape(math.prod(values.extents[:2]), *values.extents[2:])
-        return nn.pad(rows, [(0, most * per_box - len(rows)), *[0] * (rows.ndim - 1)])[None]
+        return nn.pad(rows, [(0, most * per_box - rows.extents[0]), *[0] * (rows.ndim - 1)])[None]
 
     chosen = nn.broadcast_to(nn.take(boxes, picks)[:, None], (*best.extents, 4))
     return [listed(chosen), listed(classes), listed(best), nn.sum(is_found).astype(FLOAT32)[None]]
@@ -80,7 +81,7 @@ def _at_least_one(rows: Tensor, filler: float) -> Tensor:
     """The unused places of a list pick some row too, so there has to be one."""
     return (
         rows
-        if len(rows)
+        if rows.extents[0]
         else nn.broadcast_to(as_tensor(filler, rows.dtype), (1, *rows.extents[1:]))
     )
 
@@ -119,4 +120,4 @@ def non_max_suppression_with_scores(
         raise UnsupportedError("soft suppression is not supported")
     picks, found = non_max_suppression(boxes, scores, count, overlap, threshold)
     picked_scores = nn.take(_at_least_one(scores, 0), picks)
-    return picks, nn.where(found > range(len(picks)), picked_scores, 0), found
+    return picks, nn.where(found > iota(picks.numel), picked_scores, 0), found

@@ -111,7 +111,7 @@ def resize_nearest_neighbor(
             round_away(positions) if align_corners else np.floor(positions), old - 1
         )
         indices[axis] = as_tensor(nearest.reshape(-1, *[1] * (3 - axis)), INT32)
-    return gather(x, indices, (len(x), *numbers(size), x.extents[-1]))
+    return gather(x, indices, (x.extents[0], *numbers(size), x.extents[-1]))
 
 
 @operator("RESIZE_BILINEAR", only_moves=True)

@@ -2,13 +2,14 @@
 
 import math
 from functools import partial
+from operator import gt
 from typing import Annotated, Literal
 
 import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents
 from clarinet.frontends.positions import coordinates, reverse_sequences
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import (
@@ -28,6 +29,7 @@ from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import FLOAT32, normalize_axis, with_extent
 from clarinet.nn.movement import gather
 from clarinet.nn.sequential import scatter_rows
+from clarinet.symbolic import Extent, surely_equal
 
 
 @operator("GATHER_ND", only_moves=True)
@@ -63,7 +65,7 @@ def embedding_lookup(
         table = q.as_signed(table)
     rows = nn.take(raw(table), nn.flatten(indices))
     blocks, quantization = declared.blocks, declared.quantization
-    if quantization and quantization.axis == 0 and len(quantization.scale) == len(table):
+    if quantization and quantization.axis == 0 and len(quantization.scale) == table.extents[0]:
         blocks = Blocks(*(as_tensor(x, FLOAT32) for x in quantization.parameters(table.ndim)))
 
     def of_rows(values: Tensor) -> Tensor:
@@ -83,7 +85,7 @@ def embedding_lookup(
 def one_hot(indices: Integers, depth: Integer, on: Scalar, off: Scalar, *, axis: int = 0) -> Tensor:
     spread = nn.expand_dims(indices, axis)
     axis = normalize_axis(axis, spread.ndim)
-    limits.check_shape(shape := with_extent(spread.extents, axis, *numbers(depth)))
+    limits.check_shape(shape := with_extent(spread.extents, axis, *extents(depth)))
     return nn.where(nn.equal(spread, coordinates(shape, axis)), on.reshape(), off.reshape())
 
 
@@ -97,17 +99,17 @@ def reverse_sequence(
 
 @operator("DYNAMIC_UPDATE_SLICE", only_moves=True)
 def dynamic_update_slice(x: Tensor, update: Tensor, starts: IntegerVector) -> Tensor:
-    if not x.ndim == update.ndim == len(starts) or np.greater(update.extents, x.extents).any():
+    if not x.ndim == update.ndim == starts.numel or any(map(gt, update.extents, x.extents)):
         raise ModelError(f"{update} at {len(starts)} coordinates does not fit into {x}")
     offsets, is_covered = {}, as_tensor(True)
     for axis, (whole, part) in enumerate(zip(x.extents, update.extents, strict=True)):
-        if part < whole:
+        if not surely_equal(part, whole):
             offsets[axis] = coordinates(x.extents, axis) - nn.clip(starts[axis], 0, whole - part)
             is_covered = is_covered & (offsets[axis] >= 0) & (offsets[axis] < part)
     return nn.where(is_covered, gather(update, offsets, x.extents), x) if offsets else update
 
 
-def _is_diagonal(rows: int, columns: int) -> Tensor:
+def _is_diagonal(rows: Extent, columns: Extent) -> Tensor:
     return nn.equal(coordinates((rows, columns), 0), coordinates((rows, columns), 1))
 
 
@@ -124,14 +126,14 @@ def matrix_diag(diagonal: Vectors) -> Tensor:
 
 @operator("SCATTER_ND", only_moves=True)
 def scatter_nd(points: Integers, updates: Tensor, shape: Integers) -> Tensor:
-    zeros = nn.broadcast_to(as_tensor(0, updates.dtype), numbers(shape))
+    zeros = nn.broadcast_to(as_tensor(0, updates.dtype), extents(shape))
     return nn.scatter_nd(zeros, points, updates, reduction="add")
 
 
 @operator("SPARSE_TO_DENSE", only_moves=True)
 def sparse_to_dense(points: Integers, shape: Integers, values: Tensor, default: Scalar) -> Tensor:
     listed = points if points.ndim == 2 else points.reshape(-1, 1)
-    return nn.scatter_nd(nn.broadcast_to(default.reshape(), numbers(shape)), listed, values)
+    return nn.scatter_nd(nn.broadcast_to(default.reshape(), extents(shape)), listed, values)
 
 
 def _segments(
@@ -144,7 +146,7 @@ def _segments(
         raise UnsupportedError("it does not take quantized tensors")
     ends = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
     empty = {"add": 0, "multiply": 1, "maximum": ends.min, "minimum": ends.max}[combine]
-    base = nn.broadcast_to(as_tensor(empty, x.dtype), (*numbers(count), *x.extents[ids.ndim :]))
+    base = nn.broadcast_to(as_tensor(empty, x.dtype), (*extents(count), *x.extents[ids.ndim :]))
     return scatter_rows(base, ids, x, combine)
 
 

@@ -23,6 +23,7 @@ from clarinet.ir.tensor import Tensor, as_tensor, elementwise
 from clarinet.ir.types import FLOAT32, INT32, Shape
 from clarinet.nn.arguments import as_window, per_axis
 from clarinet.nn.movement import gather
+from clarinet.symbolic import Extent, maximum
 
 _Landmarks: TypeAlias = Annotated[Tensor, Operand("f", rank=3)]
 _Transform: TypeAlias = Annotated[Tensor, Operand("f", size=16)]
@@ -57,7 +58,7 @@ def transpose_conv(
 ) -> Tensor:
     strides, size = per_axis("stride", (stride_h, stride_w), 2), weights.extents[1:-1]
     axes = list(zip(x.extents[1:-1], strides, size, strict=True))
-    cuts = [max(k - (n - 1) % step - 1, 0) if padding == _SAME else 0 for n, step, k in axes]
+    cuts = [maximum(k - (n - 1) % step - 1, 0) if padding == _SAME else 0 for n, step, k in axes]
     wanted = tuple((n - 1) * step + k - cut for (n, step, k), cut in zip(axes, cuts, strict=True))
     window = as_window(wanted, size, strides, 1, [cut // 2 for cut in cuts])
     return transposed(x, weights.transpose(3, 1, 2, 0), None, bias, wanted, window, out, q.NONE)
@@ -105,7 +106,7 @@ def max_unpool(
     offsets = elementwise("divide", numbers, filter_width), nn.remainder(numbers, filter_width)
     point = [nn.broadcast_to(coordinates(x.extents, axis), x.extents) for axis in range(4)]
     for axis, offset, taps_across, stride in zip((1, 2), offsets, size, strides, strict=True):
-        before = max((x.extents[axis] - 1) * stride + taps_across - shape[axis], 0) // 2
+        before = maximum((x.extents[axis] - 1) * stride + taps_across - shape[axis], 0) // 2
         position = point[axis] * stride - before + offset
         point[axis] = nn.where(position < 0, shape[axis], position)
     return nn.scatter_nd(nn.broadcast_to(as_tensor(0, x.dtype), shape), nn.stack(point, -1), x)
@@ -114,9 +115,9 @@ def max_unpool(
 def _sample(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """Bilinear samples at the points (batch, height, width, 1), with zeros round the image."""
     _, height, width, channels = image.extents
-    shape: Shape = (len(image), *x.extents[1:3], channels)
+    shape: Shape = (image.extents[0], *x.extents[1:3], channels)
 
-    def taps(position: Tensor, extent: int) -> list[tuple[Tensor, Tensor]]:
+    def taps(position: Tensor, extent: Extent) -> list[tuple[Tensor, Tensor]]:
         position = nn.clip(position, -1, extent)
         lower = nn.floor(position)
         fraction, index = position - lower, lower.astype(INT32)
@@ -177,7 +178,7 @@ def landmarks_to_transform(
     """The transform from a crop to the turned rectangle that bounds some of the landmarks."""
     points = landmarks.reshape(-1, 3)[:, :2]
     named = [left_rotation_idx, right_rotation_idx, *subset_idxs]
-    if not subset_idxs or not all(0 <= index < len(points) for index in named):
+    if not subset_idxs or not all(0 <= index < points.extents[0] for index in named):
         raise ModelError(f"its options have to name some of its {len(points)} landmarks")
     if min(output_height, output_width) < 1:
         raise ModelError(f"a crop cannot be {output_width} by {output_height}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import Image, Numbers, Operand, Volume
 from clarinet.frontends.tflite.quantized import scale, scales, zero_point
@@ -22,6 +22,7 @@ from clarinet.nn.convolutions import for_each_phase, transposed_by_phases
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
 from clarinet.nn.integer.rescaling import Multiplier
+from clarinet.symbolic import Extent, maximum
 
 _PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
 
@@ -181,8 +182,8 @@ def transposed(
     crops, extras = [], []
     for axis, (before, _) in enumerate(window.padding):
         full = (x.extents[axis + 1] - 1) * window.stride[axis] + window.span[axis]
-        crops.append((before, max(full - before - wanted[axis], 0)))
-        extras.append(max(before + wanted[axis] - full, 0))
+        crops.append((before, maximum(full - before - wanted[axis], 0)))
+        extras.append(maximum(before + wanted[axis] - full, 0))
 
     def convolve(phases: Tensor, margins: Padding) -> Tensor:
         return _convolve(
@@ -211,7 +212,7 @@ def transpose_conv(
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    wanted = tuple(numbers(shape)[1:-1])
+    wanted = tuple(extents(shape)[1:-1])
     window = window_of(wanted, weights.extents[1:-1], options)
     filters = _stored(weights, x).transpose(3, 1, 2, 0)
     return transposed(
@@ -230,7 +231,7 @@ def conv_3d_transpose(
     options: Options,
     fused_activation_function: int,
 ) -> Tensor:
-    wanted = tuple(numbers(shape)[1:-1])
+    wanted = tuple(extents(shape)[1:-1])
     window = window_of(wanted, weights.extents[:3], options)
     filters = nn.moveaxis(weights, -1, 0)
     return transposed(x, filters, None, bias, wanted, window, out, fused_activation_function)
@@ -245,7 +246,7 @@ def float_product(x: Tensor, weights: Tensor, asymmetric: bool) -> Tensor:
     return matmul_sums(integers, 0, matrices) * (step * scales(weights))
 
 
-def _as_rows(x: Tensor, length: int) -> Tensor:
+def _as_rows(x: Tensor, length: Extent) -> Tensor:
     """Rows of no elements cannot be counted by the size, so the leading axes count them."""
     count = x.numel // length if length else math.prod(x.extents[:-1])
     if count * length != x.numel:

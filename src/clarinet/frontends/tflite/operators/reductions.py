@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from clarinet import nn
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import Integer, Integers, Numbers, Vector, Vectors
 from clarinet.frontends.tflite.registry import Call, operator
@@ -17,6 +17,7 @@ from clarinet.nn import sequential
 from clarinet.nn.integer.products import sum_of
 from clarinet.nn.integer.rescaling import Multiplier
 from clarinet.nn.reductions import reduce
+from clarinet.symbolic import Extent, indicator, maximum
 
 
 def _axes(x: Tensor, axes: Tensor) -> Shape:
@@ -44,14 +45,21 @@ def _sum_or_mean(
     chosen = _axes(x, axes)
     count = math.prod(x.extents[axis] for axis in chosen)
     multiplier = Multiplier.of(q.scale(x) / out.scale)
-    if kind == "mean" and count:  # The count goes into the fraction, with as many more bits as fit.
-        fraction, exponent = multiplier.fraction.fold().item(), multiplier.exponent.fold().item()
-        extra = min(count.bit_length() - 1, 32, 31 + exponent)
-        multiplier = Multiplier(
-            as_tensor((fraction << extra) // count, INT32), as_tensor(exponent - extra, INT32)
-        )
+    if kind == "mean":
+        multiplier = _divided(multiplier, maximum(count, 1))
     result = q.finish(multiplier.rounding_twice(sum_of(x, chosen) - q.zero_point(x) * count), out)
     return result if keep_dims else nn.squeeze(result, chosen)
+
+
+def _divided(multiplier: Multiplier, count: Extent) -> Multiplier:
+    """The count goes into the fraction, with as many more bits as fit."""
+    fraction, exponent = multiplier.fraction.fold().item(), multiplier.exponent.fold().item()
+    # For each power of two, whether the count reaches it. Unlike `bit_length`, that is a formula.
+    reached = [indicator(count + 1 - (2 << bit)) for bit in range(min(30, 31 + exponent))]
+    power = 1 + sum(flag * (1 << bit) for bit, flag in enumerate(reached))
+    return Multiplier(
+        as_tensor(fraction * power // count, INT32), as_tensor(exponent - sum(reached), INT32)
+    )
 
 
 operator("SUM")(partial(_sum_or_mean, "sum"))
@@ -75,7 +83,7 @@ def cumsum(x: Numbers, axis: Integer, *, exclusive: bool = False, reverse: bool 
 
 @operator("TOPK_V2", only_moves=True)
 def top_k(x: Vectors, k: Integer, *, call: Call) -> tuple[Tensor, Tensor]:
-    values, positions = sequential.top_k(x, *numbers(k))
+    values, positions = sequential.top_k(x, *extents(k))
     return values, positions.astype(call.outputs[1].dtype)
 
 

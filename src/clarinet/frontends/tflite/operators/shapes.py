@@ -6,7 +6,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.positions import padded_with
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import (
@@ -27,11 +27,12 @@ from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized, raw
 from clarinet.ir.types import INT32, normalize_axis
 from clarinet.nn.elementwise import round_half_away
+from clarinet.symbolic import Extent
 
 
-def _pairs(paddings: Tensor) -> list[list[int]]:
-    pairs: list[list[int]] = paddings.fold().tolist()
-    return pairs
+def _pairs(paddings: Tensor) -> list[list[Extent]]:
+    items, length = extents(paddings), paddings.shape[1]
+    return [items[i * length : (i + 1) * length] for i in range(len(paddings))]
 
 
 def _stored_zero(out: Declared) -> int:
@@ -65,12 +66,12 @@ def range_(start: Scalar, limit: Scalar, delta: Scalar) -> Tensor:
 
 @operator("BROADCAST_ARGS")
 def broadcast_args(a: Integers, b: Integers) -> Tensor:
-    return as_tensor(broadcast_shapes(tuple(numbers(a)), tuple(numbers(b))), a.dtype)
+    return as_tensor(broadcast_shapes(tuple(extents(a)), tuple(extents(b))), a.dtype)
 
 
 @operator("FILL", only_moves=True, shares_scale=True)
 def fill(shape: Integers, value: Scalar) -> Tensor:
-    return nn.broadcast_to(value.reshape(), numbers(shape))
+    return nn.broadcast_to(value.reshape(), extents(shape))
 
 
 @operator("ZEROS_LIKE", only_moves=True)
@@ -80,13 +81,13 @@ def zeros_like(x: Tensor, *, out: Declared) -> Tensor:
 
 @operator("BROADCAST_TO", only_moves=True)
 def broadcast_to(x: Tensor, shape: Integers) -> Tensor:
-    return nn.broadcast_to(x, numbers(shape))
+    return nn.broadcast_to(x, extents(shape))
 
 
 @operator("RESHAPE", only_moves=True)
 def reshape(x: Tensor, shape: Tensor | None = None, *, new_shape: Sequence[int] = ()) -> Tensor:
     if shape is not None and shape.ndim == 1 and shape.dtype.kind in "iu":
-        return x.reshape(numbers(shape))
+        return x.reshape(extents(shape))
     return x.reshape(() if not new_shape or new_shape == [0] else new_shape)  # [0] meant a scalar.
 
 
@@ -107,7 +108,7 @@ def transpose(x: Tensor, order: Integers) -> Tensor:
 
 @operator("TILE", only_moves=True)
 def tile(x: Tensor, multiples: Integers) -> Tensor:
-    return nn.tile(x, numbers(multiples))
+    return nn.tile(x, extents(multiples))
 
 
 @operator("REVERSE_V2", only_moves=True)
@@ -117,8 +118,8 @@ def reverse(x: Tensor, axes: Integers) -> Tensor:
 
 @operator("SLICE", only_moves=True)
 def slice_(x: Tensor, begin: Integers, size: Integers) -> Tensor:
-    check_count("sizes", numbers(size), begin.numel)
-    pairs = zip(numbers(begin), numbers(size), strict=True)
+    check_count("sizes", sizes := extents(size), begin.numel)
+    pairs = zip(extents(begin), sizes, strict=True)
     return x[*(slice(start, None if count == -1 else start + count) for start, count in pairs)]
 
 
@@ -136,7 +137,7 @@ def strided_slice(
     shrink_axis_mask: int = 0,
     offset: bool = False,
 ) -> Tensor:
-    starts, stops = numbers(begin), numbers(end)
+    starts, stops = extents(begin), extents(end)
     check_count("ends", stops, len(starts))
     if offset:  # The ends are lengths, and one that comes up to zero from below means the very end.
         for i, (start, length) in enumerate(zip(starts, stops, strict=True)):
@@ -198,7 +199,7 @@ def split(axis: Integer, x: Tensor, *, num_splits: int) -> list[Tensor]:
 
 @operator("SPLIT_V", only_moves=True)
 def split_v(x: Tensor, sizes: Integers, axis: Integer) -> list[Tensor]:
-    (along,), parts = numbers(axis), numbers(sizes)
+    (along,), parts = numbers(axis), extents(sizes)
     rest = x.extents[normalize_axis(along, x.ndim)] - sum(n for n in parts if n >= 0)
     return nn.split(x, [rest if n < 0 else n for n in parts], along)
 

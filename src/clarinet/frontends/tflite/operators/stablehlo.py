@@ -15,12 +15,13 @@ from clarinet.frontends.tflite.operands import Integers, Scalar
 from clarinet.frontends.tflite.reader import Subgraph
 from clarinet.frontends.tflite.registry import Call, check_count, operator
 from clarinet.ir.primitives import ReduceKind
-from clarinet.ir.tensor import Tensor, as_tensor, elementwise, raw
-from clarinet.ir.types import BOOL, INT32, Shape, normalize_axis, with_extent
-from clarinet.nn.arguments import as_axes, as_window, per_axis, tap_positions
+from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota, raw
+from clarinet.ir.types import BOOL, INT32, Shape, ceil_div, normalize_axis, with_extent
+from clarinet.nn.arguments import as_axes, per_axis
 from clarinet.nn.movement import gather
 from clarinet.nn.reductions import reduce
 from clarinet.nn.scattering import Reduction
+from clarinet.symbolic import maximum
 
 _BODIES: dict[str, Reduction] = {
     "ADD": "add",
@@ -87,7 +88,7 @@ def _reduction_in(body: Subgraph) -> Reduction:
 def _dilated(x: Tensor, dilations: Sequence[int], fill: Tensor) -> Tensor:
     """`x` with its elements so far apart along each axis, and `fill` between them."""
     for axis, step in enumerate(per_axis("dilation", dilations, x.ndim)):
-        if step > 1 and (extent := x.extents[axis]) > 1:
+        if step > 1 and (extent := x.extents[axis]):
             gaps = [(0, step - 1 if i == axis + 1 else 0) for i in range(x.ndim + 1)]
             padded = padded_with(nn.expand_dims(x, axis + 1), gaps, fill)
             joined = padded.reshape(with_extent(x.extents, axis, extent * step))
@@ -141,13 +142,11 @@ def _reduce_windows(
         strict=True,
     )
     for axis, (size, stride, gap) in enumerate(windows):
-        starts = range(0, x.extents[axis] - (size - 1) * gap, stride)
+        starts = maximum(x.extents[axis] - (size - 1) * gap, 0)
         if size == 1 or not starts:
-            x = x[*[slice(None)] * axis, : max(starts.stop, 0) : stride]
+            x = x[*[slice(None)] * axis, :starts:stride]
         else:
-            extent = (x.extents[axis],)
-            (positions,) = tap_positions(as_window(extent, size, stride, gap, "valid"), extent)
-            taps = as_tensor(positions, INT32)
+            taps = iota(ceil_div(starts, stride))[:, None] * stride + iota(size) * gap
             x = reduce(kind, nn.take(x, taps, axis), axis + 1, False).astype(dtype)
     return _binary(reduction, x, initial.reshape())
 
