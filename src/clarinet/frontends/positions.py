@@ -1,10 +1,14 @@
 """Choosing elements by their positions, as operators of both formats do."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from clarinet import nn
+from clarinet.frontends.model import extents, numbers
+from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, iota, varying
-from clarinet.ir.types import INT32, Shape, normalize_axis, with_extent
+from clarinet.ir.types import INT32, INT64, Shape, ceil_div, normalize_axis, with_extent
+from clarinet.symbolic import is_static, maximum, surely_equal
 
 
 def along(values: Tensor, axis: int, rank: int) -> Tensor:
@@ -39,3 +43,26 @@ def padded_with(x: Tensor, padding: Sequence[Sequence[int]], fill: Tensor) -> Te
         return nn.pad(x, padding, value=fill.fold().item())
     is_inside = nn.pad(nn.broadcast_to(True, x.extents), padding)
     return nn.where(is_inside, nn.pad(x, padding), fill)
+
+
+def stepped_range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    (step,) = numbers(delta)
+    first, stop = _bounds(start, limit, step)
+    if is_static(first, stop) or not step:
+        return varying(limits.stepping(first, stop, step), start.dtype)
+    step = int(step)
+    count = maximum(ceil_div(stop - first if step > 0 else first - stop, abs(step)), 0)
+    limits.check_table(count)
+    if step == 1 and surely_equal(first, 0):
+        return iota(count, start.dtype)
+    return (iota(count, INT64) * step + first).astype(start.dtype)
+
+
+def _bounds(start: Tensor, limit: Tensor, step: float) -> list[Any]:
+    """They may be symbolic if the range is of whole numbers."""
+    if start.dtype.kind != "f" and limit.dtype.kind != "f" and isinstance(step, int):
+        return [*extents(start), *extents(limit)]
+    (first,) = numbers(start)
+    if limit.is_constant or not all(abs(n) < 2**24 and n == int(n) for n in (first, step)):
+        return [first, *numbers(limit)]
+    return [int(first), *extents((nn.ceil if step > 0 else nn.floor)(limit).astype(INT64))]

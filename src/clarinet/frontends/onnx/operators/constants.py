@@ -1,21 +1,19 @@
 """Operators whose results follow from attributes and shapes."""
 
-from typing import Any
 
 from onnx import onnx_ml_pb2 as messages
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import extents, numbers
+from clarinet.frontends.model import extents
 from clarinet.frontends.onnx.parameters import Integers, Matrix, Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
-from clarinet.frontends.positions import coordinates
+from clarinet.frontends.positions import coordinates, stepped_range
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
-from clarinet.ir.types import FLOAT32, INT32, INT64, ceil_div
-from clarinet.symbolic import is_static, maximum, surely_equal
+from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.types import FLOAT32, INT32, INT64
 
 
 @operator("Constant")
@@ -67,23 +65,4 @@ def size(x: Tensor) -> Tensor:
 
 @operator("Range")
 def range_(start: Scalar, limit: Scalar, delta: Scalar, *, stash_type: int = 1) -> Tensor:
-    (step,) = numbers(delta)
-    first, stop = _bounds(start, limit, step)
-    if is_static(first, stop) or not step:
-        return varying(limits.stepping(first, stop, step), start.dtype)
-    step = int(step)
-    count = maximum(ceil_div(stop - first if step > 0 else first - stop, abs(step)), 0)
-    limits.check_table(count)
-    if step == 1 and surely_equal(first, 0):
-        return iota(count, start.dtype)
-    return (iota(count, INT64) * step + first).astype(start.dtype)
-
-
-def _bounds(start: Tensor, limit: Tensor, step: float) -> list[Any]:
-    """They may be symbolic if the range is of whole numbers."""
-    if start.dtype.kind != "f" and limit.dtype.kind != "f" and isinstance(step, int):
-        return [*extents(start), *extents(limit)]
-    (first,) = numbers(start)
-    if limit.is_constant or not all(abs(n) < 2**24 and n == int(n) for n in (first, step)):
-        return [first, *numbers(limit)]
-    return [int(first), *extents((nn.ceil if step > 0 else nn.floor)(limit).astype(INT64))]
+    return stepped_range(start, limit, delta)

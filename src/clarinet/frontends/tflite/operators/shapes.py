@@ -7,7 +7,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.frontends.model import extents, numbers
-from clarinet.frontends.positions import padded_with
+from clarinet.frontends.positions import padded_with, stepped_range
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import (
     AnyValue,
@@ -22,7 +22,6 @@ from clarinet.frontends.tflite.operands import (
 )
 from clarinet.frontends.tflite.registry import check_count, operator
 from clarinet.frontends.tflite.tensors import Declared
-from clarinet.ir import limits
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized, raw
 from clarinet.ir.types import INT32, normalize_axis
@@ -59,9 +58,7 @@ def range_(start: Scalar, limit: Scalar, delta: Scalar) -> Tensor:
     start, limit, delta = map(dequantized, (start, limit, delta))
     if numbers(delta) == [0]:
         raise ModelError("its step is zero")
-    return as_tensor(
-        limits.stepping(*numbers(start), *numbers(limit), *numbers(delta)), start.dtype
-    )
+    return stepped_range(start, limit, delta)
 
 
 @operator("BROADCAST_ARGS")
