@@ -1,15 +1,13 @@
 """Pooling and resizing."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-import numpy as np
-
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
+from clarinet.frontends.model import extents
+from clarinet.frontends.positions import along
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
 from clarinet.frontends.tflite.operands import Image, IntegerPair, Operand, Volume
@@ -18,14 +16,18 @@ from clarinet.frontends.tflite.reader import Options
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.primitives import Pool, Resample, Window
-from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, raw
+from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, iota, raw, varying
 from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8
 from clarinet.nn.arguments import NamedPadding, as_padding, as_window, window_keywords
-from clarinet.nn.coordinates import AxisMap, Coordinates, resizing
-from clarinet.nn.integer.rescaling import round_away, rounding_shift
+from clarinet.nn.elementwise import round_half_away
+from clarinet.nn.integer.rescaling import rounding_shift
 from clarinet.nn.movement import gather
+from clarinet.symbolic import Extent, indicator, maximum
 
 _POSITION_BITS = 10
+_ONE = 1 << _POSITION_BITS
+# With these, a quotient from 2**-12 to 2**24 has more bits than a float32, and fits in an int64.
+_QUOTIENT_BITS = 37
 _POOLS: dict[str, Callable[..., Tensor]] = {
     "max": nn.max_pool,
     "mean": nn.avg_pool,
@@ -83,15 +85,43 @@ operator("MaxPool3D", custom_options=flexbuffer_map)(partial(_pool_3d, "max"))
 operator("AveragePool3D", custom_options=flexbuffer_map)(partial(_pool_3d, "mean"))
 
 
-def _axis_map(old: int, new: int, align_corners: bool, half_pixel: Coordinates | None) -> AxisMap:
-    """TFLite takes the step from `align_corners` and the offsets from `half_pixel`, even both."""
-    if min(old, new) < 1:
+def _step(old: Extent, new: Extent, align_corners: bool) -> tuple[Extent, Extent]:
+    """So many inputs to so many outputs."""
+    if old < 1 or new < 1:
         raise ModelError(f"an extent of {old} cannot be resized to {new}")
-    axis_map = resizing(old, new, half_pixel or "asymmetric")
-    if not align_corners or new == 1:
-        return axis_map
-    aligned = resizing(old, new, "align_corners")
-    return replace(axis_map, span=aligned.span, scale=aligned.scale)
+    ends = indicator(new - 1) if align_corners else 0
+    return old - ends, new - ends
+
+
+def _in_float32(numerator: Extent, denominator: Extent) -> Tensor:
+    """Their quotient, correctly rounded. Its last bit picks pixels, and a device may divide less
+    exactly than it converts."""
+    bits = _QUOTIENT_BITS
+    if not denominator <= maximum(numerator, 1) * 2**12 < denominator * 2**36:
+        bits += denominator.bit_length() - numerator.bit_length()
+    quotient, rest = divmod(numerator * 2**bits, denominator)
+    # The lowest bit says that it is inexact, and so is no tie.
+    return varying(2 * quotient + indicator(rest), INT64).astype(FLOAT32) * 0.5 ** (bits + 1)
+
+
+def _positions(old: Extent, new: Extent, align_corners: bool, half_pixel: bool) -> Tensor:
+    """TFLite takes the step from `align_corners` and the offset from `half_pixel`, even both."""
+    return (iota(new, FLOAT32) + half_pixel / 2) * _in_float32(*_step(old, new, align_corners))
+
+
+def _fixed_point_positions(
+    old: Extent, new: Extent, align_corners: bool, half_pixel: bool
+) -> Tensor:
+    """The step is rounded before it is repeated."""
+    inputs, outputs = _step(old, new, align_corners)
+    step = (2 * _ONE * inputs + outputs) // (2 * outputs)
+    start = step // 2 - _ONE // 2 if half_pixel else 0
+    dtype = INT32 if (new + 1) * step < 2**30 else INT64
+    return iota(new, dtype) * varying(step, dtype) + varying(start, dtype)
+
+
+def _within(positions: Tensor, extent: Extent) -> Tensor:
+    return nn.clip(positions.astype(INT32), 0, varying(extent - 1, INT32))
 
 
 @operator("RESIZE_NEAREST_NEIGHBOR", only_moves=True)
@@ -102,16 +132,12 @@ def resize_nearest_neighbor(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Tensor:
-    indices = {}
-    half_pixel: Coordinates | None = "tf_half_pixel_for_nn" if half_pixel_centers else None
-    for axis, new in enumerate(numbers(size), start=1):
-        old = x.extents[axis]
-        positions = _axis_map(old, new, align_corners, half_pixel).positions("tensorflow")
-        nearest = np.minimum(
-            round_away(positions) if align_corners else np.floor(positions), old - 1
-        )
-        indices[axis] = as_tensor(nearest.reshape(-1, *[1] * (3 - axis)), INT32)
-    return gather(x, indices, (x.extents[0], *numbers(size), x.extents[-1]))
+    indices, sizes = {}, extents(size)
+    for axis, new in enumerate(sizes, start=1):
+        positions = _positions(x.extents[axis], new, align_corners, half_pixel_centers)
+        nearest = round_half_away(positions) if align_corners else nn.floor(positions)
+        indices[axis] = along(_within(nearest, x.extents[axis]), axis, x.ndim)
+    return gather(x, indices, (x.extents[0], *sizes, x.extents[-1]))
 
 
 @operator("RESIZE_BILINEAR", only_moves=True)
@@ -121,18 +147,18 @@ def resize_bilinear(
     is_fixed_point = x.dtype.kind == "i"
     sum_type = (INT64 if x.dtype == INT16 else INT32) if is_fixed_point else FLOAT32
     tables: list[Tensor] = []
-    for old, new in zip(x.extents[1:3], numbers(size), strict=True):
-        axis_map = _axis_map(old, new, align_corners, "half_pixel" if half_pixel_centers else None)
+    for old, new in zip(x.extents[1:3], extents(size), strict=True):
+        side = old, new, align_corners, half_pixel_centers
         if is_fixed_point:
-            positions, one = axis_map.fixed_point_positions(_POSITION_BITS), 1 << _POSITION_BITS
+            positions, one = _fixed_point_positions(*side)[:, None], _ONE
+            lower, upper = positions >> _POSITION_BITS, positions + (one - 1) >> _POSITION_BITS
         else:
-            positions, one = axis_map.positions("tensorflow"), 1
-        lower = np.maximum(positions // one, 0)
-        taps = np.clip(np.stack([lower, -(-positions // one)], -1), 0, old - 1)
-        fraction = positions - lower * one
+            positions, one = (_positions(*side) - half_pixel_centers / 2)[:, None], 1
+            lower, upper = nn.floor(positions), nn.ceil(positions)
+        fraction = positions - nn.maximum(lower, 0) * one
         tables += [
-            as_tensor(taps, INT32),
-            as_tensor(np.stack([one - fraction, fraction], -1), sum_type),
+            _within(nn.where([True, False], lower, upper), old),
+            nn.where([True, False], one - fraction, fraction).astype(sum_type),
         ]
     sums = apply(Resample((1, 2)), x, *tables)
     if x.dtype == UINT8:
