@@ -6,7 +6,7 @@ from typing import Any
 from clarinet import nn
 from clarinet.frontends.model import extents, numbers
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, iota, varying
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import INT32, INT64, Shape, ceil_div, normalize_axis, with_extent
 from clarinet.symbolic import is_static, maximum, surely_equal
 
@@ -55,7 +55,7 @@ def stepped_range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
     limits.check_table(count)
     if step == 1 and surely_equal(first, 0):
         return iota(count, start.dtype)
-    return (iota(count, INT64) * step + first).astype(start.dtype)
+    return as_tensor(iota(count, INT64) * step + first, start.dtype)
 
 
 def _bounds(start: Tensor, limit: Tensor, step: float) -> list[Any]:

@@ -57,8 +57,10 @@ class ImageClassifier:
             pixels: Tensor = vision.resize(photo, size, interpolation, antialias=True)
             return pixels[None]
 
-        self.session = Session(probabilities, device=device, fallback=False)
-        # Apart, so that a photo of another size does not have the network traced again.
+        self.session = Session(
+            probabilities, device=device, fallback=False, specialize=steps.fixes_the_size
+        )
+        # Apart, so that the network's kernels do not depend on the photo's size.
         self._resize = Session(resized, device=self.session.device, fallback=False)
         (blank,) = self.session(np.zeros((1, *steps.usual_size, 3), np.uint8))
         self._labels = _labels(config, len(blank))

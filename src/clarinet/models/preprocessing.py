@@ -84,6 +84,11 @@ class Preprocessing:
         return self.crops[-1] if self.crops else self.resized((32, 32))
 
     @property
+    def fixes_the_size(self) -> bool:
+        """Whether the network sees every photo at one size."""
+        return bool(self.crops) or isinstance(self.size, tuple)
+
+    @property
     def needed_side(self) -> int | None:
         """A photo's shorter side has enough detail at this length. None if all of it counts."""
         return None if self.size is None else int(np.max(self.size))

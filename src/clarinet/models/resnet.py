@@ -71,5 +71,5 @@ class ResNet:
             self.weights[f"{name}.normalization.{part}"]
             for part in ("running_mean", "running_var", "weight", "bias")
         )
-        x = nn.conv(x, weight, stride=stride, padding=weight.extents[-1] // 2)
+        x = nn.conv(x, weight, stride=stride, padding=weight.shape[-1] // 2)
         return nn.batch_norm(x, mean, variance, scale, bias)

@@ -17,6 +17,7 @@ from clarinet.nn.arguments import (
     PaddingLike,
     as_padding,
     as_window,
+    extents_per_axis,
     from_channels_last,
     per_axis,
     tap_positions,
@@ -181,7 +182,7 @@ def transposed_by_phases(
     # Output pixels that are equal modulo the stride form a plain convolution each, with no zeros
     # to multiply. All phases are computed as channels of one, and then interleaved.
     margins, crops = [], []
-    extras = per_axis("output_padding", output_padding, rank, least=0)
+    extras = extents_per_axis("output_padding", output_padding, rank, least=0)
     for axis, (before, after) in enumerate(as_padding(padding, rank)):
         extent, step, taps = x.extents[axis + 1], strides[axis], phases.extents[axis + 1]
         end = (extent - 1) * step + weight.extents[axis + 1] + extras[axis] - after

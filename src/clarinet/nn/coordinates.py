@@ -65,12 +65,6 @@ class AxisMap:
         factor = float(step) if arithmetic == "tensorflow" else self.span / float(self.scale)
         return index * factor + float(self.shift)
 
-    def fixed_point_positions(self, bits: int) -> Array:
-        """With so many fractional bits. As in TFLite, the step is rounded before it is repeated."""
-        step = math.floor(self.span / self.scale * 2**bits + _HALF)
-        start = math.floor(self.center * step) + math.floor(self.shift * 2**bits)
-        return np.asarray(limits.counting(self.new) * step + start)
-
     def nearest(self, rounding: Rounding, arithmetic: Arithmetic) -> Array:
         """The input that each output copies."""
         whole = rounded(self.positions(arithmetic), rounding)

@@ -85,8 +85,10 @@ RECIPES = [
     if x.dtype in ("float32", "int8")
     or not any(y.label == x.label and y.dtype == "float32" for y in tflite_cases.RECIPES)
 ]
-PINNED = set()
-FIXED = set()
+# An extent that says how many outputs, coordinates or words there are, or sizes a matrix of sines.
+PINNED = {"UNPACK", "SCATTER_ND", "SPARSE_TO_DENSE", "STABLEHLO_RNG_BIT_GENERATOR", "RFFT2D"}
+# Their other inputs leave no extent free.
+FIXED = {"BROADCAST_TO", "STABLEHLO_RNG_BIT_GENERATOR"}
 
 
 def as_function(recipe):
@@ -111,4 +113,4 @@ def test_one_trace_serves_other_shapes(recipe):
             pairs = zip(graph.evaluate(inputs), traced_afresh(function, inputs), strict=True)
             for found, expected in pairs:
                 np.testing.assert_array_equal(found, expected, strict=True)
-    assert served or recipe.label in PINNED | FIXED
+    assert served or recipe.label in FIXED or not any(x.ndim for x in arrays)
