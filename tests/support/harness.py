@@ -133,7 +133,7 @@ def check_cases(cases, profile=None, *, symbolic=False, others=(), **changes):
 
     if symbolic:
         free = symbolic if callable(symbolic) else lambda i, axis: inputs[i].shape[axis] > 1
-        traced = Trace(together, inputs, free, runner.specialization)
+        traced = Trace(together, inputs, free, "none" if others else runner.specialization)
         loaded = compiled(runner, traced.graph.mapped_extents(simplified), traced.env)
         references = (trace(together, *arrays) for arrays in (inputs, *others))
     else:
