@@ -5,23 +5,30 @@ whose rounds are all alike becomes one node, and any other is unrolled.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir import limits
-from clarinet.ir.graph import Graph
-from clarinet.ir.halves import narrowed, widened
-from clarinet.ir.loop import Loop
-from clarinet.ir.node import ancestors
+from clarinet.ir.loop import LoopBuilder
 from clarinet.ir.state import stateless
-from clarinet.ir.tensor import NotConstantError, Tensor, apply_all, as_tensor, is_view, varying
+from clarinet.ir.tensor import (
+    NotConstantError,
+    Tensor,
+    as_tensor,
+    extents_in,
+    iota,
+    read_count,
+    varying,
+)
 from clarinet.ir.types import BOOL, INT64, TensorType
+from clarinet.symbolic import maximum, typical
 
-# A loop that may go on for ever gets room for this many rows, and then each time for twice as many.
-_FIRST_ROWS = 32
+# A loop that a condition ends gets this much room for its rows. One that fills it is traced again,
+# to go on in more.
+_FIRST_BYTES, _MOST_FIRST_ROWS, _GROWTH = 16 << 20, 1 << 14, 4
 # The conditions under which what is being traced counts, where both sides of a branch run.
 _guards: ContextVar[tuple[Tensor, ...]] = ContextVar("guards", default=())
 
@@ -35,7 +42,7 @@ class Round(NamedTuple):
 
 
 Body: TypeAlias = Callable[[Tensor, Sequence[Any]], Round]
-"""Takes the number of the round, and the state."""
+"""Takes the number of the round, and the state followed by a row of each sequence."""
 
 
 def branch(
@@ -79,11 +86,16 @@ def _guarded(side: Callable[[], Sequence[Any]], condition: Tensor) -> Sequence[A
 
 
 def loop(
-    body: Body, state: Sequence[Any], most: Tensor | None = None, starts: Tensor | None = None
+    body: Body,
+    state: Sequence[Any],
+    most: Tensor | None = None,
+    starts: Tensor | None = None,
+    sequences: Sequence[Tensor] = (),
 ) -> tuple[Sequence[Any], list[Tensor]]:
     """The last state and each row's stack, or no stacks if no round ran to show their shapes.
 
-    It runs if `starts` holds, for as long as the body says so, and `most` times at most.
+    It runs if `starts` holds, for as long as the body says so, and `most` times at most. With
+    `sequences`, `most` is their length and the body never says stop.
     """
     starts = as_tensor(True) if starts is None else starts.reshape()
     most = None if most is None else most.reshape().astype(INT64)
@@ -92,88 +104,83 @@ def loop(
     if all(isinstance(x, Tensor) for x in state):
         # This traces what may never run. A fault that does matter comes back on unrolling.
         try:
-            if results := _as_node(body, state, most, starts):
+            if results := _as_node(body, state, most, starts, sequences):
                 return results
         except limits.LimitError:
             raise
         except (ModelError, UnsupportedError):
             pass
-    return _unrolled(body, state, most, starts)
+    return _unrolled(body, state, most, starts, sequences)
 
 
 def _unrolled(
-    body: Body, state: Sequence[Any], most: Tensor | None, goes_on: Tensor
+    body: Body,
+    state: Sequence[Any],
+    most: Tensor | None,
+    goes_on: Tensor,
+    sequences: Sequence[Tensor],
 ) -> tuple[Sequence[Any], list[Tensor]]:
     rounds: list[Sequence[Tensor]] = []
     while (most is None or len(rounds) < most.fold()) and _holds(goes_on):
         limits.check(len(rounds) + 1, limits.MOST_UNROLLED, "rounds that differ from each other")
         state = [varying(x.fold(), x.dtype) if _is_number(x) else x for x in state]
-        goes_on, state, rows = body(varying(len(rounds), INT64), state)
+        given = [*state, *(x[len(rounds)] for x in sequences)]
+        goes_on, state, rows = body(varying(len(rounds), INT64), given)
         rounds.append(_as_rows(rows))
     return state, [nn.stack(rows) for rows in zip(*rounds, strict=True)]
 
 
 def _as_node(
-    body: Body, state: Sequence[Tensor], most: Tensor | None, starts: Tensor
+    body: Body,
+    state: Sequence[Tensor],
+    most: Tensor | None,
+    starts: Tensor,
+    sequences: Sequence[Tensor],
 ) -> tuple[Sequence[Tensor], list[Tensor]] | None:
     """None if the state changes its shape from one round to the next."""
-    flag, number = Tensor(TensorType((), BOOL)), Tensor(TensorType((), INT64))
-    # Float16 goes round as float32, so that it cannot overflow on the way.
-    dtypes, state = [x.dtype for x in state], list(map(widened, state))
-    symbols = [Tensor(x.type) for x in state]
+    builder = LoopBuilder()
+    number = builder.stand_in(TensorType((), INT64))
+    carried = {builder.stand_in(x.type): x for x in state}
+    scanned = {builder.row_of(x): x for x in sequences}
     with stateless():
-        goes_on, following, rows = body(number, given := list(map(narrowed, symbols, dtypes)))
-    if not _are_alike(given, following):
+        goes_on, following, rows = body(number, [*carried, *scanned])
+    if not _are_alike(list(carried), following):
         return None
-    goes_on, rows = _as_condition(goes_on).reshape(), _as_rows(rows)
-
-    def finished(
-        carried: Sequence[Tensor], stacks: Iterable[Tensor]
-    ) -> tuple[Sequence[Tensor], list[Tensor]]:
-        pairs = zip(stacks, rows, strict=True)
-        return list(map(narrowed, carried[2:], dtypes)), [narrowed(x, y.dtype) for x, y in pairs]
+    goes_on, results = _as_condition(goes_on).reshape(), [*following, *_as_rows(rows)]
 
     # Where only `most` ends the loop, no round has to wait for the one before it.
-    limit = None
-    never_stops = all(x.is_constant and x.fold() for x in (starts, goes_on))
-    if never_stops and most is not None and (rows or most.is_constant):
-        limit = max(int(most.fold()), 0)
-    elif most is not None:
+    if most is not None and all(x.is_constant and x.fold() for x in (starts, goes_on)):
+        try:
+            limit = maximum(extents_in(most)[0], 0)
+        except NotConstantError:  # It differs between the rounds of a loop around this one.
+            if rows or sequences:
+                raise
+        else:
+            limits.check(limit, limits.MOST_ROUNDS, "rounds of a loop")
+            return builder.run(carried, {number: iota(limit, INT64), **scanned}, results, limit)
+
+    if most is not None:
         starts, goes_on = starts & (most > 0), goes_on & (number + 1 < most)
-    if limit is None:  # On the side of a branch that is not taken, it might never end.
-        starts = functools.reduce(Tensor.__and__, _guards.get(), starts)
-    results = [goes_on, number + 1, *map(widened, (*following, *rows))]
-    graph, constants = _cut([flag, number, *symbols], results)
+    # On the side of a branch that is not taken, it might never end.
+    starts = functools.reduce(Tensor.__and__, _guards.get(), starts)
+    flag = builder.stand_in(TensorType((), BOOL))
+    carried = {flag: starts.astype(BOOL), number: as_tensor(0, INT64), **carried}
+    results = [goes_on.astype(BOOL), number + 1, *results]
+    if not rows:
+        return builder.run(carried, {}, results, None, is_conditional=True)[0][2:], []
 
-    def run(carried: Sequence[Tensor], rounds: int | None) -> list[Sequence[Tensor]]:
-        node = Loop(graph, len(carried), rounds, is_conditional=limit is None)
-        results = apply_all(node, *carried, *constants)
-        return [results[: len(carried)], results[len(carried) :]]
-
-    carried: Sequence[Tensor] = [starts, as_tensor(0, INT64), *state]
-    if limit is not None or not rows:
-        return finished(*run(carried, limit))
-
-    pieces, done, room = [], 0, _FIRST_ROWS
+    row_bytes = sum(typical(x.numel) * x.dtype.itemsize for x in rows)
+    room = min(max(_FIRST_BYTES // max(row_bytes, 1), 1), _MOST_FIRST_ROWS)
+    pieces, done = [], 0
     while True:
-        carried, stacks = run(carried, room)
-        reached = int(carried[1].fold()) - done
+        last, stacks = builder.run(carried, {}, results, room, is_conditional=True)
+        reached = read_count(last[1] - done)
         pieces.append([stack[:reached] for stack in stacks])
         if reached < room:
-            return finished(carried, map(nn.concatenate, zip(*pieces, strict=True)))
-        done += room
+            return last[2:], [nn.concatenate(parts) for parts in zip(*pieces, strict=True)]
+        carried, done = dict(zip(carried, last, strict=True)), done + room
         limits.check(done + 1, limits.MOST_ROUNDS, "rounds of a loop")
-        room = min(2 * room, limits.MOST_ROUNDS - done)
-
-
-def _cut(symbols: Sequence[Tensor], outputs: Sequence[Tensor]) -> tuple[Graph, list[Tensor]]:
-    """The body, and its further inputs: all that does not depend on `symbols` is computed once."""
-    inside = set(symbols)
-    for node in ancestors(outputs, lambda x: x.is_constant):
-        if not inside.isdisjoint(node.inputs):
-            inside.update(node.outputs)
-    graph, sources = Graph.cut(outputs, lambda x: x not in inside and not is_view(x), symbols)
-    return graph, sources[len(symbols) :]
+        room = min(_GROWTH * room, limits.MOST_ROUNDS - done)
 
 
 def _are_alike(first: Sequence[Any], second: Sequence[Any]) -> bool:

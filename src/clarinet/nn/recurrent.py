@@ -1,4 +1,4 @@
-"""Recurrent cells in floating point, and unrolling any cell over time.
+"""Recurrent cells in floating point, and running any cell over time.
 
 A cell never sees the input itself. Its product with the weights is taken once for the whole
 sequence, and only the product with the state is left for each step.
@@ -11,13 +11,14 @@ from typing import TypeAlias
 import numpy as np
 
 from clarinet.errors import ModelError
-from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, annotate, dequantized, raw, varying
+from clarinet.ir.loop import LoopBuilder
+from clarinet.ir.tensor import Tensor, annotate, dequantized, iota, raw
 from clarinet.ir.types import Quantization
 from clarinet.nn.activations import sigmoid, tanh
 from clarinet.nn.elementwise import clip, where
 from clarinet.nn.movement import concatenate, split, stack
 from clarinet.nn.normalization import layer_norm
+from clarinet.symbolic import is_static
 
 Function: TypeAlias = Callable[[Tensor], Tensor]
 State: TypeAlias = tuple[Tensor, ...]
@@ -25,9 +26,11 @@ State: TypeAlias = tuple[Tensor, ...]
 Cell: TypeAlias = Callable[[Tensor, State], State]
 
 GATES = ("input", "forget", "cell", "output")
+# A loop first copies its state, which so few steps do not make up for.
+_MOST_STEPS_WITHOUT_A_LOOP = 2
 
 
-def unroll(
+def scan(
     cell: Cell,
     products: Tensor,
     state: State,
@@ -39,17 +42,33 @@ def unroll(
 
     Past its length, a sequence keeps its state and gives zeros.
     """
-    outputs, direction = [], -1 if reverse else 1
-    for time in limits.unrolled(len(products), "time steps")[::direction]:
-        updated = cell(products[time], state)
-        if lengths is None:
-            outputs.append(updated[0])
-            state = updated
-        else:
-            is_running = lengths[:, None] > varying(time, lengths.dtype)
-            outputs.append(where(is_running, updated[0], 0))
-            state = tuple(where(is_running, *pair) for pair in zip(updated, state, strict=True))
-    return stack(outputs[::direction]) if outputs else state[0][None][:0], state
+    steps, order = products.extents[0], slice(None, None, -1 if reverse else 1)
+    sequences = [products]
+    if lengths is not None:
+        sequences.append(lengths[:, None] > iota(steps, lengths.dtype)[:, None, None])
+
+    def step(state: State, product: Tensor, is_running: Tensor | None = None) -> State:
+        updated = cell(product, state)
+        if [x.type for x in updated] != [x.type for x in state]:
+            raise ModelError(f"a step makes {list(updated)} of the state {list(state)}")
+        if is_running is None:
+            return updated
+        return tuple(where(is_running, *pair) for pair in zip(updated, state, strict=True))
+
+    if is_static(steps) and steps <= _MOST_STEPS_WITHOUT_A_LOOP:
+        rows = []
+        for time in range(steps)[order]:
+            state = step(state, *(x[time] for x in sequences))
+            rows.append(state[0])
+        outputs = stack(rows) if rows else state[0][None][:0]
+    else:
+        loop = LoopBuilder()
+        carried = {loop.stand_in(x.type): x for x in state}
+        scanned = {loop.row_of(x): x[order] for x in sequences}
+        following = step(tuple(carried), *scanned)
+        last, (outputs,) = loop.run(carried, scanned, [*following, following[0]], steps)
+        state = tuple(last)
+    return outputs[order] if lengths is None else where(sequences[1], outputs[order], 0), state
 
 
 def bounded(x: Tensor, limit: float) -> Tensor:
@@ -165,7 +184,7 @@ def float_lstm(
     cell_clip: float,
     projection_clip: float,
 ) -> tuple[LSTMCell, Tensor]:
-    """The cell and the input's products, for `unroll`. `multiply` is ``x @ matrix.T``."""
+    """The cell and the input's products, for `scan`. `multiply` is ``x @ matrix.T``."""
 
     def project(hidden: Tensor) -> Tensor:
         assert weights.projection is not None

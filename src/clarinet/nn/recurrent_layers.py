@@ -21,7 +21,7 @@ from clarinet.nn.recurrent import (
     RNNCell,
     State,
     float_lstm,
-    unroll,
+    scan,
 )
 
 PerGate: TypeAlias = Sequence[TensorLike] | TensorLike
@@ -53,7 +53,7 @@ def rnn(
     _check_shape("recurrent", recurrent, units * 2)
     _check_shape("hidden", hidden, (sequence.extents[1], *units))
     cell = RNNCell(partial(linear, weight=recurrent), _as_function(activation))
-    outputs, (hidden,) = unroll(cell, linear(sequence, weight, bias), (hidden,))
+    outputs, (hidden,) = scan(cell, linear(sequence, weight, bias), (hidden,))
     return _laid_out_like(x, outputs, batch_first), hidden
 
 
@@ -91,7 +91,7 @@ def lstm(
     step, products = float_lstm(
         sequence, weights, linear, _as_function(activation), cell_clip, projection_clip
     )
-    outputs, (hidden, cell) = unroll(step, products, state)
+    outputs, (hidden, cell) = scan(step, products, state)
     return _laid_out_like(x, outputs, batch_first), hidden, cell
 
 
@@ -153,7 +153,7 @@ def quantized_lstm(
         inner = projection_input or meanings[0]
         step = Int8Cell(weights, *meanings, inner, by_gate, cell_clip, projection_clip)
         products = step.input_products(sequence)
-    outputs, last = unroll(step, products, state)
+    outputs, last = scan(step, products, state)
     hidden, cell = map(annotate, last, meanings)
     return _laid_out_like(x, annotate(outputs, meanings[0]), batch_first), hidden, cell
 
@@ -271,7 +271,7 @@ def _time_first(x: Tensor, batch_first: bool) -> Tensor:
     if x.ndim not in (2, 3):
         raise ModelError(f"expected one step of 2 axes or a sequence of 3, not {x}")
     sequence = x[None] if x.ndim == 2 else x.transpose(1, 0, 2) if batch_first else x
-    if not len(sequence):
+    if not sequence.extents[0]:
         raise ModelError(f"the sequence {x} has no steps")
     return sequence
 

@@ -4,8 +4,8 @@ import ctypes
 import functools
 import pickle
 import sqlite3
-from collections.abc import Callable, Sequence
-from itertools import compress, starmap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress, repeat, starmap
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -51,6 +51,15 @@ class Kernel:
     def binder(self, position: int) -> Callable[[Buffer], None]:
         """`bind` for an argument that changes from run to run, with no Python on the way."""
         return functools.partial(self.handle.set_arg, position)
+
+    def binding_each(self, position: int, values: Iterable[int]) -> Iterator[int | None]:
+        """Taking an item binds the next value, with no Python on the way. See `perform`."""
+        if (set_argument := native_set_argument()) is None:
+            return map(functools.partial(self.bind, position), values)
+        handle = ctypes.c_void_p.from_param(self.handle.int_ptr)
+        size = ctypes.c_size_t.from_param(ctypes.sizeof(ctypes.c_int32))
+        pointers = map(ctypes.byref, map(ctypes.c_int32, values))
+        return map(set_argument, repeat(handle), repeat(position), repeat(size), pointers)
 
     def launcher(self, work_items: int, group_size: int) -> Callable[[], object]:
         """For a launch on its own. Those of a plan go in a `Batch`."""
@@ -106,6 +115,12 @@ class Batch:
         for status in filter(None, starmap(self._enqueue, self._arguments)):  # A loop in C.
             raise _refusal(status)
 
+    def repeated(self) -> list[Iterator[int | None]]:
+        """Taking an item from each in turn enqueues the launches once more. See `perform`."""
+        if self._enqueue is None:
+            return [starmap(self.enqueue, repeat(()))]
+        return [starmap(self._enqueue, repeat(arguments)) for arguments in self._arguments]
+
     def _resized(self) -> list[BoundLaunch]:
         pairs = zip(self._launches, self._work_items.tolist(), strict=True)
         return [launch._replace(work_items=count) for launch, count in pairs if count]
@@ -138,6 +153,12 @@ class IntArguments:
             for status in filter(None, starmap(self._set, compress(self._calls, stale))):
                 raise _refusal(status)
         self._are_set = True
+
+
+def perform(calls: Iterable[Sequence[int | None]]) -> None:
+    """Take all of `calls`, whose items are what the driver has answered, by a loop in C."""
+    for statuses in filter(any, calls):
+        raise _refusal(next(filter(None, statuses)))
 
 
 def _addresses(array: Array) -> range:

@@ -1,6 +1,6 @@
 """In-order queues, and the transfers between the host and the device that go on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyopencl as cl
 from clarinet.ir.types import Array, DType, Shape
 from clarinet.opencl.buffers import Buffer
 from clarinet.opencl.internals import enqueue_read_buffer, enqueue_write_buffer
-from clarinet.opencl.launches import Batch, BoundLaunch, Kernel
+from clarinet.opencl.launches import Batch, BoundLaunch, Kernel, perform
 from clarinet.opencl.staging import BLOCK_BYTES, Staging
 
 Event: TypeAlias = cl.Event
@@ -59,6 +59,11 @@ class Queue:
 
     def batch(self, launches: Sequence[BoundLaunch]) -> Batch:
         return Batch(self.native, launches)
+
+    def perform(self, calls: Iterable[Sequence[int | None]]) -> None:
+        """Enqueue what `Batch.repeated` and `Kernel.binding_each` give, zipped into rounds."""
+        perform(calls)
+        self.flush()
 
     def mark(self) -> Event:
         """An event that is over when all that has been queued so far is."""

@@ -47,7 +47,7 @@ class _TimedBatch(Batch):
         events: list[tuple[BoundLaunch, cl.Event]],
     ) -> None:
         super().__init__(queue, launches)
-        self._events = events
+        self._events, self._enqueue = events, None  # The driver's own call makes no event.
 
     def enqueue(self) -> None:
         self._events += [(launch, launch.enqueue(self._queue)) for launch in self._resized()]

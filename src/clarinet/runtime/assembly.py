@@ -11,6 +11,7 @@ from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Launch
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.kernels.codegen.parameters import Pointer
 from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, SLOTS, persistent_kernel
 from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
@@ -149,33 +150,41 @@ class _Assembler:
 
     def _step(self, step: Step, positions: Mapping[Storage, int]) -> data.Step:
         number = self._number
-
-        def memory(storages: Iterable[Storage]) -> tuple[int, ...]:
-            return tuple(positions[x] for x in storages)
-
         if isinstance(step, HostStep):
             return self._host_step(step, positions)
         if isinstance(step, LoopStep):
-            slots = {x: slot for slot, x in enumerate([*step.body.inputs, *step.body.outputs])}
-            return data.LoopStep(
-                self._block(step.body.steps, slots),
-                None if step.loop.limit is None else number(step.loop.limit),
-                step.loop.is_conditional,
-                *map(memory, (step.state, step.spare, step.unchanging, step.rows, step.stacks)),
+            loops = (
+                data.Loop(
+                    tuple(self._step(x, positions) for x in loop.steps),
+                    None if loop.limit is None else number(loop.limit),
+                    loop.flag and self._argument(Pointer(loop.flag, 1, 0), positions),
+                )
+                for loop in step.loops
             )
+            return data.LoopStep(tuple(loops), number(step.is_serial))
         assert isinstance(step, Launch)
         cost = self._schedule.costs.get(id(step))
         return data.KernelStep(
             step.name,
             number(step.work_items),
             step.group_size,
-            tuple(
-                data.Argument(positions[storage], itemsize, number(first), is_offset_only)
-                for storage, itemsize, first, is_offset_only in step.memory
-            ),
+            tuple(self._argument(x, positions) for x in step.memory),
             tuple(map(number, step.extents)),
             step.node_names,
             cost and data.Cost(cost[0], *map(self.described, cost[1])),
+        )
+
+    def _argument(self, pointer: Pointer, positions: Mapping[Storage, int]) -> data.Argument:
+        storage, itemsize, first, is_offset_only = pointer
+        if (window := storage.window) is None:
+            return data.Argument(positions[storage], itemsize, self._number(first), is_offset_only)
+        return data.Argument(
+            positions[window.storage],
+            itemsize,
+            self._number(first + window.start // itemsize),
+            is_offset_only,
+            self._number(window.stride // itemsize),
+            window.alternates,
         )
 
     def _host_step(self, step: HostStep, positions: Mapping[Storage, int]) -> data.HostStep:
@@ -196,4 +205,4 @@ class _Assembler:
 
 
 def _storages(steps: Iterable[Step]) -> list[Storage]:
-    return list(dict.fromkeys(storage for step in steps for storage in step.storages))
+    return list(dict.fromkeys(storage.home for step in steps for storage in step.storages))

@@ -62,6 +62,10 @@ class Argument(NamedTuple):
     itemsize: int
     first_element: Number = 0
     is_offset_only: bool = False
+    stride: Number = 0
+    """In a loop's body, the elements by which it moves from one round to the next."""
+    alternates: bool = False
+    """Whether it moves back again after each odd round."""
 
 
 class Cost(NamedTuple):
@@ -83,6 +87,8 @@ class KernelStep(NamedTuple):
     extents: tuple[Number, ...] = ()
     node_names: tuple[str, ...] = ()
     cost: Cost | None = None
+    takes_rounds: bool = False
+    """Whether its last two extents are set to a loop's round, and to the round to stop before."""
 
     @property
     def memory(self) -> list[int]:
@@ -107,27 +113,42 @@ class HostStep(NamedTuple):
         return [*(memory for memory, _, _ in self.inputs), *self.outputs]
 
 
-class LoopStep(NamedTuple):
-    """Replays `body`, with the state going back and forth between `state` and `spare`.
+class Loop(NamedTuple):
+    """Runs `steps` up to `limit` times, and only while the boolean at `flag` holds."""
 
-    It starts and ends in `state`. Each round's `rows` are copied into `stacks`.
-    """
-
-    body: "Block"
+    steps: tuple["Step", ...]
     limit: Number | None
-    is_conditional: bool
-    state: tuple[int, ...]
-    spare: tuple[int, ...]
-    unchanging: tuple[int, ...]
-    rows: tuple[int, ...]
-    stacks: tuple[int, ...]
+    flag: Argument | None
+    is_one_launch: bool = False
+    """Whether its one step runs many rounds, and tests the flag itself."""
 
     @property
     def memory(self) -> list[int]:
-        return [*self.state, *self.spare, *self.unchanging, *self.rows, *self.stacks]
+        flag = [self.flag.memory] if self.flag else []
+        return [*flag, *(x for step in self.steps for x in step.memory)]
+
+
+class LoopStep(NamedTuple):
+    """Loops that do not depend on each other. One with a flag is alone."""
+
+    loops: tuple[Loop, ...]
+    is_serial: Number = 0
+    """1 if each is better off on a core of its own than with all cores sharing each step."""
+
+    @property
+    def memory(self) -> list[int]:
+        return [x for loop in self.loops for x in loop.memory]
 
 
 Step: TypeAlias = KernelStep | HostStep | LoopStep
+
+
+def all_steps(steps: Sequence[Step]) -> Iterator[Step]:
+    """The steps of the loops' bodies follow their `LoopStep`."""
+    for step in steps:
+        yield step
+        for loop in step.loops if isinstance(step, LoopStep) else ():
+            yield from all_steps(loop.steps)
 
 
 class Block(NamedTuple):
@@ -136,19 +157,8 @@ class Block(NamedTuple):
     memory: tuple[Memory, ...]
     steps: tuple[Step, ...]
 
-    def all_blocks(self) -> Iterator["Block"]:
-        """This one, and the bodies of its loops."""
-        yield self
-        for step in self.steps:
-            if isinstance(step, LoopStep):
-                yield from step.body.all_blocks()
-
     def all_steps(self) -> Iterator[Step]:
-        """The steps of a loop's body follow the loop."""
-        for step in self.steps:
-            yield step
-            if isinstance(step, LoopStep):
-                yield from step.body.all_steps()
+        return all_steps(self.steps)
 
 
 class Read(NamedTuple):

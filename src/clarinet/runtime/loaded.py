@@ -137,8 +137,7 @@ class _Planned:
         self._executable, self._block, self.read = executable, segment.block, segment.read
         self._weights, self._resources = weights, resources
         self._external = [x for x in segment.block.memory if isinstance(x, External)]
-        memory = (x for block in segment.block.all_blocks() for x in block.memory)
-        sizes = (x.nbytes for x in memory if isinstance(x, Scratch))
+        sizes = (x.nbytes for x in segment.block.memory if isinstance(x, Scratch))
         self._scratch = list({n.index for n in sizes if isinstance(n, Formula)})
         self._capacities: Sequence[int] = ()
         self._plan: Plan | None = None

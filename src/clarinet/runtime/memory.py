@@ -8,7 +8,7 @@ from typing import NamedTuple
 from clarinet.ir.types import round_up
 from clarinet.kernels.codegen.operands import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS
-from clarinet.runtime.executable import Block, Scratch, evaluated
+from clarinet.runtime.executable import Block, KernelStep, LoopStep, Scratch, Step, evaluated
 
 # An offset into an arena has to fit a kernel's int argument.
 _LARGEST_BUFFER = 2**31 - 1
@@ -30,7 +30,7 @@ class Slot(NamedTuple):
 class Use(NamedTuple):
     nbytes: int
     life: range
-    """The steps from the first to the last that need it."""
+    """The steps from the first to the last that need it, with those of loops' bodies counted."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,30 @@ def largest_arena(max_allocation: int) -> int:
 
 def scratch_of(block: Block, results: Sequence[int]) -> dict[int, Use]:
     """By its position in the block, for these results of the formulas."""
-    uses: dict[int, Use] = {}
-    for time, step in enumerate(block.steps):
-        for position in step.memory:
-            if isinstance(memory := block.memory[position], Scratch):
-                start = uses[position].life.start if position in uses else time
-                uses[position] = Use(evaluated(memory.nbytes, results), range(start, time + 1))
-    return uses
+    lives: dict[int, range] = {}
+    _extend_lives(block.steps, 0, lives)
+    return {
+        position: Use(evaluated(memory.nbytes, results), life)
+        for position, life in lives.items()
+        if isinstance(memory := block.memory[position], Scratch)
+    }
+
+
+def _extend_lives(steps: Sequence[Step], time: int, lives: dict[int, range]) -> int:
+    """Returns the time after the steps."""
+    for step in steps:
+        start, time, lasting = time, time + 1, step.memory
+        if isinstance(step, LoopStep):
+            # Within a body, memory is reused unless it outlasts a round or other loops run beside.
+            if len(step.loops) == 1:
+                inner = (x for x in step.loops[0].steps if isinstance(x, KernelStep))
+                moving = {y.memory for x in inner for y in x.arguments if y.stride}
+                lasting = [x for x in lasting if x in lives or x in moving]
+            for loop in step.loops:
+                time = _extend_lives(loop.steps, time, lives)
+        for x in lasting:
+            lives[x] = range(min(start, lives[x].start) if x in lives else start, time)
+    return time
 
 
 def plan_memory(uses: Mapping[int, Use], limit: int) -> MemoryPlan:

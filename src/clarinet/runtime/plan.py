@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarinet.ir.loop import rounds
-from clarinet.ir.types import BOOL, INT64
+from clarinet.ir.types import INT64
 from clarinet.opencl import Batch, BoundLaunch, Buffer, Context, IntArguments, Kernel
 from clarinet.runtime.executable import (
     Argument,
@@ -20,13 +19,12 @@ from clarinet.runtime.executable import (
     KernelStep,
     LoopStep,
     Number,
+    Step,
     Table,
     evaluated,
 )
+from clarinet.runtime.rounds import Launches, Replay
 from clarinet.runtime.tables import NumberArray, Tables
-
-# Each queued command takes the driver's memory, and Ctrl-C cannot take it back.
-_MOST_QUEUED_ROUNDS = 1024
 
 
 class Region(NamedTuple):
@@ -59,12 +57,14 @@ class _Port:
         self.moving: list[tuple[Kernel, int, Argument]] = []
         """The operands whose offsets depend on the sizes."""
 
-    def add(self, kernel: Kernel, positions: Iterator[int], argument: Argument) -> None:
+    def add(self, kernel: Kernel, positions: Iterator[int], argument: Argument) -> int:
+        """Returns the position of its offset."""
         if not argument.is_offset_only:
             self._binders.append(kernel.binder(next(positions)))
         self._operands.append((kernel, next(positions), argument))
         if isinstance(argument.first_element, Formula):
             self.moving.append(self._operands[-1])
+        return self._operands[-1][1]
 
     def point_at(self, place: Place, results: Sequence[int]) -> None:
         buffer, offset = place
@@ -92,32 +92,22 @@ class Plan:
         block: Block,
         regions: Mapping[int, Region],
         flush_interval: int,
-        plan_body: Callable[[Block], "Plan"],
     ) -> None:
         """`regions` places all of the block's memory but its tables and what each run brings."""
-        self._context, self._memory = context, block.memory
+        self._context, self._flush_interval = context, flush_interval
         self._places: dict[int, Place] = dict(regions.items())  # Kernels do not own them.
         self._binding: Binding | None = None
         self._is_placed = False
         self.launches: list[BoundLaunch] = []
-        """Without those in the bodies of loops."""
-        # Each takes the plan. A bound method would be a cycle, which delays freeing its memory.
-        self._actions: list[Callable[[Plan], None]] = []
         self._grids: list[tuple[Batch, NumberArray]] = []
         self._ports: defaultdict[int, _Port] = defaultdict(_Port)
         self._extents: list[tuple[Kernel, int, Number]] = []
 
-        for _, steps in itertools.groupby(block.steps, type):
-            launched = []
-            for step in steps:
-                if isinstance(step, HostStep):
-                    self._actions.append(functools.partial(Plan._run_on_host, step=step))
-                elif isinstance(step, LoopStep):
-                    body = plan_body(step.body)
-                    self._actions.append(functools.partial(Plan._repeat, step=step, body=body))
-                else:
-                    launched.append(step)
-            self._add_launches(launched, flush_interval)
+        # Each takes the plan. A bound method would be a cycle, which delays freeing its memory.
+        self._actions: list[Callable[[Plan], None]] = [
+            functools.partial(Plan._launch, batch=x.batch) if isinstance(x, Launches) else x
+            for x in self._parts(block.steps)
+        ]
         self._arguments = IntArguments([(kernel, at) for kernel, at, _ in self._extents])
         self._argument_values = NumberArray([number for _, _, number in self._extents])
         tables = {i: x for i, x in enumerate(block.memory) if isinstance(x, Table)}
@@ -161,27 +151,44 @@ class Plan:
             batch.resize(work_items.evaluated(results))
         self._binding, self._is_placed = binding, True
 
-    def _add_launches(self, steps: Sequence[KernelStep], flush_interval: int) -> None:
-        queue, count = self._context.queue, flush_interval or len(steps) or 1
-        for start in range(0, len(steps), count):
-            part = steps[start : start + count]
-            batch = queue.batch(launches := list(map(self._bound, part)))
-            if (work_items := NumberArray([step.work_items for step in part])).varies:
-                self._grids.append((batch, work_items))
-            self.launches += launches
-            self._actions.append(functools.partial(Plan._launch, batch=batch))
+    def _parts(self, steps: Sequence[Step]) -> Iterator[Launches | Callable[["Plan"], None]]:
+        for _, group in itertools.groupby(steps, type):
+            launched = []
+            for step in group:
+                if isinstance(step, HostStep):
+                    yield functools.partial(Plan._run_on_host, step=step)
+                elif isinstance(step, LoopStep):
+                    for loop in step.loops:
+                        replay = Replay(self._context, loop, list(self._parts(loop.steps)))
+                        yield functools.partial(Plan._repeat, replay=replay)
+                else:
+                    launched.append(step)
+            count = self._flush_interval or len(launched) or 1
+            for start in range(0, len(launched), count):
+                yield self._batched(launched[start : start + count])
 
-    def _bound(self, step: KernelStep) -> BoundLaunch:
-        kernel, positions = self._context.kernel(step.kernel), itertools.count()
-        for argument in step.arguments:
-            self._ports[argument.memory].add(kernel, positions, argument)
-        for extent, position in zip(step.extents, positions, strict=False):
-            if isinstance(extent, Formula):
-                self._extents.append((kernel, position, extent))
-            else:
-                kernel.bind(position, extent)
-        work_items = 0 if isinstance(step.work_items, Formula) else step.work_items
-        return BoundLaunch(kernel, work_items, step.group_size)
+    def _batched(self, steps: Sequence[KernelStep]) -> Launches:
+        launches, moving, counting = [], [], []
+        for step in steps:
+            kernel, positions = self._context.kernel(step.kernel), itertools.count()
+            for argument in step.arguments:
+                position = self._ports[argument.memory].add(kernel, positions, argument)
+                if argument.stride:
+                    moving.append((kernel, position, argument))
+            for extent, position in zip(step.extents, positions, strict=False):
+                if isinstance(extent, Formula):
+                    self._extents.append((kernel, position, extent))
+                else:
+                    kernel.bind(position, extent)
+            if step.takes_rounds:
+                counting.append((kernel, position - 1))
+            work_items = 0 if isinstance(step.work_items, Formula) else step.work_items
+            launches.append(BoundLaunch(kernel, work_items, step.group_size))
+        batch = self._context.queue.batch(launches)
+        if (sizes := NumberArray([step.work_items for step in steps])).varies:
+            self._grids.append((batch, sizes))
+        self.launches += launches
+        return Launches(batch, moving, counting)
 
     def _launch(self, batch: Batch) -> None:
         batch.enqueue()
@@ -197,30 +204,6 @@ class Plan:
             buffer, offset = self._places[memory]
             context.queue.write(buffer, value, offset)
 
-    def _repeat(self, step: LoopStep, body: "Plan") -> None:
-        context, binding, places = self._context, self._binding, self._places
-        assert binding is not None
-
-        def nbytes(memory: int) -> int:
-            return evaluated(self._memory[memory].nbytes, binding.results)  # type: ignore[union-attr]
-
-        state, spare, unchanging, rows = (
-            [places[memory] for memory in group]
-            for group in (step.state, step.spare, step.unchanging, step.rows)
-        )
-        current = state
-        for index in rounds(step.limit and evaluated(step.limit, binding.results)):
-            flag, offset = current[0]
-            if step.is_conditional and not context.read(flag, 1, BOOL, offset):
-                break
-            following = spare if current is state else state
-            body.enqueue(binding, [*current, *unchanging, *following, *rows])
-            for row, stack in zip(step.rows, step.stacks, strict=True):
-                buffer, start = places[stack]
-                context.queue.copy(places[row], (buffer, start + index * nbytes(row)), nbytes(row))
-            current = following
-            if (index + 1) % _MOST_QUEUED_ROUNDS == 0:
-                context.queue.finish()
-        if current is not state:
-            for memory, source, target in zip(step.state, current, state, strict=True):
-                context.queue.copy(source, target, nbytes(memory))
+    def _repeat(self, replay: Replay) -> None:
+        assert self._binding is not None
+        replay.run(self, self._places, self._binding.results)

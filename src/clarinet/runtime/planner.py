@@ -52,7 +52,7 @@ class Planner:
 
     def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
         buffers = {}
-        for block in (x for segment in executable.segments for x in segment.block.all_blocks()):
+        for block in (segment.block for segment in executable.segments):
             for key in (memory.key for memory in block.memory if isinstance(memory, Weight)):
                 if (buffer := self._weights.get(key)) is None:
                     buffer = self._weights[key] = self._context.upload(weights(key))
@@ -65,25 +65,19 @@ class Planner:
         capacities: Sequence[int],
         weights: Mapping[str, Buffer],
         persistent: PersistentKernel | None,
-        flags: Region | None = None,
-        *,
-        is_body: bool = False,
     ) -> tuple[Plan, Region | None]:
         """With room for formulas' results up to `capacities`, and where its overflow flags are."""
         layout = plan_memory(scratch_of(block, capacities), self.limit)
         arenas = [
-            Region(self._context.allocate(size))
-            if is_body
-            else self._arenas.get(index, size, self.limit)
+            self._arenas.get(index, size, self.limit)
             for index, size in enumerate(layout.arena_sizes)
         ]
         regions = {
             memory: Region(arenas[index].buffer, arenas[index].offset + offset)
             for memory, (index, offset) in layout.slots.items()
         }
-        if not flags and any(
-            type(x) is Flags for inner in block.all_blocks() for x in inner.memory
-        ):
+        flags = None
+        if any(type(x) is Flags for x in block.memory):
             first = arenas[0] if arenas else self._arenas.get(0, 0, self.limit)
             flags = self._arenas.overflow_flags(first)
         for position, memory in enumerate(block.memory):
@@ -92,13 +86,11 @@ class Planner:
             elif isinstance(memory, Flags) and flags:
                 regions[position] = flags
 
-        def plan_body(body: Block) -> Plan:
-            return self.plan(body, capacities, weights, persistent, flags, is_body=True)[0]
-
         merged = self._merged(block, persistent, layout, arenas, regions) if persistent else block
-        plan = Plan(self._context, merged, regions, self._profile.flush_interval, plan_body)
+        plan = Plan(self._context, merged, regions, self._profile.flush_interval)
         if self._profiler:
-            self._profiler.watch(plan.launches, [x for x in block.steps if type(x) is KernelStep])
+            steps = [x for x in block.all_steps() if isinstance(x, KernelStep)]
+            self._profiler.watch(plan.launches, steps)
         return plan, flags
 
     def close(self) -> None:

@@ -22,8 +22,10 @@ from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit, preferred_places
+from clarinet.kernels.ops.elementwise.map import emit_map
 from clarinet.kernels.ops.movement.copies import emit_copy
 from clarinet.runtime.costs import Cost, cost_of
+from clarinet.runtime.loop_layout import Layout, in_waves, lay_out, prefers_serial
 from clarinet.symbolic import Extent
 
 
@@ -44,23 +46,28 @@ class HostStep:
 
 
 @dataclass(frozen=True)
+class Rounds:
+    """Runs `steps` up to `limit` times, and only while `flag` holds. Windows move meanwhile."""
+
+    steps: list["Step"]
+    limit: Extent | None
+    flag: Storage | None
+    cost: Cost
+    """Of one round."""
+
+
+@dataclass(frozen=True)
 class LoopStep:
-    """Replays `body`, with the state going back and forth between `state` and `spare`.
+    """Loops that do not depend on each other."""
 
-    It starts and ends in `state`. Each round's `rows` are copied into `stacks`.
-    """
-
-    loop: Loop
-    body: "Schedule"
-    state: list[Storage]
-    spare: list[Storage]
-    unchanging: list[Storage]
-    rows: list[Storage]
-    stacks: list[Storage]
+    loops: list[Rounds]
+    is_serial: Extent
+    """1 if each is better off on a core of its own than with all cores sharing each step."""
 
     @property
     def storages(self) -> list[Storage]:
-        return [*self.state, *self.spare, *self.unchanging, *self.rows, *self.stacks]
+        inner = [x for loop in self.loops for step in loop.steps for x in step.storages]
+        return [x.home for x in (*inner, *(loop.flag for loop in self.loops if loop.flag))]
 
 
 @dataclass(frozen=True)
@@ -87,10 +94,14 @@ class Schedule:
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""
-        for step in self.steps:
-            yield step
-            if isinstance(step, LoopStep):
-                yield from step.body.all_steps()
+        return _all_steps(self.steps)
+
+
+def _all_steps(steps: Sequence[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        for loop in step.loops if isinstance(step, LoopStep) else ():
+            yield from _all_steps(loop.steps)
 
 
 EmitUnit: TypeAlias = Callable[[Emitter, Unit, Sequence[Operand], Operand], None]
@@ -180,11 +191,15 @@ class _Scheduler:
                 for tensor, place in preferred_places(self._emitter, node):
                     self._claim(tensor, place)
 
-        for node in nodes:
-            unit = self._units.get(node) or Unit((node,))
-            if node is unit.nodes[-1]:
-                with named(*unit.names):
-                    self._emit(unit)
+        for group in in_waves(nodes, self._on_host):
+            if isinstance((node := group[0]).primitive, Loop) and node not in self._on_host:
+                self._emit_loops(group)
+                continue
+            for node in group:
+                unit = self._units.get(node) or Unit((node,))
+                if node is unit.nodes[-1]:
+                    with named(*unit.names):
+                        self._emit(unit)
         for tensor, destination in final_copies:
             with named(*(tensor.node.names if tensor.node else ())):
                 self._copy(tensor, destination)
@@ -196,15 +211,13 @@ class _Scheduler:
             self._places[unit.output] = Operand(table, IndexMap.dense(sizes.type.shape))
         elif node in self._on_host:
             outputs = tuple(self._place(x).storage for x in node.outputs)
-            reason = self._on_host[node]
+            inputs, reason = list(map(self._at_rest, node.inputs)), self._on_host[node]
             names = node.names or (node.label,)
 
             def evaluate(values: Sequence[Array], value_of: Callable[[Extent], int]) -> list[Array]:
                 return as_declared(node.evaluate(values, value_of), node.outputs)
 
             self._steps.append(HostStep(evaluate, tuple(inputs), outputs, names, reason))
-        elif isinstance(node.primitive, Loop):
-            self._emit_loop(node, node.primitive)
         elif isinstance(node.primitive, View):
             self._places[node.outputs[0]] = inputs[0].through(node.primitive.index_map)
         elif isinstance(node.primitive, Concatenate):
@@ -221,23 +234,43 @@ class _Scheduler:
         self._costs |= dict.fromkeys(map(id, launches), (next(self._unit_numbers), cost))
         self._steps += launches
 
-    def _emit_loop(self, node: Node, loop: Loop) -> None:
-        outputs, count = [self._place(x) for x in node.outputs], loop.carried
-        for tensor, state in zip(node.inputs, outputs[:count], strict=False):
-            self._copy(tensor, state)
-        checks = self._checks._replace(in_one_arena=False)  # The body has arenas of its own.
-        scratch = [Storage(x.numel, x.dtype) for x in loop.body.outputs]
-        step = LoopStep(
-            loop,
-            schedule(loop.body, self._emitter, self._on_host, self._emit_unit, checks),
-            state=[x.storage for x in outputs[:count]],
-            spare=scratch[:count],
-            unchanging=[self._whole_storage(x) for x in node.inputs[count:]],
-            rows=scratch[count:],
-            stacks=[x.storage for x in outputs[count:]],
-        )
-        self._steps.append(step)
-        self._costs |= step.body.costs
+    def _emit_loops(self, nodes: Sequence[Node]) -> None:
+        loops, layouts = [], []
+        for node in nodes:
+            loop = node.primitive
+            assert isinstance(loop, Loop)
+            with named(*node.names):
+                inputs = list(map(self._at_rest, node.inputs))
+                layouts.append(layout := lay_out(loop, inputs))
+                for source, destination in layout.copies:
+                    self._copy_from(source, destination)
+                loops.append(self._rounds(loop, layout))
+        costs, steps = [x.cost for x in loops], sum(len(x.steps) for x in loops)
+        is_serial = prefers_serial(costs, steps, self._emitter.profile)
+        self._steps.append(LoopStep(loops, is_serial))
+        for node, layout in zip(nodes, layouts, strict=True):
+            for tensor, place in zip(node.outputs, layout.results, strict=True):
+                if isinstance(place, Operand):
+                    self._places[tensor] = place
+                elif self._graph.readers[tensor] and not place.destination.index_map.is_empty:
+                    self._places[tensor] = place.destination
+                    with named(*node.names):
+                        emit_map(self._emitter, place)
+                    self._take_launches(Cost(0, 2 * place.destination.storage.nbytes))
+
+    def _rounds(self, loop: Loop, layout: Layout) -> Rounds:
+        checks = self._checks._replace(in_one_arena=False)  # A window may lie in an output.
+        body = _Scheduler(loop.body, self._emitter, self._on_host, self._emit_unit, checks)
+        body._places = dict(zip(loop.body.inputs, layout.inputs, strict=True))
+        body._unit_numbers, ends = self._unit_numbers, layout.outputs
+        nodes = ancestors(loop.body.outputs, body._is_available)
+        body._stages = dict.fromkeys(nodes, 0)
+        body._run_stage(nodes, ends)
+        self._costs |= body._costs
+        costs = dict(body._costs.values()).values()
+        cost = Cost(sum(x.operations for x in costs), sum(x.nbytes for x in costs))
+        flag = layout.inputs[0].storage if loop.is_conditional else None
+        return Rounds(body._steps, loop.limit, flag, cost)
 
     def _checked(self, unit: Unit) -> Unit:
         storage = self._place(unit.output).storage
@@ -256,19 +289,22 @@ class _Scheduler:
             for x in self._graph.readers[tensor]
         )
 
-    def _whole_storage(self, tensor: Tensor) -> Storage:
-        if not (place := self._place(tensor)).is_whole:
+    def _at_rest(self, tensor: Tensor) -> Operand:
+        """Its place, or a copy's if that moves: only a body's own kernels follow a window."""
+        if (place := self._place(tensor)).storage.window:
             place = Operand.fresh(tensor.extents, tensor.dtype)
             self._copy(tensor, place)
-        return place.storage
+        return place
 
     def _copy(self, tensor: Tensor, destination: Operand) -> None:
-        source = self._place(tensor)
-        if self._emitter.profile.supports(tensor.dtype):
+        self._copy_from(self._place(tensor), destination)
+
+    def _copy_from(self, source: Operand, destination: Operand) -> None:
+        if self._emitter.profile.supports(source.dtype):
             emit_copy(self._emitter, source, destination)
-            self._take_launches(Cost(0, 2 * tensor.numel * tensor.dtype.itemsize))
+            self._take_launches(Cost(0, 2 * source.index_map.size * source.dtype.itemsize))
         else:
-            reason = f"the device has no {tensor.dtype}"
+            reason = f"the device has no {source.dtype}"
             step = HostStep(_unchanged, (source,), (destination.storage,), current_names(), reason)
             self._steps.append(step)
 
@@ -299,7 +335,10 @@ class _Scheduler:
             (source,) = node.inputs
             undo = node.primitive.index_map.inverse(source.extents)
             return undo is not None and self._claim(source, destination.through(undo), is_shared)
-        if (node in self._on_host or isinstance(node.primitive, Loop)) and not destination.is_whole:
+        if node in self._on_host:
+            if not destination.is_whole or destination.storage.window:
+                return False
+        elif isinstance(node.primitive, Loop):
             return False
         if is_shared and tensor.ndim and not index_map.is_contiguous(-1):
             return False  # Its other readers would lose more than the copy costs.

@@ -17,6 +17,20 @@ ALIGNMENT = 256
 
 
 @dataclass(frozen=True, eq=False)
+class Window:
+    """A part of a storage that moves by `stride` in each round of a loop. Both count bytes.
+
+    It is aligned for the widest vector that fits in it.
+    """
+
+    storage: Storage
+    start: Extent
+    stride: Extent
+    alternates: bool
+    """Whether it moves back again after each odd round."""
+
+
+@dataclass(frozen=True, eq=False)
 class Storage:
     """Device memory that the runtime has yet to place. It is filled with `content`, if any."""
 
@@ -25,6 +39,12 @@ class Storage:
     content: Tensor | None = None
     sizes: tuple[Extent, ...] | None = None
     """Or else with these, whenever a plan is bound to other sizes."""
+    window: Window | None = None
+    """If it has no memory of its own."""
+
+    @property
+    def home(self) -> Storage:
+        return self.window.storage if self.window else self
 
     @property
     def is_computed(self) -> bool:

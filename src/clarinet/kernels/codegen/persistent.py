@@ -40,7 +40,7 @@ def persistent_kernel(
         profile,
         routines=(routines := tuple(sorted(found))),
         slots=SLOTS,
-        line=INTS_IN_A_LINE,
+        line=INTS_IN_A_LINE // 2,  # The counters are longs.
         chunks_in_a_partition=_CHUNKS_IN_A_PARTITION,
     )
     return name, source, tuple(routine.name for routine in routines)

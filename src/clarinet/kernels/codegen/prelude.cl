@@ -27,22 +27,6 @@ static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
 %   include "targets/pocl_unaligned_halves.cl"
 % endif
 
-% if profile.has_persistent_kernel
-// Whether another core brings `counter` to `goal` within so many looks, each some 30 ns apart.
-static inline bool reaches(global int *counter, int goal, int looks)
-{
-    while (__atomic_load_n(counter, __ATOMIC_ACQUIRE) != goal) {
-        if (--looks == 0) return false;
-#if defined(__x86_64__)
-        __builtin_ia32_pause();
-#else
-        for (volatile int i = 0; i < 16; i++) {}
-#endif
-    }
-    return true;
-}
-% endif
-
 % include "codegen/half_range.cl"
 
 // The position inside an axis of `extent` that stands for `at`.

@@ -130,9 +130,7 @@ def _names(step: Step) -> list[str]:
 def _memory(record: Record, largest_arena: int) -> MemoryInfo:
     segments = record.executable.segments
     numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(record.executable))}
-    memory = (
-        x for segment in segments for block in segment.block.all_blocks() for x in block.memory
-    )
+    memory = (x for segment in segments for x in segment.block.memory)
     weights = {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
     buffers, activations, live = [], 0, 0
     for index, (_, formulas, block, _) in enumerate(segments):
@@ -141,8 +139,9 @@ def _memory(record: Record, largest_arena: int) -> MemoryInfo:
         # Segments take turns in the same arenas.
         activations = max(activations, sum(plan.arena_sizes))
         live = max(live, largest_live_set(uses))
+        steps = list(block.all_steps())
         for position, (nbytes, life) in uses.items():
-            first, last = (numbers[id(block.steps[i])] for i in (life[0], life[-1]))
+            first, last = (numbers[id(steps[i])] for i in (life[0], life[-1]))
             buffers.append(BufferInfo(index, *plan.slots[position], nbytes, first, last))
     total = sum(x.nbytes for x in buffers)
     return MemoryInfo(sum(weights.values()), activations, live, total, buffers)

@@ -54,16 +54,17 @@ def scan(
         _directed(nn.moveaxis(x, _option(scan_input_axes, i), 0), _option(scan_input_directions, i))
         for i, x in enumerate(scanned)
     ]
-    if len(lengths := {len(x) for x in sequences}) > 1:
-        raise ModelError(f"its sequences have different lengths: {sorted(lengths)}")
+    lengths = [x.extents[0] for x in sequences]
+    if any(n != lengths[0] for n in lengths):
+        raise ModelError(f"its sequences have different lengths: {sorted(set(lengths))}")
 
-    def round_(number: Tensor, current: Sequence[Any]) -> control.Round:
-        results = body.trace(*current, *(nn.take(x, number) for x in sequences))
+    def round_(_: Tensor, current: Sequence[Any]) -> control.Round:
+        results = body.trace(*current)
         if not all(isinstance(x, Tensor) for x in results):
             raise ModelError("its body must give nothing but tensors")
         return control.Round(as_tensor(True), results[: len(state)], results[len(state) :])
 
-    last, stacks = control.loop(round_, state, as_tensor(len(sequences[0]), INT64))
+    last, stacks = control.loop(round_, state, as_tensor(lengths[0], INT64), sequences=sequences)
     return [*last] + [
         nn.moveaxis(
             _directed(x, _option(scan_output_directions, i)), 0, _option(scan_output_axes, i)

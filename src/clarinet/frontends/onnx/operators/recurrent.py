@@ -10,7 +10,7 @@ from clarinet.frontends.onnx.operators.elementwise import identity, softsign, th
 from clarinet.frontends.onnx.parameters import AttributesOf, Matrix, Rank3, Vector
 from clarinet.frontends.onnx.registry import operator
 from clarinet.ir.tensor import Tensor, as_tensor
-from clarinet.nn.recurrent import Cell, Function, Gate, GRUCell, LSTMCell, RNNCell, bounded, unroll
+from clarinet.nn.recurrent import Cell, Function, Gate, GRUCell, LSTMCell, RNNCell, bounded, scan
 
 # Each with the defaults of its alpha and beta, as far as it has them.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
@@ -99,7 +99,7 @@ def _run(
         cell = make_cell(_Direction(i, recurrent[i], recurrent_bias, own, clip, before_product))
         products, state = nn.linear(x, weights[i], input_bias), tuple(start[i] for start in starts)
         reverse = direction == "reverse" or i == 1
-        sequence, last = unroll(cell, products, state, reverse=reverse, lengths=lengths)
+        sequence, last = scan(cell, products, state, reverse=reverse, lengths=lengths)
         outputs.append(sequence)
         ends.append(last)
     joined = nn.stack(outputs, 1)

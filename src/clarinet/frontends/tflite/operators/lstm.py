@@ -14,7 +14,7 @@ from clarinet.frontends.tflite.tensors import Declared
 from clarinet.ir.tensor import Tensor, raw
 from clarinet.ir.types import INT8, INT16, Quantization
 from clarinet.nn.integer.lstm import Int8Cell, uint8_sums, uint8_update
-from clarinet.nn.recurrent import GATES, Cell, LSTMWeights, State, float_lstm, unroll
+from clarinet.nn.recurrent import GATES, Cell, LSTMWeights, State, float_lstm, scan
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def run_lstm(
     units, outputs_per_step = weights.recurrent["output"].extents
     hidden, cell_state = map(raw, state)
     start = hidden.reshape(x.extents[1], outputs_per_step), cell_state.reshape(x.extents[1], units)
-    outputs, last = unroll(cell, products, start, reverse=reverse)
+    outputs, last = scan(cell, products, start, reverse=reverse)
     return outputs, tuple(new.reshape(old.extents) for new, old in zip(last, state, strict=True))
 
 

@@ -22,7 +22,7 @@ from clarinet.ir.tensor import Tensor, dequantized, raw
 from clarinet.ir.types import INT8, INT32
 from clarinet.nn.integer.products import matmul_sums
 from clarinet.nn.integer.rescaling import saturate
-from clarinet.nn.recurrent import RNNCell, unroll
+from clarinet.nn.recurrent import RNNCell, scan
 
 _BASIC_KERNEL = 1
 _Sequence: TypeAlias = Annotated[Tensor, Operand("iuf", rank=3)]
@@ -160,7 +160,7 @@ def _rnn(
         partial(q.activate, activation=activation),
     )
     products = float_product(x, weights, asymmetric) + bias
-    outputs, (last,) = unroll(cell, products, (hidden,), reverse=position > 4)
+    outputs, (last,) = scan(cell, products, (hidden,), reverse=position > 4)
     call.update(position, last)
     return outputs
 
