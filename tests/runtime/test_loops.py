@@ -95,7 +95,8 @@ def test_a_count_of_rounds_may_be_any_number(executables):
     assert len(executables) == 1
 
 
-UNTIL = """g (float[n] x, float end) => (float[n] y, float[m] peaks) <bool go = {1}, float one = {1}> {
+UNTIL = """g (float[n] x, float end) => (float[n] y, float[m] peaks)
+    <bool go = {1}, float one = {1}> {
     y, peaks = Loop("", go, x) <
         body = b (int64 i, bool c, float[n] v) => (bool d, float[n] w, float peak) {
         w = Add(v, one)

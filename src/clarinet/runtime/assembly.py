@@ -157,7 +157,7 @@ class _Assembler:
                 data.Loop(
                     tuple(self._step(x, positions) for x in loop.steps),
                     None if loop.limit is None else number(loop.limit),
-                    loop.flag and self._argument(Pointer(loop.flag, 1, 0), positions),
+                    self._argument(Pointer(loop.flag, 1, 0), positions) if loop.flag else None,
                 )
                 for loop in step.loops
             )
