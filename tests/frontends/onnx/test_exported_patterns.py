@@ -8,7 +8,7 @@ from support.onnx_models import make_model, node, parse, run_onnxruntime
 
 from clarinet import FallbackWarning, Session, UnsupportedError, backend
 from clarinet.frontends.onnx.registry import OPERATORS
-from clarinet.ir.loop import Loop
+from clarinet.ir import limits
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
@@ -79,11 +79,7 @@ def test_a_loop_takes_its_number_and_its_condition_as_vectors():
 
 
 def test_a_loop_does_not_start_in_a_branch_that_is_not_taken(monkeypatch):
-    def rounds(loop):
-        yield from range(100)
-        pytest.fail("the loop does not end")
-
-    monkeypatch.setattr(Loop, "rounds", rounds)
+    monkeypatch.setattr(limits, "MOST_ROUNDS", 100)
     text = """g (float[n] steps, int64 count) => (float y) <float zero = {0}, float ten = {10}> {
         y = Loop(count, "", zero) <body = b (int64 i, bool c, float v) => (bool d, float w) {
             d = Identity(c)
