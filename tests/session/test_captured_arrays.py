@@ -10,14 +10,14 @@ from support.arrays import Random, assert_close
 
 import clarinet
 from clarinet import Quantization, Session, nn, vision
-from clarinet.session import plans
+from clarinet.session import dispatch
 
 random = Random()
 
 
 @pytest.fixture(autouse=True)
 def one_plan_is_kept(monkeypatch):
-    monkeypatch.setattr(plans, "MOST_PLANS", 1)
+    monkeypatch.setattr(dispatch, "MOST_EXECUTABLES", 1)
 
 
 def check_that_a_change_is_not_seen(function, w, device="reference"):
