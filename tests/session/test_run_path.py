@@ -244,4 +244,4 @@ def test_an_inlined_session_keeps_its_precision(monkeypatch):
     )
     exact, half = (Session(abs, device="reference", precision=p) for p in ("fp32", "fp16"))
     Session(lambda y: -half(exact(-y)), device="reference", precision="tf32")(X)
-    assert [node.precision for node in graphs[0].nodes] == ["tf32", "fp32", "fp16", "tf32"]
+    assert [node.precision for node in graphs[0].graph.nodes] == ["tf32", "fp32", "fp16", "tf32"]

@@ -47,7 +47,7 @@ def test_a_segment_is_not_computed_again_by_the_next():
 
 def test_a_condition_counts_and_not_what_it_is_made_from():
     traces = []
-    session = Session(lambda x, n: traces.append(1) or (x if n > 0 else -x), device="reference")
+    session = Session(lambda x, n: traces.append(1) or (x if n > 0 else -x))
     for n in (0, 1, 2, 3):
         assert_close(session(X, n), X if n else -X)
     assert len(traces) == 2

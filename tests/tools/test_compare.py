@@ -6,7 +6,7 @@ from support.commands import run_command, run_for_json, run_process
 from support.onnx_models import HOSTILE
 
 from clarinet import Session, tools
-from clarinet.runtime.executors import opencl
+from clarinet.runtime import compiler
 from clarinet.tools import comparison
 
 
@@ -25,8 +25,8 @@ def test_the_first_wrong_node_is_named(cnn, monkeypatch):
 
         return optimize(graph.rewrite(rule), **options)
 
-    optimize = opencl.optimize
-    monkeypatch.setattr(opencl, "optimize", spoiled)
+    optimize = compiler.optimize
+    monkeypatch.setattr(compiler, "optimize", spoiled)
     found = tools.compare(Session(cnn))
     assert (found.agrees, found.first_departure.node) == (False, HOSTILE)
     assert [x.relative_l2 > 0.5 for x in found.layers] == [False] * 2 + [True] * 4

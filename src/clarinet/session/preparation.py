@@ -9,9 +9,9 @@ import numpy as np
 
 from clarinet.errors import InputError, ModelError
 from clarinet.frontends.model import Model
-from clarinet.ir.types import Array
 from clarinet.runtime.arrays import Value
 from clarinet.session.dispatch import Dispatcher
+from clarinet.session.hints import ones
 from clarinet.session.signatures import Shapes, Signature, signature_of
 from clarinet.session.tracing import NeedsValuesError
 from clarinet.symbolic import Formulas, ShapeEnv
@@ -20,7 +20,7 @@ _MOST_SHAPES = 1 << 24
 _MOST_REFUSALS = 64
 
 
-def prepare(dispatcher: Dispatcher, inputs: Mapping[str, Shapes], *, past_reads: bool) -> None:
+def prepare(dispatcher: Dispatcher, inputs: Mapping[str, Shapes], *, past_conditions: bool) -> None:
     """Each trace's guards tell which of the shapes it serves, until none is left.
 
     Shapes that the model refuses are passed over, unless it refuses them all.
@@ -40,7 +40,7 @@ def prepare(dispatcher: Dispatcher, inputs: Mapping[str, Shapes], *, past_reads:
         sizes = [
             n if i is None else ranges[i][point[i]] for n, i in zip(extents, axis_of, strict=True)
         ]
-        guards, refusal = _prepare_one(dispatcher, signature, inputs, sizes, past_reads)
+        guards, refusal = _prepare_one(dispatcher, signature, inputs, sizes, past_conditions)
         refusals += [refusal] if refusal else []
         has_any |= refusal is None
         if len(refusals) > _MOST_REFUSALS:
@@ -56,10 +56,13 @@ def _prepare_one(
     signature: Signature,
     inputs: Mapping[str, Shapes],
     sizes: list[int],
-    past_reads: bool,
+    past_conditions: bool,
 ) -> tuple[Formulas, Exception | None]:
     """The guards of the shapes that fare as this one does, and why it is refused, if it is."""
-    env, values = dispatcher.new_environment(), _examples(inputs, sizes) if past_reads else None
+    env, values = (
+        dispatcher.new_environment(),
+        _examples(inputs, sizes) if past_conditions else None,
+    )
     try:
         compiled = dispatcher.prepare(signature, sizes, values, env)
     except NeedsValuesError:
@@ -78,12 +81,10 @@ def _guards_so_far(env: ShapeEnv) -> Formulas:
 
 
 def _examples(inputs: Mapping[str, Shapes], sizes: Sequence[int]) -> list[Value]:
-    """Where only a shape is given, ones stand for the values."""
     remaining, values = iter(sizes), []
     for x in inputs.values():
         shape = tuple(itertools.islice(remaining, len(x.shape)))
-        ones: Array = np.ndarray(shape, x.dtype, np.ones(1, x.dtype), strides=[0] * len(shape))
-        values.append(ones if x.example is None else x.example)
+        values.append(ones(shape, x.dtype) if x.example is None else x.example)
     return values
 
 

@@ -87,7 +87,7 @@ class Session:
         self._calls: dict[Hashable, Call] = {}
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):
-            prepare(self._dispatcher, inputs.shapes_of(self._model, {}), past_reads=False)
+            prepare(self._dispatcher, inputs.shapes_of(self._model, {}), past_conditions=False)
 
     @property
     def device(self) -> Device:
@@ -112,7 +112,7 @@ class Session:
         `shapes` goes by name or by position. An extent may be a `range`. An input whose shape is
         fixed may be left out, and an array stands for its shape and its type.
         """
-        prepare(self._dispatcher, inputs.shapes_of(self._model, shapes), past_reads=True)
+        prepare(self._dispatcher, inputs.shapes_of(self._model, shapes), past_conditions=True)
 
     def run(
         self,

@@ -8,9 +8,9 @@ import numpy as np
 from clarinet.errors import DeviceError, Error
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.graph import Graph
-from clarinet.ir.loop import all_nodes
+from clarinet.ir.loop import Loop, all_nodes
 from clarinet.ir.node import Node, ancestors
-from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, View
+from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, Sizes, View
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import (
     NotConstantError,
@@ -23,9 +23,9 @@ from clarinet.ir.tensor import (
 from clarinet.ir.types import Array, Quantization, TensorType
 from clarinet.runtime.arrays import Value
 from clarinet.runtime.guards import GuardedGraph, as_sizes
-from clarinet.session.hints import Hints
+from clarinet.session.hints import Hints, ones
 from clarinet.session.signatures import Input, Signature
-from clarinet.symbolic import Extent, ShapeEnv, is_static, new_symbol, simplified
+from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, new_symbol, simplified
 
 # Only a small tensor may decide a shape: each of its elements becomes a symbol.
 _LARGEST_READ = 512
@@ -48,7 +48,7 @@ class Interface(NamedTuple):
 
 
 class NeedsValuesError(BaseException):
-    """A trace without inputs has come to a read. No front end takes this for a node's fault."""
+    """A trace without inputs cannot go past a read. No front end takes this for a node's fault."""
 
 
 class _InterruptedError(BaseException):
@@ -92,6 +92,7 @@ class Tracer:
         nodes = {
             name: type(node.primitive).__name__
             for node in all_nodes(graph)
+            if not isinstance(node.primitive, Sizes)
             for name in node.names or [node.label]
         }
         if self._env.replacements and not all(x.is_static for x in _tensors(graph)):
@@ -147,6 +148,8 @@ class Tracer:
         return extents_in(new[tensor])
 
     def _hints_for(self, tensor: Tensor) -> list[int]:
+        if self._values is None and not _may_be_a_count(tensor):
+            raise NeedsValuesError
         try:
             return as_sizes(self._hints.of(tensor))
         except MemoryError as error:
@@ -155,16 +158,23 @@ class Tracer:
             raise _InterruptedError(error) from error
 
     def _given(self, tensor: Tensor) -> Array:
-        if self._values is None:
-            raise NeedsValuesError
         for variable, access in self._accesses.items():
             if access.before is tensor:
                 return np.asarray(self._state(variable))
+        if self._values is None:
+            return ones(tuple(self._env.hint(formula_of(n)) for n in tensor.extents), tensor.dtype)
         return np.asarray(self._values[self._inputs.index(tensor)])
 
 
 def _tensors(graph: Graph) -> list[Tensor]:
     return [*graph.inputs, *graph.outputs, *(x for node in graph.nodes for x in node.inputs)]
+
+
+def _may_be_a_count(tensor: Tensor) -> bool:
+    """Any hint will do for one. A condition or an option would be compiled for a guess."""
+    nodes = ancestors([tensor], lambda x: not x.needs_data)
+    has_loop = any(isinstance(node.primitive, Loop) for node in nodes)  # It might never end.
+    return bool(nodes) and tensor.dtype.kind in "iu" and not has_loop
 
 
 def _batch_axis(declared: TensorInfo) -> int | None:

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from support.arrays import Random
+from support.harness import Case, check_cases, count
 
 from clarinet import nn
 from clarinet.ir.primitives import Sort
 from clarinet.ir.tensor import apply, as_tensor, iota
-from support.arrays import Random
-from support.harness import Case, check_cases, count
 
 LAST = {"layout": "channels_last"}
 PROFILES = ["cpu", "mobile", "desktop"]

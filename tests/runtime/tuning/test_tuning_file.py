@@ -15,7 +15,7 @@ from clarinet import InputError, Session
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
-from clarinet.runtime.tuning import Task, Tuner, TuningFile, tuner
+from clarinet.runtime.tuning import Task, Tuner, Tuning, TuningFile, tuner
 from clarinet.runtime.tuning.search import Outcome
 
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -152,6 +152,6 @@ def test_every_choice_of_an_older_release_still_applies(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Task, "variant", noted)
     for profile, graph in tuned_units.graphs():
-        schedule(optimize(graph), Emitter(profile), {}, partial(tuner.emit, {}))
+        schedule(optimize(graph), Emitter(profile), {}, partial(tuner.emit, Tuning()))
     stored = {key: len(result["decisions"]) for key, result in entry["results"].items()}
     assert {key: count for key, count in heeded.items() if count} == stored

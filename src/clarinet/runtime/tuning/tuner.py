@@ -72,8 +72,10 @@ class Tuner:
         output: Operand,
     ) -> None:
         """`emit_unit` with the stored decisions. Those are for particular sizes."""
-        task = Task(unit, inputs, output, emitter.profile)
-        if (self._level == "none" and not self._results) or not task.is_static:
+        if self._level == "none" and not self._results:
+            emit_unit(emitter, unit, inputs, output)
+            return
+        if not (task := Task(unit, inputs, output, emitter.profile)).is_static:
             if self._has_these_sizes(task):
                 raise TunedSizesError
             emit_unit(emitter, unit, inputs, output)

@@ -1,6 +1,5 @@
 """Operators whose results follow from attributes and shapes."""
 
-
 from onnx import onnx_ml_pb2 as messages
 
 from clarinet import nn
