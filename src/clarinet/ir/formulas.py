@@ -17,6 +17,14 @@ Fetch: TypeAlias = Callable[[Tensor], Tensor]
 """Gives the element at a position of a flat table. One outside it is clamped."""
 
 
+def mapped(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
+    """`formula` of `operands`, which are broadcast. It is one launch, whatever their shapes."""
+    symbols = [_symbol(x.dtype) for x in operands]
+    expression = _flattened(formula(*symbols), symbols)
+    shape = broadcast_shapes(*(x.extents for x in operands))
+    return apply(Map(expression), *(broadcast(x, shape) for x in operands))
+
+
 def stencil(formula: Callable[..., Tensor], *images: Tensor, border: Border) -> Tensor:
     """`formula` at every pixel. It gets `Neighbours` for each of `images`, which have one shape."""
     symbols: dict[Tap, Tensor] = {}

@@ -6,9 +6,9 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.ir.formulas import Neighbours, stencil
+from clarinet.ir.formulas import Neighbours, mapped, stencil
 from clarinet.ir.primitives import Border
-from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
+from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import FLOAT32, INT32, UINT8, ceil_div
 from clarinet.symbolic import Extent
 from clarinet.vision.arguments import BorderMode, as_border, as_image
@@ -16,6 +16,7 @@ from clarinet.vision.arithmetic import sum_type
 from clarinet.vision.calls import Rows, on_any_array
 from clarinet.vision.filters import sobel
 from clarinet.vision.points import located, thinned
+from clarinet.vision.positions import indices
 from clarinet.vision.ranks import is_peak
 from clarinet.vision.windows import Combine
 
@@ -33,9 +34,8 @@ def fast_corners(image: Tensor, threshold: Tensor, suppress: bool = True) -> Row
     that are stronger than their neighbours.
     """
     image = as_image(image, is_gray=True)
-    has_rows, has_columns = map(_is_clear_of_the_ends, image.extents)
     contrast = stencil(_contrast, image, border=Border())
-    is_corner = (contrast > threshold) & has_rows[:, None] & has_columns
+    is_corner = (contrast > threshold) & _has_a_whole_circle(*image.extents)
     contrast = nn.where(is_corner, contrast, 0)
     if suppress:
         strongest = functools.partial(is_peak, wins_ties=False)
@@ -99,9 +99,12 @@ def _sum(terms: list[Tensor]) -> Tensor:
     return sum(terms[1:], terms[0])
 
 
-def _is_clear_of_the_ends(extent: Extent) -> Tensor:
-    positions = iota(extent)
-    return (positions >= _RADIUS) & (positions < varying(extent - _RADIUS, INT32))
+def _has_a_whole_circle(height: Extent, width: Extent) -> Tensor:
+    def formula(y: Tensor, x: Tensor, bottom: Tensor, right: Tensor) -> Tensor:
+        return (nn.minimum(y, x) >= _RADIUS) & (y < bottom) & (x < right)
+
+    ends = (varying(n - _RADIUS, INT32) for n in (height, width))
+    return mapped(formula, indices(height)[:, None], indices(width), *ends)
 
 
 def _most_peaks(image: Tensor) -> Extent:

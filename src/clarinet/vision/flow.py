@@ -11,7 +11,7 @@ from clarinet.errors import ModelError
 from clarinet.frontends.control import Round, loop
 from clarinet.ir.primitives import Border
 from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import FLOAT32, INT64
+from clarinet.ir.types import FLOAT32, INT32, INT64
 from clarinet.nn.arguments import Ints
 from clarinet.vision.arguments import BorderMode, as_border, as_image, as_size, check_same_size
 from clarinet.vision.calls import on_any_array
@@ -67,7 +67,7 @@ def optical_flow(
         tracker = _Tracker(old, scharr(old, **options), starts / 2**level, size, outside)
         is_textured = tracker.is_textured(min_eigenvalue)
         ends = tracker.follow(new, ends * 2, is_textured, iterations, epsilon)
-    limits = varying(previous.extents[::-1], FLOAT32)
+    limits = nn.broadcast_to(varying(previous.extents[::-1], INT32), ends.extents)
     is_inside = (nn.minimum(starts, ends) >= -0.5) & (nn.maximum(starts, ends) <= limits - 0.5)
     return ends, is_textured[:, 0] & is_inside[:, 0] & is_inside[:, 1]
 

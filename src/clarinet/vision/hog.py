@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from clarinet import nn
 from clarinet.errors import InputError, ModelError
-from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota, varying
+from clarinet.ir.tensor import Tensor, as_tensor, elementwise, varying
 from clarinet.ir.types import FLOAT32, INT32, UINT8
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.symbolic import Extent, maximum
@@ -20,6 +20,7 @@ from clarinet.vision.calls import Rows, on_any_array
 from clarinet.vision.filters import derivative
 from clarinet.vision.pixels import magnitude, phase
 from clarinet.vision.points import located, thinned
+from clarinet.vision.positions import tabulated
 
 BlockNorm: TypeAlias = Literal["l2hys", "l2", "l1"]
 Size: TypeAlias = tuple[Extent, Extent]
@@ -215,8 +216,7 @@ def _descriptor(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
     cells = _cells(layout, lengths, angles)
     for axis, count in enumerate(layout.blocks_in(lengths.extents)):
         size, step = (x[axis] // layout.cell[axis] for x in (layout.block, layout.block_stride))
-        members = nn.broadcast_to(iota(count)[:, None], (count, size)) * step + np.arange(size)
-        cells = nn.take(cells, members, 2 * axis)
+        cells = nn.take(cells, _members(count, size, step), 2 * axis)
     blocks = cells.transpose(0, 2, 1, 3, 4)
     blocks = blocks.reshape(*blocks.extents[:2], layout.block_length)
 
@@ -227,6 +227,11 @@ def _descriptor(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:
 
     blocks = normalized(blocks, 0.1 * layout.block_length)
     return normalized(nn.minimum(blocks, layout.clip), 1e-3) if layout.norm == "l2hys" else blocks
+
+
+def _members(count: Extent, size: int, step: int) -> Tensor:
+    """The cells of each block along an axis."""
+    return tabulated(lambda blocks: blocks[:, None] * step + np.arange(size), count)
 
 
 def _cells(layout: _Layout, lengths: Tensor, angles: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
+from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import INT32, ceil_div
 from clarinet.nn.arguments import check_choice
 from clarinet.nn.resizing import resample
@@ -14,6 +14,7 @@ from clarinet.vision.arguments import BorderMode, Rounding, as_border, as_image,
 from clarinet.vision.arithmetic import as_floats, narrowed, sum_type
 from clarinet.vision.calls import on_any_array
 from clarinet.vision.filters import binomial, smoothed
+from clarinet.vision.positions import tabulated
 from clarinet.vision.resizing import resize
 
 Scale: TypeAlias = Literal["half", "orb"]
@@ -82,11 +83,11 @@ def laplacian_reconstruct(pyramid: list[Tensor]) -> Tensor:
 
 def _doubled(image: Tensor, like: Tensor) -> Tensor:
     """OpenCV's pyrUp."""
-    tables, dtype = {}, as_floats(image).dtype
-    for axis in (0, 1):
-        index = nn.broadcast_to(iota(like.extents[axis])[:, None], (like.extents[axis], 3))
-        taps = nn.minimum(abs((index >> 1) + [-1, 0, 1]), varying(image.extents[axis] - 1, INT32))
-        odd, even = (as_tensor(np.divide(x, 8), dtype) for x in ([0, 4, 4], [1, 6, 1]))
-        tables[axis] = taps, nn.where(index & 1, odd, even)
+    odd, even = (as_tensor(np.divide(x, 8), as_floats(image).dtype) for x in ([0, 4, 4], [1, 6, 1]))
+    tables = {}
+    for axis, (old, new) in enumerate(zip(image.extents[:2], like.extents, strict=False)):
+        taps = tabulated(lambda i: abs((i[:, None] >> 1) + np.arange(-1, 2)), new)
+        weights = tabulated(lambda i: nn.where(i[:, None] & 1, odd, even), new)
+        tables[axis] = nn.minimum(taps, varying(old - 1, INT32)), weights
     blend = resample(image, tables)
     return (blend if image.dtype.kind == "f" else nn.floor(blend + 0.5)).astype(image.dtype)

@@ -5,9 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from clarinet import nn
-from clarinet.ir.tensor import Tensor, varying
-from clarinet.ir.types import INT32
+from clarinet.ir.tensor import Tensor
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.nn.movement import gather
 from clarinet.nn.resizing import resample
@@ -45,27 +43,27 @@ def resize(
     check_choice("interpolation", interpolation, Interpolation)
     check_choice("sampling", sampling, Sampling)
     outside = as_border(border, border_value, as_image(image).dtype)
-    sides = list(zip(image.extents, as_image_size(size), strict=False))
+    sizes, dtype = as_image_size(size), as_floats(image).dtype
+    axes = [
+        taps.Axis(old, new, dtype, repeats_edges=outside.mode == "edge")
+        for old, new in zip(image.extents[:2], sizes, strict=True)
+    ]
     if interpolation == "nearest":
-        rows, columns = (taps.nearest(old, new, truncates(rounding)) for old, new in sides)
+        rows, columns = (taps.nearest(x, by_centers=truncates(rounding)) for x in axes)
         channels = [None] * (image.ndim - 2)
         indices = {0: rows[..., *channels], 1: columns.transpose()[..., *channels]}
-        return gather(image, indices, (*as_image_size(size), *image.extents[2:]))
+        return gather(image, indices, (*sizes, *image.extents[2:]))
 
-    dtype = as_floats(image).dtype
     if interpolation == "area":
-        shrinks = all(new <= old for old, new in sides)
-        filters = [(taps.areas if shrinks else taps.steps)(*side, dtype) for side in sides]
+        shrinks = all(x.new <= x.old for x in axes)
+        filters = list(map(taps.areas if shrinks else taps.steps, axes))
     else:
         smooth = taps.linear if interpolation == "bilinear" else taps.cubic
-        filters = [smooth(*side, dtype, sampling, antialias) for side in sides]
-    rim = 0 if outside.mode == "edge" else maximum(*(x.overhang for x in filters))
-    source = pad(image, rim, border=border, border_value=border_value) if rim else image
-    tables = {}
-    for axis, (positions, weights, _) in enumerate(filters):
-        last = varying(source.extents[axis] - 1, INT32)
-        tables[axis] = nn.clip(positions + varying(rim, INT32), 0, last).astype(INT32), weights
-    blend = resample(source, tables)
+        filters = [smooth(x, sampling, antialias) for x in axes]
+    rims, source = [x.rim for x in filters], image
+    if sum(rims):
+        source = pad(image, rims, border=border, border_value=border_value)
+    blend = resample(source, {axis: (x.positions, x.weights) for axis, x in enumerate(filters)})
     if truncates(rounding) and image.dtype.kind != "f":
         blend = blend * np.float32(1 + 2**-21)  # Or rounded weights would darken a flat area.
     return narrowed(blend, image.dtype, rounding)

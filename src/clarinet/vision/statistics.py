@@ -4,6 +4,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
+from clarinet.ir.formulas import mapped
 from clarinet.ir.primitives import Accumulate, Count
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, varying
 from clarinet.ir.types import FLOAT32, INT32, INT64, UINT8, compute_type
@@ -80,7 +81,8 @@ def mean_stddev(image: Tensor) -> tuple[Tensor, Tensor]:
     if as_image(image).dtype != UINT8:
         mean = nn.mean(values := as_floats(image), (0, 1))
         return mean, nn.sqrt(nn.mean((values - mean) ** 2, (0, 1)))
-    probabilities = _counted(image, 256) / varying(image.extents[0] * image.extents[1], FLOAT32)
+    pixels = varying(image.extents[0] * image.extents[1], INT32)
+    probabilities = mapped(nn.divide, _counted(image, 256), pixels)
     values = as_tensor(np.arange(256).reshape(256, *[1] * (image.ndim - 2)), FLOAT32)
     mean = nn.sum(probabilities * values, 0)
     return mean, nn.sqrt(nn.sum(probabilities * (values - mean) ** 2, 0))

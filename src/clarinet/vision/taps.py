@@ -4,17 +4,20 @@ Where whole numbers give them, the tables are computed on the device, and serve 
 it takes the rounding of float64, the host makes them, and the trace holds for that size alone.
 """
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from clarinet import nn
+from clarinet.ir.formulas import mapped
 from clarinet.ir.index_map import IndexMap
-from clarinet.ir.tensor import Tensor, elementwise, iota, varying, view
+from clarinet.ir.tensor import Tensor, elementwise, varying, view
 from clarinet.ir.types import FLOAT32, INT32, INT64, Array, DType, ceil_div
 from clarinet.nn.coordinates import resizing
 from clarinet.nn.resizing import filter_taps
 from clarinet.symbolic import Extent, indicator, maximum
+from clarinet.vision.positions import LONGEST_USUAL_SIDE, indices
 
 Sampling: TypeAlias = Literal["center", "top_left"]
 
@@ -26,92 +29,122 @@ class Taps(NamedTuple):
 
     positions: Tensor
     weights: Tensor
-    overhang: Extent = 0
-    """How far outside the image the positions lie whose weights count."""
+    rim: Extent = 0
+    """The positions are in an image that is padded by so much at either end."""
 
 
-def nearest(old: Extent, new: Extent, by_centers: bool) -> Tensor:
+class Axis(NamedTuple):
+    old: Extent
+    new: Extent
+    dtype: DType
+    """That of the weights."""
+    repeats_edges: bool
+    """If so, what lies outside the image needs no rim."""
+
+
+def nearest(axis: Axis, by_centers: bool) -> Tensor:
     """A column of the inputs that the outputs copy."""
-    if by_centers:
-        return _quotient((2 * _outputs(old, new) + 1) * _number(old), 2 * new).astype(INT32)
-    return _from_host(_as_opencv_picks(int(old), int(new)), (new, 1), INT32)
+    if not by_centers:
+        return _from_host(_as_opencv_picks(axis), (axis.new, 1), INT32)
+
+    def pick(output: Tensor, _: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        return _quotient((2 * output + 1) * old, 2 * new).astype(INT32)
+
+    return _table(axis, 1, pick)
 
 
-def linear(old: Extent, new: Extent, dtype: DType, sampling: Sampling, antialias: bool) -> Taps:
-    unit = 2 * new  # Lengths are in so many parts of an input.
-    start = old - new if sampling == "center" else 0
-    radius = 2 * maximum(old, new) if antialias else unit
-    reach = ceil_div(radius, unit) if antialias else 1
-    # One input further on, where no center is negative.
-    centers = _outputs(old, new) * _number(2 * old) + _number(start + unit)
-    centers = nn.broadcast_to(centers, (new, 2 * reach))
-    positions = _quotient(centers, unit) + iota(2 * reach) - _number(reach)
-    weights = nn.maximum(_number(radius) - abs((positions + 1) * _number(unit) - centers), 0)
+def linear(axis: Axis, sampling: Sampling, antialias: bool) -> Taps:
+    """Lengths are whole numbers of ``1 / (2 * new)`` inputs."""
+    is_centered = sampling == "center"
+    count = 2 * ceil_div(maximum(axis.old, axis.new), axis.new) if antialias else 2
+    # Unless the axis shrinks, its outermost taps lie outside.
+    rim = 0 if antialias or axis.repeats_edges else indicator(axis.new - axis.old + 1)
+
+    def position(output: Tensor, tap: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        reach = _quotient(nn.maximum(old, new) + new - 1, new) if antialias else 1
+        return _quotient(center(output, old, new) + 2 * new, 2 * new) + tap - reach
+
+    def center(output: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        return 2 * output * old + (old - new if is_centered else 0)
+
+    def weight(output: Tensor, tap: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        at = position(output, tap, old, new)
+        distance = abs(2 * new * at - center(output, old, new))
+        if not antialias:
+            return (2 * new - distance).astype(axis.dtype) / (2 * new).astype(axis.dtype)
+        height = nn.maximum(2 * nn.maximum(old, new) - distance, 0)
+        return nn.where((at >= 0) & (at < old), height, 0)
+
+    weights = _table(axis, count, weight)
     if antialias:
-        weights = nn.where((positions >= 0) & (positions < _number(old)), weights, 0)
-        total = nn.sum(weights, 1, keepdims=True)
-        return Taps(positions, weights.astype(dtype) / total.astype(dtype))
-    last_center = (new - 1) * 2 * old + start
-    overhang = indicator(last_center - (old - 1) * unit + 1)
-    return Taps(positions, weights.astype(dtype) / varying(unit, dtype), overhang)
+        weights = weights.astype(axis.dtype) / nn.sum(weights, 1, keepdims=True).astype(axis.dtype)
+    return Taps(_clamped(_table(axis, count, position), axis, rim), weights, rim)
 
 
-def cubic(old: Extent, new: Extent, dtype: DType, sampling: Sampling, antialias: bool) -> Taps:
-    along = resizing(int(old), int(new), "half_pixel" if sampling == "center" else "asymmetric")
+def cubic(axis: Axis, sampling: Sampling, antialias: bool) -> Taps:
+    old, new = axis.old, axis.new
+    along = resizing(old, new, "half_pixel" if sampling == "center" else "asymmetric")
+    centers = along.positions("exact")
     if not antialias:
-        taps = filter_taps(along.positions("exact"), "cubic", 1, _OPENCV_CUBIC)
-        return _normalized(*taps, (new, 4), dtype, _overhang(taps[0], int(old)))
-    stretch = max(old / new, 1)
-    positions, weights = filter_taps(along.positions("exact"), "cubic", stretch, _PILLOW_CUBIC)
+        positions, weights = filter_taps(centers, "cubic", 1, _OPENCV_CUBIC)
+        return _taps_from_host(axis, 4, positions, weights)
+    positions, weights = filter_taps(centers, "cubic", max(old / new, 1), _PILLOW_CUBIC)
     weights = weights * ((positions >= 0) & (positions < int(old)))
-    return _normalized(positions, weights, (new, 2 * ceil_div(2 * maximum(old, new), new)), dtype)
+    count = 2 * ceil_div(2 * maximum(old, new), new)
+    return _taps_from_host(axis._replace(repeats_edges=True), count, positions, weights)
 
 
-def areas(old: Extent, new: Extent, dtype: DType) -> Taps:
-    """How much of each input an output covers."""
-    count = ceil_div(old, new) + indicator(old % new)
-    starts = _outputs(old, new) * _number(old)  # In `new`ths of an input.
-    starts = nn.broadcast_to(starts, (new, count))
-    positions = _quotient(starts, new) + iota(count)
-    edges = positions * _number(new)
-    covered = nn.minimum(edges + _number(new), starts + _number(old)) - nn.maximum(edges, starts)
-    return Taps(positions, nn.maximum(covered, 0).astype(dtype) / varying(old, dtype))
+def areas(axis: Axis) -> Taps:
+    """How much of each input an output covers. Lengths are whole numbers of ``1 / new`` inputs."""
+
+    def position(output: Tensor, tap: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        return _quotient(output * old, new) + tap
+
+    def weight(output: Tensor, tap: Tensor, old: Tensor, new: Tensor) -> Tensor:
+        start, edge = output * old, position(output, tap, old, new) * new
+        covered = nn.minimum(edge + new, start + old) - nn.maximum(edge, start)
+        return nn.maximum(covered, 0).astype(axis.dtype) / old.astype(axis.dtype)
+
+    count = ceil_div(axis.old, axis.new) + indicator(axis.old % axis.new)
+    return Taps(_clamped(_table(axis, count, position), axis, 0), _table(axis, count, weight))
 
 
-def steps(old: Extent, new: Extent, dtype: DType) -> Taps:
+def steps(axis: Axis) -> Taps:
     """OpenCV's areas if either side grows: the first input's weight, and the rest from the next."""
-    first = _as_opencv_picks(int(old), int(new))
-    rest = np.maximum(np.arange(new) + 1 - (first + 1) * (new / old), 0).astype(FLOAT32) % 1
-    positions, weights = np.stack([first, first + 1], 1), np.stack([1 - rest, rest], 1)
-    return _normalized(positions, weights, (new, 2), dtype, _overhang(positions, int(old)))
+    first, scale = _as_opencv_picks(axis), axis.new / axis.old
+    rest = np.maximum(np.arange(len(first)) + 1 - (first + 1) * scale, 0).astype(FLOAT32) % 1
+    return _taps_from_host(axis, 2, np.stack([first, first + 1], 1), np.stack([1 - rest, rest], 1))
 
 
-def _outputs(old: Extent, new: Extent) -> Tensor:
-    """A column of their numbers, in a type that holds the products of positions."""
-    return iota(new, INT32 if maximum(old, new) < 2**14 else INT64)[:, None]
+def _table(axis: Axis, count: Extent, formula: Callable[..., Tensor]) -> Tensor:
+    """`formula` of the output, of which of `count` taps it is, and of the old and the new size."""
+    wide = INT32 if maximum(axis.old, axis.new) <= LONGEST_USUAL_SIDE else INT64
+    sizes = varying(axis.old, INT32), varying(axis.new, INT32)
+    operands = indices(axis.new)[:, None], indices(count), *sizes
+    return mapped(lambda *scalars: formula(*(x.astype(wide) for x in scalars)), *operands)
 
 
-def _number(n: Extent) -> Tensor:
-    return varying(n, INT32)
+def _clamped(positions: Tensor, axis: Axis, rim: Extent) -> Tensor:
+    last = varying(axis.old + 2 * rim - 1, INT32)
+    return nn.clip(positions.astype(INT32) + varying(rim, INT32), 0, last)
 
 
-def _quotient(x: Tensor, divisor: Extent) -> Tensor:
-    return elementwise("divide", x, _number(divisor))
+def _quotient(a: Tensor, b: Tensor) -> Tensor:
+    return elementwise("divide", a, b)
 
 
-def _as_opencv_picks(old: int, new: int) -> Array:
-    return resizing(old, new, "asymmetric").nearest("floor", "opencv")
+def _as_opencv_picks(axis: Axis) -> Array:
+    return resizing(axis.old, axis.new, "asymmetric").nearest("floor", "opencv")
 
 
-def _overhang(positions: Array, old: int) -> int:
-    return int(max(-positions.min(), positions.max() + 1 - old, 0))
-
-
-def _normalized(
-    positions: Array, weights: Array, shape: tuple[Extent, Extent], dtype: DType, overhang: int = 0
-) -> Taps:
-    weights = weights / weights.sum(1, keepdims=True)
-    return Taps(_from_host(positions, shape, INT32), _from_host(weights, shape, dtype), overhang)
+def _taps_from_host(axis: Axis, count: Extent, positions: Array, weights: Array) -> Taps:
+    last, shape = int(axis.old) - 1, (axis.new, count)
+    rim = 0 if axis.repeats_edges else int(max(-positions.min(), positions.max() - last, 0))
+    return Taps(
+        _from_host(np.clip(positions + rim, 0, last + 2 * rim), shape, INT32),
+        _from_host(weights / weights.sum(1, keepdims=True), shape, axis.dtype),
+        rim,
+    )
 
 
 def _from_host(table: Array, shape: tuple[Extent, Extent], dtype: DType) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.primitives import Border
-from clarinet.ir.tensor import Tensor, iota
+from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.vision.arguments import (
@@ -20,6 +20,7 @@ from clarinet.vision.arguments import (
 )
 from clarinet.vision.arithmetic import narrowed
 from clarinet.vision.calls import on_any_array
+from clarinet.vision.positions import indices
 from clarinet.vision.sampling import Method, sampled
 
 Interpolation: TypeAlias = Literal["nearest", "bilinear"]
@@ -120,7 +121,7 @@ def _warped(
         return place(column.astype(FLOAT32), row.astype(FLOAT32), *entries)
 
     height, width = image.extents[:2] if size is None else as_image_size(size)
-    operands = iota(width)[None], iota(height)[:, None], *entries
+    operands = indices(width)[None], indices(height)[:, None], *entries
     method = _method(interpolation, rounding)
     warped = sampled(image, from_pixel, *operands, method=method, border=border)
     return narrowed(warped, image.dtype, rounding)
