@@ -1,5 +1,7 @@
 """What all vision functions have in common: how they are called, and what a call costs."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from clarinet.runtime.executors import OpenCLExecutor
 from clarinet.vision import calls
 
 GRAY = photo()[100:197, 200:331]
+SIZES = (64, 96), (80, 128), (97, 131), (50, 333), (211, 75)
 
 
 @pytest.fixture
@@ -60,10 +63,10 @@ def test_new_matrices_and_thresholds_cost_no_plan(compiled):
     assert len(compiled) == 2
 
 
-def test_another_number_of_points_seldom_costs_a_plan(compiled):
+def test_another_number_of_points_compiles_nothing(compiled):
     points = vision.fast_corners(GRAY, 20)
     compiled.clear()
-    for count, image in ((40, GRAY), (33, GRAY), (64, GRAY), (50, to_device(GRAY))):
+    for count, image in ((40, GRAY), (7, GRAY), (99, GRAY), (50, to_device(GRAY))):
         ends, found = vision.optical_flow(image, image, points[:count], levels=1)
         assert np.array_equal(ends, points[:count, :2])
         assert found.shape == (count,)
@@ -71,21 +74,25 @@ def test_another_number_of_points_seldom_costs_a_plan(compiled):
 
 
 @pytest.mark.parametrize(
-    "function",
+    ("function", "executables"),
     [
-        lambda x: vision.canny(x, 60, 140),
-        lambda x: vision.resize(x, (64, 48)),
-        lambda x: vision.warp_affine(x, np.eye(2, 3)),
-        vision.equalize_histogram,
+        (partial(vision.canny, low=60, high=140), 1),
+        (partial(vision.letterbox, size=(64, 48)), 1),
+        (partial(vision.warp_affine, matrix=np.eye(2, 3)), 1),
+        (vision.equalize_histogram, 1),
+        (
+            partial(vision.resize, size=(20, 30), interpolation="bicubic", antialias=True),
+            len(SIZES),
+        ),
     ],
 )
-def test_a_new_size_builds_no_kernel(function, compiled):
+def test_a_new_size_builds_no_kernel(function, executables, compiled):
     if hardware().kind != "cpu":
-        pytest.skip("a GPU's cooperative reductions grow with the size")
-    for size in ((64, 96), (80, 128), (97, 131), (50, 333), (211, 75)):
-        function(noise(*size))
-    assert len(compiled) == 5
-    assert set().union(*compiled[2:]) <= compiled[1]
+        pytest.skip("a GPU has kernels for each class of sizes")
+    for size in SIZES:
+        image = noise(*size)
+        assert np.array_equal(function(image), function(image, device="reference"))
+    assert compiled == [compiled[0]] * executables
 
 
 def test_steps_on_pixels_join_their_neighbours():

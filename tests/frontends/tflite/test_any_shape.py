@@ -1,9 +1,8 @@
 """One trace of an operator gives, for other shapes, just what a trace of those shapes does."""
 
-import numpy as np
 import pytest
 from support import tflite_cases, tflite_mediapipe_cases
-from support.symbolic import Trace, resized_like, shapes_to_try, traced_afresh
+from support.any_shape import check_other_shapes
 from support.tflite_cases import IMAGE, STEPS, Recipe
 from support.tflite_models import Op, T, const, make_model, serialize
 
@@ -104,13 +103,6 @@ def as_function(recipe):
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda x: f"{x.label}-{x.dtype}")
 def test_one_trace_serves_other_shapes(recipe):
     function, arrays = as_function(recipe)
-    trace, random, served = Trace(function, arrays), np.random.default_rng(0), 0
+    trace, served = check_other_shapes(recipe.label, function, arrays, most=4)
     assert bool(trace.env.pinned) == (recipe.label in PINNED)
-    for shapes in shapes_to_try(trace, drawn=2, longest=40, most_elements=5000):
-        inputs = [resized_like(x, shape, random) for x, shape in zip(arrays, shapes, strict=True)]
-        if (graph := trace.at(inputs)) is not None:
-            served += 1
-            pairs = zip(graph.evaluate(inputs), traced_afresh(function, inputs), strict=True)
-            for found, expected in pairs:
-                np.testing.assert_array_equal(found, expected, strict=True)
     assert served or recipe.label in FIXED or not any(x.ndim for x in arrays)
