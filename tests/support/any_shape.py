@@ -29,13 +29,19 @@ def check_other_shapes(
     for i in random.permutation(len(candidates))[:most]:
         shapes = candidates[i]
         others = [resized_like(x, shape, random) for x, shape in zip(arrays, shapes, strict=True)]
-        if (graph := trace.at(others)) is None:
-            continue
-        try:
-            expected = traced_afresh(function, others)
-        except clarinet.Error as error:
-            raise AssertionError(f"{label}: no guard refuses {shapes}, but {error}") from error
-        for found, wanted in zip(graph.evaluate([*others, *trace.state]), expected, strict=True):
-            assert_close(found, wanted, f"{label} at {shapes}")
-        served.append(shapes)
+        if is_served(f"{label} at {shapes}", trace, function, others):
+            served.append(shapes)
     return Served(trace, served)
+
+
+def is_served(label, trace, function, arrays):
+    """Whether the guards hold for these inputs. If they do, the results have to be right."""
+    if (graph := trace.at(arrays)) is None:
+        return False
+    try:
+        expected = traced_afresh(function, arrays)
+    except clarinet.Error as error:
+        raise AssertionError(f"{label}: no guard refuses it, but {error}") from error
+    for found, wanted in zip(graph.evaluate([*arrays, *trace.state]), expected, strict=True):
+        assert_close(found, wanted, label)
+    return True

@@ -303,11 +303,10 @@ def extents_in(x: Tensor) -> list[Extent]:
 def _extents_from_data(x: Tensor) -> Sequence[Extent]:
     """Of a shape that is put together from counts and known extents, only the counts are read."""
     if (node := x.node) and is_static(*x.extents) and x.numel <= LONGEST_SHAPE:
-        match node.primitive, *node.inputs:
-            case _, source if _keeps_values(node.primitive, source, x):
-                return extents_in(source)
-            case Concatenate(0), *parts:
-                return [n for part in parts for n in extents_in(part)]
+        if len(node.inputs) == 1 and _keeps_values(node.primitive, node.inputs[0], x):
+            return extents_in(node.inputs[0])
+        if isinstance(node.primitive, Concatenate) and node.primitive.axis == 0:
+            return [n for part in node.inputs for n in extents_in(part)]
     return _read(x)
 
 

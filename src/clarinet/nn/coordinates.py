@@ -13,7 +13,7 @@ from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota
 from clarinet.ir.types import FLOAT32, FLOAT64, INT32, INT64, Array
 from clarinet.nn.elementwise import clip
-from clarinet.symbolic import Extent, indicator, is_static, maximum
+from clarinet.symbolic import Extent, exact_quotient, indicator, is_static, maximum
 
 Coordinates: TypeAlias = Literal[
     "half_pixel",
@@ -131,10 +131,13 @@ def resizing_formula(
     old: Extent, new: Extent, coordinates: Coordinates, scale: float | None = None
 ) -> AxisFormula:
     """As `resizing`, but it pins only where a scale is a fraction of very large numbers."""
-    outputs, inputs = (new, old) if scale is None else simplest_fraction(scale).as_integer_ratio()
-    # Otherwise the ratio of the sizes might be another fraction, and yet the same float32.
-    if scale is not None and outputs * old >= _FLOAT32_STEPS // 2:
-        outputs, inputs = resizing(old, new, "asymmetric", scale).scale.as_integer_ratio()
+    if scale is None:
+        outputs, inputs = (new, old) if (times := exact_quotient(new, old)) is None else (times, 1)
+    else:
+        outputs, inputs = simplest_fraction(scale).as_integer_ratio()
+        # The ratio of such sizes might be another fraction, and yet the same float32.
+        if outputs * old >= _FLOAT32_STEPS // 2:
+            outputs, inputs = resizing(old, new, "asymmetric", scale).scale.as_integer_ratio()
     if coordinates == "align_corners":
         return AxisFormula(old, new, 0, old - 1, 1, maximum(new - 1, 1), 0)
     centers = {"asymmetric": 0, "pytorch_half_pixel": indicator(new - 1)}
