@@ -36,9 +36,9 @@ def check_other_shapes(
 
 def is_served(label, trace, function, arrays):
     """Whether the guards hold for these inputs. If they do, the results have to be right."""
-    if (graph := trace.at(arrays)) is None:
-        return False
     try:
+        if (graph := trace.at(arrays)) is None:
+            return False
         expected = traced_afresh(function, arrays)
     except clarinet.Error as error:
         raise AssertionError(f"{label}: no guard refuses it, but {error}") from error

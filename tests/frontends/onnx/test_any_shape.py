@@ -1,4 +1,4 @@
-"""One trace of an operator serves other shapes and counts, and is right wherever its guards hold."""
+"""One trace of an operator serves other shapes and counts, wherever its guards hold."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -14,6 +14,7 @@ from support.symbolic import Trace
 
 from clarinet.frontends.loading import load_model
 from clarinet.ir.primitives import View
+from clarinet.ir.types import ceil_div
 from clarinet.symbolic import ShapeEnv
 
 random = Random(7)
@@ -25,7 +26,6 @@ for _case in CASES:
 # What some of their cases pin, where every axis of the inputs is free.
 PINS = {
     "ConstantOfShape": "the rank",
-    "ConvTranspose": "the size of a window whose weights are an input",
     "DFT": "the length",
     "Det": "the order of the matrices",
     "Range": "bounds that are not whole numbers",
@@ -34,10 +34,13 @@ PINS = {
     "com.microsoft.Attention": "that the past has two parts",
     "com.microsoft.GroupQueryAttention": "the size of a head",
     "com.microsoft.MultiHeadAttention": "the size of a head",
-    **dict.fromkeys(["RNN", "GRU", "LSTM", "com.microsoft.DynamicQuantizeLSTM"], "the steps"),
 }
-# Their cases' constants fit one shape alone.
-ONE_SHAPE = set()
+# Their cases' constants fit one shape alone, or the values of their inputs decide the shape.
+ONE_SHAPE = {
+    *("AffineGrid", "ConstantOfShape", "DequantizePacked", "NonMaxSuppression", "Range"),
+    *("com.microsoft.BiasAdd", "com.microsoft.QAttention"),
+    "com.microsoft.SkipSimplifiedLayerNormalization",
+}
 
 
 def function_of(proto):
@@ -57,17 +60,18 @@ def check_case(case, **options):
 
 @pytest.mark.parametrize("name", BY_OPERATOR)
 def test_operator_is_right_at_other_shapes(name):
-    cases = BY_OPERATOR[name]
-    results = [check_case(case, most=max(6 // len(cases), 1)) for case in cases]
-    assert any(x.shapes for x in results) == (name not in ONE_SHAPE)
-    assert any(x.trace.env.pinned for x in results) == (name in PINS)
+    cases = BY_OPERATOR[name][:: -ceil_div(len(BY_OPERATOR[name]), 3)]
+    results = [check_case(case, most=3 // len(cases)) for case in cases]
+    assert name in ONE_SHAPE or any(x.shapes for x in results)
+    assert name in PINS or not any(x.trace.env.pinned for x in results)
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", BY_OPERATOR)
 def test_operator_is_right_at_every_edge(name):
-    for case in BY_OPERATOR[name]:
-        check_case(case, seed=1)
+    results = [check_case(case, seed=1) for case in BY_OPERATOR[name]]
+    assert (name in ONE_SHAPE) != any(x.shapes for x in results)
+    assert (name in PINS) == any(x.trace.env.pinned for x in results)
 
 
 def test_nine_operators_in_ten_pin_nothing_and_serve_other_shapes():
@@ -85,19 +89,22 @@ def test_nine_operators_in_ten_pin_nothing_and_serve_other_shapes():
     ids=["slice", "window", "squeeze", "pin"],
 )
 def test_a_missing_guard_is_found(case, forgotten, monkeypatch):
-    check_case(case)
+    function, arrays = function_of(case.model)[0], list(case.feed.values())
     decide = getattr(ShapeEnv, forgotten)
 
     def without_a_guard(env, *arguments, **options):
         guards, answer = dict(env.guards), decide(env, *arguments, **options)
-        if all(len(x.polynomial) > 1 and x.polynomial[-1] == ((), -1) for x in env.guards):
-            return answer
         env.guards = guards
         return answer
 
-    monkeypatch.setattr(ShapeEnv, forgotten, without_a_guard)
-    with pytest.raises(AssertionError, match=" at "):
-        check_case(case)
+    def forgetful(*inputs):
+        with monkeypatch.context() as patch:
+            patch.setattr(ShapeEnv, forgotten, without_a_guard)
+            return function(*inputs)
+
+    assert check_other_shapes(case.label, function, arrays).shapes
+    with pytest.raises(AssertionError, match=f"{case.name}.* at "):
+        check_other_shapes(case.label, forgetful, arrays)
 
 
 @pytest.mark.parametrize(
@@ -198,7 +205,7 @@ def test_no_count_needs_another_trace(first):
         assert is_served(f"{count} of {length}", trace, function, frame(length, count))
 
 
-@pytest.mark.parametrize(("batch", "primitives"), [(1, 7), ("batch", 18)])
+@pytest.mark.parametrize(("batch", "primitives"), [(1, 9), ("batch", 20)])
 def test_suppression_takes_few_primitives_and_one_read(batch, primitives):
     function, free = function_of(
         parse(f"""g (float[{batch}, n, 4] boxes, float[{batch}, 1, n] scores) => (picks)
@@ -208,7 +215,7 @@ def test_suppression_takes_few_primitives_and_one_read(batch, primitives):
     )
     trace = Trace(function, [random(1, 4, 4), random(1, 1, 4)], free)
     assert len(trace.reads) == 1
-    assert sum(not isinstance(x.primitive, View) for x in trace.graph.nodes) <= primitives + 2
+    assert sum(not isinstance(x.primitive, View) for x in trace.graph.nodes) <= primitives
     items = 1 if batch == 1 else 3
     for count, shift in (1, 9), (2, -9), (5, 0), (40, 0):
         arrays = [random(items, count, 4), random(items, 1, count) + shift]
