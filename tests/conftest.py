@@ -6,6 +6,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 # Keep the tests' many kernels out of the user's own cache.
 os.environ.setdefault("CLARINET_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "test-cache"))
+# No key can tell of a patch, so only the store's own tests have it on.
+os.environ["_CLARINET_NO_STORED_EXECUTABLES"] = "1"
 
 from support import strictness  # noqa: E402
 
@@ -13,6 +15,11 @@ strictness.forbid_simpler_kernels()
 
 if "OCLGRIND_DATA_RACES" in os.environ:
     pytest_plugins = ["support.oclgrind"]
+
+
+@pytest.fixture
+def with_store(monkeypatch):
+    monkeypatch.delenv("_CLARINET_NO_STORED_EXECUTABLES")
 
 
 @pytest.fixture

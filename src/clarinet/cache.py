@@ -18,6 +18,7 @@ from clarinet.errors import InputError
 
 REBUILDABLE = {
     "kernels": r"[0-9a-f]{16}/([0-9a-f]{32}\.bin|\w+\.ref)",
+    "executables": r"(models|weights|[0-9a-f]{32})/[0-9a-f]{32}\.(json|bin)",
     "templates": r"[0-9a-f]{40}-[\w-]+",
 }
 """The folders `<name>-v<digit>` that count toward the limit, each with our files' paths in it.
@@ -72,33 +73,33 @@ def read_checked(path: Path) -> bytes | None:
     return content
 
 
-def mark_used(path: Path) -> None:
+def mark_used(path: Path | str) -> None:
     """Put a file last in line for removal. `read_checked` does this by itself."""
     with contextlib.suppress(OSError):  # A read-only cache is never trimmed either.
         os.utime(path)
 
 
-def write_rebuildable(path: Path, content: bytes) -> None:
+def write_rebuildable(path: Path, *parts: bytes | memoryview) -> None:
     """`write_whole` for a file of `REBUILDABLE`. The least recently used ones make room for it."""
-    if len(content) > (limit := size_limit()):
+    if (nbytes := sum(map(len, parts))) > (limit := size_limit()):
         raise OSError(errno.EFBIG, "A file is larger than CLARINET_CACHE_LIMIT")
-    write_whole(path, content)
+    write_whole(path, *parts)
     # Listing a large cache is slow, so that is done only when the last listing's room is used up.
     key = cache_directory(), limit
     with _trimming:
-        _room[key] = _room.get(key, 0) - len(content)
+        _room[key] = _room.get(key, 0) - nbytes
         if _room[key] < 0:
             # Other processes write too, so no one counts on all that is free.
             _room[key] = min(limit - _trim(limit, spared=path), limit // 16)
 
 
-def write_whole(path: Path, content: bytes, *, is_durable: bool = False) -> None:
+def write_whole(path: Path, *parts: bytes | memoryview, is_durable: bool = False) -> None:
     """Write, then rename, so that no reader ever sees half a file, durably even after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{os.urandom(16).hex()}.tmp")
     try:
         with temporary.open("wb") as file:
-            file.write(content)
+            file.writelines(parts)
             if is_durable:
                 file.flush()
                 os.fsync(file.fileno())

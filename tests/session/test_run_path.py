@@ -200,7 +200,7 @@ def test_futures_of_a_model_with_state_come_in_order(context, device, monkeypatc
         return {"y": total.read()}, ()
 
     model = Model(step, [TensorInfo("x")], [], variables=[total])
-    monkeypatch.setattr("clarinet.session.options.load_model", lambda *_: (model, None))
+    monkeypatch.setattr("clarinet.session.store.models.load_model", lambda *_: (model, None))
     session, frames = Session("", device=device), random(3 * MOST_FRAMES_IN_FLIGHT, 3)
     futures, expected = [session.run_async(["y"], {"x": x}) for x in frames], 0
     for x, future in zip(frames, futures, strict=True):

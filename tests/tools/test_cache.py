@@ -31,12 +31,15 @@ def rewritten(path, change):
     return path
 
 
-def test_an_imported_model_starts_warm_until_the_cache_is_cleared(cnn, tmp_path):
+def test_an_imported_model_starts_warm_until_the_cache_is_cleared(cnn, tmp_path, with_store):
     exported = run_for_json("cache", "export", cnn)
     board = {"CLARINET_CACHE_DIR": str(tmp_path / "board")}
     assert run_for_json("cache", "import", "cnn.clcache", **board) == exported
-    assert "Building" not in run_process("bench", cnn, "--runs=1", **board).stderr
-    assert run_for_json("cache", **board)["programs"] >= 2
+    log = run_process("bench", cnn, "--runs=1", PYTHONPROFILEIMPORTTIME="1", **board).stderr
+    assert "Building" not in log
+    assert "clarinet.session.store" in log and "clarinet.frontends.onnx" not in log
+    summary = run_for_json("cache", **board)
+    assert summary["programs"] >= 2 and summary["executables"] == exported["executables"] == 1
 
     (tmp_path / "board" / "notes.txt").touch()
     assert "0 programs" in run_command("cache", "clear", **board)
@@ -54,6 +57,14 @@ def test_only_the_models_tuning_results_are_exported(cnn, monkeypatch):
     assert cache_file.read(Path("second.clcache")).tuning == first.tuning
 
 
+def test_version_2_opens(cache):
+    sample = cache_file.read(SAMPLE.with_stem("cache-v2"))
+    assert sample.programs == {b"a binary": ["map_0123456789abcdef"]}
+    assert sorted(sample.stored.values()) == [b"a header", b"a weight", b"an executable"]
+    done = tools.import_cache(SAMPLE.with_stem("cache-v2"))
+    assert (done.fits, done.executables, done.tuning_results) == (False, 0, 1)
+
+
 def test_version_1_from_another_driver_gives_a_message(cache, caplog):
     assert cache_file.read(SAMPLE).programs == {b"a binary": ["map_0123456789abcdef"]}
     done = tools.import_cache(SAMPLE)
@@ -69,7 +80,9 @@ def test_version_1_from_another_driver_gives_a_message(cache, caplog):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda x: x.update(version=2), "upgrade Clarinet"),
+        (lambda x: x.update(version=3), "upgrade Clarinet"),
+        (lambda x: x.update(version=2), 'needs an array as "stored"'),
+        (lambda x: x.update(version=2, stored=["../x.bin"]), "not the name of a stored file"),
         (lambda x: x.update(format="other"), "was not written by"),
         (lambda x: x.pop("driver"), 'needs a string as "driver"'),
         (lambda x: x["tuning"].update(key=3), "result key needs"),

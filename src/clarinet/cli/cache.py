@@ -41,7 +41,7 @@ def clear(
     tuning: Annotated[bool, typer.Option("--tuning", help="Remove tuning results too.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove the built kernels."""
+    """Remove the built kernels and the stored executables."""
     from clarinet import tools
 
     with progress():
@@ -60,7 +60,7 @@ def export(
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
-    """Write the kernels and tuning results of a model to a file, for like devices."""
+    """Write a model's executables, kernels and tuning results to a file, for like devices."""
     from clarinet import tools
     from clarinet.cli.inputs import feed_for
 
@@ -89,7 +89,8 @@ def _print_summary(summary: "CacheSummary", as_json: bool) -> None:
         print(summary.to_json())
         return
     out.print(f"folder   {summary.folder}", soft_wrap=True)
-    out.print(f"kernels  {summary.programs} programs, {mebibytes(summary.nbytes)}")
+    counts = f"{summary.programs} programs and {summary.executables} executables"
+    out.print(f"holds    {counts}, {mebibytes(summary.nbytes)}")
     out.print(f"limit    {mebibytes(summary.limit)}")
     for device, count in summary.tuning_results.items():
         out.print(f"tuning   {count} results for {device}", soft_wrap=True)
@@ -99,5 +100,6 @@ def _print_transfer(verb: str, done: "CacheTransfer", as_json: bool) -> None:
     if as_json:
         print(done.to_json())
         return
-    counts = f"{done.kernels} kernels and {done.tuning_results} tuning results"
+    counts = f"{done.executables} executables, {done.kernels} kernels"
+    counts += f" and {done.tuning_results} tuning results"
     out.print(f"{verb} {counts} for {done.device} with {done.driver}", soft_wrap=True)

@@ -1,6 +1,7 @@
 """A file of a model that is read again, a part at a time, instead of being kept in memory."""
 
 import contextlib
+import hashlib
 import mmap
 import os
 import threading
@@ -19,7 +20,6 @@ from clarinet.ir.types import UINT8, Array
 MOST_OPEN_FILES = 128
 _open_files: weakref.WeakSet[FileIO] = weakref.WeakSet()
 _SAMPLE = 1024
-_CHUNK = 16 << 20
 
 
 class LargeFile:
@@ -33,6 +33,7 @@ class LargeFile:
         self._path, self._lock = path.absolute(), threading.Lock()
         file = FileIO(path)
         self._version, self.size = _version(file), os.fstat(file.fileno()).st_size
+        self._touched, self._digest = 0, ""
         self._file = file if len(_open_files) < MOST_OPEN_FILES else None
         if self._file:
             _open_files.add(file)
@@ -71,11 +72,12 @@ class LargeFile:
 
         return read
 
-    def checksum(self) -> int:
-        total = 0
-        for start in range(0, self.size, _CHUNK):
-            total = zlib.crc32(self.read(start, min(_CHUNK, self.size - start)).data, total)
-        return total
+    def digest(self) -> str:
+        """Of its content. From now on, a change is noticed even if the file's time hides it."""
+        with self._opened() as file:
+            if not self._digest:
+                self._touched, self._digest = _hashed(file)
+            return self._digest
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[FileIO]:
@@ -84,13 +86,28 @@ class LargeFile:
             with self._lock, contextlib.ExitStack() as stack:
                 file = self._file or stack.enter_context(FileIO(self._path))
                 yield file
-                if _version(file) != self._version:
+                if _version(file) != self._version or not self._has_its_digest(file):
                     raise self._changed()
         except OSError as error:
             raise ModelError(f"cannot read {self._path}: {error.strerror}") from None
 
+    def _has_its_digest(self, file: FileIO) -> bool:
+        """No writer can set the time of the last change of status back, but renaming moves it."""
+        if self._digest and os.fstat(file.fileno()).st_ctime_ns != self._touched:
+            touched, digest = _hashed(file)
+            if digest != self._digest:
+                return False
+            self._touched = touched
+        return True
+
     def _changed(self) -> ModelError:
         return ModelError(f"{self._path} has changed since it was opened; open the model again")
+
+
+def _hashed(file: FileIO) -> tuple[int, str]:
+    """When its status last changed, and its digest."""
+    file.seek(0)
+    return os.fstat(file.fileno()).st_ctime_ns, hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _version(file: FileIO) -> tuple[int, int, int]:

@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -46,44 +48,71 @@ class Loaded(NamedTuple):
     """Gives what another process needs to load it: the bytes, unless other files go with them."""
 
 
+class ModelFiles:
+    """A model's own file and those of its weights, as they were when each was opened."""
+
+    def __init__(self, source: ModelSource, *, is_hashed: bool = False) -> None:
+        """With `is_hashed`, a weights file's digest is taken before anything else is read of it."""
+        self._file, self._is_hashed = _open(source), is_hashed
+        self.siblings: dict[str, LargeFile] = {}
+
+    @cached_property
+    def digest(self) -> str:
+        content = self._file.content
+        return sha256(content).hexdigest() if isinstance(content, bytes) else content.digest()
+
+    def digests(self) -> list[str]:
+        return [self.digest, *(self.siblings[name].digest() for name in sorted(self.siblings))]
+
+    def sibling(self, name: str) -> LargeFile:
+        if name not in self.siblings:
+            file = _opened((self._file.find_sibling or _no_siblings)(name))
+            if self._is_hashed:
+                file.digest()
+            self.siblings[name] = file
+        return self.siblings[name]
+
+    def portable(self) -> Callable[[], ModelSource]:
+        address = self._file.address
+        return (lambda: address) if self.siblings and address else self._file.whole
+
+    def parse(self, signature: str | None) -> Model:
+        try:
+            with counting_nodes():
+                model = self._parsed(signature)
+        except MemoryError as error:
+            label = self._file.label
+            raise DeviceError(f"the host is out of memory for {label}: {error}") from None
+        return replace(model, digests=self.digests) if self.siblings else model
+
+    def _parsed(self, signature: str | None) -> Model:
+        file = self._file
+        if file.start[4:8] == b"TFL3":
+            from clarinet.frontends.tflite import from_tflite  # Slow to import.
+
+            return from_tflite(file.whole(), file.label, signature)
+        _check_is_none(signature)
+        if not file.start:
+            raise ModelError(f"{file.label} is empty")
+        if found := diagnosis(file.start, "model"):
+            raise ModelError(f"{file.label} {found}")
+
+        from clarinet.frontends.onnx import from_onnx  # Slow to import.
+
+        return from_onnx(file.content, file.label, self.sibling)
+
+
 def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
     if callable(source):
-        return Loaded(_parsed(source, signature), lambda: source)
-    file, siblings = _open(source), set()
-
-    def find_sibling(name: str) -> Path:
-        siblings.add(name)
-        return (file.find_sibling or _no_siblings)(name)
-
-    try:
-        with counting_nodes():
-            model = _parsed(file._replace(find_sibling=find_sibling), signature)
-    except MemoryError as error:
-        raise DeviceError(f"the host is out of memory for {file.label}: {error}") from None
-    if siblings and (address := file.address):
-        return Loaded(model, lambda: address)
-    return Loaded(model, file.whole)
+        _check_is_none(signature)
+        return Loaded(from_function(source), lambda: source)
+    files = ModelFiles(source)
+    return Loaded(files.parse(signature), files.portable())
 
 
-def _parsed(source: _File | Callable[..., Any], signature: str | None) -> Model:
-    file = source if isinstance(source, _File) else None
-    if file is not None and file.start[4:8] == b"TFL3":
-        from clarinet.frontends.tflite import from_tflite  # Slow to import.
-
-        return from_tflite(file.whole(), file.label, signature)
+def _check_is_none(signature: str | None) -> None:
     if signature is not None:
         raise InputError("only a TFLite model has signatures")
-    if file is None:
-        assert callable(source)
-        return from_function(source)
-    if not file.start:
-        raise ModelError(f"{file.label} is empty")
-    if found := diagnosis(file.start, "model"):
-        raise ModelError(f"{file.label} {found}")
-
-    from clarinet.frontends.onnx import from_onnx  # Slow to import.
-
-    return from_onnx(file.content, file.label, file.find_sibling or _no_siblings)
 
 
 def _open(source: object) -> _File:
@@ -116,6 +145,15 @@ def _read(path: Path) -> bytes | LargeFile:
         return LargeFile(path) if path.stat().st_size > LARGEST_KEPT_FILE else path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _opened(weights: Path) -> LargeFile:
+    try:
+        if not weights.is_file():
+            raise ModelError(f"the model's weights file {weights.absolute()} is missing")
+        return LargeFile(weights)
+    except OSError as error:
+        raise ModelError(f"cannot read the weights file {weights}: {error.strerror}") from None
 
 
 def _sibling(model: Path, name: str) -> Path:

@@ -101,7 +101,7 @@ class Model:
     """What the file says of itself, by ONNX Runtime's names."""
     packings: Mapping[str, Packing] = field(default_factory=dict)
     """For the outputs that are not plain tensors. A trace gives their parts in their place."""
-    checksums: Callable[[], list[int]] | None = None
+    digests: Callable[[], list[str]] | None = None
     """Of its files, if it has several. Loading it again by its path may find others."""
 
     def trace(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:

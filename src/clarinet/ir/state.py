@@ -30,6 +30,8 @@ class Variable:
     stored: Any = None
     """What the latest run left on its device, or None for `initial`."""
     lock: threading.Lock = field(default_factory=threading.Lock)
+    stands_for: "Variable | None" = None
+    """The one that a session has been using since before this one's model was parsed."""
 
     def read(self) -> Tensor:
         return self._access().after
@@ -42,7 +44,7 @@ class Variable:
 
     def _access(self) -> Access:
         start = Tensor(TensorType(self.initial.shape, self.initial.dtype))
-        return _accesses.get().setdefault(self, Access(start, start))
+        return _accesses.get().setdefault(self.stands_for or self, Access(start, start))
 
 
 _accesses: ContextVar[dict[Variable, Access]] = ContextVar("accesses")

@@ -6,6 +6,7 @@ import logging
 import platform
 import shutil
 import threading
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pyopencl as cl
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"
+_PROBED = "dot_product", "has_tensor_cores"
 
 
 class Hardware:
@@ -97,6 +99,17 @@ class Hardware:
     @functools.cached_property
     def has_tensor_cores(self) -> bool:
         return self.kind == "gpu" and probes.has_tensor_cores(self.open())
+
+    @property
+    def findings(self) -> dict[str, str]:
+        """Of the probes that have been run. Devices of one name may differ in them."""
+        return {name: self._finding(name) for name in _PROBED if name in vars(self)}
+
+    def confirms(self, findings: Mapping[str, str]) -> bool:
+        return all(name in _PROBED and self._finding(name) == x for name, x in findings.items())
+
+    def _finding(self, probe: str) -> str:
+        return repr(getattr(self, probe))
 
     def computes_on(self, queue: cl.CommandQueue) -> bool:
         return self._context is not None and self._context.queue.native == queue

@@ -29,7 +29,7 @@ from clarinet.runtime.memory import largest_arena
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import OverflowChecks, Schedule, schedule
-from clarinet.runtime.tuning import Tuner, Tuning
+from clarinet.runtime.tuning.tuner import Tuner, Tuning
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +48,10 @@ class Compiler:
         self._tuner, self._overflows, self._planner = tuner, overflows, planner
         self._simplifications = iter(SIMPLIFICATIONS.items())
         self._simplified: Callable[[Profile], Profile] | None = None
+
+    @property
+    def has_simplified(self) -> bool:
+        return self._simplified is not None
 
     def compile(self, traced: GuardedGraph) -> tuple[Executable, Weights]:
         graph = optimize(traced.graph, half_is_faster=self._profile.half_is_faster)

@@ -15,6 +15,10 @@ class FallbackPolicy:
         self._lacking = [f"node {name!r}: {why}" for name, why in lacking]
         self._warned: set[str] = set()
 
+    @property
+    def has_warned(self) -> bool:
+        return bool(self._warned)
+
     def admit(self, reasons: dict[Node, str]) -> None:
         lines = list(dict.fromkeys(f"node {node.label}: {why}" for node, why in reasons.items()))
         if lines and not self._allowed:

@@ -32,12 +32,25 @@ class OverflowRecord:
     def __init__(self) -> None:
         self.overflowed: frozenset[str] = frozenset()
         self._positions: dict[Label, int] = {}
+        self._taken = 0
         self._lock = threading.Lock()
 
     def position(self, label: Label) -> int:
         """In a huge model nodes share a flag, and so may be widened without need."""
         with self._lock:
-            return self._positions.setdefault(label, len(self._positions) % FLAGS.size)
+            if label not in self._positions:
+                self._positions[label], self._taken = self._taken % FLAGS.size, self._taken + 1
+            return self._positions[label]
+
+    def adopt(self, positions: Sequence[tuple[Label, int]]) -> bool:
+        """Takes over those of a stored executable, unless they clash with the session's."""
+        with self._lock:
+            known, used = self._positions, set(self._positions.values())
+            if any(known[x] != i if x in known else i in used for x, i in positions):
+                return False
+            known.update(positions)
+            self._taken = max(self._taken, max(known.values(), default=-1) + 1)
+            return True
 
     def add(self, labels: Iterable[Label]) -> list[Label]:
         """Returns the new ones."""

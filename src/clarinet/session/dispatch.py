@@ -1,4 +1,4 @@
-"""A model's executables: finding the one whose guards admit a run, or else compiling it."""
+"""A model's executables: finding one for a run in memory or in the store, or compiling it."""
 
 import contextlib
 import functools
@@ -15,12 +15,13 @@ from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor, Runnable
-from clarinet.runtime.guards import bind_known
+from clarinet.runtime.guards import GuardedGraph, bind_known
 from clarinet.runtime.overflow import HalfOverflowError, Label, report_overflow
 from clarinet.runtime.streams import Defer
 from clarinet.runtime.tuning import TunedSizesError
 from clarinet.session import inputs
 from clarinet.session.signatures import Signature
+from clarinet.session.store import ExecutableStore
 from clarinet.session.targets import by_position
 from clarinet.session.tracing import Interface, Tracer
 from clarinet.symbolic import ShapeEnv
@@ -57,9 +58,16 @@ class Latest(NamedTuple):
 
 class Dispatcher:
     def __init__(
-        self, model: Model, executor: Executor, device: Device, *, specialize: bool = False
+        self,
+        model: Model,
+        executor: Executor,
+        device: Device,
+        *,
+        specialize: bool = False,
+        store: ExecutableStore | None = None,
     ) -> None:
         self.model, self._executor, self._device = model, executor, device
+        self.store = store
         self._specialization = executor.specialization
         if specialize and self._specialization != "exact":
             self._specialization = "inputs"
@@ -209,13 +217,23 @@ class Dispatcher:
             raise InputError("the session is closed")
         inputs.check_sizes(self.model, signature, sizes)
         with paused_collection():
+            if self.store and (found := self.store.find(signature, sizes)):
+                self._keep(signature, compiled := Compiled(*found))
+                return compiled, sizes
             traced, interface = Tracer(env, sizes, values, self._state).trace(self.model, signature)
             try:
-                compiled = Compiled(self._executor.compile(traced), interface)
+                compiled = Compiled(self._runnable(signature, traced, interface), interface)
             except TunedSizesError:
                 return self._compile(signature, sizes, values, ShapeEnv("inputs"))
         self._keep(signature, compiled)
         return compiled, env.sizes
+
+    def _runnable(
+        self, signature: Signature, traced: GuardedGraph, interface: Interface
+    ) -> Runnable:
+        if self.store:
+            return self.store.compile(signature, traced, interface)
+        return self._executor.compile(traced)
 
     def _keep(self, signature: Signature, compiled: Compiled) -> None:
         self._variables = tuple(dict.fromkeys([*self._variables, *compiled.interface.variables]))

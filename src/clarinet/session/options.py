@@ -1,20 +1,28 @@
 """A session's options, and what follows from them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from clarinet.errors import InputError
-from clarinet.frontends.loading import Loaded, ModelSource, load_model
+from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import Model, Traced
 from clarinet.ir.limits import counting_nodes
 from clarinet.ir.node import Precision, computing_in
 from clarinet.ir.tensor import Tensor
 from clarinet.runtime.device import DeviceLike
-from clarinet.runtime.executors import FallbackPolicy
+from clarinet.runtime.executors import Executor, FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.tuning import Level
+from clarinet.session.store import ExecutableStore, StoredModel, open_model
+
+
+class Opened(NamedTuple):
+    model: Model
+    source: Callable[[], ModelSource]
+    """Gives what another process needs to load it."""
+    stored: StoredModel | None
 
 
 @dataclass
@@ -43,8 +51,8 @@ class Options:
     def tuning_path(self) -> Path | None:
         return None if self.tuning_file is None else Path(self.tuning_file).absolute()
 
-    def load(self, source: ModelSource) -> Loaded:
-        model, portable = load_model(source, self.signature)
+    def load(self, source: ModelSource) -> Opened:
+        (model, portable), stored = open_model(source, self.signature)
         precision = self.precision
 
         # Around the model itself, so that the precision holds inside another session's trace too.
@@ -52,7 +60,13 @@ class Options:
             with computing_in(precision), counting_nodes():
                 return model.trace_layers(inputs)
 
-        return Loaded(replace(model, trace_layers=trace_layers), portable)
+        return Opened(replace(model, trace_layers=trace_layers), portable, stored)
+
+    def store(self, model: StoredModel | None, executor: Executor) -> ExecutableStore | None:
+        """Whether falling back is allowed does not matter, since what does so is not stored."""
+        if model is None or not isinstance(executor, OpenCLExecutor):
+            return None
+        return ExecutableStore(model, executor, (self.precision, bool(self.specialize)))
 
     def policy(self, model: Model) -> FallbackPolicy:
         lacking = [(node.name, node.lacking) for node in model.nodes if node.lacking]

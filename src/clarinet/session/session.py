@@ -75,14 +75,14 @@ class Session:
         self._options = options = Options(
             device, fallback, precision, tuning, tuning_file, signature, specialize
         )
-        self._model, self._source = options.load(model)
+        self._model, self._source, stored = options.load(model)
         self._device = choose_device(device)
         policy = options.policy(self._model)
         self._executor = executor_for(self._device, policy, tuning, options.tuning_path)
         dispatcher = partial(
             Dispatcher, executor=self._executor, device=self._device, specialize=specialize
         )
-        self._dispatcher = dispatcher(self._model)
+        self._dispatcher = dispatcher(self._model, store=options.store(stored, self._executor))
         self._selections = Selections(self._model, dispatcher)
         self._calls: dict[Hashable, Call] = {}
         # If the model allows one signature only, find its faults and build its kernels now.
@@ -194,7 +194,7 @@ class Session:
         choices = wanted if isinstance(wanted, list | tuple) else [wanted]
         is_plain = all(isinstance(x, str | int) for x in choices)  # A queue does not pickle.
         options = self._options if is_plain else replace(self._options, device=self._device)
-        return _unpickled, (self._source(), options, _checksums(self._model))
+        return _unpickled, (self._source(), options, _digests(self._model))
 
     def _call(
         self, wanted: Sequence[str] | None, feed: Mapping[str, Any], debug: Debug | None = None
@@ -284,8 +284,8 @@ def recipe_of(model: AnyModel, **changes: Any) -> tuple[ModelSource, Options]:
         raise InputError(f"there is no option {unknown[0]!r}, only {', '.join(vars(Options()))}")
     if isinstance(model, Session):
         source = model._source()
-        if checksums := _checksums(model._model):
-            _check_is_same(source, model._options.load(source).model, checksums)
+        if digests := _digests(model._model):
+            _check_is_same(source, model._options.load(source).model, digests)
         return source, replace(model._options, **changes)
     return model, Options(**changes)
 
@@ -298,18 +298,18 @@ def open_session(source: ModelSource, options: Options) -> Session:
     return Session(source, **vars(options))
 
 
-def _unpickled(source: ModelSource, options: Options, checksums: list[int]) -> Session:
+def _unpickled(source: ModelSource, options: Options, digests: list[str]) -> Session:
     session = open_session(source, options)
-    _check_is_same(source, session._model, checksums)
+    _check_is_same(source, session._model, digests)
     return session
 
 
-def _checksums(model: Model) -> list[int]:
-    return model.checksums() if model.checksums else []
+def _digests(model: Model) -> list[str]:
+    return model.digests() if model.digests else []
 
 
-def _check_is_same(source: ModelSource, model: Model, checksums: list[int]) -> None:
-    if _checksums(model) != checksums:
+def _check_is_same(source: ModelSource, model: Model, digests: list[str]) -> None:
+    if _digests(model) != digests:
         raise ModelError(f"{source!s} or its weights have changed since the session was opened")
 
 

@@ -1,4 +1,4 @@
-"""The cache of kernels and tuning results: showing it and clearing it."""
+"""The cache of executables, kernels and tuning results: showing it and clearing it."""
 
 import logging
 import shutil
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from clarinet.cache import cache_directory, rebuildable_files, rebuildable_folders, size_limit
 from clarinet.errors import InputError
 from clarinet.runtime.tuning import TuningFile, cached_file
+from clarinet.session.store import is_executable
 from clarinet.tools.reports import Report
 
 logger = logging.getLogger(__name__)
@@ -22,22 +23,25 @@ class CacheSummary(Report):
     """For each device and driver."""
     limit: int = field(default_factory=size_limit)
     """Of `nbytes`."""
+    executables: int = 0
 
 
 def cache_summary() -> CacheSummary:
     files = list(rebuildable_files())
     programs = sum(x.path.match("kernels-v*/*/*.bin") for x in files)
+    stored = (x.path for x in files if x.path.match("executables-v*/*/*.json"))
+    executables = sum(is_executable(f"{x.parent.name}/{x.name}") for x in stored)
     nbytes = sum(x.nbytes for x in files)
     counts = {}
     try:
         counts = TuningFile(cached_file(), "", "").counts()
     except InputError as fault:
         logger.warning("%s", fault)
-    return CacheSummary(str(cache_directory()), programs, nbytes, counts)
+    return CacheSummary(str(cache_directory()), programs, nbytes, counts, executables=executables)
 
 
 def clear_cache(*, tuning: bool = False) -> CacheSummary:
-    """Removes the kernels, and only with `tuning` those results too. Returns what is left."""
+    """Removes all that can be rebuilt, and with `tuning` those results. Returns what is left."""
     try:
         for folder in rebuildable_folders():
             shutil.rmtree(folder)

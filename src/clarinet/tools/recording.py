@@ -16,7 +16,7 @@ from clarinet.runtime.profiler import Profiler, Timed
 from clarinet.session import inputs
 from clarinet.session.dispatch import Dispatcher, Latest
 from clarinet.session.session import AnyModel, recipe_of
-from clarinet.session.signatures import signature_of
+from clarinet.session.signatures import Signature, signature_of
 from clarinet.symbolic import Formulas
 from clarinet.tools.seeded import seeded_inputs
 
@@ -29,6 +29,7 @@ class Record(NamedTuple):
     latest: Latest
     executable: Executable
     launches: list[Timed]
+    signature: Signature
 
     def results(self, formulas: Formulas) -> list[int]:
         results = formulas.compiled()(self.latest.sizes)
@@ -44,7 +45,7 @@ class Record(NamedTuple):
 class Recording:
     def __init__(self, model: AnyModel, options: Mapping[str, Any]) -> None:
         source, chosen = recipe_of(model, **options)
-        self.options, self.model = chosen, chosen.load(source).model
+        self.options, (self.model, _, stored) = chosen, chosen.load(source)
         self.device = choose_device(chosen.device)
         self.hardware = hardware = hardware_with_kernels(self.device)
         self._profiler = profiler = Profiler(hardware)
@@ -56,16 +57,20 @@ class Recording:
             profiler=profiler,
         )
         self.dispatcher = Dispatcher(
-            self.model, self.executor, self.device, specialize=chosen.specialize
+            self.model,
+            self.executor,
+            self.device,
+            specialize=chosen.specialize,
+            store=chosen.store(stored, self.executor),
         )
 
     def run(self, feed: Feed | None) -> Record:
         feed = on_host(seeded_inputs(self.model.inputs, feed))
         values = inputs.checked_values(self.model, feed, self.device)
-        self.dispatcher.run(signature_of(values), list(values.values()), {}, None)
+        self.dispatcher.run(signature := signature_of(values), list(values.values()), {}, None)
         latest = self.dispatcher.latest
         assert latest is not None and isinstance(latest.compiled.runnable, LoadedExecutable)
-        return Record(latest, latest.compiled.runnable.executable, self._profiler.take())
+        return Record(latest, latest.compiled.runnable.executable, self._profiler.take(), signature)
 
 
 def hardware_with_kernels(device: Device) -> Hardware:

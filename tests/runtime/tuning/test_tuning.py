@@ -18,7 +18,8 @@ from clarinet.kernels.lowering import emit_unit
 from clarinet.opencl import Context
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
-from clarinet.runtime.tuning import Task, samples, tasks, tuner
+from clarinet.runtime.tuning import samples, tasks, tuner
+from clarinet.runtime.tuning.tasks import Task
 
 random = Random()
 A, B = random(5, 8), random(5, 8)

@@ -15,8 +15,10 @@ from clarinet import InputError, Session
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
-from clarinet.runtime.tuning import Task, Tuner, Tuning, TuningFile, tuner
+from clarinet.runtime.tuning import TuningFile, TuningResults, tuner
 from clarinet.runtime.tuning.search import Outcome
+from clarinet.runtime.tuning.tasks import Task
+from clarinet.runtime.tuning.tuner import Tuner, Tuning
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 SAMPLE = (SAMPLES / "tuning-v1.json").read_text()
@@ -143,7 +145,11 @@ def test_every_choice_of_an_older_release_still_applies(tmp_path, monkeypatch):
     (entry,) = document["devices"]
     entry |= {"device": hardware().name, "driver": hardware().driver}
     (path := tmp_path / "tuning.json").write_text(json.dumps(document))
-    tuner, heeded, variant = Tuner(hardware(), "none", path), {}, Task.variant
+    tuner, heeded, variant = (
+        Tuner(hardware(), TuningResults(hardware(), "none", path)),
+        {},
+        Task.variant,
+    )
 
     def noted(task, decisions):
         found = variant(task, decisions)

@@ -1,7 +1,7 @@
 """The files in which a model keeps its weights."""
 
 from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from onnx import onnx_ml_pb2 as messages
 
@@ -11,9 +11,8 @@ from clarinet.ir.types import Array
 
 
 class ExternalData:
-    def __init__(self, find_sibling: Callable[[str], Path]) -> None:
-        self._find_sibling = find_sibling
-        self.files: dict[PurePosixPath, LargeFile] = {}
+    def __init__(self, open_sibling: Callable[[str], LargeFile]) -> None:
+        self._open_sibling = open_sibling
 
     def reader(self, proto: messages.TensorProto, length: int) -> Callable[[], Array]:
         """A function that reads the tensor's `length` bytes."""
@@ -27,17 +26,7 @@ class ExternalData:
             raise ModelError(
                 f"tensor {proto.name!r} is in {location!r}, outside the model's folder"
             )
-        if name not in self.files:
-            self.files[name] = _opened(self._find_sibling(str(name)))
-        if int(start) + length > self.files[name].size:
+        file = self._open_sibling(str(name))
+        if int(start) + length > file.size:
             raise ModelError(f"the weights file {name} is too short to hold tensor {proto.name!r}")
-        return self.files[name].reader(int(start), length)
-
-
-def _opened(path: Path) -> LargeFile:
-    try:
-        if not path.is_file():
-            raise ModelError(f"the model's weights file {path.absolute()} is missing")
-        return LargeFile(path)
-    except OSError as error:
-        raise ModelError(f"cannot read the weights file {path}: {error.strerror}") from None
+        return file.reader(int(start), length)

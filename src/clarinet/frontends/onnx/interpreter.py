@@ -1,9 +1,7 @@
 """Walking an ONNX graph and calling a layer for each node."""
 
-import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -30,7 +28,9 @@ from clarinet.ir import limits
 from clarinet.ir.tensor import NotConstantError, Tensor
 
 
-def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[str], Path]) -> Model:
+def from_onnx(
+    content: bytes | LargeFile, label: str, open_sibling: Callable[[str], LargeFile]
+) -> Model:
     try:
         proto, left_out = _parsed(content)
     except DecodeError:
@@ -40,7 +40,7 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
     graph = proto.graph
     if not graph.output or not proto.opset_import:
         raise ModelError(f"{label} is not a whole ONNX model: it declares no outputs or no opset")
-    external = ExternalData(find_sibling)
+    external = ExternalData(open_sibling)
     body = Decoder(opsets_of(proto.opset_import), external).graph(graph, left_out)
     check_is_closed(body)
     interpreter = _Interpreter(Functions(proto, external))
@@ -71,7 +71,6 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
         [describe(x) for x in declared],
         [info for info in inputs if info.name in body.initializers],
         nodes=nodes,
-        checksums=_checksums([content, *external.files.values()]) if external.files else None,
         packings={name: x.packing for name, x in outputs.items() if x.packing},
         metadata={
             "producer_name": proto.producer_name,
@@ -83,10 +82,6 @@ def from_onnx(content: bytes | LargeFile, label: str, find_sibling: Callable[[st
             "custom_metadata_map": {entry.key: entry.value for entry in proto.metadata_props},
         },
     )
-
-
-def _checksums(files: Sequence[bytes | LargeFile]) -> Callable[[], list[int]]:
-    return cache(lambda: [zlib.crc32(x) if isinstance(x, bytes) else x.checksum() for x in files])
 
 
 def _typed_outputs(proto: messages.ModelProto, body: Body) -> Sequence[messages.ValueInfoProto]:

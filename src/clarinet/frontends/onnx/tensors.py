@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 from onnx import numpy_helper
@@ -156,7 +156,7 @@ def _decoded(proto: messages.TensorProto, read: Reader | None, dtype: DType | No
     return numpy_helper.to_array(proto)
 
 
-def _refuse_external(location: str) -> Path:
+def _refuse_external(location: str) -> NoReturn:
     raise UnsupportedError(f"a sparse attribute cannot keep its data in {location!r}")
 
 

@@ -20,7 +20,7 @@ from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.profiler import Profiler
 from clarinet.runtime.streams import Run, Stream
-from clarinet.runtime.tuning import Level, Tuner
+from clarinet.runtime.tuning import Level, TuningResults
 from clarinet.symbolic.environment import Specialization
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ class OpenCLExecutor:
         profiler: Profiler | None = None,
     ) -> None:
         self.profile = profile or hardware.profile
-        self._hardware, self._policy = hardware, policy
+        self.hardware, self.policy = hardware, policy
         self._context = context = profiler.context if profiler else hardware.open()
-        self.tuner = Tuner(hardware, tuning, tuning_file)
+        self.tuning = TuningResults(hardware, tuning, tuning_file)
         self.resources = Resources(
             Device(hardware),
             context,
@@ -61,14 +61,31 @@ class OpenCLExecutor:
 
     @functools.cached_property
     def compiler(self) -> "Compiler":
-        from clarinet.runtime.compiler import Compiler  # Slow to import.
+        # Slow to import.
+        from clarinet.runtime.compiler import Compiler
+        from clarinet.runtime.tuning.tuner import Tuner
 
         _, _, planner, _, overflows, _ = self.resources
-        return Compiler(self._hardware, self.profile, self._policy, self.tuner, overflows, planner)
+        tuner = Tuner(self.hardware, self.tuning)
+        return Compiler(self.hardware, self.profile, self.policy, tuner, overflows, planner)
+
+    @property
+    def identity(self) -> str:
+        """What an executable depends on, besides its trace, tuning results and probes."""
+        return repr((self._context.programs.identity, self.profile, self.tuning.level))
+
+    @property
+    def compiles_as_new(self) -> bool:
+        """Whether neither an overflow of half nor a refused kernel has changed its ways."""
+        has_simplified = "compiler" in vars(self) and self.compiler.has_simplified
+        return not has_simplified and not self.resources.overflows.overflowed
 
     def compile(self, traced: GuardedGraph) -> LoadedExecutable:
+        return self.load(*self.build(traced))
+
+    def build(self, traced: GuardedGraph) -> tuple[Executable, Weights]:
         with driver_errors("prepare the model"):
-            return self.load(*self.compiler.compile(traced))
+            return self.compiler.compile(traced)
 
     def load(self, executable: Executable, weights: Weights) -> LoadedExecutable:
         with driver_errors("prepare the model"):

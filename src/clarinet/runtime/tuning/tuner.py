@@ -1,19 +1,18 @@
-"""What a session knows about tuning: the stored results, and how to get those that it lacks."""
+"""Emitting kernels by the stored results, and getting those that are lacking."""
 
 import functools
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from clarinet.errors import InputError
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit
 from clarinet.opencl import Hardware
-from clarinet.runtime.tuning.file import Level, Result, TuningFile, cached_file, thoroughness
+from clarinet.runtime.tuning.file import Result, thoroughness
+from clarinet.runtime.tuning.results import TunedSizesError, TuningResults
 from clarinet.runtime.tuning.search import search
 from clarinet.runtime.tuning.spellings import in_present_words
 from clarinet.runtime.tuning.tasks import Task
@@ -26,10 +25,6 @@ logger = logging.getLogger(__name__)
 _EXTENT = re.compile(r"(?<=[\[ ])\d{1,10}(?=[,\]])")
 
 
-class TunedSizesError(Exception):
-    """There are results for a symbolic trace's present sizes, so it should be an exact one."""
-
-
 @dataclass
 class Tuning:
     """That of one schedule."""
@@ -40,28 +35,9 @@ class Tuning:
 
 
 class Tuner:
-    def __init__(self, hardware: Hardware, level: Level = "none", path: Path | None = None) -> None:
-        """Faults of the file at `path` are errors. Those of the cache's only cost a warning."""
-        self._hardware, self._level, self._is_named = hardware, level, path is not None
-        file = TuningFile(path or cached_file(), hardware.name, hardware.driver)
-        self._file: TuningFile | None = file
-        self._results: dict[str, Result] = {}
-        if path and not file.exists():
-            if level == "none":
-                raise InputError(f"there is no tuning file {path}; `clarinet tune` writes one")
-            file.add({})  # If it cannot be written, say so before the work and not after.
-        try:
-            self._results, others = file.read()
-        except InputError as fault:
-            self._give_up_file(fault)
-        else:
-            if path and level == "none" and others and not self._results:
-                message = "%s has no results for %s with %s, only for %s"
-                logger.warning(message, path, hardware.name, hardware.driver, "; ".join(others))
-
-    @property
-    def results(self) -> Mapping[str, Result]:
-        return self._results
+    def __init__(self, hardware: Hardware, known: TuningResults) -> None:
+        self._hardware, self._level, self._results = hardware, known.level, known.results
+        self._keep = known.keep
 
     def emit(
         self,
@@ -126,20 +102,6 @@ class Tuner:
             self._keep(task.key, result)
         changed = sum(bool(self._results[task.key]["decisions"]) for task in tasks)
         _report(len(tasks), len(tasks), f"Found faster kernels for {changed} of {len(tasks)}")
-
-    def _keep(self, key: str, result: Result) -> None:
-        self._results[key] = result
-        try:
-            if self._file:
-                self._file.add({key: result})
-        except InputError as fault:
-            self._give_up_file(fault)
-
-    def _give_up_file(self, fault: InputError) -> None:
-        if self._is_named:
-            raise fault
-        logger.warning("Going on without stored tuning results, because %s", fault)
-        self._file = None
 
 
 def _report(done: int, total: int, message: str) -> None:

@@ -1,8 +1,8 @@
-"""Shipping a model's kernels and tuning results to other machines."""
+"""Shipping a model's executables, kernels and tuning results to other machines."""
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ from clarinet.cache import cache_directory
 from clarinet.errors import InputError
 from clarinet.opencl import BinaryCache
 from clarinet.runtime.device import DeviceLike, choose_device
-from clarinet.runtime.tuning import TuningFile, cached_file
+from clarinet.runtime.tuning import Result, TuningFile, cached_file
 from clarinet.session.session import AnyModel
+from clarinet.session.store import Files, is_executable
 from clarinet.tools.exported_cache import cache_file
 from clarinet.tools.files import write_file
-from clarinet.tools.recording import Feed, Recording, hardware_with_kernels
+from clarinet.tools.recording import Feed, Record, Recording, hardware_with_kernels
 from clarinet.tools.reports import Report
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class CacheTransfer(Report):
     tuning_results: int
     fits: bool
     """Whether those are the ones at hand. If not, no kernels were imported."""
+    executables: int = 0
 
 
 def export_cache(
@@ -39,20 +41,34 @@ def export_cache(
     feeds: Sequence[Feed | None] = (None,),
     **options: Any,
 ) -> CacheTransfer:
-    """Writes the kernels and the tuning results that the model uses on each of `feeds` in turn."""
+    """Writes the executables, kernels and tuning results that the model uses on `feeds`."""
     if not isinstance(feeds, Sequence) or not feeds:
         raise InputError("pass feeds as a list, with a dict of inputs for each shape")
     recording = Recording(model, options)
-    executables = [recording.run(feed).executable for feed in feeds]
+    records = [recording.run(feed) for feed in feeds]
+    executables = [x.executable for x in records]
     names = {name: None for executable in executables for name in executable.launched}
-    hardware, results = recording.hardware, recording.executor.tuner.results
+    hardware, results = recording.hardware, recording.executor.tuning.results
     tuning = {key: results[key] for x in executables for key in x.description.tuning_keys}
     programs = hardware.open().programs
     cache = cache_file.CacheFile(
-        hardware.name, hardware.driver, programs.identity, programs.binaries(names), tuning
+        hardware.name, hardware.driver, programs.identity, programs.binaries(names), tuning, _stored_files(recording, records, tuning)
     )
     write_file(path, cache_file.encode(cache))
     return _transfer(cache, fits=True)
+
+
+def _stored_files(
+    recording: Recording, records: Sequence[Record], tuning: Mapping[str, Result]
+) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    if store := recording.dispatcher.store:
+        for compiled, x in {x.latest.compiled: x for x in records}.items():
+            files |= store.exported(x.signature, x.executable, compiled.interface, tuning)
+    if sum(map(len, files.values())) > cache_file.LARGEST_STORED:
+        logger.warning("The weights are too large to export, so the model will be traced again")
+        return {}
+    return files
 
 
 def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -> CacheTransfer:
@@ -68,8 +84,10 @@ def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -
             "%s is for %s, but this is %s; the kernels will be built again at the first run",
             *(path, made_for, "another build of it" if here == made_for else here),
         )
-        return _transfer(cache._replace(programs={}), fits=False)
+        return _transfer(cache._replace(programs={}, stored={}), fits=False)
     try:
+        for name, content in cache.stored.items():
+            Files().write(name, content)
         for binary, kernels in cache.programs.items():
             BinaryCache(identity).store(kernels, binary)
     except OSError as error:
@@ -79,4 +97,5 @@ def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -
 
 def _transfer(cache: cache_file.CacheFile, *, fits: bool) -> CacheTransfer:
     kernels = sum(map(len, cache.programs.values()))
-    return CacheTransfer(cache.device, cache.driver, kernels, len(cache.tuning), fits)
+    executables = sum(map(is_executable, cache.stored))
+    return CacheTransfer(cache.device, cache.driver, kernels, len(cache.tuning), fits, executables)

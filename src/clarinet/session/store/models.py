@@ -1,0 +1,131 @@
+"""Opening a model from its stored header, and parsing it only if it has to be traced."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from clarinet.errors import Error
+from clarinet.frontends.loading import Loaded, ModelFiles, ModelSource, load_model
+from clarinet.frontends.model import Model, NodeInfo, SpecialInfo, TensorInfo, Traced
+from clarinet.ir.state import Variable
+from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import DType
+from clarinet.session.store.files import Files, MissingError, encoded, key_of
+from clarinet.session.store.software import software_digest
+
+# Tests that patch the compiler set this, since no key can tell of a patch.
+_SWITCH = "_CLARINET_NO_STORED_EXECUTABLES"
+# Taken at import, which is as close as it gets to the code that is running.
+_SOFTWARE = software_digest()
+
+_Infos: TypeAlias = list[TensorInfo | SpecialInfo]
+
+
+class _Value(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: DType
+    content: bytes
+
+
+class Header(NamedTuple):
+    """What a session tells of a model, and checks its inputs against."""
+
+    siblings: dict[str, str]
+    """The digest of each further file."""
+    inputs: _Infos
+    outputs: _Infos
+    optional_inputs: _Infos
+    nodes: list[NodeInfo]
+    metadata: dict[str, int | str | dict[str, str]]
+    variables: list[_Value]
+
+
+class StoredModel:
+    """A model's place in the store."""
+
+    def __init__(self, source: ModelFiles, signature: str | None) -> None:
+        self.files, self._source, self._signature = Files(), source, signature
+        self._name = f"models/{key_of(_SOFTWARE, source.digest, signature)}.json"
+        self._parsed: Model | None = None
+        self._parsing = threading.Lock()
+        header = self._stored_header()
+        self._is_stored = header is not None
+        self.model = self._from_header(header) if header else source.parse(signature)
+        self.variables = list(self.model.variables)
+        """Those that it has before any trace, which executables name by their positions."""
+        self._header = header or self._header_of(self.model)
+        self.key = key_of(self._name, sorted(self._header.siblings.items()))
+
+    @property
+    def is_as_keyed(self) -> bool:
+        """Whether no trace has come upon a further file, and Clarinet has not been replaced."""
+        has_same_files = self._source.siblings.keys() == self._header.siblings.keys()
+        return has_same_files and software_digest() == _SOFTWARE
+
+    def header_file(self) -> tuple[str, bytes]:
+        return self._name, encoded(self._name, self._header)
+
+    def keep_header(self) -> None:
+        if not self._is_stored:
+            self.files.write(*self.header_file())
+            self._is_stored = True
+
+    def _stored_header(self) -> Header | None:
+        # If a further file is at fault, parsing says so better.
+        with contextlib.suppress(MissingError, Error):
+            header = self.files.record(self._name, Header)
+            if all(self._source.sibling(x).digest() == y for x, y in header.siblings.items()):
+                self.files.mark_used(self._name)
+                return header
+        return None
+
+    def _header_of(self, model: Model) -> Header:
+        initial = (x.initial for x in model.variables)
+        return Header(
+            {name: file.digest() for name, file in self._source.siblings.items()},
+            model.inputs,
+            model.outputs,
+            model.optional_inputs,
+            list(model.nodes),
+            dict(model.metadata),
+            [_Value(x.shape, x.dtype, x.tobytes()) for x in initial],
+        )
+
+    def _from_header(self, header: Header) -> Model:
+        initial = (np.frombuffer(x.content, x.dtype).reshape(x.shape) for x in header.variables)
+        variables = [Variable(x.copy()) for x in initial]
+
+        def trace_layers(inputs: Mapping[str, Tensor]) -> Traced:
+            with self._parsing:
+                if (parsed := self._parsed) is None:
+                    parsed = self._source.parse(self._signature)
+                    for theirs, ours in zip(parsed.variables, variables, strict=True):
+                        theirs.stands_for = ours
+                    self._parsed = parsed
+            traced = parsed.trace_layers(inputs)
+            variables[:] = [x.stands_for or x for x in parsed.variables]  # It may have made more.
+            return traced
+
+        return Model(
+            trace_layers,
+            header.inputs,
+            header.outputs,
+            header.optional_inputs,
+            variables,
+            header.nodes,
+            header.metadata,
+            digests=self._source.digests if header.siblings else None,
+        )
+
+
+def open_model(source: ModelSource, signature: str | None) -> tuple[Loaded, StoredModel | None]:
+    """As `load_model`. What is not all data has no place in the store."""
+    if callable(source) or _SOFTWARE is None or os.environ.get(_SWITCH):
+        return load_model(source, signature), None
+    files = ModelFiles(source, is_hashed=True)
+    stored = StoredModel(files, signature)
+    return Loaded(stored.model, files.portable()), None if stored.model.packings else stored
