@@ -17,11 +17,11 @@ from support.onnx_models import make_model, node, parse
 
 import clarinet
 from clarinet import FallbackWarning, ModelError, OverflowWarning, Session, UnsupportedError, tools
-from clarinet.cache import cache_directory
 from clarinet.frontends import loading
+from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.opencl.programs import Programs
 from clarinet.runtime.overflow import OverflowRecord
-from clarinet.runtime.tuning import TuningFile, cached_file
+from clarinet.runtime.tuning import TuningFile
 from clarinet.session.store import files, models, software
 from clarinet.session.tracing import Tracer
 
@@ -203,7 +203,8 @@ def test_weights_that_would_fill_the_cache_are_not_stored(path, store, monkeypat
     assert not store.exists()
 
 
-def test_what_falls_back_is_warned_of_or_refused_each_time(store):
+def test_what_falls_back_is_warned_of_or_refused_each_time(store, monkeypatch):
+    monkeypatch.delitem(OPERATORS, "Det")
     model = parse("g (float[n,2,2] x) => (float[n] y) { y = Det(x) }")
     for _ in range(2):
         with pytest.warns(FallbackWarning):
@@ -221,6 +222,22 @@ def test_an_overflow_of_half_is_found_and_told_each_time(tmp_path):
         with pytest.warns(OverflowWarning):
             y = Session(model, precision="fp16")(np.full((4, 64), 100, "f4"))
         assert np.isfinite(y).all()
+
+
+@pytest.mark.parametrize("seed", ["<seed = 3.0>", ""])
+def test_state_goes_on_from_a_stored_executable_to_a_traced_one(seed, traces):
+    model = parse(f"g (float[n] x) => (float[n] y) {{ y = RandomUniformLike{seed}(x) }}")
+    inputs = [np.zeros(n, "f4") for n in (8, 8, 9)]
+    first = Session(model, specialize=True)
+    expected = [first(x) for x in inputs[:2]]
+    later = Session(model, specialize=True)
+    found = [later(x) for x in inputs[:2]]
+    assert len(traces) == 1
+    found, expected = [*found, later(inputs[2])], [*expected, first(inputs[2])]
+    assert len(traces) == 2
+    assert [np.array_equal(*x) for x in zip(found, expected, strict=True)] == [bool(seed)] * 3
+    later.reset()
+    np.testing.assert_array_equal(later(inputs[0]), found[0])
 
 
 def test_flags_are_adopted_unless_they_clash():

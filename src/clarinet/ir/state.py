@@ -30,6 +30,8 @@ class Variable:
     stored: Any = None
     """What the latest run left on its device, or None for `initial`."""
     lock: threading.Lock = field(default_factory=threading.Lock)
+    is_random: bool = False
+    """Whether `initial` is drawn anew each time that the model is opened."""
     stands_for: "Variable | None" = None
     """The one that a session has been using since before this one's model was parsed."""
 

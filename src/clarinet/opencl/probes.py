@@ -6,7 +6,6 @@ import numpy as np
 
 from clarinet.errors import DeviceError
 from clarinet.ir.types import INT32, Array
-from clarinet.kernels.codegen.rendering import fragment
 from clarinet.kernels.targets import dot_products
 from clarinet.kernels.targets.dot_products import PTX, DotProduct
 from clarinet.kernels.targets.profile import Profile
@@ -39,7 +38,7 @@ def has_tensor_cores(context: Context) -> bool:
     a, b = (random.integers(-9, 9, (16, 16)).astype(np.float16) for _ in range(2))
     words = np.concatenate([a, b]).view(INT32).ravel()
     templates = "targets/nvidia_tensor_cores.cl", "targets/nvidia_probe.cl"
-    helpers, body = (f"\n#if {PTX}\n{fragment(x)}\n#endif\n" for x in templates)
+    helpers, body = (f"\n#if {PTX}\n{_fragment(x)}\n#endif\n" for x in templates)
     try:
         found = _run(context, body, words, helpers, work_items=32)
     except DeviceError:
@@ -51,7 +50,7 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
     words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
     a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
     expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
-    helpers = fragment("targets/pocl_avx512.cl") if profile.has_avx512 else ""
+    helpers = _fragment("targets/pocl_avx512.cl") if profile.has_avx512 else ""
     # The test keeps a compiler that lacks the spelling from printing errors.
     helpers += f"#if {dot.condition}\n{dot.source()}#endif\n"
     body = (
@@ -63,6 +62,12 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
         return np.array_equal(_run(context, body, words, helpers)[:16], expected)
     except DeviceError:
         return False
+
+
+def _fragment(template: str) -> str:
+    from clarinet.kernels.codegen.rendering import fragment  # Slow to import.
+
+    return fragment(template)
 
 
 def _unless_announced(subleaf: int, register: str, bit: int) -> str:

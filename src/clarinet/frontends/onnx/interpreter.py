@@ -18,6 +18,7 @@ from clarinet.frontends.onnx.fallback import host_can_run, on_host
 from clarinet.frontends.onnx.functions import Functions, has_standard_body
 from clarinet.frontends.onnx.graphs import Body, Decoder, Instruction, check_is_closed, opsets_of
 from clarinet.frontends.onnx.old_opsets import upgraded
+from clarinet.frontends.onnx.operators.random import keys_of
 from clarinet.frontends.onnx.outline import outline
 from clarinet.frontends.onnx.outputs import Output
 from clarinet.frontends.onnx.qdq import on_integers
@@ -70,6 +71,7 @@ def from_onnx(
         [info for info in inputs if info.name not in body.initializers],
         [describe(x) for x in declared],
         [info for info in inputs if info.name in body.initializers],
+        variables=keys_of(body.walk()),
         nodes=nodes,
         packings={name: x.packing for name, x in outputs.items() if x.packing},
         metadata={

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NoReturn, TypeAlias
 
 import numpy as np

@@ -6,7 +6,6 @@ A file's checksum covers its name too, so one that has been put in another's pla
 import hashlib
 import os
 import zlib
-from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
 from typing import TypeVar

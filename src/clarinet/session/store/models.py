@@ -1,6 +1,7 @@
 """Opening a model from its stored header, and parsing it only if it has to be traced."""
 
 import contextlib
+import math
 import os
 import threading
 from collections.abc import Mapping
@@ -28,7 +29,14 @@ _Infos: TypeAlias = list[TensorInfo | SpecialInfo]
 class _Value(NamedTuple):
     shape: tuple[int, ...]
     dtype: DType
-    content: bytes
+    content: bytes | None
+    """None if it is random."""
+
+    def variable(self) -> Variable:
+        nbytes = math.prod(self.shape) * self.dtype.itemsize
+        content = bytearray(os.urandom(nbytes) if self.content is None else self.content)
+        initial = np.frombuffer(content, self.dtype).reshape(self.shape)
+        return Variable(initial, is_random=self.content is None)
 
 
 class Header(NamedTuple):
@@ -84,7 +92,7 @@ class StoredModel:
         return None
 
     def _header_of(self, model: Model) -> Header:
-        initial = (x.initial for x in model.variables)
+        initial = ((x.initial, x.is_random) for x in model.variables)
         return Header(
             {name: file.digest() for name, file in self._source.siblings.items()},
             model.inputs,
@@ -92,12 +100,11 @@ class StoredModel:
             model.optional_inputs,
             list(model.nodes),
             dict(model.metadata),
-            [_Value(x.shape, x.dtype, x.tobytes()) for x in initial],
+            [_Value(x.shape, x.dtype, None if drawn else x.tobytes()) for x, drawn in initial],
         )
 
     def _from_header(self, header: Header) -> Model:
-        initial = (np.frombuffer(x.content, x.dtype).reshape(x.shape) for x in header.variables)
-        variables = [Variable(x.copy()) for x in initial]
+        variables = [x.variable() for x in header.variables]
 
         def trace_layers(inputs: Mapping[str, Tensor]) -> Traced:
             with self._parsing:

@@ -52,7 +52,12 @@ def export_cache(
     tuning = {key: results[key] for x in executables for key in x.description.tuning_keys}
     programs = hardware.open().programs
     cache = cache_file.CacheFile(
-        hardware.name, hardware.driver, programs.identity, programs.binaries(names), tuning, _stored_files(recording, records, tuning)
+        hardware.name,
+        hardware.driver,
+        programs.identity,
+        programs.binaries(names),
+        tuning,
+        _stored_files(recording, records, tuning),
     )
     write_file(path, cache_file.encode(cache))
     return _transfer(cache, fits=True)

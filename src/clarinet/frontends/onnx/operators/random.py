@@ -5,14 +5,15 @@ A node's key is a variable, which moves on with every run.
 
 import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from clarinet import nn
+from clarinet.frontends.onnx.graphs import Instruction
 from clarinet.frontends.onnx.parameters import Matrix, NonNegative
-from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.onnx.registry import find_operator, operator
 from clarinet.frontends.onnx.tensors import dtype_of
 from clarinet.ir import limits
 from clarinet.ir.state import Variable
@@ -30,14 +31,29 @@ def _mixed(x: Tensor) -> Tensor:
     return x ^ x >> 16
 
 
+def _key(seed: float | None, kept: dict[str, Variable]) -> Variable:
+    if "key" not in kept:
+        start = secrets.randbits(32) if seed is None else np.float32(seed).view(_UINT32)
+        kept["key"] = Variable(np.array(start, _UINT32), is_random=seed is None)
+    return kept["key"]
+
+
+def keys_of(nodes: Iterable[Instruction]) -> list[Variable]:
+    """Made before any trace, so that a stored executable can name them."""
+    found = ((x, find_operator(x.operator, x.opset)) for x in nodes)
+    return [
+        _key(seed, node.kept)
+        for node, known in found
+        if known and {"seed", "kept"} <= known.signature.parameters.keys()
+        if isinstance(seed := node.attributes.get("seed"), float | None)
+    ]
+
+
 def _uniform(shape: Sequence[int], seed: float | None, kept: dict[str, Any]) -> Tensor:
     """Strictly between 0 and 1."""
     limits.check_shape(shape)
-    if "key" not in kept:
-        start = secrets.randbits(32) if seed is None else np.float32(seed).view(_UINT32)
-        kept["key"] = Variable(np.array(start, _UINT32))
-    key = kept["key"].read() + _GOLDEN_RATIO
-    kept["key"].write(key)
+    variable = _key(seed, kept)
+    variable.write(key := variable.read() + _GOLDEN_RATIO)
     positions = iota(math.prod(shape), _UINT32).reshape(shape)
     return ((_mixed(_mixed(positions + _mixed(key)) ^ key) >> 9).astype(FLOAT32) + 0.5) * 2**-23
 
