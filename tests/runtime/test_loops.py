@@ -11,6 +11,8 @@ from clarinet import Session, nn
 from clarinet.frontends import control
 from clarinet.ir import limits
 from clarinet.ir.tensor import as_tensor
+from clarinet.nn.integer.products import matmul_sums
+from clarinet.nn.recurrent import scan
 from clarinet.opencl import Batch
 from clarinet.runtime.executors import OpenCLExecutor
 
@@ -130,10 +132,6 @@ def test_an_endless_loop_is_stopped(monkeypatch):
         Session(count_up)(np.float32(1))
 
 
-def lstm(x, hidden, cell):
-    return nn.lstm(x, hidden, cell, *LSTM_WEIGHTS, batch_first=True)
-
-
 def running_softmax(x):
     def body(_, given):
         state = nn.softmax(given[0] + given[1])
@@ -143,11 +141,40 @@ def running_softmax(x):
     return [*last, *stacks]
 
 
-LSTM_WEIGHTS = random(4, 6, 3), random(4, 6, 6), random(4, 6)
-
-
 def test_the_host_enqueues_a_gpus_rounds():
     harness.needs_groups_of(256)
     case = harness.Case("softmax", running_softmax, [random(5, 3)])
     others = [[random(n, 3)] for n in (1, 1100)]
     harness.check_cases([case], "desktop", symbolic=lambda _, axis: axis == 0, others=others)
+
+
+def recurrence(step, *, reverse=False):
+    return lambda x: scan(lambda y, state: (step(y, state[0]),), x, (x[0],), reverse=reverse)[0]
+
+
+def test_a_gpu_runs_small_cells_in_one_launch():
+    harness.needs_groups_of(256)
+    square, table = random(37, 37) / 6, random(9)
+    integers = as_tensor((random(37, 37) * 20).astype(np.int8))
+    forth = recurrence(lambda y, h: nn.tanh(y + nn.matmul(h, square)))
+    back = recurrence(lambda y, h: y + nn.take(table, (h > 0).astype("int32") * 7), reverse=True)
+    exact = recurrence(lambda y, h: (matmul_sums(h, 3, integers, None) + y).astype("int8"))
+
+    def layers(x):
+        return [forth(x), back(x), exact((x * 20).astype("int8"))]
+
+    case, others = harness.Case("cells", layers, [random(5, 2, 37)]), [(1, 1), (30, 3)]
+    built = harness.check_cases(
+        [case],
+        "desktop",
+        symbolic=lambda _, axis: axis < 2,
+        others=[[random(*size, 37)] for size in others],
+    )
+    assert harness.count(built, "recurrence") == 1
+
+
+def test_items_of_a_batch_that_meet_share_a_work_group():
+    harness.needs_groups_of(256)
+    case = harness.Case("swap", recurrence(lambda y, h: y + h[::-1] / 2), [random(6, 3, 4)])
+    built = harness.check_cases([case], "desktop")
+    assert [x.work_items for x in built.steps if x.name.startswith("recurrence")] == [256]

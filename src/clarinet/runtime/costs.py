@@ -1,7 +1,7 @@
 """The least that a unit has to compute and to move, against which its time is judged."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from clarinet.ir import primitives
@@ -26,6 +26,10 @@ def cost_of(unit: Unit, inputs: Sequence[Operand], output: Operand) -> Cost:
     if isinstance(first, primitives.Gather):  # It reads only what it picks.
         sizes[0] = minimum(sizes[0], sizes[-1])
     return Cost(sum(map(_operations, unit.nodes)), sum(sizes))
+
+
+def total(costs: Collection[Cost]) -> Cost:
+    return Cost(sum(x.operations for x in costs), sum(x.nbytes for x in costs))
 
 
 def _operations(node: Node) -> int:

@@ -50,7 +50,9 @@ def prefers_serial(costs: Sequence[Cost], steps: int, profile: Profile) -> Exten
 
 class Layout(NamedTuple):
     copies: list[tuple[Operand, Operand]]
-    """What has to be copied first, and to where."""
+    """The sequences that have to be copied first, and to where."""
+    starts: list[tuple[Operand, Operand]]
+    """The same for the first state."""
     inputs: list[Operand]
     """Of the body."""
     outputs: list[tuple[Tensor, Operand]]
@@ -61,7 +63,7 @@ class Layout(NamedTuple):
 
 def lay_out(loop: Loop, operands: Sequence[Operand]) -> Layout:
     """The state goes back and forth between two rows, or on through the stack that keeps it."""
-    layout = Layout([], [], [], [])
+    layout = Layout([], [], [], [], [])
     following, rows = loop.body.outputs[: loop.carried], loop.body.outputs[loop.carried :]
     limit = 0 if loop.limit is None else loop.limit
     stacks: dict[Tensor, Operand] = {}
@@ -70,7 +72,7 @@ def lay_out(loop: Loop, operands: Sequence[Operand]) -> Layout:
         is_kept = not loop.is_conditional and any(x is tensor for x in rows)
         state = Rows.fresh(limit + 1 if is_kept else 2, start.shape, start.dtype)
         window = state.advancing if is_kept else state.alternating
-        layout.copies.append((start, state.at(0)))
+        layout.starts.append((start, state.at(0)))
         layout.inputs.append(window(0))
         layout.outputs.append((tensor, window(1)))
         pairs.append(state)

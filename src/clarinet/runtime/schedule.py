@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
+from clarinet.ir.expression import Expression
 from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.loop import Loop
@@ -18,15 +19,18 @@ from clarinet.ir.primitives import Concatenate, Sizes, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter, Launch
-from clarinet.kernels.codegen.operands import Operand, Storage
+from clarinet.kernels.codegen.operands import Operand, Result, Storage
+from clarinet.kernels.codegen.overflow import OverflowFlags
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit, preferred_places
 from clarinet.kernels.ops.elementwise.map import emit_map
 from clarinet.kernels.ops.movement.copies import emit_copy
-from clarinet.runtime.costs import Cost, cost_of
+from clarinet.kernels.ops.part import Part
+from clarinet.kernels.ops.small.recurrence import Cell, try_recurrence
+from clarinet.runtime.costs import Cost, cost_of, total
 from clarinet.runtime.loop_layout import Layout, in_waves, lay_out, prefers_serial
-from clarinet.symbolic import Extent
+from clarinet.symbolic import Extent, surely_equal
 
 
 @dataclass(frozen=True)
@@ -226,8 +230,11 @@ class _Scheduler:
         else:
             if self._checks.flags:
                 unit = self._checked(unit)
-            self._emit_unit(self._emitter, unit, inputs, output := self._place(unit.output))
-            self._take_launches(cost_of(unit, inputs, output))
+            self._compute(unit, inputs, self._place(unit.output))
+
+    def _compute(self, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
+        self._emit_unit(self._emitter, unit, inputs, output)
+        self._take_launches(cost_of(unit, inputs, output))
 
     def _take_launches(self, cost: Cost) -> None:
         launches = self._emitter.take()
@@ -235,19 +242,19 @@ class _Scheduler:
         self._steps += launches
 
     def _emit_loops(self, nodes: Sequence[Node]) -> None:
-        loops, layouts = [], []
-        for node in nodes:
-            loop = node.primitive
-            assert isinstance(loop, Loop)
+        loops = [node.primitive for node in nodes if isinstance(node.primitive, Loop)]
+        layouts = []
+        for node, loop in zip(nodes, loops, strict=True):
             with named(*node.names):
-                inputs = list(map(self._at_rest, node.inputs))
-                layouts.append(layout := lay_out(loop, inputs))
+                layouts.append(layout := lay_out(loop, list(map(self._at_rest, node.inputs))))
                 for source, destination in layout.copies:
                     self._copy_from(source, destination)
-                loops.append(self._rounds(loop, layout))
-        costs, steps = [x.cost for x in loops], sum(len(x.steps) for x in loops)
-        is_serial = prefers_serial(costs, steps, self._emitter.profile)
-        self._steps.append(LoopStep(loops, is_serial))
+        with named(*(name for node in nodes for name in node.names)):
+            if not self._try_one_launch(loops, layouts):
+                rounds = list(map(self._rounds, loops, layouts))
+                costs, steps = [x.cost for x in rounds], sum(len(x.steps) for x in rounds)
+                is_serial = prefers_serial(costs, steps, self._emitter.profile)
+                self._steps.append(LoopStep(rounds, is_serial))
         for node, layout in zip(nodes, layouts, strict=True):
             for tensor, place in zip(node.outputs, layout.results, strict=True):
                 if isinstance(place, Operand):
@@ -258,19 +265,44 @@ class _Scheduler:
                         emit_map(self._emitter, place)
                     self._take_launches(Cost(0, 2 * place.destination.storage.nbytes))
 
+    def _try_one_launch(self, loops: Sequence[Loop], layouts: Sequence[Layout]) -> bool:
+        limit = loops[0].limit
+        if not self._emitter.profile.recurrent_weight_bytes or limit is None:
+            return False
+        for loop in loops:
+            if loop.is_conditional or loop.limit is None or not surely_equal(loop.limit, limit):
+                return False
+            if any(x in self._on_host or isinstance(x.primitive, Loop) for x in loop.body.nodes):
+                return False
+        cells, flags, costs = [], {}, []
+        for loop, layout in zip(loops, layouts, strict=True):
+            body = _PartCollector(loop.body, self._emitter, {}, emit_unit, self._checks)
+            body.run_body(layout)
+            cells.append(Cell([_copying(*pair) for pair in layout.starts], body.parts))
+            flags |= body.flags
+            costs += body.costs
+        if not try_recurrence(self._emitter.at("fp32", OverflowFlags(flags)), cells, limit):
+            return False
+        self._take_launches(Cost(*(n * limit for n in total(costs))))
+        return True
+
     def _rounds(self, loop: Loop, layout: Layout) -> Rounds:
-        checks = self._checks._replace(in_one_arena=False)  # A window may lie in an output.
+        for source, destination in layout.starts:
+            self._copy_from(source, destination)
+        # What one segment hands to the next is not in an arena, and a loop's results may be.
+        checks = self._checks._replace(in_one_arena=False)
         body = _Scheduler(loop.body, self._emitter, self._on_host, self._emit_unit, checks)
-        body._places = dict(zip(loop.body.inputs, layout.inputs, strict=True))
-        body._unit_numbers, ends = self._unit_numbers, layout.outputs
-        nodes = ancestors(loop.body.outputs, body._is_available)
-        body._stages = dict.fromkeys(nodes, 0)
-        body._run_stage(nodes, ends)
+        body._unit_numbers = self._unit_numbers
+        body.run_body(layout)
         self._costs |= body._costs
-        costs = dict(body._costs.values()).values()
-        cost = Cost(sum(x.operations for x in costs), sum(x.nbytes for x in costs))
         flag = layout.inputs[0].storage if loop.is_conditional else None
-        return Rounds(body._steps, loop.limit, flag, cost)
+        return Rounds(body._steps, loop.limit, flag, total(dict(body._costs.values()).values()))
+
+    def run_body(self, layout: Layout) -> None:
+        self._places = dict(zip(self._graph.inputs, layout.inputs, strict=True))
+        nodes = ancestors(self._graph.outputs, self._is_available)
+        self._stages = dict.fromkeys(nodes, 0)
+        self._run_stage(nodes, layout.outputs)
 
     def _checked(self, unit: Unit) -> Unit:
         storage = self._place(unit.output).storage
@@ -344,6 +376,31 @@ class _Scheduler:
             return False  # Its other readers would lose more than the copy costs.
         self._places[tensor] = destination
         return True
+
+
+class _PartCollector(_Scheduler):
+    """Places a body's tensors, but leaves its nodes for one kernel to compute."""
+
+    def run_body(self, layout: Layout) -> None:
+        self.parts: list[Part] = []
+        self.flags: dict[Storage, Operand | None] = {}
+        self.costs: list[Cost] = []
+        self._units = {}
+        super().run_body(layout)
+
+    def _compute(self, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
+        parts = unit.parts(inputs, output)
+        self.parts += parts.values()
+        self.costs.append(cost_of(unit, inputs, output))
+        if flags := unit.overflow_flags(parts):
+            self.flags |= flags.by_destination
+
+    def _copy_from(self, source: Operand, destination: Operand) -> None:
+        self.parts.append(_copying(source, destination))
+
+
+def _copying(source: Operand, destination: Operand) -> Part:
+    return Part(None, [], Result(destination, Expression.identity(source.dtype), (source,)))
 
 
 def _unchanged(values: Sequence[Array], _: object) -> list[Array]:

@@ -1,6 +1,6 @@
 """How a kernel comes by the memory of its operands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -97,6 +97,39 @@ class Parameters:
                 parameters.append(Parameter(f"global {type} *restrict", name))
             parameters.append(Parameter("const int", f"{name}_offset"))
         return parameters, [use.pointer for use in passed], statements
+
+
+@dataclass(kw_only=True)
+class MovingParameters(Parameters):
+    """For a kernel that runs a loop itself, and declares its operands anew for each `round`.
+
+    It takes each storage once. Its steps read what others wrote, so no pointer is `restrict`.
+    """
+
+    extent: Callable[[str, Extent], str]
+    _homes: dict[Storage, str] = field(default_factory=dict)
+    _statements: list[str] = field(default_factory=list)
+
+    def add(self, name: str, type: str, operand: Operand, through: str | None = None) -> None:
+        super().add(name, type, operand)
+        storage, itemsize, first, _ = self._uses[-1].pointer
+        home = self._homes.setdefault(storage.home, f"storage{len(self._homes)}")
+        moved = ""
+        if window := storage.window:
+            first += window.start // itemsize
+            stride = self.extent(f"{name}_pace", window.stride // itemsize)
+            moved = f" + {stride} * {'(round & 1)' if window.alternates else 'round'}"
+        self._statements += [
+            f"global {type} *{name} = (global {type} *)({home} + {home}_offset);",
+            f"const int {name}_offset = {self.extent(f'{name}_first', first)}{moved};",
+        ]
+
+    def declare(self, cheap_buffers: float) -> tuple[list[Parameter], list[Pointer], list[str]]:
+        parameters = []
+        for storage, name in self._homes.items():
+            type = "global uchar *" if storage.is_computed else "global const uchar *"
+            parameters += Parameter(type, name), Parameter("const int", f"{name}_offset")
+        return parameters, [Pointer(x, 1, 0) for x in self._homes], self._statements
 
 
 def _can_be_bundled(pointer: Pointer) -> bool:

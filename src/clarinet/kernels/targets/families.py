@@ -23,6 +23,7 @@ DESKTOP_GPU = Profile(
     max_items_per_task=256,
     half_is_faster=True,
     cheap_buffers=4,
+    recurrent_weight_bytes=1 << 20,
     splits_unaligned_vectors=True,
 )
 # Mali's local memory is ordinary memory, and a declared group size slows Adreno down.

@@ -35,6 +35,8 @@ class Profile:
     """Whether, if the device has half arithmetic, that multiplies faster than float does."""
     cheap_buffers: int = 64
     """How many buffers a kernel can take before each further one makes its launch slower."""
+    recurrent_weight_bytes: int = 0
+    """The most that one work-group can read in the time that launching a cell's kernels takes."""
     splits_unaligned_vectors: bool = False
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     inline_builtins: bool = False
