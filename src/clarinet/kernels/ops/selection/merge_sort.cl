@@ -16,7 +16,7 @@
     if (place >= length - own * run) return;  // The last run may be short.
     {{ fetch("mine", "own", "place") }}
 
-    const int group = own / {{ fan_in }}, end = min((group + 1) * {{ fan_in }}, own_steps);
+    const int group = own / {{ fan_in }}, end = min((group + 1) * {{ fan_in }}, runs);
     int rank = place;
     for (int other = group * {{ fan_in }}; other < end && rank < merged; other++) {
         if (other == own) continue;

@@ -76,7 +76,8 @@ def _merge(
     kernel.output(target)
     for name, extent in {"length": length, "run": run, "kept": kept, "merged": merged}.items():
         kernel.extent(name, extent)
-    items = kernel.grid(("row", rows, 1), ("own", ceil_div(length, run), 1), ("place", kept, 1))
+    kernel.extent("runs", runs := ceil_div(length, run))
+    items = kernel.grid(("row", rows, 1), ("own", runs, 1), ("place", kept, 1))
     kernel.launch(
         "ops/selection/merge_sort.cl",
         items * is_needed,
