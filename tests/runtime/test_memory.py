@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.runtime.executable import Argument, Block, External, Formula, KernelStep, Scratch
 from clarinet.runtime.memory import Use, plan_memory, scratch_of
 

@@ -16,7 +16,7 @@ from clarinet import DeviceError, InputError, Session, nn
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.state import Variable
 from clarinet.opencl import Kernel, launches, staging
-from clarinet.runtime.executors import ReferenceExecutor
+from clarinet.runtime.executors.reference import ReferenceExecutor
 from clarinet.runtime.streams import MOST_FRAMES_IN_FLIGHT
 from clarinet.session import inputs
 

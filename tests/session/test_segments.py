@@ -9,7 +9,7 @@ from support.onnx_models import parse
 
 import clarinet
 from clarinet import Session, UnsupportedError, nn, tools
-from clarinet.frontends.model import numbers
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.graph import Graph
 from clarinet.ir.primitives import MatMul
 from clarinet.nn.sequential import argsort, cumsum

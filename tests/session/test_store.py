@@ -100,7 +100,7 @@ def test_a_warm_start_imports_nothing_that_compiles(path, store):
     )
     command = [sys.executable, "-c", program, path, store]
     cold, warm = (set(subprocess.check_output(command, text=True).split()) for _ in range(2))
-    ours = "nn", "passes", "frontends.onnx", "kernels.lowering", "runtime.tuning.tuner"
+    ours = "ir.tensor", "nn", "passes", "frontends.onnx", "kernels.lowering", "runtime.tuning.tuner"
     heavy = {"onnx", "google.protobuf", "jinja2", *(f"clarinet.{x}" for x in ours)}
     assert heavy <= cold
     assert not warm & (heavy | {"tflite"})

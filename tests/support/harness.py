@@ -14,7 +14,7 @@ import pytest
 from clarinet.ir.graph import Graph
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import TensorType
-from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.targets.families import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_family
 from clarinet.runtime.device import choose_device, hardware_of
 from clarinet.runtime.executable import KernelStep

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from clarinet import hub
 from clarinet.errors import DeviceError, InputError, ModelError
 from clarinet.frontends.file_types import SIGNATURE_BYTES, diagnosis
-from clarinet.frontends.function import from_function
 from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Model
 from clarinet.ir.limits import counting_nodes
@@ -104,6 +103,8 @@ class ModelFiles:
 
 def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
     if callable(source):
+        from clarinet.frontends.function import from_function  # Slow to import.
+
         _check_is_none(signature)
         return Loaded(from_function(source), lambda: source)
     files = ModelFiles(source)

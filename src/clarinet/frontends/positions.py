@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clarinet import nn
-from clarinet.frontends.model import extents, numbers
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import INT32, INT64, Shape, ceil_div, normalize_axis, with_extent

@@ -36,6 +36,10 @@ class LimitError(ModelError, UnsupportedError):
     """Such a model is mostly damaged, but may be sound. The host is no way round a limit."""
 
 
+def endless_loop() -> LimitError:
+    return LimitError(f"a loop has not ended after {MOST_ROUNDS:,} rounds")
+
+
 def check(amount: float, limit: int, what: str) -> None:
     if not amount <= limit:
         raise LimitError(f"{amount:,.0f} {what} are too many: the limit is {limit:,}")

@@ -67,15 +67,11 @@ class Loop(Primitive):
             for stack, row in zip(stacks, results[self.carried :], strict=True):
                 stack[index] = row
         if self.limit is None and state[0]:
-            raise endless_loop()
+            raise limits.endless_loop()
         return [*state, *stacks]
 
     def fingerprint(self) -> str:
         return uuid.uuid4().hex
-
-
-def endless_loop() -> limits.LimitError:
-    return limits.LimitError(f"a loop has not ended after {limits.MOST_ROUNDS:,} rounds")
 
 
 def all_nodes(graph: Graph) -> Iterator[Node]:

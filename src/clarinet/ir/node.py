@@ -6,19 +6,18 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
 from clarinet.ir.expression import in_half_if_it_fits
 from clarinet.ir.primitives import Foreign, Primitive
-from clarinet.ir.types import FLOAT16, Array
+from clarinet.ir.types import FLOAT16, Array, Precision
 from clarinet.symbolic import Symbolic, mapped_extents
 
 if TYPE_CHECKING:
     from clarinet.ir.tensor import Tensor
 
-Precision: TypeAlias = Literal["fp32", "tf32", "fp16"]
 T = TypeVar("T")
 
 _precision: ContextVar[Precision] = ContextVar("precision", default="fp32")

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array, TensorType
+
+if TYPE_CHECKING:
+    from clarinet.ir.tensor import Tensor
 
 
 class StateError(UnsupportedError):
@@ -20,8 +22,8 @@ class StateError(UnsupportedError):
 class Access:
     """A variable within one trace: a further input of the graph, and a further output."""
 
-    before: Tensor
-    after: Tensor
+    before: "Tensor"
+    after: "Tensor"
 
 
 @dataclass(eq=False)
@@ -35,16 +37,18 @@ class Variable:
     stands_for: "Variable | None" = None
     """The one that a session has been using since before this one's model was parsed."""
 
-    def read(self) -> Tensor:
+    def read(self) -> "Tensor":
         return self._access().after
 
-    def write(self, value: Tensor) -> None:
+    def write(self, value: "Tensor") -> None:
         access = self._access()
         if value.type != access.before.type:
             raise ModelError(f"the state is {access.before}, and cannot become {value}")
         access.after = value
 
     def _access(self) -> Access:
+        from clarinet.ir.tensor import Tensor  # Slow to import, and only a trace needs it.
+
         start = Tensor(TensorType(self.initial.shape, self.initial.dtype))
         return _accesses.get().setdefault(self.stands_for or self, Access(start, start))
 

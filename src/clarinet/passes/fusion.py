@@ -7,9 +7,10 @@ from typing import get_args
 from clarinet.ir.expression import Argument, ExpressionBuilder
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
-from clarinet.ir.node import Node, Precision, computing_in, named
+from clarinet.ir.node import Node, computing_in, named
 from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, Sizes, Stencil, View
 from clarinet.ir.tensor import Tensor, apply
+from clarinet.ir.types import Precision
 
 # Each operand costs a kernel a pointer and its strides, and arguments may take only 1,024 bytes.
 MOST_OPERANDS = 10

@@ -9,7 +9,7 @@ from clarinet.ir.expression import Expression
 from clarinet.ir.graph import Graph
 from clarinet.ir.halves import widened
 from clarinet.ir.loop import Loop, all_nodes
-from clarinet.ir.node import Node, Precision, computing_in
+from clarinet.ir.node import Node, computing_in
 from clarinet.ir.primitives import (
     Concatenate,
     Foreign,
@@ -22,7 +22,7 @@ from clarinet.ir.primitives import (
     producer_of,
 )
 from clarinet.ir.tensor import Tensor, apply, apply_all, outgrows_half, unview, view
-from clarinet.ir.types import FLOAT16
+from clarinet.ir.types import FLOAT16, Precision
 from clarinet.passes.constants import remembered
 from clarinet.passes.precision import with_epilogue
 

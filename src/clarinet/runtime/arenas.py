@@ -4,7 +4,8 @@ import weakref
 
 import numpy as np
 
-from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.ir.types import UINT8
+from clarinet.kernels.codegen.layout import OVERFLOW_FLAGS
 from clarinet.opencl import Buffer, Context
 from clarinet.runtime.plan import Region
 
@@ -22,7 +23,7 @@ class SharedArenas:
         arena, capacity = self._arenas.get(index, (None, 0))
         if arena is None or capacity < size:
             capacity = max(size, min(capacity * 3 // 2, limit))
-            start = 0 if index else FLAGS.nbytes
+            start = 0 if index else OVERFLOW_FLAGS
             arena = Region(self._context.allocate(start + capacity), start)
             self._arenas[index] = arena, capacity
         return arena
@@ -30,7 +31,7 @@ class SharedArenas:
     def overflow_flags(self, first: Region) -> Region:
         """Those in front of this first arena."""
         if first.buffer not in self._cleared:
-            self._context.queue.write(first.buffer, np.zeros(FLAGS.size, FLAGS.dtype))
+            self._context.queue.write(first.buffer, np.zeros(OVERFLOW_FLAGS, UINT8))
             self._cleared.add(first.buffer)
         return Region(first.buffer)
 

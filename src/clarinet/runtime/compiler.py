@@ -9,7 +9,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import all_nodes
 from clarinet.ir.node import Node
 from clarinet.kernels.codegen.emitter import Emitter
-from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS, flag_at
 from clarinet.kernels.lowering import (
     emit_unit,

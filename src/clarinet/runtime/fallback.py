@@ -1,9 +1,12 @@
 """Whether nodes may run on the host, and telling the user of those that do."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from clarinet.errors import FallbackWarning, UnsupportedError, warn
-from clarinet.ir.node import Node
+
+if TYPE_CHECKING:
+    from clarinet.ir.node import Node
 
 
 class FallbackPolicy:
@@ -19,7 +22,7 @@ class FallbackPolicy:
     def has_warned(self) -> bool:
         return bool(self._warned)
 
-    def admit(self, reasons: dict[Node, str]) -> None:
+    def admit(self, reasons: dict["Node", str]) -> None:
         lines = list(dict.fromkeys(f"node {node.label}: {why}" for node, why in reasons.items()))
         if lines and not self._allowed:
             listed = "".join(f"\n  {line}" for line in dict.fromkeys(lines + self._lacking))

@@ -1,18 +1,20 @@
 """Which runs a trace holds for, stage by stage as they read further sizes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from clarinet.ir.graph import Graph
 from clarinet.ir.types import Array
 from clarinet.runtime.plan import Binding
 from clarinet.symbolic import Formulas, ShapeEnv
+
+if TYPE_CHECKING:
+    from clarinet.ir.graph import Graph
 
 
 class GuardedGraph(NamedTuple):
     """A trace. Its first outputs are those that a run has to read, in order."""
 
-    graph: Graph
+    graph: "Graph"
     env: ShapeEnv
     reads: int = 0
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from clarinet.errors import DeviceError
 from clarinet.ir.types import Array
-from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of
 from clarinet.runtime.device import Device

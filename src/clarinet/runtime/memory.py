@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clarinet.ir.types import round_up
-from clarinet.kernels.codegen.operands import ALIGNMENT
-from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.kernels.codegen.layout import ALIGNMENT, OVERFLOW_FLAGS
 from clarinet.runtime.executable import Block, KernelStep, LoopStep, Scratch, Step, evaluated
 
 # An offset into an arena has to fit a kernel's int argument.
@@ -41,7 +40,7 @@ class MemoryPlan:
 
 def largest_arena(max_allocation: int) -> int:
     """It leaves room for the overflow flags in the same buffer."""
-    return min(max_allocation, _LARGEST_BUFFER) - FLAGS.nbytes
+    return min(max_allocation, _LARGEST_BUFFER) - OVERFLOW_FLAGS
 
 
 def scratch_of(block: Block, results: Sequence[int]) -> dict[int, Use]:

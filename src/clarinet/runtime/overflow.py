@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from clarinet.errors import Error, OverflowWarning, warn
-from clarinet.ir.types import Array
-from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.ir.types import UINT8, Array
+from clarinet.kernels.codegen.layout import OVERFLOW_FLAGS
 from clarinet.opencl import Context, Download, Queue, driver_errors
 from clarinet.runtime.plan import Region
 
@@ -39,7 +39,7 @@ class OverflowRecord:
         """In a huge model nodes share a flag, and so may be widened without need."""
         with self._lock:
             if label not in self._positions:
-                self._positions[label], self._taken = self._taken % FLAGS.size, self._taken + 1
+                self._positions[label], self._taken = self._taken % OVERFLOW_FLAGS, self._taken + 1
             return self._positions[label]
 
     def adopt(self, positions: Sequence[tuple[Label, int]]) -> bool:
@@ -82,7 +82,7 @@ class OverflowMonitor:
         return self._has_been_read and not self.culprits
 
     def start_read(self, queue: Queue) -> Download:
-        return queue.start_read(self._flags.buffer, self._shape, FLAGS.dtype, self._flags.offset)
+        return queue.start_read(self._flags.buffer, self._shape, UINT8, self._flags.offset)
 
     def shows_overflow(self, flags: Array | None = None) -> bool:
         """Without `flags` that have been read already, this waits for the device."""

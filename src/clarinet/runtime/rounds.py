@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from clarinet.ir import limits
-from clarinet.ir.loop import endless_loop
 from clarinet.ir.types import BOOL
 from clarinet.opencl import Batch, Buffer, Context, Kernel
 from clarinet.runtime.executable import Argument, Loop, evaluated
@@ -50,7 +49,7 @@ class Replay:
             if not self._holds(to_test, places, results):
                 return
         if loop.limit is None:
-            raise endless_loop()
+            raise limits.endless_loop()
 
     def _singly(self, rounds: Iterator[Any], limit: int) -> Iterator[Sequence[int]]:
         """Between rounds, it yields the one whose flag has to hold for it to go on."""

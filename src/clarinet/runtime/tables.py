@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from clarinet.ir.types import INT64, UINT8, Array, DType, round_up
-from clarinet.kernels.codegen.operands import ALIGNMENT
+from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.opencl import Buffer, Context
 from clarinet.runtime.executable import Formula, Number, Table
 

@@ -20,10 +20,10 @@ from clarinet.runtime.overflow import HalfOverflowError, Label, report_overflow
 from clarinet.runtime.streams import Defer
 from clarinet.runtime.tuning import TunedSizesError
 from clarinet.session import inputs
+from clarinet.session.interface import Interface
 from clarinet.session.signatures import Signature
 from clarinet.session.store import ExecutableStore
 from clarinet.session.targets import by_position
-from clarinet.session.tracing import Interface, Tracer
 from clarinet.symbolic import ShapeEnv
 
 MOST_EXECUTABLES = 32
@@ -220,6 +220,8 @@ class Dispatcher:
             if self.store and (found := self.store.find(signature, sizes)):
                 self._keep(signature, compiled := Compiled(*found))
                 return compiled, sizes
+            from clarinet.session.tracing import Tracer  # Slow to import.
+
             traced, interface = Tracer(env, sizes, values, self._state).trace(self.model, signature)
             try:
                 compiled = Compiled(self._runnable(signature, traced, interface), interface)

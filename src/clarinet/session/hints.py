@@ -6,20 +6,13 @@ No result comes from here. A run computes each value on the device, and checks t
 from collections import deque
 from collections.abc import Callable
 
-import numpy as np
-
 from clarinet.ir.node import ancestors, as_declared
 from clarinet.ir.tensor import Tensor, value_of
-from clarinet.ir.types import Array, DType, Shape
+from clarinet.ir.types import Array
 from clarinet.symbolic import Extent, ShapeEnv, formula_of
 
 # A later read may need a tensor again, so this many bytes of the latest are kept.
 _KEPT_BYTES = 128 << 20
-
-
-def ones(shape: Shape, dtype: DType) -> Array:
-    """What stands for an input of which only the shape is given."""
-    return np.broadcast_to(np.ones((), dtype), shape)
 
 
 class Hints:

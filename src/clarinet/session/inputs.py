@@ -1,8 +1,9 @@
 """Checking what a run is given against what the model declares."""
 
 import itertools
+import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from clarinet.errors import InputError, OverflowWarning, warn
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.captures import captured
 from clarinet.ir.limits import MOST_ELEMENTS
-from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64, Array, DType, Shape
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, to_device
 from clarinet.runtime.device import Device
 from clarinet.session.signatures import Shapes, Signature
+
+if TYPE_CHECKING:
+    from clarinet.ir.tensor import Tensor
 
 
 def by_name(model: Model, values: Sequence[Any]) -> dict[str, Any]:
@@ -104,9 +107,16 @@ def all_on_host(values: Mapping[str, Value]) -> bool:
     return not any(isinstance(x, DeviceArray) for x in values.values())
 
 
-def checked_tensor(info: TensorInfo, value: Any) -> Tensor:
+def is_tensor(value: object) -> TypeGuard["Tensor"]:
+    """Whoever has one has imported the primitives, and the others need not wait for them."""
+    return isinstance(value, getattr(sys.modules.get("clarinet.ir.tensor"), "Tensor", ()))
+
+
+def checked_tensor(info: TensorInfo, value: Any) -> "Tensor":
     """An input of a session that is called inside a traced function."""
-    tensor = value if isinstance(value, Tensor) else as_tensor(_converted(info, captured(value)))
+    from clarinet.ir.tensor import as_tensor
+
+    tensor = value if is_tensor(value) else as_tensor(_converted(info, captured(value)))
     _check_exact(info, tensor)
     return tensor
 
@@ -141,10 +151,10 @@ def _converted(info: TensorInfo, value: Any) -> Array:
     raise _wrong_type(info, found)
 
 
-def _check_exact(info: TensorInfo, value: Tensor | Value) -> None:
+def _check_exact(info: TensorInfo, value: "Tensor | Value") -> None:
     if info.dtype is not None and value.dtype != info.dtype:
         raise _wrong_type(info, value.dtype)
-    _check_shape(info, value.extents if isinstance(value, Tensor) else value.shape)
+    _check_shape(info, value.extents if is_tensor(value) else value.shape)
 
 
 def _wrong_type(info: TensorInfo, found: DType) -> InputError:

@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model, Traced
-from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array, Quantization
 from clarinet.lru import LRUCache
 from clarinet.runtime.arrays import DeviceArray
 from clarinet.session.dispatch import Dispatcher
+
+if TYPE_CHECKING:
+    from clarinet.ir.tensor import Tensor
 
 _MOST_SELECTIONS = 4
 
@@ -46,7 +49,7 @@ class Selection:
         """What was asked for; none stands for the model's outputs, as of the latest trace."""
         return self._names or self._outputs
 
-    def _trace(self, inputs: Mapping[str, Tensor]) -> Traced:
+    def _trace(self, inputs: Mapping[str, "Tensor"]) -> Traced:
         outputs, traced = self._whole.trace_layers(inputs)
         self._outputs, layers = list(outputs), list(traced)
         known = {**inputs, **{x.name: x.tensor for x in layers}, **outputs}

@@ -4,18 +4,20 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from clarinet.errors import InputError
 from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import Model, Traced
 from clarinet.ir.limits import counting_nodes
-from clarinet.ir.node import Precision, computing_in
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import Precision
 from clarinet.runtime.device import DeviceLike
 from clarinet.runtime.executors import Executor, FallbackPolicy, OpenCLExecutor
 from clarinet.runtime.tuning import Level
 from clarinet.session.store import ExecutableStore, StoredModel, open_model
+
+if TYPE_CHECKING:
+    from clarinet.ir.tensor import Tensor
 
 
 class Opened(NamedTuple):
@@ -56,7 +58,9 @@ class Options:
         precision = self.precision
 
         # Around the model itself, so that the precision holds inside another session's trace too.
-        def trace_layers(inputs: Mapping[str, Tensor]) -> Traced:
+        def trace_layers(inputs: Mapping[str, "Tensor"]) -> Traced:
+            from clarinet.ir.node import computing_in  # Slow to import.
+
             with computing_in(precision), counting_nodes():
                 return model.trace_layers(inputs)
 

@@ -11,9 +11,8 @@ from clarinet.errors import InputError, ModelError
 from clarinet.frontends.model import Model
 from clarinet.runtime.arrays import Value
 from clarinet.session.dispatch import Dispatcher
-from clarinet.session.hints import ones
-from clarinet.session.signatures import Shapes, Signature, signature_of
-from clarinet.session.tracing import NeedsValuesError
+from clarinet.session.interface import NeedsValuesError
+from clarinet.session.signatures import Shapes, Signature, ones, signature_of
 from clarinet.symbolic import Formulas, ShapeEnv
 
 _MOST_SHAPES = 1 << 24

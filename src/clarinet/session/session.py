@@ -11,8 +11,7 @@ from clarinet.errors import InputError, ModelError
 from clarinet.frontends.loading import ModelSource
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.gc_pause import paused_collection
-from clarinet.ir.node import Precision
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.types import Precision
 from clarinet.runtime.arrays import DeviceArray, Value, download_into
 from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.runtime.executors import executor_for
@@ -209,7 +208,7 @@ class Session:
             return call, [feed[x.name] for x in call.signature]
 
         names = self._output_names(wanted)
-        if isinstance(feed, Mapping) and any(isinstance(x, Tensor) for x in feed.values()):
+        if isinstance(feed, Mapping) and any(map(inputs.is_tensor, feed.values())):
             return None
         values = inputs.checked_values(self._model, feed, self._device)
         if debug is not None and not callable(debug):

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from clarinet.ir.types import DType, Shape
+import numpy as np
+
+from clarinet.ir.types import Array, DType, Shape
 from clarinet.runtime.arrays import Value
 
 
@@ -31,6 +33,11 @@ class Shapes(NamedTuple):
     """Each extent is a number or a range."""
     dtype: DType
     example: Value | None = None
+
+
+def ones(shape: Shape, dtype: DType) -> Array:
+    """What stands for an input of which only the shape is given."""
+    return np.broadcast_to(np.ones((), dtype), shape)
 
 
 def signature_of(inputs: Mapping[str, Typed]) -> Signature:

@@ -1,7 +1,6 @@
 """Tracing a model with symbolic extents, and with a further symbol for each value that it reads."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +19,12 @@ from clarinet.ir.tensor import (
     from_extents,
     run_time_reader,
 )
-from clarinet.ir.types import Array, Quantization, TensorType
+from clarinet.ir.types import Array, TensorType
 from clarinet.runtime.arrays import Value
 from clarinet.runtime.guards import GuardedGraph, as_sizes
-from clarinet.session.hints import Hints, ones
-from clarinet.session.signatures import Input, Signature
+from clarinet.session.hints import Hints
+from clarinet.session.interface import Interface, NeedsValuesError
+from clarinet.session.signatures import Input, Signature, ones
 from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, new_symbol, simplified
 
 # Only a small tensor may decide a shape: each of its elements becomes a symbol.
@@ -35,20 +35,6 @@ _LONGEST_SHAPE = 16
 _MOST_CHANNELS = 4
 # What kernels are chosen for, where one executable serves all sizes.
 _TYPICAL_BATCH, _TYPICAL_EXTENT = 1, 256
-
-
-class Interface(NamedTuple):
-    """What a session has to know of a trace, besides the computing."""
-
-    outputs: dict[str, Quantization | None]
-    variables: list[Variable]
-    """Each is a further input, and a further output."""
-    nodes: dict[str, str]
-    """The names of the model's nodes in it, each with a primitive that stands for it."""
-
-
-class NeedsValuesError(BaseException):
-    """A trace without inputs cannot go past a read. No front end takes this for a node's fault."""
 
 
 class _InterruptedError(BaseException):

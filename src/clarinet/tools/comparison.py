@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from clarinet.errors import InputError
-from clarinet.ir.node import Precision
-from clarinet.ir.types import Array
+from clarinet.ir.types import Array, Precision
 from clarinet.runtime.device import DeviceLike
 from clarinet.session import Session
 from clarinet.session.layers import LayerOutput

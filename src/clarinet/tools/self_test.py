@@ -12,9 +12,8 @@ import numpy as np
 import clarinet
 from clarinet import nn, vision
 from clarinet.errors import FallbackWarning
-from clarinet.ir.node import Precision
 from clarinet.ir.tensor import Tensor
-from clarinet.ir.types import Array, Shape
+from clarinet.ir.types import Array, Precision, Shape
 from clarinet.nn import sequential
 from clarinet.opencl import Hardware
 from clarinet.runtime.device import Device

@@ -9,10 +9,11 @@ import onnx
 from onnx import helper
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers, static_type
+from clarinet.frontends.model import static_type
 from clarinet.frontends.onnx.errors import ONNX_ERRORS
 from clarinet.frontends.onnx.graphs import Instruction
 from clarinet.frontends.onnx.tensors import describe, dtype_of
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.limits import MOST_AXES
 from clarinet.ir.primitives import Foreign
 from clarinet.ir.tensor import Tensor, apply_all

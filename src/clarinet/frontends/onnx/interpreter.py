@@ -11,7 +11,7 @@ from onnx import onnx_ml_pb2 as messages
 import clarinet.frontends.onnx.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.large_file import LargeFile
-from clarinet.frontends.model import Layer, Model, NodeInfo, Traced, tracing_node
+from clarinet.frontends.model import Layer, Model, NodeInfo, Traced
 from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.fallback import host_can_run, on_host
@@ -25,6 +25,7 @@ from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import Operator, Subgraph, find_operator
 from clarinet.frontends.onnx.strings import Strings, on_strings
 from clarinet.frontends.onnx.tensors import Reader, describe, describe_input
+from clarinet.frontends.tracing import tracing_node
 from clarinet.ir import limits
 from clarinet.ir.tensor import NotConstantError, Tensor
 

@@ -12,8 +12,8 @@ from typing import Any
 from onnx import TensorProto
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.graphs import Instruction
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT64, normalize_axis
 

@@ -8,21 +8,14 @@ import numpy as np
 
 import clarinet.frontends.tflite.operators  # noqa: F401  (fills the registry)
 from clarinet.errors import InputError, ModelError, UnsupportedError
-from clarinet.frontends.model import (
-    Layer,
-    Model,
-    NodeInfo,
-    TensorInfo,
-    Traced,
-    numbers,
-    tracing_node,
-)
+from clarinet.frontends.model import Layer, Model, NodeInfo, TensorInfo, Traced
 from clarinet.frontends.tflite import elements
 from clarinet.frontends.tflite.control_flow import SUBGRAPH_OPERATORS
 from clarinet.frontends.tflite.operands import Complex, Value
 from clarinet.frontends.tflite.reader import Instruction, Signature, Subgraph, read
 from clarinet.frontends.tflite.registry import OPERATORS, Call, check_count
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.frontends.tracing import numbers, tracing_node
 from clarinet.ir import limits
 from clarinet.ir.state import Variable
 from clarinet.ir.tensor import Tensor, annotate, as_tensor, raw

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from clarinet.ir.node import Precision
+from clarinet.ir.types import Precision
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import OverflowFlags
 from clarinet.kernels.codegen.parameters import Pointer

@@ -12,9 +12,6 @@ from clarinet.ir.tensor import Tensor, unview, view
 from clarinet.ir.types import DType, Shape
 from clarinet.symbolic import Extent, surely_equal
 
-ALIGNMENT = 256
-"""Every storage starts at a multiple of this many bytes."""
-
 
 @dataclass(frozen=True, eq=False)
 class Window:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.types import UINT8
+from clarinet.kernels.codegen.layout import OVERFLOW_FLAGS
 from clarinet.kernels.codegen.operands import Operand, Storage
 
-FLAGS = Storage(16 << 10, UINT8)
+FLAGS = Storage(OVERFLOW_FLAGS, UINT8)
 """The runtime places it where it starts as zeros and lasts from run to run."""
 
 

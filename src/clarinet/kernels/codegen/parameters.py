@@ -9,7 +9,8 @@ import numpy as np
 from clarinet.ir.primitives import Primitive
 from clarinet.ir.tensor import apply
 from clarinet.ir.types import UINT8, Array, TensorType, round_up
-from clarinet.kernels.codegen.operands import ALIGNMENT, Operand, Storage
+from clarinet.kernels.codegen.layout import ALIGNMENT
+from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.kernels.codegen.signature import Parameter
 from clarinet.symbolic import Extent, is_static
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors.base import Executor, Runnable
 from clarinet.runtime.executors.opencl import OpenCLExecutor
-from clarinet.runtime.executors.reference import ReferenceExecutor
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.profiler import Profiler
 from clarinet.runtime.tuning import Level
@@ -14,7 +13,6 @@ __all__ = [
     "Executor",
     "FallbackPolicy",
     "OpenCLExecutor",
-    "ReferenceExecutor",
     "Runnable",
     "executor_for",
 ]
@@ -29,4 +27,6 @@ def executor_for(
 ) -> Executor:
     if hardware := hardware_of(device):
         return OpenCLExecutor(hardware, policy, tuning, tuning_file, profiler=profiler)
+    from clarinet.runtime.executors.reference import ReferenceExecutor  # Slow to import.
+
     return ReferenceExecutor(device, policy)

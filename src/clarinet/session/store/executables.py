@@ -14,10 +14,10 @@ from clarinet.runtime.guards import GuardedGraph, Stage, bind_known
 from clarinet.runtime.loaded import LoadedExecutable
 from clarinet.runtime.tuning import Result
 from clarinet.serialization import NotDataError
+from clarinet.session.interface import Interface
 from clarinet.session.signatures import Signature
 from clarinet.session.store.files import MissingError, encoded, key_of
 from clarinet.session.store.models import StoredModel
-from clarinet.session.tracing import Interface
 from clarinet.symbolic import Formulas
 
 logger = logging.getLogger(__name__)

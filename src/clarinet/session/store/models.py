@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from clarinet.errors import Error
 from clarinet.frontends.loading import Loaded, ModelFiles, ModelSource, load_model
 from clarinet.frontends.model import Model, NodeInfo, SpecialInfo, TensorInfo, Traced
 from clarinet.ir.state import Variable
-from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import DType
 from clarinet.session.store.files import Files, MissingError, encoded, key_of
 from clarinet.session.store.software import software_digest
+
+if TYPE_CHECKING:
+    from clarinet.ir.tensor import Tensor
 
 # Tests that patch the compiler set this, since no key can tell of a patch.
 _SWITCH = "_CLARINET_NO_STORED_EXECUTABLES"
@@ -106,7 +108,7 @@ class StoredModel:
     def _from_header(self, header: Header) -> Model:
         variables = [x.variable() for x in header.variables]
 
-        def trace_layers(inputs: Mapping[str, Tensor]) -> Traced:
+        def trace_layers(inputs: Mapping[str, "Tensor"]) -> Traced:
             with self._parsing:
                 if (parsed := self._parsed) is None:
                     parsed = self._source.parse(self._signature)

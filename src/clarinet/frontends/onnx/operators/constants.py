@@ -4,12 +4,12 @@ from onnx import onnx_ml_pb2 as messages
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import extents
 from clarinet.frontends.onnx.parameters import Integers, Matrix, Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.strings import Strings
 from clarinet.frontends.onnx.tensors import dtype_of, sparse_tensor
 from clarinet.frontends.positions import coordinates, stepped_range
+from clarinet.frontends.tracing import extents
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import FLOAT32, INT32, INT64

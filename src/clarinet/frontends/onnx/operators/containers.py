@@ -6,10 +6,10 @@ from typing import Any
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.parameters import Integer, Integers
 from clarinet.frontends.onnx.registry import Subgraph, operator
 from clarinet.frontends.onnx.strings import Strings, labels
+from clarinet.frontends.tracing import numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, varying
 from clarinet.ir.types import INT64, normalize_axis

@@ -10,11 +10,11 @@ from onnx import TensorProto
 
 from clarinet import nn
 from clarinet.errors import UnsupportedError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.halves import narrowed
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, elementwise

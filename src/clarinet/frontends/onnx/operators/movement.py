@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.parameters import Integers, IntList
 from clarinet.frontends.onnx.registry import before_and_after, for_each_axis, operator
 from clarinet.frontends.positions import padded_with
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir.primitives import PadMode
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor

@@ -3,10 +3,10 @@
 from typing import Literal
 
 from clarinet import nn
-from clarinet.frontends.model import extents
 from clarinet.frontends.onnx.parameters import Scalar
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import along, coordinates, extent_of, reverse_sequences
+from clarinet.frontends.tracing import extents
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, iota
 from clarinet.ir.types import INT32, INT64

@@ -1,9 +1,9 @@
 """Pow, which for integers has to be exact."""
 
 from clarinet import nn
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT32, compute_type

@@ -6,11 +6,11 @@ from functools import partial
 from typing import TypeAlias
 
 from clarinet import nn
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators import integers
 from clarinet.frontends.onnx.parameters import IntList, PositiveNumber
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, compute_type, normalize_axis

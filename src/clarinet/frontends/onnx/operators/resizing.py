@@ -11,7 +11,6 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.operators.interpolation import (
     cubic_taps,
     interpolate,
@@ -21,6 +20,7 @@ from clarinet.frontends.onnx.operators.interpolation import (
 from clarinet.frontends.onnx.parameters import Integers, one_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import extent_of
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, iota
 from clarinet.ir.types import FLOAT32, INT32, normalize_axis, with_extent

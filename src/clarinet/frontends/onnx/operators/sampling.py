@@ -10,7 +10,6 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.operators.interpolation import (
     Taps,
     cubic_taps,
@@ -33,6 +32,7 @@ from clarinet.frontends.onnx.parameters import (
 )
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import along, coordinates, extent_of
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor, iota, varying

@@ -8,11 +8,11 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.operators.windows import Placement, window_of
 from clarinet.frontends.onnx.parameters import Integers, Rank3, least_rank, one_of
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import coordinates, extent_of
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import BOOL, INT32, INT64, compute_type, normalize_axis

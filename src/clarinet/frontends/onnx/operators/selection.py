@@ -5,9 +5,9 @@ from functools import partial, reduce
 from typing import Literal
 
 from clarinet import nn
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.onnx.parameters import Integer, Integers, NonScalar, Rank3
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import INT64, normalize_axis
 from clarinet.nn import sequential

@@ -10,10 +10,10 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.parameters import Integer, Scalar, Vector, rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import dtype_of
+from clarinet.frontends.tracing import numbers
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
 from clarinet.ir.index_map import IndexMap

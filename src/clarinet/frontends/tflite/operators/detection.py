@@ -7,10 +7,10 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
 from clarinet.frontends.tflite.operands import Integer, Matrix, Operand, Scalar
 from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tracing import numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized, elementwise, iota
 from clarinet.ir.types import FLOAT32

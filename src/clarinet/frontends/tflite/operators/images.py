@@ -6,7 +6,6 @@ from typing import Annotated
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import extents
 from clarinet.frontends.positions import along
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
@@ -15,6 +14,7 @@ from clarinet.frontends.tflite.operators.products import window_of
 from clarinet.frontends.tflite.reader import Options
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.frontends.tracing import extents
 from clarinet.ir.primitives import Pool, Resample, Window
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, iota, raw, varying
 from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, UINT8

@@ -9,7 +9,6 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import extents
 from clarinet.frontends.positions import coordinates, reverse_sequences
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import (
@@ -24,6 +23,7 @@ from clarinet.frontends.tflite.operands import (
 )
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Blocks, Declared
+from clarinet.frontends.tracing import extents
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import FLOAT32, normalize_axis, with_extent

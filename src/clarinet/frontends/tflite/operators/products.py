@@ -7,13 +7,13 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import extents
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import Image, Numbers, Operand, Volume
 from clarinet.frontends.tflite.quantized import scale, scales, zero_point
 from clarinet.frontends.tflite.reader import Options
 from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.frontends.tracing import extents
 from clarinet.ir.primitives import Padding, Window
 from clarinet.ir.tensor import Tensor, raw
 from clarinet.ir.types import INT8, INT16, INT32, INT64, Array, DType, Shape

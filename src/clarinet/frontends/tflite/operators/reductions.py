@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 
 from clarinet import nn
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import Integer, Integers, Numbers, Vector, Vectors
 from clarinet.frontends.tflite.registry import Call, operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir.primitives import ReduceKind
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized
 from clarinet.ir.types import INT32, Shape, normalize_axis

@@ -6,7 +6,6 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import extents, numbers
 from clarinet.frontends.positions import padded_with, stepped_range
 from clarinet.frontends.tflite import quantized as q
 from clarinet.frontends.tflite.operands import (
@@ -22,6 +21,7 @@ from clarinet.frontends.tflite.operands import (
 )
 from clarinet.frontends.tflite.registry import check_count, operator
 from clarinet.frontends.tflite.tensors import Declared
+from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir.shapes import broadcast_shapes
 from clarinet.ir.tensor import Tensor, as_tensor, dequantized, raw
 from clarinet.ir.types import INT32, normalize_axis

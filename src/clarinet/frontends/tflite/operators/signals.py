@@ -8,10 +8,10 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.tflite.flatbuffer import flexbuffer_map
 from clarinet.frontends.tflite.operands import Complex, ComplexValue, Floats, IntegerPair, Operand
 from clarinet.frontends.tflite.registry import operator
+from clarinet.frontends.tracing import numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array

@@ -9,11 +9,11 @@ import tflite
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.positions import coordinates, padded_with
 from clarinet.frontends.tflite.operands import Integers, Scalar
 from clarinet.frontends.tflite.reader import Subgraph
 from clarinet.frontends.tflite.registry import Call, check_count, operator
+from clarinet.frontends.tracing import numbers
 from clarinet.ir.primitives import ReduceKind
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota, raw
 from clarinet.ir.types import BOOL, INT32, Shape, ceil_div, normalize_axis, with_extent

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.model import extents
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
 from clarinet.frontends.onnx.operators.positions import tensor_scatter
@@ -21,6 +20,7 @@ from clarinet.frontends.onnx.parameters import (
 )
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.positions import coordinates, extent_of
+from clarinet.frontends.tracing import extents
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import INT32, compute_type

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.model import numbers
 from clarinet.frontends.onnx.operators import constants, movement, selection
 from clarinet.frontends.onnx.operators.elementwise import identity
 from clarinet.frontends.onnx.operators.microsoft.fused import fused_matmul
@@ -22,6 +21,7 @@ from clarinet.frontends.onnx.parameters import (
     Vector,
 )
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.tracing import numbers
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, iota
 from clarinet.ir.types import INT32, normalize_axis
