@@ -97,6 +97,27 @@ def test_a_count_of_rounds_may_be_any_number(executables):
     assert len(executables) == 1
 
 
+WHILE = """g (float[2] x, int64 first, int64 end, int64 most) => (float[2] y, int64 last)
+    <int64 one = {1}> {
+    go = Greater(most, first)
+    y, last = Loop(most, go, x, first) <
+        body = b (int64 i, bool c, float[2] v, int64 j) => (bool d, float[2] w, int64 k) {
+        w = Add(v, x)
+        k = Add(one, j)
+        d = Less(k, end)
+    }>
+}"""
+
+
+def test_a_condition_on_a_counter_becomes_a_count(executables):
+    numbers = (2, 7, 99), (-3, 70, 9), (5, 1, 99), (5, 6, 99), (8, 20, 8), (-9, 3, -1)
+    feeds = [dict(zip(["first", "end", "most"], map(np.array, x), strict=True)) for x in numbers]
+    check(parse(WHILE), [{"x": random(2), **feed} for feed in feeds])
+    (executable,) = executables
+    loops = [x for step in executable.all_steps() for x in getattr(step, "loops", ())]
+    assert not any(x.flag for x in loops)
+
+
 UNTIL = """g (float[n] x, float end) => (float[n] y, float[m] peaks)
     <bool go = {1}, float one = {1}> {
     y, peaks = Loop("", go, x) <

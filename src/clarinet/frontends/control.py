@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.trip_counts import trip_count
 from clarinet.ir import limits
 from clarinet.ir.loop import LoopBuilder
 from clarinet.ir.state import stateless
@@ -148,10 +149,18 @@ def _as_node(
         return None
     goes_on, results = _as_condition(goes_on).reshape(), [*following, *_as_rows(rows)]
 
-    # Where only `most` ends the loop, no round has to wait for the one before it.
-    if most is not None and all(x.is_constant and x.fold() for x in (starts, goes_on)):
+    # With a count, no round has to wait for the one before it.
+    count = most
+    if not all(x.is_constant and x.fold() for x in (starts, goes_on)):
+        next_values = dict(zip(carried, following, strict=True))
+        firsts = {number: as_tensor(0, INT64), **carried}
+        # On the side of a branch that is not taken, a bound may be anything.
+        count = None if _guards.get() else trip_count(goes_on, next_values, firsts)
+        if count is not None:
+            count = nn.where(starts, count if most is None else nn.minimum(count, most), 0)
+    if count is not None:
         try:
-            limit = maximum(extents_in(most)[0], 0)
+            limit = maximum(extents_in(count)[0], 0)
         except NotConstantError:  # It differs between the rounds of a loop around this one.
             if rows or sequences:
                 raise
