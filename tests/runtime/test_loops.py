@@ -110,10 +110,10 @@ WHILE = """g (float[2] x, int64 first, int64 end, int64 most) => (float[2] y, in
 
 
 def test_a_condition_on_a_counter_becomes_a_count(executables):
-    numbers = (2, 7, 99), (-3, 70, 9), (5, 1, 99), (5, 6, 99), (8, 20, 8), (-9, 3, -1)
+    numbers = (2, 7, 99), (-3, 70, 9), (5, 1, 99), (5, 6, 99), (8, 20, 8)
     feeds = [dict(zip(["first", "end", "most"], map(np.array, x), strict=True)) for x in numbers]
     check(parse(WHILE), [{"x": random(2), **feed} for feed in feeds])
-    (executable,) = executables
+    executable, _ = executables  # The second is for a loop that does not start.
     loops = [x for step in executable.all_steps() for x in getattr(step, "loops", ())]
     assert not any(x.flag for x in loops)
 

@@ -274,7 +274,8 @@ class _Scheduler:
                 return False
             if any(x in self._on_host or isinstance(x.primitive, Loop) for x in loop.body.nodes):
                 return False
-        cells, flags, costs = [], {}, []
+        cells, costs = [], []
+        flags: dict[Storage, Operand | None] = {}
         for loop, layout in zip(loops, layouts, strict=True):
             body = _PartCollector(loop.body, self._emitter, {}, emit_unit, self._checks)
             body.run_body(layout)

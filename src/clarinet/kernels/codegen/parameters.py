@@ -126,7 +126,7 @@ class MovingParameters(Parameters):
         ]
 
     def declare(self, cheap_buffers: float) -> tuple[list[Parameter], list[Pointer], list[str]]:
-        parameters = []
+        parameters: list[Parameter] = []
         for storage, name in self._homes.items():
             type = "global uchar *" if storage.is_computed else "global const uchar *"
             parameters += Parameter(type, name), Parameter("const int", f"{name}_offset")
