@@ -28,6 +28,8 @@ def as_image(x: Tensor, name: str = "the image", *, is_gray: bool = False) -> Te
         raise ModelError(f"{name} has to be {shapes} and not empty, but is {x.extents}{mend}")
     if x.dtype.kind == "b":
         raise ModelError(f'{name} holds booleans; convert it with astype("uint8")')
+    for channels in x.extents[2:]:
+        _ = channels == int(channels)  # The guard settles their number, which kernels unroll.
     return dequantized(x)
 
 

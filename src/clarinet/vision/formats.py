@@ -72,8 +72,8 @@ def planes(image: Tensor, format: Format) -> list[Tensor]:
 
 def image_of(planes: list[Tensor], format: Format) -> Tensor:
     """The inverse of `planes`."""
-    planes = [in_whole_blocks(planes[0], format), *planes[1:]]
     (height, width), (down, across) = planes[0].extents, subsampling(format)
+    check_size((height, width), format)
     wanted = [(height, width), *[(height // down, width // across)] * (len(letters(format)) - 1)]
     if (found := [x.extents for x in planes]) != wanted:
         raise ModelError(f"{format} needs planes of the shapes {wanted}, not {found}")
@@ -81,7 +81,7 @@ def image_of(planes: list[Tensor], format: Format) -> Tensor:
         return planes[0] if format == "gray" else nn.stack(planes, -1)
     y, u, v = planes
     pair = [v, u] if format == "nv21" else [u, v]
-    chroma = nn.stack(pair, 0 if format == "iyuv" else -1).reshape(-1, width)
+    chroma = nn.stack(pair, 0 if format == "iyuv" else -1).reshape(u.extents[0], 2 * u.extents[1])
     if format in _PLANAR:
         return nn.concatenate([y, chroma])
     return nn.stack([y, chroma] if format == "yuyv" else [chroma, y], -1)

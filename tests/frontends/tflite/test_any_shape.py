@@ -103,6 +103,6 @@ def as_function(recipe):
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda x: f"{x.label}-{x.dtype}")
 def test_one_trace_serves_other_shapes(recipe):
     function, arrays = as_function(recipe)
-    trace, served = check_other_shapes(recipe.label, function, arrays, most=4)
+    trace, served = check_other_shapes(recipe.label, function, arrays, most=3)
     assert bool(trace.env.pinned) == (recipe.label in PINNED)
     assert served or recipe.label in FIXED or not any(x.ndim for x in arrays)
