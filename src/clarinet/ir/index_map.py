@@ -271,9 +271,8 @@ def _merge(outer: IndexMap, flat: IndexMap) -> IndexMap | None:
         taken, turns = extent, 1
         if j and not surely_at_most((extent - 1) * sign * step, radix[j].extent - 1):
             per_turn = exact_quotient(radix[j].extent, sign * step)
-            if per_turn is None or (whole_turns := exact_quotient(extent, per_turn)) is None:
-                return None
-            taken, turns = per_turn, whole_turns
+            if per_turn is not None and (whole := exact_quotient(extent, per_turn)) is not None:
+                taken, turns = per_turn, whole
         (highest if sign > 0 else lowest)[j] += (taken - 1) * step
         slower = split(turns, stride * taken)
         return slower and [*slower, Digit(taken, step * radix[j].stride)]

@@ -303,15 +303,29 @@ class ShapeEnv:
         x = self._variables[monomial[0]]
         if factor > 0:
             x.least = max(n for n in (x.least, -(offset // factor)) if n is not None)
+            # The quotients to come are of the dividend, and start from what is known of that.
+            match x.definition:
+                case Derived("floor_divide", dividend, (((), divisor),)):
+                    self._learn(
+                        poly.subtract(self.canonical(dividend), poly.constant(x.least * divisor))
+                    )
         else:
             x.most = min(n for n in (x.most, offset // -factor) if n is not None)
 
     def _solve(self, p: Polynomial) -> None:
-        """Since `p` is zero, replace its latest variable, which a run knows last."""
-        (monomial, factor), rest = p[0], p[1:]
-        if len(monomial) > 1 or monomial[0] in poly.variables(rest) or factor != 1:
+        """Since `p` is zero, replace its latest variable, which a run knows last.
+
+        If that has a factor, as where one level of a pyramid is twice the next, another may do.
+        """
+        for position, (monomial, factor) in enumerate(p):
+            rest = p[:position] + p[position + 1 :]
+            if len(monomial) == 1 and abs(factor) == 1 and not self._uses(rest, monomial[0]):
+                break
+        else:
             return
-        variable, value = self._variables[monomial[0]], poly.scaled(rest, -1)
+        variable, value = self._variables[monomial[0]], poly.scaled(rest, -factor)
+        if position and isinstance(variable.definition, Symbol):
+            return
         if self.stage_of(value) > variable.stage:
             return
         self._replace(monomial[0], value)
@@ -319,6 +333,14 @@ class ShapeEnv:
             sides = tuple(map(self.canonical, definition[1:]))
             if number not in self.replacements and sides != definition[1:]:
                 self._replace(number, self._applied(definition.operation, *sides))
+
+    def _uses(self, p: Polynomial, number: int) -> bool:
+        """Whether `p` has that variable, or one that is derived from it."""
+        definitions = (self._variables[x].definition for x in poly.variables(p))
+        sides = (side for x in definitions if isinstance(x, Derived) for side in x[1:])
+        return number in poly.variables(p) or any(
+            self._uses(self.canonical(x), number) for x in sides
+        )
 
     def _replace(self, number: int, value: Polynomial) -> None:
         if number in poly.variables(value):

@@ -171,7 +171,7 @@ class Accessor:
             gathered = self._gathered(coordinates, fill)
         if self._contiguous or self._gap:
             whole = self._picked(pointer) if self._gap else self._read(pointer, width)
-            gathered = f"({self._whole(coordinates)} ? {whole} : {gathered})"
+            gathered = f"({self.is_whole_at(coordinates)} ? {whole} : {gathered})"
         return self._decoded(gathered)
 
     def store(self, value: str, *coordinates: str) -> list[str]:
@@ -196,7 +196,7 @@ class Accessor:
                 write = self._write(self.pointer(*outer, at), printing.lane(value, i, width), 1)
                 lanes.append(f"if ({at} < {self._end}) {write}" if self._end and i else write)
         if self._contiguous:
-            lanes = [f"if ({self._whole(coordinates)}) {{", whole, "} else {", *lanes, "}"]
+            lanes = [f"if ({self.is_whole_at(coordinates)}) {{", whole, "} else {", *lanes, "}"]
         return lines + lanes
 
     def _gathered(self, coordinates: Sequence[str], fill: str | None) -> str:
@@ -226,7 +226,7 @@ class Accessor:
             parts += [printing.lane(vector, place - start, width) for place in taken]
         return printing.joined(self._raw_type, parts)
 
-    def _whole(self, coordinates: Sequence[str]) -> str:
+    def is_whole_at(self, coordinates: Sequence[str]) -> str:
         return f"{coordinates[-1]} + {self.width} <= {self._whole_until}"
 
     def _decoded(self, raw: str) -> str:

@@ -14,9 +14,17 @@ from clarinet.kernels.codegen.extents import declare_extents
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.parameters import Parameters
 from clarinet.kernels.codegen.peephole import with_peepholes
+from clarinet.kernels.codegen.reciprocals import reciprocals, unravel_by_reciprocals
 from clarinet.kernels.codegen.rendering import kernel_kind, rendered_kernel, unravel
 from clarinet.kernels.codegen.signature import Parameter, Signature
-from clarinet.symbolic import Extent, is_static, mapped_extents, simplified, surely_equal
+from clarinet.symbolic import (
+    Extent,
+    is_multiple,
+    is_static,
+    mapped_extents,
+    simplified,
+    surely_equal,
+)
 
 _VECTORS_IN_A_RUN, _VECTORS_IN_A_SHORT_ROW = 16, 4
 
@@ -91,8 +99,14 @@ class KernelBuilder:
     def output(self, result: Result, width: int = 1, name: str = "out") -> Output:
         epilogue = self.epilogue(f"{name}_in", result, width)
         destination = self.destination(name, result.destination, width)
-        output = self._variables[name] = Output(destination, epilogue)
+        is_open = self.may_be_ragged(result.shape[-1], width)
+        output = self._variables[name] = Output(destination, epilogue, is_open)
         return output
+
+    def may_be_ragged(self, length: Extent, width: int) -> bool:
+        """Whether, on a CPU, it depends on the shape if a row is whole vectors."""
+        is_open = not is_static(length) and not is_multiple(length, width)
+        return is_open and self._emitter.profile.runs_items_in_turn
 
     def grid(self, *axes: tuple[str, Extent, int]) -> Extent:
         """Give each work-item a point of a grid, and return their number.
@@ -102,17 +116,26 @@ class KernelBuilder:
         """
         counts = [ceil_div(extent, step) for _, extent, step in axes]
         total = math.prod(counts)
-        origin = ""
+        names, steps = [name for name, _, _ in axes], [step for _, _, step in axes]
+        origin = []
         # Leading axes with one point would cost a division by an argument.
-        while len(axes) > 1 and surely_equal(counts[0], 1) and not is_static(*counts):
-            origin += f"const int {axes[0][0]} = 0;\n"
-            axes, counts = axes[1:], counts[1:]
-        names = [name for name, _, _ in axes]
+        while len(names) > 1 and surely_equal(counts[0], 1) and not is_static(*counts):
+            origin.append(f"const int {names[0]} = 0;")
+            names, steps, counts = names[1:], steps[1:], counts[1:]
         radices = [
             self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
         ]
-        points = unravel("id", names, radices, [step for _, _, step in axes])
-        self._grid = f"if (id >= {self.extent('items', total)}) return;\n{origin}{points}"
+        test = f"if (id >= {self.extent('items', total)}) return;"
+        if self._emitter.profile.has_persistent_kernel and not is_static(*counts[1:]):
+            lines = [
+                *reciprocals(radices),
+                test,
+                *origin,
+                *unravel_by_reciprocals(names, radices, steps),
+            ]
+        else:
+            lines = [test, *origin, unravel("id", names, radices, steps)]
+        self._grid = "\n".join(lines)
         return total
 
     def cover(self, shape: Shape, width: int) -> Extent:

@@ -1,7 +1,7 @@
 """Fused maps: a template hands over a value, and gets the source that finishes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clarinet.ir.expression import Expression
 from clarinet.kernels.codegen import printing
@@ -22,6 +22,11 @@ class Epilogue:
     def is_short(self) -> bool:
         """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
         return len(self.expression.terms) <= 10
+
+    @property
+    def whole(self) -> "Epilogue":
+        """The same, for vectors that are known not to reach past the end of their row."""
+        return replace(self, operands=tuple(x.whole for x in self.operands))
 
     def apply(self, value: str | None, *coordinates: str, then: str) -> str:
         """A block that computes `result` from `value`, and ends with the statements `then`."""
@@ -48,6 +53,8 @@ class Output:
 
     _destination: Accessor
     _epilogue: Epilogue
+    _tests_once: bool = False
+    """Whether one test for the end of the row should stand for those of all the operands."""
 
     @property
     def width(self) -> int:
@@ -58,5 +65,9 @@ class Output:
         return self._epilogue.is_short
 
     def store(self, value: str | None, *coordinates: str) -> str:
+        if self._tests_once and self.is_short:
+            whole = Output(self._destination.whole, self._epilogue.whole).store(value, *coordinates)
+            ragged = Output(self._destination, self._epilogue).store(value, *coordinates)
+            return f"if ({self._destination.is_whole_at(coordinates)})\n{whole}\nelse\n{ragged}"
         stores = "\n".join(self._destination.store("result", *coordinates))
         return self._epilogue.apply(value, *coordinates, then=stores)

@@ -95,4 +95,5 @@ def _emit_pixels(emitter: Emitter, result: Result) -> None:
         epilogues=tuple(epilogues),
         stores=tuple(stores),
         is_interleaved=is_interleaved,
+        pixels=kernel.extent("pixels", pixels) if kernel.may_be_ragged(pixels, width) else None,
     )

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from clarinet.ir.index_map import Span
 from clarinet.ir.tensor import as_tensor
-from clarinet.ir.types import FLOAT16, ceil_div, round_up, with_extent
+from clarinet.ir.types import FLOAT16, ceil_div, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
@@ -172,7 +171,10 @@ def _declare_weights(
     panels = lay_out(emitter, gemm.weights, vectors * width).reshaped(
         gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
     )
-    first = panels.sliced([Span(n) for n in with_extent(panels.shape, 2, 1)])
+    groups, depth_axis, _, columns = panels.index_map.axes
+    first = replace(
+        panels, index_map=replace(panels.index_map, axes=(groups, depth_axis, (), columns))
+    )
     kernel.input("weights", first, width, gemm.sum_type)
     kernel.extent("panel_pitch", _stride(panels, 2))
     return _stride(panels, 1)
