@@ -15,6 +15,7 @@ from clarinet.ir.index_map import IndexMap
 from clarinet.ir.types import BOOL, FLOAT16, UINT8, DType
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.operands import Operand
+from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import (
     Extent,
     indicator,
@@ -63,6 +64,8 @@ class Accessor:
     """The lanes of a row's last vector, if they are contiguous and the same for every shape."""
     _gap: int = 0
     """The distance between lanes, if it is so small that whole vectors are worth loading."""
+    _steps_by_axis: bool = False
+    """Whether to add each axis to the pointer in turn, so that a loop keeps the outer ones' sum."""
     overflow_flag: str | None = None
     """The address of what a store raises if a value is too large for half."""
 
@@ -72,11 +75,10 @@ class Accessor:
         operand: Operand,
         width: int,
         extent: DeclareExtent,
+        profile: Profile,
         widened: DType | None = None,
         may_align: bool = True,
-        asks_if_aligned: bool = False,
     ) -> "Accessor":
-        """With `asks_if_aligned`, an argument tells it of alignment that depends on the shape."""
         index_map = operand.index_map
         index, length = _Index.declare(name, index_map, extent), index_map.shape[-1]
 
@@ -86,7 +88,10 @@ class Accessor:
         contiguous = in_one_run and surely_equal(fastest[1], 1) and index_map.base is None
         starts = [index_map.offset, *(digit.stride for digit in index_map.digits[:-1])]
         doubts = [start % width for start in starts if not is_multiple(start, width)]
-        is_told = asks_if_aligned and bool(doubts) and not any(map(is_static, doubts))
+        # Where it matters, an argument tells of alignment that depends on the shape.
+        is_told = (
+            profile.splits_unaligned_vectors and bool(doubts) and not any(map(is_static, doubts))
+        )
         aligned = may_align and contiguous and (is_told or not doubts)
         is_told &= aligned
 
@@ -99,7 +104,8 @@ class Accessor:
         gap = index_map.stride(-1)
         gap = gap if gap is not None and is_static(gap) else 0
         gap = simplified(gap) if 1 < gap <= min(_WIDEST_GAP, width) else 0
-        layout = repeats, contiguous, aligned, rest, gap
+        by_axis = profile.runs_items_in_turn and not index_map.is_static
+        layout = repeats, contiguous, aligned, rest, gap, by_axis
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
         )
@@ -147,7 +153,8 @@ class Accessor:
 
     def pointer(self, *coordinates: str) -> str:
         """The address of an element. To step on from it, the last axis must be contiguous."""
-        return f"{self.name} + {self.name}_offset + ({self._index.at(coordinates)})"
+        plus = ") + (" if self._steps_by_axis else " + "
+        return f"{self.name} + {self.name}_offset + ({self._index.at(coordinates, plus)})"
 
     def read(self, pointer: str) -> str:
         """The whole vector at `pointer`."""
@@ -295,8 +302,8 @@ class _Index:
         terms.append((None, extent(f"{name}_start", index_map.offset)))
         return _Index(tuple(terms), _Index.declare(f"{name}_base", index_map.base, extent))
 
-    def at(self, coordinates: Sequence[str]) -> str:
+    def at(self, coordinates: Sequence[str], plus: str = " + ") -> str:
         wrapped = (f"({c})" if " " in c else c for c in coordinates)
         used = [term for axis, term in self.terms if axis is None or coordinates[axis] != "0"]
-        text = " + ".join(used).format(*wrapped) or "0"
+        text = (" + " if self.base else plus).join(used).format(*wrapped) or "0"
         return self.base.at([text]) if self.base else text

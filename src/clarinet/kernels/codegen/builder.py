@@ -14,7 +14,6 @@ from clarinet.kernels.codegen.extents import declare_extents
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.parameters import Parameters
 from clarinet.kernels.codegen.peephole import with_peepholes
-from clarinet.kernels.codegen.reciprocals import reciprocals, unravel_by_reciprocals
 from clarinet.kernels.codegen.rendering import kernel_kind, rendered_kernel, unravel
 from clarinet.kernels.codegen.signature import Parameter, Signature
 from clarinet.symbolic import (
@@ -69,7 +68,7 @@ class KernelBuilder:
 
     def scratch(self, name: str, operand: Operand) -> None:
         """Memory that the kernel both writes and reads."""
-        self._add(name, operand, "", Accessor.declare(name, operand, 1, self.extent))
+        self._add(name, operand, "", self._accessor(name, operand, 1))
 
     def epilogue(self, name: str, result: Result, width: int) -> Epilogue:
         """That of `result`, for a value that the kernel goes on with and does not store."""
@@ -83,7 +82,7 @@ class KernelBuilder:
         self, name: str, operand: Operand, width: int, *, is_shifted: bool = False
     ) -> Accessor:
         """An output without an epilogue."""
-        accessor = self._accessor(name, operand, width, None, may_align=not is_shifted)
+        accessor = self._accessor(name, operand, width, may_align=not is_shifted)
         flags = self._emitter.overflow_flags
         if operand.dtype == FLOAT16 and (flag := flags.flag_for(operand)):
             is_near = flags.share_the_arena and not self.parameters.is_local(operand.storage)
@@ -126,16 +125,7 @@ class KernelBuilder:
             self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
         ]
         test = f"if (id >= {self.extent('items', total)}) return;"
-        if self._emitter.profile.has_persistent_kernel and not is_static(*counts[1:]):
-            lines = [
-                *reciprocals(radices),
-                test,
-                *origin,
-                *unravel_by_reciprocals(names, radices, steps),
-            ]
-        else:
-            lines = [test, *origin, unravel("id", names, radices, steps)]
-        self._grid = "\n".join(lines)
+        self._grid = "\n".join([test, *origin, unravel("id", names, radices, steps)])
         return total
 
     def cover(self, shape: Shape, width: int) -> Extent:
@@ -226,10 +216,15 @@ class KernelBuilder:
         return self._emitter.choose(f"{kind} group size", [usual, usual // 2, usual // 4])
 
     def _accessor(
-        self, name: str, operand: Operand, width: int, widened: DType | None, may_align: bool
+        self,
+        name: str,
+        x: Operand,
+        width: int,
+        widened: DType | None = None,
+        may_align: bool = True,
     ) -> Accessor:
-        asks = self._emitter.profile.splits_unaligned_vectors
-        return Accessor.declare(name, operand, width, self.extent, widened, may_align, asks)
+        profile = self._emitter.profile
+        return Accessor.declare(name, x, width, self.extent, profile, widened, may_align)
 
     def _add(self, name: str, operand: Operand, qualifier: str, accessor: Accessor) -> Accessor:
         self._variables[name] = accessor

@@ -7,6 +7,9 @@ from clarinet.ir.expression import Expression
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.accessors import Accessor
 
+# Beside a longer epilogue, a test for each operand takes no time.
+_MOST_TERMS_WRITTEN_TWICE = 24
+
 
 @dataclass(frozen=True)
 class Epilogue:
@@ -65,7 +68,7 @@ class Output:
         return self._epilogue.is_short
 
     def store(self, value: str | None, *coordinates: str) -> str:
-        if self._tests_once and self.is_short:
+        if self._tests_once and len(self._epilogue.expression.terms) <= _MOST_TERMS_WRITTEN_TWICE:
             whole = Output(self._destination.whole, self._epilogue.whole).store(value, *coordinates)
             ragged = Output(self._destination, self._epilogue).store(value, *coordinates)
             return f"if ({self._destination.is_whole_at(coordinates)})\n{whole}\nelse\n{ragged}"

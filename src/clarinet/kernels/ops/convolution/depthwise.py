@@ -14,7 +14,7 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.packing import pack_columns
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.window.sliding import declare_window, pixel_axes
-from clarinet.symbolic import Extent, is_multiple, surely_at_most, surely_equal, typical
+from clarinet.symbolic import Extent, is_multiple, is_static, surely_at_most, surely_equal, typical
 
 # The depthwise kernel unrolls the window's last axis.
 _WIDEST_DEPTHWISE_WINDOW = 32
@@ -93,6 +93,7 @@ def launch_depthwise(
         emitter.profile.tile_group_size if sweeps else 0,
         sweeps_channels=sweeps,
         steps_along_lines=steps_along_lines,
+        is_of_any_size=not is_static(*x.shape[1:-1]),
         channels=kernel.number("channels", filters),
         window=sliding,
         fill=convolution.fill,

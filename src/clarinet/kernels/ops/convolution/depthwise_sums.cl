@@ -1,31 +1,61 @@
 % from "ops/window/sliding.cl" import for_each_tap, position with context
 % from "ops/gemm/multiply_add.cl" import multiply_add with context
 % set last = (window.size | length) - 1
+% macro load_weights()
+    % for tap in range(window.size[last])
+    const {{ x.type }} weight{{ tap }} = {{ weights.load(*numbered("k", last) + [tap | string, "channel"]) }}{{ " & 0xffff" if dot_product else "" }};
+    % endfor
+% endmacro
+
+{# Adds the taps on the line (i0, i1...). If there is a `tested_left`, it tests each for the padding. #}
+% macro add_line(tested_left=None)
+    % if steps_along_lines
+    global const {{ x.element }} *line = {{ x.pointer("image", *numbered("i", last) + ["left", "channel"]) }};
+    % endif
+    % for distance, uses in feeds
+    %   if steps_along_lines
+    %     set value = x.read("line + %d * pixel_pitch" % distance)
+    %   else
+    %     set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
+    %   endif
+    %   if tested_left
+    const {{ x.type }} value{{ distance }} = is_inside && (uint)({{ tested_left }} + {{ distance }}) < extent{{ last }}
+        ? {{ value }}
+        : {{ fill }};
+    %   else
+    const {{ x.type }} value{{ distance }} = {{ value }};
+    %   endif
+    %   for pixel, tap in uses
+    {{ multiply_add("sum%d" % pixel, "value%d" % distance, "weight%d" % tap, x.width) }}
+    %   endfor
+    % endfor
+% endmacro
+
 % macro add_taps(tests_borders)
     % call for_each_tap(last, unrolled=sweeps_channels and window.size[:last] | sum <= 5)
-        % for tap in range(window.size[last])
-        const {{ x.type }} weight{{ tap }} = {{ weights.load(*numbered("k", last) + [tap | string, "channel"]) }}{{ " & 0xffff" if dot_product else "" }};
-        % endfor
-        % if steps_along_lines
-        global const {{ x.element }} *line = {{ x.pointer("image", *numbered("i", last) + ["left", "channel"]) }};
-        % endif
-        % for distance, uses in feeds
-        %   if steps_along_lines
-        %     set value = x.read("line + %d * pixel_pitch" % distance)
-        %   else
-        %     set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
-        %   endif
-        %   if tests_borders
-        const {{ x.type }} value{{ distance }} = is_inside && (uint)(left + {{ distance }}) < extent{{ last }}
-            ? {{ value }}
-            : {{ fill }};
-        %   else
-        const {{ x.type }} value{{ distance }} = {{ value }};
-        %   endif
-        %   for pixel, tap in uses
-        {{ multiply_add("sum%d" % pixel, "value%d" % distance, "weight%d" % tap, x.width) }}
-        %   endfor
-        % endfor
+        {{ load_weights() }}
+        {{ add_line("left" if tests_borders else None) }}
+    % endcall
+% endmacro
+
+{# For an image whose size the compiler does not know, so that it can leave out no test itself. #}
+% macro add_taps_line_by_line()
+    % call for_each_tap(last)
+        {{ load_weights() }}
+        if (!is_inside) {
+            {{ x.type }} padding = 0;
+            % for tap in range(window.size[last])
+            {{ multiply_add("padding", "(%s)(%s)" % (x.type, fill), "weight%d" % tap, x.width) }}
+            % endfor
+            {{ numbered("sum", tile, " += padding;") | join(" ") }}
+        } else if (left >= 0 && left + {{ feeds[-1][0] }} < extent{{ last }}) {
+            {{ add_line() }}
+        } else {
+            // Or else the compiler would make these tests before the loops, for interior tiles too.
+            volatile int hidden = left;
+            const int tested_left = hidden;
+            {{ add_line("tested_left") }}
+        }
     % endcall
 % endmacro
 
@@ -47,7 +77,7 @@
         if (is_interior) {
             {{ add_taps(False) }}
         } else {
-            {{ add_taps(True) }}
+            {{ add_taps_line_by_line() if is_of_any_size else add_taps(True) }}
         }
         % else
         {{ add_taps(True) }}

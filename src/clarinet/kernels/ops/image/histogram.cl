@@ -1,3 +1,10 @@
+% macro tally_vector(is_whole)
+    const {{ x.type }} values = {{ (x.whole if is_whole else x).load("i") }};
+    % for n in range(x.width)
+    %   set value = lane("values", n, x.width)
+    if ({{ "" if is_whole else "i + %d < end &&" % n }} (uint){{ value }} < {{ bins }}) {{ "atomic_inc(tally + %s)" % value if is_shared else "tally[%d + %s]++" % (n * bins, value) }};
+    % endfor
+% endmacro
 % if is_shared
 // Privatized histogram. A work-group tallies a chunk of the input in local memory.
 % else
@@ -19,11 +26,13 @@
 
     const int start = task * chunk, end = min(start + chunk, length);
     for (int i = start + rank * {{ x.width }}; i < end; i += {{ group_size * x.width }}) {
-        const {{ x.type }} values = {{ x.load("i") }};
-        % for n in range(x.width)
-        %   set value = lane("values", n, x.width)
-        if (i + {{ n }} < end && (uint){{ value }} < {{ bins }}) {{ "atomic_inc(tally + %s)" % value if is_shared else "tally[%d + %s]++" % (n * bins, value) }};
-        % endfor
+        % if tests_once
+        if (i + {{ x.width }} <= end) {
+            {{ tally_vector(is_whole=True) }}
+            continue;
+        }
+        % endif
+        {{ tally_vector(is_whole=False) }}
     }
 
     % if is_shared

@@ -36,5 +36,6 @@ def emit_count(emitter: Emitter, count: Count, inputs: Sequence[Operand], result
         has_independent_items=not is_shared,
         bins=count.bins,
         is_shared=is_shared,
+        tests_once=kernel.may_be_ragged(x.shape[0], width),
     )
     emit_reduce(emitter, Reduce("sum", (0,)), [tallies], result.reshaped(1, count.bins))

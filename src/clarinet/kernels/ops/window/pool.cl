@@ -1,11 +1,16 @@
 % from "ops/window/sliding.cl" import for_each_tap, position with context
 % set rank = window.size | length
-// Pooling. A work-item makes one vector of channels of one pixel.
+// Pooling. A work-item makes one vector of channels of {{ "one pixel" if run == 1 else "%d pixels" % run }}.
 {{ signature }}
 {
     {{ constants }}
     {{ coordinates }}
 
+    % if run > 1
+    %   set o = "o%d" % (rank - 1)
+    #pragma nounroll
+    for (int {{ o }} = first; {{ o }} < min(first + {{ run }}, {{ row_length }}); {{ o }}++) {
+    % endif
     {{ x.type }} pooled = {{ lowest if kind == "max" else 0 }};
     % call for_each_tap(rank)
         if (!is_inside) continue;
@@ -26,4 +31,7 @@
     % endif
 
     {{ out.store("pooled", "image", *numbered("o", rank) + ["channel"]) }}
+    % if run > 1
+    }
+    % endif
 }

@@ -9,6 +9,9 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.window.sliding import declare_window, pixel_axes
+from clarinet.symbolic import is_static
+
+_PIXELS_IN_A_RUN = 8
 
 
 def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: Result) -> None:
@@ -22,9 +25,15 @@ def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: R
         (kernel.number(f"first_counted{i}", -before), kernel.number(f"counted_after{i}", after))
         for i, (before, after) in enumerate(pool.counted_padding)
     )
+    *axes, (last, length, _) = pixel_axes(result.shape)
+    # Dividing by arguments, to find a pixel's coordinates, would take a CPU as long as pooling.
+    in_runs = emitter.profile.runs_items_in_turn and not is_static(*result.shape[1:])
+    axes.append(("first", length, _PIXELS_IN_A_RUN) if in_runs else (last, length, 1))
     kernel.launch(
         "ops/window/pool.cl",
-        kernel.grid(*pixel_axes(result.shape), ("channel", x.shape[-1], width)),
+        kernel.grid(*axes, ("channel", x.shape[-1], width)),
+        run=_PIXELS_IN_A_RUN if in_runs else 1,
+        row_length=kernel.number("row_length", length) if in_runs else None,
         window=window,
         kind=pool.kind,
         counted=counted,
