@@ -199,3 +199,11 @@ def test_items_of_a_batch_that_meet_share_a_work_group():
     case = harness.Case("swap", recurrence(lambda y, h: y + h[::-1] / 2), [random(6, 3, 4)])
     built = harness.check_cases([case], "desktop")
     assert [x.work_items for x in built.steps if x.name.startswith("recurrence")] == [256]
+
+
+def test_a_body_can_be_tuned(tmp_path):
+    x, add_up = random(5, 2, 8), recurrence(lambda y, h: y + h)
+    file = tmp_path / "tuning.json"
+    found = Session(add_up, tuning="rapid", tuning_file=file, specialize=True)(x)
+    assert_close(found, x[0] + np.cumsum(x, 0))
+    assert "Map of float32[2, 8], float32[2, 8]" in file.read_text()

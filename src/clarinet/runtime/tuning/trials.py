@@ -16,7 +16,7 @@ from clarinet.runtime.assembly import assemble
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.plan import Binding, Plan, Region
 from clarinet.runtime.planner import Planner
-from clarinet.runtime.schedule import Schedule
+from clarinet.runtime.schedule import Schedule, Step
 from clarinet.runtime.tuning import samples
 from clarinet.runtime.tuning.tasks import Task, Variant
 from clarinet.symbolic import ShapeEnv
@@ -41,7 +41,8 @@ class Bench:
         self._planner = Planner(context, task.profile)
         self._programs: set[Program] = set()
         data = samples.seeded(task)
-        self._storages = list(data)
+        # A loop's window stands still here, in memory of its own.
+        self._storages = {x: replace(x, window=None) for x in data}
         self._places = [Region(context.upload(values)) for values in data.values()]
         self._blank = data[task.output.storage]
         self._expected: Array | None = None
@@ -73,8 +74,13 @@ class Bench:
 
     def _assembled(self, variants: Sequence[Variant]) -> tuple[Executable, Weights]:
         """Each launch by itself, with the task's memory for inputs."""
-        launches = [replace(x, routine=None) for variant in variants for x in variant.launches]
-        steps = Schedule([*launches], self._storages, [])
+        launches: list[Step] = []
+        for launch in (x for variant in variants for x in variant.launches):
+            memory = (
+                x._replace(storage=self._storages.get(x.storage, x.storage)) for x in launch.memory
+            )
+            launches.append(replace(launch, routine=None, memory=tuple(memory)))
+        steps = Schedule(launches, list(self._storages.values()), [])
         return assemble(steps, Graph((), ()), ShapeEnv(), self._task.profile)
 
     def _checked(self, variant: Variant) -> Trial:
