@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from support.any_shape import check_other_shapes, is_served
 from support.arrays import Random
+from support.harness import Case, check_cases
 from support.onnx_cases import CASES
 from support.onnx_cases.case import f32, op
 from support.onnx_models import parse
-from support.symbolic import Trace
+from support.symbolic import Trace, resized_like
 
 from clarinet.frontends.loading import load_model
 from clarinet.ir.primitives import View
@@ -18,6 +19,7 @@ from clarinet.ir.types import ceil_div
 from clarinet.symbolic import ShapeEnv
 
 random = Random(7)
+OPERATORS_IN_A_PROGRAM = 20
 BY_OPERATOR = defaultdict(list)
 for _case in CASES:
     if _case.feed:
@@ -72,6 +74,20 @@ def test_operator_is_right_at_every_edge(name):
     results = [check_case(case, seed=1) for case in BY_OPERATOR[name]]
     assert (name in ONE_SHAPE) != any(x.shapes for x in results)
     assert (name in PINS) == any(x.trace.env.pinned for x in results)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("start", range(0, len(BY_OPERATOR), OPERATORS_IN_A_PROGRAM))
+def test_one_executable_of_each_operator_serves_another_shape(start):
+    cases, others = [], []
+    for *_, case in list(BY_OPERATOR.values())[start : start + OPERATORS_IN_A_PROGRAM]:
+        trace, shapes = check_case(case, most=1)
+        # The harness runs one segment, and no loop, which an SVM's probabilities take.
+        if shapes and not trace.reads and "prob_a" not in case.attributes:
+            cases.append(Case(case.label, function_of(case.model)[0], list(case.feed.values())))
+            pairs = zip(case.feed.values(), shapes[0], strict=True)
+            others += [resized_like(x, shape, random.generator) for x, shape in pairs]
+    check_cases(cases, symbolic=lambda input, axis: True, others=[others])
 
 
 def test_nine_operators_in_ten_pin_nothing_and_serve_other_shapes():
