@@ -102,7 +102,6 @@ class Compiler:
             executable, weights = assemble(
                 steps, graph, traced.env, profile, positions, tuning.used
             )
-            self._planner.build(executable)
             if refused := self._planner.oversized_groups(executable):
                 profile = replace(profile, max_group_size=min(refused) // 2)
             elif tuning.wanted:

@@ -44,7 +44,8 @@ class Planner:
         return self._context.programs.require(executable.launched, executable.prelude)
 
     def oversized_groups(self, executable: Executable) -> list[int]:
-        """The sizes of the work-groups that its built kernels refuse."""
+        """Builds its kernels, and gives the sizes of the work-groups that they refuse."""
+        _held = self.build(executable)
         launched, kernel = executable.launched, self._context.kernel
         steps = (x for x in executable.all_steps() if isinstance(x, KernelStep))
         sizes = {x.kernel: x.group_size for x in steps if x.kernel in launched}
