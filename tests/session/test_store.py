@@ -198,7 +198,7 @@ def test_a_cache_that_cannot_be_written(path, traces, monkeypatch):
 
 
 def test_weights_that_would_fill_the_cache_are_not_stored(path, store, monkeypatch):
-    monkeypatch.setattr("clarinet.session.store.executables.size_limit", lambda: W.nbytes)
+    monkeypatch.setattr("clarinet.session.store.files.size_limit", lambda: W.nbytes)
     Session(path)(X)
     assert not store.exists()
 
@@ -247,12 +247,17 @@ def test_flags_are_adopted_unless_they_clash():
     assert [record.position((x,)) for x in "abc"] == [0, 3, 2]
 
 
-def test_an_export_has_the_key_of_its_own_tuning_results(path, traces, store, tmp_path):
+def test_an_export_has_the_key_of_its_own_tuning_results(
+    path, traces, store, tmp_path, monkeypatch
+):
     device = hardware()
     TuningFile(tmp_path / "t.json", device.name, device.driver).add({"another model's": A_RESULT})
     assert tools.export_cache(path, tmp_path / "model.clcache", [{"x": X}]).executables == 1
     shutil.rmtree(store)
     (tmp_path / "t.json").unlink()
-    tools.import_cache(tmp_path / "model.clcache")
+    with monkeypatch.context() as small:
+        small.setattr(files, "size_limit", lambda: W.nbytes)
+        assert tools.import_cache(tmp_path / "model.clcache").executables == 0
+    assert tools.import_cache(tmp_path / "model.clcache").executables == 1
     assert_close(Session(path)(X), np.maximum(X @ W, 0))
     assert len(traces) == 1

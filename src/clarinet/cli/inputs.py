@@ -5,9 +5,9 @@ from pathlib import Path
 
 from clarinet.cli.terminal import report
 from clarinet.errors import InputError
-from clarinet.frontends.loading import load_model
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.types import Array, Shape
+from clarinet.session.options import Options
 from clarinet.session.session import Session, model_of
 from clarinet.tools.files import accepted_inputs, decode_inputs, note_unused, read_file
 from clarinet.tools.pixels import PixelFormat
@@ -28,7 +28,7 @@ def feed_for(
     model: str | Session, files: Sequence[str] | None, shapes: Sequence[str] | None
 ) -> dict[str, Array]:
     """The inputs in `files`, and seeded ones for the rest."""
-    loaded = load_model(model).model if isinstance(model, str) else model_of(model)
+    loaded = Options().load(model).model if isinstance(model, str) else model_of(model)
     declared, given = loaded.inputs, read_inputs(files or [], loaded, PixelFormat())
     lacking = [info for info in declared if info.name not in given]
     chosen = {info.name: _shape(text) for info, text in _assign_to_inputs(shapes or [], lacking)}

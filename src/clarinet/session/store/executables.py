@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from clarinet.cache import size_limit
 from clarinet.ir.types import Array, Quantization
 from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.executable import Executable, Weight, Weights
@@ -16,14 +15,11 @@ from clarinet.runtime.tuning import Result
 from clarinet.serialization import NotDataError
 from clarinet.session.interface import Interface
 from clarinet.session.signatures import Signature
-from clarinet.session.store.files import MissingError, encoded, key_of
+from clarinet.session.store.files import MissingError, encoded, has_room_for, key_of
 from clarinet.session.store.models import StoredModel
 from clarinet.symbolic import Formulas
 
 logger = logging.getLogger(__name__)
-
-# One model's weights must not push all else out of the cache, its own kernels included.
-_LARGEST_SHARE = 1 / 2
 
 
 class _Conditions(NamedTuple):
@@ -74,7 +70,7 @@ class ExecutableStore:
         if (
             not executor.compiles_as_new
             or executor.policy.has_warned
-            or sum(sizes.values()) > size_limit() * _LARGEST_SHARE
+            or not has_room_for(sum(sizes.values()))
             or not self._model.is_as_keyed
         ):
             return executor.load(executable, weights)

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from clarinet import serialization
-from clarinet.cache import cache_directory, mark_used, write_rebuildable
+from clarinet.cache import cache_directory, mark_used, size_limit, write_rebuildable
 from clarinet.ir.types import UINT8, Array
 
 T = TypeVar("T")
@@ -28,6 +28,11 @@ class MissingError(Exception):
 
 def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def has_room_for(nbytes: int) -> bool:
+    """One model's weights must not push all else out of the cache, its own kernels included."""
+    return nbytes <= size_limit() // 2
 
 
 def is_executable(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Opening a model from its stored header, and parsing it only if it has to be traced."""
 
 import contextlib
+import contextvars
 import math
 import os
 import threading
@@ -111,7 +112,8 @@ class StoredModel:
         def trace_layers(inputs: Mapping[str, "Tensor"]) -> Traced:
             with self._parsing:
                 if (parsed := self._parsed) is None:
-                    parsed = self._source.parse(self._signature)
+                    # As if at opening, and not under the precision of the trace that needs it.
+                    parsed = contextvars.Context().run(self._source.parse, self._signature)
                     for theirs, ours in zip(parsed.variables, variables, strict=True):
                         theirs.stands_for = ours
                     self._parsed = parsed

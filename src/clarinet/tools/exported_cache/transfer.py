@@ -13,7 +13,7 @@ from clarinet.opencl import BinaryCache
 from clarinet.runtime.device import DeviceLike, choose_device
 from clarinet.runtime.tuning import Result, TuningFile, cached_file
 from clarinet.session.session import AnyModel
-from clarinet.session.store import Files, is_executable
+from clarinet.session.store import Files, has_room_for, is_executable
 from clarinet.tools.exported_cache import cache_file
 from clarinet.tools.files import write_file
 from clarinet.tools.recording import Feed, Record, Recording, hardware_with_kernels
@@ -90,6 +90,9 @@ def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -
             *(path, made_for, "another build of it" if here == made_for else here),
         )
         return _transfer(cache._replace(programs={}, stored={}), fits=False)
+    if not has_room_for(sum(map(len, cache.stored.values()))):
+        logger.warning("The weights are too large for the cache, so the model will be traced again")
+        cache = cache._replace(stored={})
     try:
         for name, content in cache.stored.items():
             Files().write(name, content)
