@@ -8,6 +8,8 @@ from support.onnx_models import parse, run_onnxruntime
 
 import clarinet
 from clarinet import InputError, ModelError, Session, nn
+from clarinet.ir.tensor import iota
+from clarinet.ir.types import FLOAT32
 from clarinet.runtime.planner import Planner
 from clarinet.session.tracing import Tracer
 
@@ -172,3 +174,14 @@ def test_queued_runs_keep_their_own_shapes():
     for x, result, future in zip(inputs, results, futures, strict=True):
         assert_close(result.numpy(), x @ WEIGHTS * len(x))
         assert_close(future.result()[0], x @ WEIGHTS * len(x))
+
+
+def test_what_needs_only_extents_runs_once_for_a_shape():
+    def ramp(x):
+        return x + nn.softmax(iota(x.extents[0], FLOAT32) / x.extents[0])[::-1]
+
+    session = Session(ramp)
+    for length in (20, 20, 33, 20):
+        x = random(length)
+        assert_close(session(x), Session(ramp, device="reference")(x))
+    assert [x.kernel for x in clarinet.tools.profile(ramp, {"x": x}).kernels] == ["map"]

@@ -10,10 +10,16 @@ from support.arrays import Random
 from support.harness import built, compiled, executor, hardware, trace
 from support.oclgrind import IS_WATCHING
 from support.onnx_models import parse, run_onnxruntime
+from support.symbolic import Trace
 
 from clarinet import OverflowWarning, Session, SharedArray, nn, to_device
+from clarinet.ir.graph import Graph
 from clarinet.ir.state import Variable
+from clarinet.ir.tensor import read_count
 from clarinet.kernels.codegen.overflow import FLAGS
+from clarinet.runtime.guards import GuardedGraph
+from clarinet.runtime.overflow import HalfOverflowError
+from clarinet.symbolic import simplified
 
 random = Random()
 UP, DOWN = random(16, 32), random(32, 16) / 1e3
@@ -285,6 +291,19 @@ def test_the_flags_take_no_buffer_if_there_is_one_arena(max_allocation, buffers)
     graph = trace(Session(function, device="reference", precision="fp16"), x)
     first = built(executor("desktop", **changes), graph).steps[0]
     assert first.source.count("*restrict") == buffers or IS_WATCHING
+
+
+def test_a_flag_is_not_raised_in_what_a_segment_hands_over():
+    def function(x):
+        y = nn.matmul(x * 2, UP) * 1e5
+        return nn.matmul(y, DOWN)[: read_count(nn.sum(nn.matmul(y, DOWN[:, :1]) < 1e30))]
+
+    x = random(40, 16)
+    traced = Trace(Session(function, device="reference", precision="fp16"), [x], lambda *_: False)
+    graph = Graph(traced.inputs, (*traced.reads, *traced.graph.outputs)).mapped_extents(simplified)
+    executable = executor("desktop").compile(GuardedGraph(graph, traced.env, 1))
+    with pytest.raises(HalfOverflowError):
+        executable.run([x], list(x.shape))
 
 
 def test_a_sum_in_half_raises_the_flag():

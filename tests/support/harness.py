@@ -152,7 +152,8 @@ def _check_run(loaded, inputs, expected, labels):
     sources = [_guarded(context, np.frombuffer(x.tobytes(), np.uint8), NAN_BYTE) for x in inputs]
     poison = [np.full(x.nbytes, POISON_BYTE, np.uint8) for x in expected]
     results = [_guarded(context, x, POISON_BYTE) for x in poison]
-    segment.plan_for(binding).enqueue(binding, [*sources, *results])
+    places = loaded._bind(list(binding.sizes)).places | dict(enumerate([*sources, *results]))
+    segment.plan_for(binding).enqueue(binding, places)
 
     for label, region, wanted in zip(labels, results, expected, strict=True):
         stored = context.read(region.buffer, wanted.nbytes + 2 * GUARD, np.dtype(np.uint8))

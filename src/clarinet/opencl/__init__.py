@@ -6,6 +6,7 @@ from clarinet.opencl.context import Context
 from clarinet.opencl.discovery import Hardware, advice_without_devices, discover
 from clarinet.opencl.exchange import NativeQueue, adopt, hardware_on, lend
 from clarinet.opencl.faults import KernelRefusedError, driver_errors
+from clarinet.opencl.forks import check as check_process
 from clarinet.opencl.host_visible import HostVisibleMemory
 from clarinet.opencl.launches import Batch, BoundLaunch, IntArguments, Kernel
 from clarinet.opencl.programs import Program
@@ -30,6 +31,7 @@ __all__ = [
     "Queue",
     "adopt",
     "advice_without_devices",
+    "check_process",
     "discover",
     "driver_errors",
     "hardware_on",

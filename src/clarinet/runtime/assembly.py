@@ -32,7 +32,7 @@ def assemble(
 ) -> tuple[Executable, Weights]:
     """The last thing to do with `env`, whose guards it takes as they stand."""
     assembler = _Assembler(schedule, env)
-    segments, outputs = assembler.segments(
+    setup, segments, outputs = assembler.segments(
         graph.outputs[len(graph.outputs) - len(schedule.outputs) :]
     )
     outline = assembler.outline(graph)
@@ -49,6 +49,7 @@ def assemble(
     executable = Executable(
         len(schedule.inputs),
         outputs,
+        setup,
         segments,
         sources,
         prelude(profile),
@@ -83,7 +84,7 @@ class _Assembler:
 
     def segments(
         self, results: Sequence[Tensor]
-    ) -> tuple[tuple[data.Segment, ...], tuple[data.Output, ...]]:
+    ) -> tuple[data.Block, tuple[data.Segment, ...], tuple[data.Output, ...]]:
         schedule = self._schedule
         parts: list[list[Step]] = [[]]
         reads: list[Storage] = []
@@ -93,15 +94,16 @@ class _Assembler:
                 parts.append([])
             else:
                 parts[-1].append(step)
-        users = Counter(x for steps in parts for x in _storages(steps))
+        users = Counter(x for steps in (schedule.setup, *parts) for x in _storages(steps))
         handed_over = [x for x, count in users.items() if count > 1 and x.is_computed]
         external = dict.fromkeys([*schedule.inputs, *schedule.outputs, *reads, *handed_over])
         slots = {storage: slot for slot, storage in enumerate(external) if storage is not FLAGS}
 
         segments, outputs = [], []
         known = len(self._env.sizes) - sum(x.size for x in reads)
+        setup = self._block(schedule.setup, slots)
         for stage, steps in enumerate(parts):
-            self._number = number = _Numbers()
+            self._number = number = _Numbers() if stage else self._number
             block, read = self._block(steps, slots), None
             if stage < len(reads):
                 read = data.Read(slots[reads[stage]], int(reads[stage].size), reads[stage].dtype)
@@ -110,7 +112,7 @@ class _Assembler:
             formulas = self._env.formulas(stage, number.polynomials)
             segments.append(data.Segment(known, formulas, block, read))
             known += read.length if read else 0
-        return tuple(segments), tuple(outputs)
+        return setup, tuple(segments), tuple(outputs)
 
     def outline(self, graph: Graph) -> data.GraphOutline:
         makers = {x: position for position, x in enumerate(graph.inputs)}

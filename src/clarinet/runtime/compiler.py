@@ -90,7 +90,9 @@ class Compiler:
     ) -> tuple[Executable, Weights]:
         positions = {label: self._overflows.position(label) for label in at_risk.values()}
         flags = {node: flag_at(positions[label]) for node, label in at_risk.items()}
-        checks = OverflowChecks(flags, bool(flags) and not profile.has_persistent_kernel)
+        # What one segment hands to the next is in no arena.
+        in_one_arena = bool(flags) and not profile.has_persistent_kernel and not traced.reads
+        checks = OverflowChecks(flags, in_one_arena)
         while True:
             tuning = Tuning()
             # A tuned choice may be the very thing that the driver refused.

@@ -231,6 +231,8 @@ class Description(NamedTuple):
 class Executable(NamedTuple):
     inputs: int
     outputs: tuple[Output, ...]
+    setup: Block
+    """What needs only the inputs' extents. It has the first segment's formulas."""
     segments: tuple[Segment, ...]
     sources: Mapping[str, str]
     """Of its kernels, by name. Each needs `prelude` before it."""
@@ -240,8 +242,12 @@ class Executable(NamedTuple):
     """The label of each node that may overflow half, and the position of its flag."""
     description: Description
 
+    def blocks(self) -> list[tuple[int, Block]]:
+        """Each with the number of the segment whose formulas it has."""
+        return [(0, self.setup), *enumerate(segment.block for segment in self.segments)]
+
     def all_steps(self) -> Iterator[Step]:
-        return (step for segment in self.segments for step in segment.block.all_steps())
+        return (step for _, block in self.blocks() for step in block.all_steps())
 
     @property
     def launched(self) -> dict[str, str]:

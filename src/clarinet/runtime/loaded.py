@@ -3,25 +3,25 @@
 import contextlib
 import math
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from clarinet.errors import DeviceError
-from clarinet.ir.types import Array
+from clarinet.ir.types import Array, DType, Shape
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of
 from clarinet.runtime.device import Device
 from clarinet.runtime.executable import (
+    Block,
     Executable,
     External,
     Formula,
     HostStep,
     Read,
     Scratch,
-    Segment,
     Weights,
     evaluated,
 )
@@ -35,14 +35,13 @@ _RUNNING = driver_errors("run the model")
 # Laying memory out takes milliseconds, so an outgrown layout is followed by one with room to spare.
 _GROWTH = 1.5
 
-Targets = Callable[[list[tuple[tuple[int, ...], Any]]], dict[int, DeviceArray]]
+Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray]]
 """Given each output's shape and type, the arrays to write some into, by position."""
 
 
-class Outcome(NamedTuple):
-    results: list[DeviceArray]
-    monitor: OverflowMonitor | None = None
-    """If the results are yet to be checked for an overflow of half."""
+Outcome: TypeAlias = tuple[list[DeviceArray], OverflowMonitor | None]
+"""The results, and a monitor if they are yet to be checked for an overflow of half."""
+_NO_TARGETS: Mapping[int, DeviceArray] = {}
 
 
 class Resources(NamedTuple):
@@ -56,88 +55,130 @@ class Resources(NamedTuple):
     turn: threading.Lock
 
 
+class _Bound(NamedTuple):
+    """What runs with the same extents share."""
+
+    sizes: list[int]
+    bindings: list[Binding]
+    """Of the stages that those extents are enough for."""
+    places: dict[int, Place]
+    """Of the setup's results."""
+
+
 class LoadedExecutable:
     def __init__(self, executable: Executable, weights: Weights, resources: Resources) -> None:
         self.executable, self._resources = executable, resources
         self._programs = resources.planner.build(executable)
         uploaded = resources.planner.upload(executable, weights)
         self.stages = [Stage(x.known_sizes, x.formulas) for x in executable.segments]
-        self._segments = [_Planned(executable, x, uploaded, resources) for x in executable.segments]
+        self._setup, *self._segments = (
+            _Planned(executable, block, uploaded, resources) for _, block in executable.blocks()
+        )
+        self._reads = [segment.read for segment in executable.segments if segment.read]
         on_host = [step for step in executable.all_steps() if isinstance(step, HostStep)]
         self.on_host = {name: step.reason for step in on_host for name in step.node_names}
-        self._output_types: tuple[Binding | None, list[Any]] = None, []
+        self._bound: _Bound | None = None
+        self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
 
     def reserve(self, sizes: list[int]) -> None:
-        with driver_errors("prepare the model"), self._resources.turn:
-            bindings = bind_known(self.stages, sizes) or ()
-            for segment, binding in zip(self._segments, bindings, strict=False):
-                segment.plan_for(binding).bind(binding)
+        with driver_errors("prepare the model"):
+            if bound := self._bind(sizes):
+                with self._resources.turn:
+                    for segment, binding in zip(self._segments, bound.bindings, strict=False):
+                        segment.plan_for(binding).bind(binding)
 
     def run(
         self, inputs: Sequence[Value], sizes: list[int], targets: Targets | None = None
     ) -> Outcome | None:
+        with _RUNNING:
+            bound = self._bound
+            if (bound is None or bound.sizes != sizes) and not (bound := self._bind(sizes)):
+                return None
+            binding: Binding | None = bound.bindings[0]
+            places = bound.places.copy()
+            if self._reads:
+                binding = self._run_to_last_segment(inputs, sizes, bound.bindings, places)
+            if binding is None:
+                return None
+            latest, outputs = self._outputs
+            if binding is not latest:
+                outputs = self._bind_outputs(binding)
+            into = targets(self.output_types(binding)) if targets else _NO_TARGETS
+            device, _, _, pool, _, _ = self._resources
+            results = []
+            for slot, shape, dtype, nbytes in outputs:
+                target = into.get(slot - len(inputs))
+                buffer = pool.allocate(nbytes) if target is None else buffer_of(target)
+                places[slot] = buffer, 0
+                results.append(DeviceArray(device, shape, dtype, buffer))
+            return results, self._segments[-1].enqueue(binding, inputs, places)
+
+    def output_types(self, binding: Binding) -> list[tuple[Shape, DType]]:
+        return [
+            (tuple([evaluated(n, binding.results) for n in x.shape]), x.dtype)
+            for x in self.executable.outputs
+        ]
+
+    def _bind(self, sizes: list[int]) -> _Bound | None:
+        """None if a guard fails."""
         if (bindings := bind_known(self.stages, sizes)) is None:
             return None
         places: dict[int, Place] = {}
-        with _RUNNING:
-            for number, segment in enumerate(self._segments[:-1]):
-                if monitor := segment.enqueue(bindings[number], inputs, places):
-                    monitor.check()
-                if number + 1 == len(bindings):
-                    assert segment.read is not None
-                    sizes += as_sizes(self._read(segment.read, inputs, places))
-                    if (binding := self.stages[number + 1].bind(sizes)) is None:
-                        return None
-                    bindings.append(binding)
-            results = self._outputs(bindings[-1], targets, places)
-            return Outcome(results, self._segments[-1].enqueue(bindings[-1], inputs, places))
+        if (before := self._bound) and before.bindings[0] is bindings[0]:
+            places = before.places
+        else:
+            self._setup.enqueue(bindings[0], (), places)
+        self._bound = bound = _Bound(sizes.copy(), bindings, places)
+        return bound
 
-    def output_types(self, binding: Binding) -> list[tuple[tuple[int, ...], Any]]:
-        latest, types = self._output_types
-        if binding is not latest:
-            types = [
-                (tuple([evaluated(n, binding.results) for n in x.shape]), x.dtype)
-                for x in self.executable.outputs
-            ]
-            self._output_types = binding, types
-        return types
+    def _bind_outputs(self, binding: Binding) -> list[tuple[int, Shape, DType, int]]:
+        """Each one's slot, shape, type and bytes."""
+        types = enumerate(self.output_types(binding), start=self.executable.inputs)
+        outputs = [(i, shape, x, math.prod(shape) * x.itemsize) for i, (shape, x) in types]
+        self._outputs = binding, outputs
+        return outputs
+
+    def _run_to_last_segment(
+        self,
+        inputs: Sequence[Value],
+        sizes: list[int],
+        known: Sequence[Binding],
+        places: dict[int, Place],
+    ) -> Binding | None:
+        """Returns that segment's binding, or None if a guard fails."""
+        binding = known[0]
+        for following, read in enumerate(self._reads, start=1):
+            if monitor := self._segments[following - 1].enqueue(binding, inputs, places):
+                monitor.check()
+            if following < len(known):
+                binding = known[following]
+                continue
+            sizes += as_sizes(self._read(read, inputs, places))
+            if (found := self.stages[following].bind(sizes)) is None:
+                return None
+            binding = found
+        return binding
 
     def _read(self, read: Read, inputs: Sequence[Value], places: dict[int, Place]) -> Array:
         if read.slot < len(inputs):
             return np.asarray(inputs[read.slot])  # One on the host needs no wait.
         return self._resources.context.read(places[read.slot][0], read.length, read.dtype)
 
-    def _outputs(
-        self, binding: Binding, targets: Targets | None, places: dict[int, Place]
-    ) -> list[DeviceArray]:
-        types, first = self.output_types(binding), self.executable.inputs
-        into = targets(types) if targets else {}
-        device, allocate = self._resources.device, self._resources.pool.allocate
-        results = []
-        for index, (shape, dtype) in enumerate(types):
-            if index in into:
-                buffer = buffer_of(into[index])
-            else:
-                buffer = allocate(math.prod(shape) * dtype.itemsize)
-            places[first + index] = buffer, 0
-            results.append(DeviceArray(device, shape, dtype, buffer))
-        return results
-
 
 class _Planned:
-    """A segment, and its plan for the largest sizes so far."""
+    """A block, and its plan for the largest sizes so far."""
 
     def __init__(
         self,
         executable: Executable,
-        segment: Segment,
+        block: Block,
         weights: dict[str, Buffer],
         resources: Resources,
     ) -> None:
-        self._executable, self._block, self.read = executable, segment.block, segment.read
+        self._executable, self._block = executable, block
         self._weights, self._resources = weights, resources
-        self._external = [x for x in segment.block.memory if isinstance(x, External)]
-        sizes = (x.nbytes for x in segment.block.memory if isinstance(x, Scratch))
+        self._external = [x for x in block.memory if isinstance(x, External)]
+        sizes = (x.nbytes for x in block.memory if isinstance(x, Scratch))
         self._scratch = list({n.index for n in sizes if isinstance(n, Formula)})
         self._capacities: Sequence[int] = ()
         self._plan: Plan | None = None
@@ -161,7 +202,8 @@ class _Planned:
             if slot < len(inputs):
                 context.queue.write(buffer, np.asarray(inputs[slot]))
         with turn:
-            self.plan_for(binding).enqueue(binding, places)
+            plan = self._plan if binding is self._fitted else None
+            (plan or self.plan_for(binding)).enqueue(binding, places)
             return self._monitor
 
     def plan_for(self, binding: Binding) -> Plan:

@@ -112,8 +112,9 @@ class Plan:
         self._argument_values = NumberArray([number for _, _, number in self._extents])
         tables = {i: x for i, x in enumerate(block.memory) if isinstance(x, Table)}
         self._tables = Tables(context, tables)
-        external = [(i, x.slot) for i, x in enumerate(block.memory) if isinstance(x, External)]
-        self._external = [(memory, slot, self._ports[memory]) for memory, slot in external]
+        self._slots = {i: x.slot for i, x in enumerate(block.memory) if isinstance(x, External)}
+        self._external = [(slot, self._ports[memory]) for memory, slot in self._slots.items()]
+        self._are_only_launches = all(isinstance(step, KernelStep) for step in block.steps)
         self._moving = [memory for memory in regions if self._ports[memory].moving]
 
     def enqueue(self, binding: Binding, places: Mapping[int, Place] | Sequence[Place]) -> None:
@@ -121,15 +122,19 @@ class Plan:
 
         Runs can share the plan's memory because the queue keeps them in order.
         """
-        self.bind(binding)
+        if binding is not self._binding:
+            self.bind(binding)
+        for slot, port in self._external:
+            port.point_at(places[slot], binding.results)
+        # Only the steps that are no launches have to look a run's buffers up.
+        brought = () if self._are_only_launches else self._slots.items()
         try:
-            for memory, slot, port in self._external:
-                self._places[memory] = place = places[slot]
-                port.point_at(place, binding.results)
+            for memory, slot in brought:
+                self._places[memory] = places[slot]
             for action in self._actions:
                 action(self)
         finally:
-            for memory, _, _ in self._external:
+            for memory, _ in brought:
                 self._places.pop(memory, None)
 
     def bind(self, binding: Binding) -> None:

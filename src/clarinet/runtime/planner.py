@@ -53,7 +53,7 @@ class Planner:
 
     def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
         buffers = {}
-        for block in (segment.block for segment in executable.segments):
+        for _, block in executable.blocks():
             for key in (memory.key for memory in block.memory if isinstance(memory, Weight)):
                 if (buffer := self._weights.get(key)) is None:
                     buffer = self._weights[key] = self._context.upload(weights(key))

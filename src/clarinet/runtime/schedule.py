@@ -6,7 +6,7 @@ In the same way, the operands of a matrix product are computed in the layout tha
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
@@ -95,10 +95,12 @@ class Schedule:
     outputs: list[Storage]
     costs: Mapping[int, tuple[int, Cost]] = field(default_factory=dict)
     """By a launch's `id`: the number of its unit, and that unit's cost."""
+    setup: Sequence[Step] = ()
+    """Steps that need no data, and so are run only when the inputs' extents change."""
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""
-        return _all_steps(self.steps)
+        return _all_steps([*self.setup, *self.steps])
 
 
 def _all_steps(steps: Sequence[Step]) -> Iterator[Step]:
@@ -152,6 +154,8 @@ class _Scheduler:
         self._steps: list[Step] = []
         self._costs: dict[int, tuple[int, Cost]] = {}
         self._stages: dict[Node, int] = {}
+        self._setup: list[Step] = []
+        self._in_setup: set[Node] = set()
         self._claiming_stage = 0
         self._unit_numbers = itertools.count()
         self._outputs = [Operand.fresh(x.extents, x.dtype) for x in graph.outputs]
@@ -169,6 +173,9 @@ class _Scheduler:
             nodes = ancestors((x for x, _ in pairs), self._is_available)
             self._stages |= dict.fromkeys(nodes, stage)
             stages.append(nodes)
+        for node in stages[0]:
+            if self._needs_only_extents(node):
+                self._in_setup.add(node)
         for stage, (nodes, pairs) in enumerate(zip(stages, ends, strict=True)):
             if stage < reads and pairs[0][0] in graph.inputs:
                 self._steps.append(ReadStep(self._places[pairs[0][0]].storage))
@@ -179,18 +186,23 @@ class _Scheduler:
                 self._steps.append(ReadStep(self._outputs[stage].storage))
         inputs = [self._places[x].storage for x in graph.inputs]
         outputs = [operand.storage for operand in self._outputs[reads:]]
-        return Schedule(self._steps, inputs, outputs, self._costs)
+        return Schedule(self._steps, inputs, outputs, self._costs, self._setup)
+
+    def _needs_only_extents(self, node: Node) -> bool:
+        is_plain = node not in self._on_host and node not in self._checks.flags
+        inputs = (x.is_constant or x.node in self._in_setup for x in node.inputs)
+        return is_plain and not isinstance(node.primitive, Loop) and all(inputs)
 
     def _is_available(self, tensor: Tensor) -> bool:
         return tensor.is_constant or tensor in self._places or tensor.node in self._stages
 
     def _run_stage(self, nodes: Sequence[Node], ends: Sequence[tuple[Tensor, Operand]]) -> None:
-        final_copies = [pair for pair in ends if not self._claim(*pair)]
+        final_copies = self._claim_all(ends, None)
         # Backwards, so that a concatenation has its own place before it offers parts of it.
         for node in reversed(nodes):
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 parts = _parts(self._place(node.outputs[0]), node.primitive.axis, node.inputs)
-                self._copies[node] = self._claim_all(node.inputs, parts)
+                self._copies[node] = self._claim_all(zip(node.inputs, parts, strict=True), node)
             if node not in self._units:
                 for tensor, place in preferred_places(self._emitter, node):
                     self._claim(tensor, place)
@@ -202,8 +214,12 @@ class _Scheduler:
             for node in group:
                 unit = self._units.get(node) or Unit((node,))
                 if node is unit.nodes[-1]:
+                    start = len(self._steps)
                     with named(*unit.names):
                         self._emit(unit)
+                    if node in self._in_setup:
+                        self._setup += self._steps[start:]
+                        del self._steps[start:]
         for tensor, destination in final_copies:
             with named(*(tensor.node.names if tensor.node else ())):
                 self._copy(tensor, destination)
@@ -351,10 +367,14 @@ class _Scheduler:
         return self._places[tensor]
 
     def _claim_all(
-        self, tensors: Sequence[Tensor], destinations: Sequence[Operand]
+        self, pairs: Iterable[tuple[Tensor, Operand]], claimant: Node | None
     ) -> list[tuple[Tensor, Operand]]:
         """Have each tensor computed into its destination, and return the pairs that cannot be."""
-        return [pair for pair in zip(tensors, destinations, strict=True) if not self._claim(*pair)]
+
+        def is_timely(tensor: Tensor) -> bool:
+            return tensor.node not in self._in_setup or claimant in self._in_setup
+
+        return [pair for pair in pairs if not (is_timely(pair[0]) and self._claim(*pair))]
 
     def _claim(self, tensor: Tensor, destination: Operand, is_shared: bool = False) -> bool:
         node, index_map = tensor.node, destination.index_map

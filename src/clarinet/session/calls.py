@@ -20,6 +20,8 @@ class Call(NamedTuple):
     """Of the outputs. None at all stands for all outputs of a function."""
     tensors: Sequence[str]
     """Those that make up the outputs."""
+    takes_all: bool
+    """Whether those are just what the executable gives."""
     to_host: bool
 
 

@@ -3,15 +3,15 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.gc_pause import paused_collection
 from clarinet.ir.state import Variable
-from clarinet.opencl import KernelRefusedError
+from clarinet.opencl import KernelRefusedError, check_process
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor, Runnable
@@ -28,6 +28,10 @@ from clarinet.symbolic import ShapeEnv
 
 MOST_EXECUTABLES = 32
 """Of those that were not prepared, the least recently used give way to new ones."""
+
+
+Results: TypeAlias = tuple[Collection[str], list[DeviceArray]]
+"""The outputs' names, and their values."""
 
 
 @dataclass(eq=False)
@@ -71,14 +75,18 @@ class Dispatcher:
         self._specialization = executor.specialization
         if specialize and self._specialization != "exact":
             self._specialization = "inputs"
-        self._hardware = hardware_of(device)
+        self._is_opencl = hardware_of(device) is not None
         # Each tuple is replaced as a whole, so that a run needs no lock to go through it.
         self._compiled: dict[Signature, tuple[Compiled, ...]] = {}
         self._variables: tuple[Variable, ...] = ()
         self._is_closed = False
         self._generation = self._runs = 0
         self._compiling = threading.RLock()  # Runs go on meanwhile.
-        self.latest: Latest | None = None
+        self._latest: tuple[Compiled, list[int]] | None = None
+
+    @property
+    def latest(self) -> Latest | None:
+        return Latest(*found) if (found := self._latest) else None
 
     def run(
         self,
@@ -86,18 +94,22 @@ class Dispatcher:
         values: Sequence[Value],
         out: Mapping[str, Value],
         defer: Defer | None,
-    ) -> dict[str, DeviceArray]:
+    ) -> Results:
         """Outputs are written straight into those of `out` that are on the device.
 
         Without `defer`, it makes sure that half has not overflowed.
         """
-        self._check_process()
+        if self._is_opencl:
+            check_process()  # Before any lock, which a thread may have held at a fork.
         overflowed: list[Label] = []
         while True:
             generation = self._generation
             try:
-                with self._taking_turns() if self._variables else _NO_TURNS as locked:
-                    results = self._run(signature, values, out, defer, locked)
+                if not self._variables:
+                    results = self._run(signature, values, out, defer, ())
+                else:
+                    with self._taking_turns() as locked:
+                        results = self._run(signature, values, out, defer, locked)
             except HalfOverflowError as overflow:
                 overflowed += overflow.labels
                 with self._compiling:
@@ -120,13 +132,14 @@ class Dispatcher:
         self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
     ) -> Compiled:
         """The executable for these extents, with memory for them. Any trace is made in `env`."""
-        self._check_process()
+        if self._is_opencl:
+            check_process()
         with self._compiling:
             compiled = self._admitting(signature, sizes)
             if compiled is None:
                 compiled, sizes = self._compile(signature, sizes, values, env)
             compiled.runnable.reserve(sizes)
-            self.latest = Latest(compiled, sizes)
+            self._latest = compiled, sizes
             return compiled
 
     def new_environment(self) -> ShapeEnv:
@@ -144,13 +157,8 @@ class Dispatcher:
             self._is_closed = True
             self._forget()
 
-    def _check_process(self) -> None:
-        """Before any lock is taken, which a thread of the parent may have held at a fork."""
-        if self._hardware:
-            self._hardware.open()
-
     def _forget(self) -> None:
-        self._compiled, self.latest = {}, None
+        self._compiled, self._latest = {}, None
         self._generation += 1
 
     @contextlib.contextmanager
@@ -168,9 +176,11 @@ class Dispatcher:
         out: Mapping[str, Value],
         defer: Defer | None,
         locked: Sequence[Variable],
-    ) -> dict[str, DeviceArray] | None:
+    ) -> Results | None:
         """None if it has to start again, with the locks of further variables."""
-        sizes = [n for x in values for n in x.shape]
+        sizes: list[int] = []
+        for x in values:
+            sizes += x.shape
         candidates: Sequence[Compiled] = self._compiled.get(signature, ())
         if len(candidates) > 1:  # Shapes and branches are likely to be as they were last.
             candidates = sorted(candidates, key=lambda x: -x.last_used)
@@ -191,19 +201,15 @@ class Dispatcher:
                     defer(monitor)
                 elif monitor:
                     monitor.check()
-                for variable, result in zip(variables, results[len(names) :], strict=True):
-                    variable.stored = result
-                self._note_use(compiled, sizes)
-                return dict(zip(names, results, strict=False))
+                for variable in reversed(variables):
+                    variable.stored = results.pop()
+                compiled.last_used = self._runs = self._runs + 1
+                self._latest = None if self._is_closed else (compiled, sizes)
+                return names, results
             with self._compiling:
                 found = self._admitting(signature, sizes)  # Another thread may have compiled it.
                 env = self.new_environment()
                 candidates = (found or self._compile(signature, sizes, values, env)[0],)
-
-    def _note_use(self, compiled: Compiled, sizes: list[int]) -> None:
-        self._runs += 1
-        compiled.last_used = self._runs
-        self.latest = None if self._is_closed else Latest(compiled, sizes)
 
     def _admitting(self, signature: Signature, sizes: list[int]) -> Compiled | None:
         known = self._compiled.get(signature, ())
@@ -252,6 +258,3 @@ class Dispatcher:
             return variable.initial
         # An inlined session shares its state with the outer one, which may be on another device.
         return stored if stored.device == self._device else stored.numpy()
-
-
-_NO_TURNS = contextlib.nullcontext(())

@@ -84,6 +84,7 @@ class Session:
         self._dispatcher = dispatcher(self._model, store=options.store(stored, self._executor))
         self._selections = Selections(self._model, dispatcher)
         self._calls: dict[Hashable, Call] = {}
+        self._input_names = [info.name for info in self._model.inputs]
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):
             prepare(self._dispatcher, inputs.shapes_of(self._model, {}), past_conditions=False)
@@ -140,19 +141,23 @@ class Session:
         call, values = found
         if out is not None:
             check_targets(self._model, out, call.names, values, self._device)
-        run = partial(_run, call, out or {}, debug)
         if call.to_host and not out:
+            run = partial(_run, call, {}, debug)
             tensors: list[Any] = self._executor.run_and_download(run, values)  # type: ignore[arg-type]
         else:
             waits = out and (
                 call.to_host or not all(isinstance(x, DeviceArray) for x in out.values())
             )
-            tensors = run(values, None if waits else _AT_NEXT_READ)
-        return unpacking.unpacked(self._model, call.names, tensors)
+            tensors = _run(call, out or {}, debug, values, None if waits else _AT_NEXT_READ)
+        if self._model.packings:
+            return unpacking.unpacked(self._model, call.names, tensors)
+        return tensors
 
     def __call__(self, *arguments: Any) -> Any:
         """`run` with the inputs by position. One output comes bare, several as a list."""
-        outputs = self.run(None, inputs.by_name(self._model, arguments))
+        if len(arguments) != len(self._input_names):
+            inputs.by_name(self._model, arguments)  # Raises the error.
+        outputs = self.run(None, dict(zip(self._input_names, arguments, strict=False)))
         return outputs[0] if len(outputs) == 1 else outputs
 
     def run_async(
@@ -218,7 +223,8 @@ class Session:
         if debug is not None or self._is_inner(names):
             selection, dispatcher = self._selections.get(tensors, every_layer=debug is not None)
         signature, to_host = signature_of(values), inputs.all_on_host(values)
-        call = Call(dispatcher, selection, signature, names, tensors, to_host)
+        takes_all = not wanted and not selection
+        call = Call(dispatcher, selection, signature, names, tensors, takes_all, to_host)
         if key and not selection and all(x is feed[name] for name, x in values.items()):
             if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
@@ -253,8 +259,10 @@ def _run(
     defer: Defer | None,
 ) -> list[Any]:
     """The one way in which anything is run. Callers differ only in how values come and go."""
-    results = call.dispatcher.run(call.signature, values, out, defer)
-    names = call.tensors
+    made, tensors = call.dispatcher.run(call.signature, values, out, defer)
+    if call.takes_all and not out:
+        return tensors
+    results, names = dict(zip(made, tensors, strict=True)), call.tensors
     if debug is not None and call.selection is not None:
         names = call.selection.names()
         for layer in call.selection.layer_outputs(results):

@@ -19,8 +19,6 @@ def tensor_names(model: Model, names: Sequence[str]) -> list[str]:
 
 def unpacked(model: Model, names: Sequence[str], tensors: list[Any]) -> list[Any]:
     """The outputs, given the values of their `tensor_names`."""
-    if not model.packings:
-        return tensors
     remaining = iter(tensors)
     return [
         packing.unpack(*[np.asarray(next(remaining)) for _ in packing.parts])

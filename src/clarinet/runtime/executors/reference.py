@@ -89,9 +89,8 @@ class _Evaluation:
             raise DeviceError(f"the host is out of memory: {error}") from None
         for index, target in into.items():
             np.copyto(memory_of(target), values[index])  # type: ignore[arg-type]
-        return Outcome(
-            [
-                into.get(i) or DeviceArray(self._device, x.shape, x.dtype, None, x.copy())
-                for i, x in enumerate(values)
-            ]
-        )
+        results = [
+            into.get(i) or DeviceArray(self._device, x.shape, x.dtype, None, x.copy())
+            for i, x in enumerate(values)
+        ]
+        return results, None

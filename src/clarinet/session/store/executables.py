@@ -192,7 +192,7 @@ class _WeightKeeper:
 
 def _weights_of(executable: Executable) -> dict[str, int]:
     """Each one's bytes, by its key."""
-    memory = (x for segment in executable.segments for x in segment.block.memory)
+    memory = (x for _, block in executable.blocks() for x in block.memory)
     return {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
 
 

@@ -113,8 +113,7 @@ def _outputs(model: Model, traced: Sequence[TensorInfo]) -> list[TensorInfo]:
 
 
 def _all_steps(executable: Executable) -> Iterator[tuple[int, Step]]:
-    segments = enumerate(executable.segments)
-    return ((i, step) for i, segment in segments for step in segment.block.all_steps())
+    return ((i, step) for i, block in executable.blocks() for step in block.all_steps())
 
 
 def _kind(step: Step) -> str:
@@ -130,7 +129,7 @@ def _names(step: Step) -> list[str]:
 def _memory(record: Record, largest_arena: int) -> MemoryInfo:
     segments = record.executable.segments
     numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(record.executable))}
-    memory = (x for segment in segments for x in segment.block.memory)
+    memory = (x for _, block in record.executable.blocks() for x in block.memory)
     weights = {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
     buffers, activations, live = [], 0, 0
     for index, (_, formulas, block, _) in enumerate(segments):
