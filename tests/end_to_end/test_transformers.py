@@ -7,13 +7,15 @@ import onnx
 import pytest
 from support import encoders
 from support.arrays import Random
-from support.harness import PROFILES, hardware, trace
+from support.harness import PROFILES, hardware
 from support.onnx_models import run_onnxruntime
+from support.symbolic import Trace
 
 from clarinet import Session, hub
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
+from clarinet.symbolic import simplified
 
 
 def minilm(file):
@@ -116,12 +118,13 @@ def test_a_text_encoder(shapes):
         assert error(session, model, {"tokens": tokens}) <= 2e-4
 
 
-@pytest.mark.parametrize("variable_extents", [False, True])
+@pytest.mark.parametrize("has_free_batch", [False, True])
 @pytest.mark.parametrize("profile", PROFILES)
-def test_a_layer_is_eight_products_a_softmax_and_two_norms(profile, variable_extents):
+def test_a_layer_is_eight_products_a_softmax_and_two_norms(profile, has_free_batch):
     session = Session(encoders.image_encoder(), device="reference")
-    graph = optimize(trace(session, Random()(3, 3, 32, 32)))
-    steps = schedule(graph, Emitter(PROFILES[profile], variable_extents), {}).steps
+    traced = Trace(session, [Random()(3, 3, 32, 32)], lambda _, axis: has_free_batch and axis == 0)
+    graph = optimize(traced.graph.mapped_extents(simplified))
+    steps = schedule(graph, Emitter(PROFILES[profile]), {}).steps
     kinds = [step.name.partition("_")[0] for step in steps]
     layer = ["normalize", "gemm", "gemm", "gemm"] * 2 + ["normalize", "gemm", "gemm"]
     start = kinds.index("normalize") + 1

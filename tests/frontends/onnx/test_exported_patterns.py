@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from support.arrays import Random, assert_close
-from support.harness import hardware, trace
+from support.harness import hardware
 from support.onnx_models import make_model, node, parse, run_onnxruntime
+from support.symbolic import Trace
 
 from clarinet import FallbackWarning, Session, UnsupportedError, backend
 from clarinet.frontends.onnx.registry import OPERATORS
@@ -12,6 +13,7 @@ from clarinet.ir import limits
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
+from clarinet.symbolic import simplified
 
 random = Random()
 
@@ -139,8 +141,16 @@ def test_another_size_needs_no_other_kernels(operator, attributes, inputs):
     def kernels(size):
         feed = {f"x{i}": x for i, x in enumerate(inputs(size))}
         model = make_model([node(operator, feed, ["y"], **attributes)], feed, opset=24)
-        graph = optimize(trace(Session(model, device="reference"), *feed.values()))
-        emitter = Emitter(hardware().profile, variable_extents=True)
+        for dimension in (n for x in model.graph.input for n in x.type.tensor_type.shape.dim):
+            dimension.Clear()
+        arrays = list(feed.values())
+        traced = Trace(
+            Session(model, device="reference"),
+            arrays,
+            lambda i, axis: arrays[i].shape[axis] == size,
+        )
+        graph = optimize(traced.graph.mapped_extents(simplified))
+        emitter = Emitter(hardware().profile)
         return {launch.name for launch in schedule(graph, emitter, {}).steps}
 
     assert kernels(37) == kernels(41)

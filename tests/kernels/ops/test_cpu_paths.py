@@ -46,7 +46,8 @@ def test_winograd_is_not_chosen_if_its_tiles_outgrow_a_buffer():
     case = cases.conv((1, 40, 40, 48), 48, (3, 3), padding=1)
     graph, nbytes = trace(case.function, *case.inputs), case.inputs[0].nbytes
     schedule = built(executor("cpu", max_allocation=2 * nbytes), graph)
-    assert max(x.nbytes for step in schedule.steps for x in step.storages) <= 2 * nbytes
+    assert count(schedule, "winograd") == 0
+    assert count(built(executor("cpu"), graph), "winograd") == 2
 
 
 @pytest.mark.parametrize("profile", ["cpu", "avx512", "neon"])

@@ -170,7 +170,7 @@ def test_small_constants_share_a_buffer():
     a, b, c = random(9), random(5, 1, dtype="int8"), random(9, dtype="float16")
     case = Case("constants", lambda x: nn.where(a > 0, x * a + b, c), [random(5, 9)])
     (step,) = check_cases([case], "desktop").steps
-    assert len(step.storages) == 3
+    assert len(step.arguments) == 3
 
 
 def test_the_first_layers_copy_is_the_map_before_it(needs_tensor_cores):
