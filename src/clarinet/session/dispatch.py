@@ -228,7 +228,8 @@ class Dispatcher:
                 return compiled, sizes
             from clarinet.session.tracing import Tracer  # Slow to import.
 
-            traced, interface = Tracer(env, sizes, values, self._state).trace(self.model, signature)
+            tracer = Tracer(env, sizes, values, self._state, self._executor.policy)
+            traced, interface = tracer.trace(self.model, signature)
             try:
                 compiled = Compiled(self._runnable(signature, traced, interface), interface)
             except TunedSizesError:

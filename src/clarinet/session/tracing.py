@@ -9,7 +9,7 @@ from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop, all_nodes
 from clarinet.ir.node import Node, ancestors
-from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, Sizes, View
+from clarinet.ir.primitives import Concatenate, Foreign, Gather, Map, Pad, Sizes, View
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import (
     NotConstantError,
@@ -21,6 +21,7 @@ from clarinet.ir.tensor import (
 )
 from clarinet.ir.types import Array, TensorType
 from clarinet.runtime.arrays import Value
+from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph, as_sizes
 from clarinet.session.hints import Hints
 from clarinet.session.interface import Interface, NeedsValuesError
@@ -50,7 +51,9 @@ class Tracer:
         sizes: Sequence[int],
         values: Sequence[Value] | None,
         state: Callable[[Variable], Value],
+        policy: FallbackPolicy,
     ) -> None:
+        self._policy = policy
         self._env, self._sizes, self._values, self._state = env, sizes, values, state
         self._inputs: list[Tensor] = []
         self._accesses: Mapping[Variable, Access] = {}
@@ -117,8 +120,8 @@ class Tracer:
             return self._as_formulas(tensor, nodes)
 
         known = self._sizes[len(self._env.sizes) :][: tensor.size]
-        hints = known if len(known) == tensor.size else self._hints_for(tensor)
         self._env.stage += 1
+        hints = known if len(known) == tensor.size else self._hints_for(tensor)
         self._reads[tensor] = [new_symbol(self._env, n, None, _TYPICAL_EXTENT) for n in hints]
         return list(self._reads[tensor])
 
@@ -136,7 +139,11 @@ class Tracer:
     def _hints_for(self, tensor: Tensor) -> list[int]:
         if self._values is None and not _may_be_a_count(tensor):
             raise NeedsValuesError
+        nodes = ancestors([tensor], lambda x: x.is_constant)
         try:
+            self._policy.admit(
+                {x: x.primitive.reason for x in nodes if isinstance(x.primitive, Foreign)}
+            )
             return as_sizes(self._hints.of(tensor))
         except MemoryError as error:
             raise _InterruptedError(DeviceError(f"the host is out of memory: {error}")) from None

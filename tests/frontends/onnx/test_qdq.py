@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 from support.arrays import Random
-from support.harness import Case, check_cases
+from support.harness import PROFILES, Case, check_cases, trace
 from support.onnx_models import make_model, node, run_onnxruntime
 
 import clarinet
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.passes import optimize
+from clarinet.runtime.schedule import schedule
 
 random = Random()
 
@@ -49,7 +52,8 @@ def test_a_group_is_exact_and_stores_no_floats(dtype, shape, weights, axis, oper
     model = qdq_model(x, random(*weights, dtype="int8"), axis, operators)
     session = clarinet.Session(model, device="reference", fallback=False)
     np.testing.assert_array_equal(session(x), run_onnxruntime(model, {"q0": x})[0], strict=True)
-    steps = check_cases([Case("qdq", session, [x])], "cpu").steps
+    check_cases([Case("qdq", session, [x])], "cpu")
+    steps = schedule(optimize(trace(session, x)), Emitter(PROFILES["cpu"]), {}).steps
     assert all(s.dtype.itemsize <= 2 for step in steps for s in step.storages if s.content is None)
 
 

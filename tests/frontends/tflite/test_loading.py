@@ -6,12 +6,15 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from support import tflite_cases
 from support.arrays import assert_close
-from support.harness import built, executor, trace
+from support.harness import PROFILES, trace
 from support.tflite_models import Maker, Op, T, const, litert, make_model, run_litert, serialize
 
 from clarinet import InputError, ModelError, Quantization, Session, UnsupportedError
 from clarinet.frontends.tflite import reader
+from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.targets.dot_products import PORTABLE
+from clarinet.passes import optimize
+from clarinet.runtime.schedule import schedule
 
 MULTI_AXIS = schema.QuantizationParametersT(
     detailsType=schema.QuantizationDetails.MultiAxisQuantization,
@@ -69,7 +72,9 @@ def test_activations_stay_8_bit_between_launches():
     first.outputs[0].role = second.outputs[0].role = "inner"
     session = check(first, second, Op("ADD", first.outputs + second.outputs, [m.out()], "Add"))
     graph = trace(session, first.inputs[0].value)
-    steps = built(executor("mobile", dot_product=PORTABLE), graph).steps
+    steps = schedule(
+        optimize(graph), Emitter(replace(PROFILES["mobile"], dot_product=PORTABLE)), {}
+    ).steps
     assert [step.name.partition("_")[0] for step in steps] == ["gemm", "gemm"]
     assert {s.dtype.name for step in steps for s in step.storages if s.content is None} == {"int8"}
     assert not any("float" in step.source for step in steps)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from clarinet.ir.types import Array
 from clarinet.opencl import KernelRefusedError
 from clarinet.runtime.arrays import Value
+from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph, Stage
 from clarinet.runtime.loaded import Outcome, Targets
 from clarinet.runtime.streams import Run
@@ -42,6 +43,9 @@ class Runnable(Protocol):
 class Executor(Protocol):
     @property
     def specialization(self) -> Specialization: ...
+
+    @property
+    def policy(self) -> FallbackPolicy: ...
 
     def compile(self, traced: GuardedGraph) -> Runnable: ...
 
