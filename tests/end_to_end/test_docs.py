@@ -79,7 +79,7 @@ def test_the_example_of_an_operator_is_the_real_one():
 
 @pytest.mark.parametrize("lines", [pytest.param(x, id=page) for page, x in COMMANDS if x])
 def test_an_example_of_commands_runs(lines, files, monkeypatch):
-    monkeypatch.setattr("clarinet.tools.caches._rebuildable", list)  # The other tests' kernels.
+    monkeypatch.setattr("clarinet.tools.caches.rebuildable_folders", list)  # Other tests' kernels.
     monkeypatch.setattr("clarinet.runtime.tuning.cached_file", lambda: Path("cached.json"))
     monkeypatch.setattr("clarinet.runtime.tuning.tuner.search", lambda *_: ({}, 1, 1))  # Minutes.
     for line in lines:

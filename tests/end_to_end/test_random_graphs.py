@@ -262,6 +262,6 @@ def test_one_executable_agrees_with_the_reference_wherever_its_guards_hold(seed)
         if outcome := executable.run([other], list(other.shape)):
             served += 1
             wanted = traced_afresh(x.function, [other])
-            for found, expected in zip(outcome.results, wanted, strict=True):
+            for found, expected in zip(outcome[0], wanted, strict=True):
                 assert_alike(found.numpy(), expected, f"{x.label} at {other.shape}")
     assert served > 1

@@ -223,7 +223,7 @@ class Session:
         if debug is not None or self._is_inner(names):
             selection, dispatcher = self._selections.get(tensors, every_layer=debug is not None)
         signature, to_host = signature_of(values), inputs.all_on_host(values)
-        takes_all = not wanted and not selection
+        takes_all = not wanted and not selection and len(set(tensors)) == len(tensors)
         call = Call(dispatcher, selection, signature, names, tensors, takes_all, to_host)
         if key and not selection and all(x is feed[name] for name, x in values.items()):
             if len(self._calls) >= _MOST_CALLS:

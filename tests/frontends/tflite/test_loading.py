@@ -72,9 +72,8 @@ def test_activations_stay_8_bit_between_launches():
     first.outputs[0].role = second.outputs[0].role = "inner"
     session = check(first, second, Op("ADD", first.outputs + second.outputs, [m.out()], "Add"))
     graph = trace(session, first.inputs[0].value)
-    steps = schedule(
-        optimize(graph), Emitter(replace(PROFILES["mobile"], dot_product=PORTABLE)), {}
-    ).steps
+    profile = replace(PROFILES["mobile"], dot_product=PORTABLE)
+    steps = schedule(optimize(graph), Emitter(profile), {}).steps
     assert [step.name.partition("_")[0] for step in steps] == ["gemm", "gemm"]
     assert {s.dtype.name for step in steps for s in step.storages if s.content is None} == {"int8"}
     assert not any("float" in step.source for step in steps)

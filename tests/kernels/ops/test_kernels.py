@@ -126,7 +126,7 @@ def test_half_is_summed_in_float():
 @pytest.mark.skipif(IS_WATCHING, reason="Oclgrind takes the place of the guards")
 def test_the_harness_sees_a_write_past_the_end(monkeypatch):
     monkeypatch.setattr(builder, "rendered_kernel", builder.rendered_kernel.__wrapped__)
-    monkeypatch.setattr(Accessor, "_whole", lambda *_: "true")
+    monkeypatch.setattr(Accessor, "is_whole_at", lambda *_: "true")
     with pytest.raises(AssertionError, match="wrote outside"):
         check_cases([Case("ragged", nn.relu, [Random()(13)])], "cpu")
 
