@@ -95,7 +95,9 @@ class Queue:
 
     def start_read_into(self, buffer: Buffer, array: Array, offset: int = 0) -> Download:
         """`array` has to be contiguous."""
-        staging = self._staging()
+        if (staging := self._staging()) is None and array.size:
+            transfer = enqueue_read_buffer(self.native, buffer, array, offset, None, False)
+            return Download(array, [(transfer, array, None)], None)
         rest, parts = array.ravel().view(_BYTE), []
         while rest.size:
             block = staging.borrow() if staging else None

@@ -90,14 +90,15 @@ def download(queue: Queue, arrays: Sequence[DeviceArray], *, may_map: bool = Fal
 
     With `may_map`, a large one hands over its own memory, and must not be used again.
     """
-
-    def start(x: DeviceArray) -> Download:
-        if may_map and buffer_of(x).size >= _SMALLEST_MAPPED and arrays.count(x) == 1:
-            return queue.start_map(buffer_of(x), x.shape, x.dtype)
-        return start_download(queue, x)
-
+    downloads = []
     with _READING:
-        return list(map(Download.finish, list(map(start, arrays))))
+        for x in arrays:
+            buffer = buffer_of(x)
+            maps = may_map and buffer.size >= _SMALLEST_MAPPED and arrays.count(x) == 1
+            downloads.append(
+                (queue.start_map if maps else queue.start_read)(buffer, x.shape, x.dtype)
+            )
+        return list(map(Download.finish, downloads))
 
 
 def first_rows(array: DeviceArray, count: int) -> DeviceArray:

@@ -34,6 +34,7 @@ from clarinet.runtime.planner import Planner
 _RUNNING = driver_errors("run the model")
 # Laying memory out takes milliseconds, so an outgrown layout is followed by one with room to spare.
 _GROWTH = 1.5
+_LARGEST_ROUNDED = 64 << 20
 
 Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray]]
 """Given each output's shape and type, the arrays to write some into, by position."""
@@ -133,8 +134,11 @@ class LoadedExecutable:
 
     def _bind_outputs(self, binding: Binding) -> list[tuple[int, Shape, DType, int]]:
         """Each one's slot, shape, type and bytes."""
-        types = enumerate(self.output_types(binding), start=self.executable.inputs)
-        outputs = [(i, shape, x, math.prod(shape) * x.itemsize) for i, (shape, x) in types]
+        outputs, first = [], self.executable.inputs
+        for index, (shape, dtype) in enumerate(self.output_types(binding)):
+            nbytes = math.prod(shape) * dtype.itemsize
+            varies = shape != self.executable.outputs[index].shape
+            outputs.append((first + index, shape, dtype, _rounded(nbytes) if varies else nbytes))
         self._outputs = binding, outputs
         return outputs
 
@@ -198,7 +202,9 @@ class _Planned:
             if slot < len(inputs) and isinstance(x := inputs[slot], DeviceArray):
                 places[slot] = buffer_of(x), 0
                 continue
-            places[slot] = buffer, _ = pool.allocate(evaluated(nbytes, binding.results)), 0
+            if isinstance(nbytes, Formula):
+                nbytes = _rounded(evaluated(nbytes, binding.results))
+            places[slot] = buffer, _ = pool.allocate(nbytes), 0
             if slot < len(inputs):
                 context.queue.write(buffer, np.asarray(inputs[slot]))
         with turn:
@@ -238,3 +244,8 @@ class _Planned:
         )
         self._capacities, self._monitor = capacities, monitor
         return plan
+
+
+def _rounded(nbytes: int) -> int:
+    """To a power of two, so that a new size finds a buffer in the pool. Making one is slow."""
+    return 1 << (nbytes - 1).bit_length() if 0 < nbytes <= _LARGEST_ROUNDED else nbytes

@@ -19,14 +19,22 @@ from clarinet.ir.tensor import (
     from_extents,
     run_time_reader,
 )
-from clarinet.ir.types import Array, TensorType
+from clarinet.ir.types import UINT8, Array, TensorType
 from clarinet.runtime.arrays import Value
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph, as_sizes
 from clarinet.session.hints import Hints
 from clarinet.session.interface import Interface, NeedsValuesError
 from clarinet.session.signatures import Input, Signature, ones
-from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, new_symbol, simplified
+from clarinet.symbolic import (
+    Extent,
+    ShapeEnv,
+    formula_of,
+    is_static,
+    new_symbol,
+    settled,
+    simplified,
+)
 
 # Only a small tensor may decide a shape: each of its elements becomes a symbol.
 _LARGEST_READ = 512
@@ -34,6 +42,7 @@ _LARGEST_READ = 512
 _LONGEST_SHAPE = 16
 # Where nothing is declared, a last axis up to this length is taken for a pixel's channels.
 _MOST_CHANNELS = 4
+_WIDEST_VECTOR, _LONG_ROW = 16, 256
 # What kernels are chosen for, where one executable serves all sizes.
 _TYPICAL_BATCH, _TYPICAL_EXTENT = 1, 256
 
@@ -91,21 +100,26 @@ class Tracer:
         return GuardedGraph(graph, self._env, len(self._reads)), interface
 
     def _symbolic(self, given: Input, declared: TensorInfo) -> Tensor:
-        env, extents, batch_axis = self._env, [], _batch_axis(declared)
-        for axis in range(given.rank):
-            size = self._sizes[len(env.sizes)]
-            n = new_symbol(
-                env, size, typical=_TYPICAL_BATCH if axis == batch_axis else _TYPICAL_EXTENT
-            )
-            is_fixed = declared.shape is not None and isinstance(declared.shape[axis], int)
-            # Sizes up to this one get a trace each.
-            small = 1 if env.specialization == "classes" else 0
-            if declared.shape is None:
-                small = _MOST_CHANNELS if axis == given.rank - 1 > 0 else 1
-            if is_fixed or env.specialization == "inputs" or n <= small:
-                _ = n == size  # The guard settles it.
-            extents.append(simplified(n))
+        extents = (self._extent(given, declared, axis) for axis in range(given.rank))
         return Tensor(TensorType(tuple(extents), given.dtype))
+
+    def _extent(self, given: Input, declared: TensorInfo, axis: int) -> Extent:
+        env, shape = self._env, declared.shape
+        size = self._sizes[len(env.sizes)]
+        typical = _TYPICAL_BATCH if axis == _batch_axis(declared) else _TYPICAL_EXTENT
+        n = new_symbol(env, size, typical=typical)
+        # Sizes up to this one get a trace each.
+        small = 1 if env.specialization == "classes" else 0
+        if shape is None:
+            small = _MOST_CHANNELS if axis == given.rank - 1 > 0 else 1
+        is_fixed = shape is not None and isinstance(shape[axis], int)
+        if is_fixed or env.specialization == "inputs" or n <= small:
+            return settled(n)
+        # The rows of most 8-bit images are whole vectors, which kernels can then count on.
+        is_image = shape is None and given.dtype == UINT8 and given.rank in (2, 3)
+        if is_image and axis == 1 and n >= _LONG_ROW and n % _WIDEST_VECTOR == 0:
+            return n // _WIDEST_VECTOR * _WIDEST_VECTOR
+        return simplified(n)
 
     def _read(self, tensor: Tensor) -> list[Extent]:
         if tensor in self._reads:

@@ -148,7 +148,16 @@ class Symbolic(_LikeInt):
 def new_symbol(env: ShapeEnv, hint: int, least: int | None = 0, typical: int = 256) -> Extent:
     """The next of a run's sizes. Kernels are chosen for `typical`, unless by its class."""
     symbol = _extent(env, env.symbol(hint, least, typical))
-    return simplified(symbol) if env.specialization == "exact" and symbol == hint else symbol
+    return settled(symbol) if env.specialization == "exact" else symbol
+
+
+def settled(n: Extent) -> int:
+    """Its present value. Unlike a pinned extent, it is that plain number everywhere from now on."""
+    if not isinstance(n, Symbolic):
+        return n
+    hint = n.env.hint(n.polynomial)
+    n.env.decide_zero(formula_of(n - hint))
+    return hint
 
 
 def simplified(n: Extent) -> Extent:

@@ -3,6 +3,7 @@ as a small session that is kept for the next such call."""
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -158,6 +159,8 @@ def _accepted(name: str, value: Any) -> Tensor | Value:
     """Python's numbers have 64 bits, which most devices are slow at or lack."""
     if isinstance(value, Tensor | DeviceArray):
         return value
+    if type(value) is int and abs(value) < 2**31:
+        return np.array(value, INT32)
     array = as_host_array(name, captured(value))
     if array.dtype.itemsize < 8:
         return array
@@ -178,4 +181,12 @@ def _device_for(values: list[Value], wanted: DeviceLike) -> Device:
         for x in values:
             if isinstance(x, DeviceArray):
                 return x.device
+    if isinstance(wanted, str):
+        return _device_called(wanted, os.environ.get("CLARINET_DEVICE") if wanted == "auto" else "")
     return choose_device(wanted)
+
+
+@functools.lru_cache(_MOST_SESSIONS)
+def _device_called(name: str, _default: str | None) -> Device:
+    """Choosing one takes as long as a GPU does for a small filter."""
+    return choose_device(name)

@@ -125,6 +125,8 @@ class OpenCLExecutor:
         return download(self._context.queue, arrays, may_map=self._context.shares_host_memory)
 
     def _wrapped(self, x: Array) -> Value:
-        if not x.size or not x.flags.c_contiguous or x.ctypes.data % _LEAST_ALIGNMENT:
+        flags = x.flags  # What NumPy allocates is aligned, and an address is slow to ask for.
+        is_aligned = flags.owndata or not x.ctypes.data % _LEAST_ALIGNMENT
+        if not (x.size and flags.c_contiguous and is_aligned):
             return x
         return DeviceArray(self.resources.device, x.shape, x.dtype, self._context.wrap(x), x)
