@@ -14,8 +14,8 @@ from support.symbolic import Trace
 
 from clarinet import OverflowWarning, Session, SharedArray, nn, to_device
 from clarinet.ir.graph import Graph
+from clarinet.ir.reads import read_count
 from clarinet.ir.state import Variable
-from clarinet.ir.tensor import read_count
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.runtime.guards import GuardedGraph
 from clarinet.runtime.overflow import HalfOverflowError

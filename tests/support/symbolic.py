@@ -7,8 +7,9 @@ import numpy as np
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import ancestors
+from clarinet.ir.reads import NotConstantError, run_time_reader
 from clarinet.ir.state import recording_variables
-from clarinet.ir.tensor import NotConstantError, Tensor, run_time_reader
+from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import TensorType
 from clarinet.symbolic import ShapeEnv, Symbolic, formula_of, mapped_extents, new_symbol, simplified
 

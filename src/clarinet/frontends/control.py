@@ -14,16 +14,9 @@ from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.trip_counts import trip_count
 from clarinet.ir import limits
 from clarinet.ir.loop import LoopBuilder
+from clarinet.ir.reads import NotConstantError, extents_in, read_count
 from clarinet.ir.state import stateless
-from clarinet.ir.tensor import (
-    NotConstantError,
-    Tensor,
-    as_tensor,
-    extents_in,
-    iota,
-    read_count,
-    varying,
-)
+from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import BOOL, INT64, TensorType
 from clarinet.symbolic import maximum, typical
 

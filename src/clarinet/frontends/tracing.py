@@ -9,7 +9,8 @@ import numpy as np
 from clarinet.errors import DeviceError, Error
 from clarinet.ir import limits
 from clarinet.ir.node import named
-from clarinet.ir.tensor import Tensor, extents_in
+from clarinet.ir.reads import extents_in
+from clarinet.ir.tensor import Tensor
 from clarinet.symbolic import Extent
 
 _MOST_NUMBERS = 2**20

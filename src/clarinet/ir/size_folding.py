@@ -5,17 +5,22 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from clarinet.ir.expression import Argument, Expression, Literal
-from clarinet.ir.primitives import Concatenate, Gather, Map, Primitive, Reduce, View
+from clarinet.ir.primitives import Concatenate, Gather, Map, Primitive, Reduce, Sizes, View
 from clarinet.ir.types import Array, DType, Shape, ceil_div
 from clarinet.symbolic import Extent, is_static, maximum, minimum
 
+if TYPE_CHECKING:
+    from clarinet.ir.tensor import Tensor
+
 LONGEST_SHAPE = 64
 """Enough for a padding of every axis, before and after."""
+# Only floats lie between an extent and a formula of it, and exporters use few.
+_DEEPEST_FORMULA = 8
 
 
 class NoFormulaError(Exception):
@@ -73,7 +78,20 @@ _OF_BOOLEANS: dict[str, Callable[..., Any]] = {
 _REDUCTIONS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 
 
-def folded(
+def elements_of(x: "Tensor", depth: int = 0) -> Elements:
+    """Those of a small tensor that depends only on extents and constants."""
+    is_small = is_static(*x.extents) and x.numel <= LONGEST_SHAPE
+    if not is_small or x.node is None or depth > _DEEPEST_FORMULA:
+        raise NoFormulaError
+    if isinstance(primitive := x.node.primitive, Sizes):
+        return Elements(x.shape, primitive.values)
+    if x.is_constant and x.is_static:
+        return Elements.of(x.fold())
+    inputs = [elements_of(y, depth + 1) for y in x.node.inputs]
+    return _folded(primitive, inputs, x.shape, x.dtype)
+
+
+def _folded(
     primitive: Primitive, inputs: Sequence[Elements], shape: Shape, dtype: DType
 ) -> Elements:
     """The primitive's output, which has this shape and type."""

@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextvars import ContextVar
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -20,8 +19,9 @@ from clarinet.ir.expression import cast as cast_array
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, as_declared, current_names
 from clarinet.ir.operations import OPERATIONS
-from clarinet.ir.primitives import Concatenate, Constant, Iota, Map, Primitive, Sizes, View
-from clarinet.ir.size_folding import LONGEST_SHAPE, Elements, NoFormulaError, folded
+from clarinet.ir.primitives import Constant, Iota, Map, Primitive, Sizes, View
+from clarinet.ir.reads import extents_in, read_bits
+from clarinet.ir.size_folding import LONGEST_SHAPE, NoFormulaError, elements_of
 from clarinet.ir.types import (
     BOOL,
     FLOAT16,
@@ -39,26 +39,6 @@ from clarinet.symbolic import Extent, Symbolic, is_static, simplified, surely_eq
 
 # Folded values up to this size, shapes above all, are kept; weights are computed again.
 _LARGEST_KEPT_VALUE = 4096
-# Only floats lie between an extent and a formula of it, and exporters use few.
-_DEEPEST_FORMULA = 8
-
-T = TypeVar("T")
-
-
-class NotConstantError(UnsupportedError):
-    """Tracing needs the value of a tensor that depends on the model's inputs."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        super().__init__(
-            f"the value of {tensor} decides a shape or an option, but it is known only at run time"
-        )
-
-
-run_time_reader: ContextVar[Callable[[Tensor], list[Extent]]] = ContextVar("run_time_reader")
-"""Whoever traces can set this. It gives a symbol for each element that a run will read.
-
-That of a float stands for its bits.
-"""
 
 
 class Tensor:
@@ -85,6 +65,7 @@ class Tensor:
         self.is_constant: bool = node is not None
         """Whether it has one value for all runs, or is a view of a tensor that has."""
         self.varies: bool = False
+        """Whether it is made from a `varying` constant, and so stays out of kernels' sources."""
         is_fixed = self.is_static
         for x in node.inputs if node else ():
             self.needs_data |= x.needs_data
@@ -116,7 +97,7 @@ class Tensor:
         Any other is pinned, after a run has read it if need be: the trace holds for it alone.
         """
         if self.needs_data:
-            bits = [int(n) for n in _read(self)]
+            bits = [int(n) for n in read_bits(self)]
             stored_as = f"i{self.dtype.itemsize}" if self.dtype.kind == "f" else self.dtype
             return np.array(bits, stored_as).view(self.dtype).reshape(self.shape)
         return as_declared([self._folded()], [self])[0] if self._value is None else self._value
@@ -134,7 +115,7 @@ class Tensor:
         return values[self] if self._value is None else self._value
 
     def fingerprint(self) -> str:
-        """Tells constants apart without folding them, so that plans can share their weights."""
+        """Tells constants apart without folding them, so that executables can share weights."""
         for node in ancestors([self], lambda x: bool(x._fingerprint)):
             recipe = node.primitive.fingerprint(), [x._fingerprint for x in node.inputs]
             for position, output in enumerate(node.outputs):
@@ -267,66 +248,6 @@ def _flat(arguments: Sequence[Any]) -> list[Extent]:
     ]
 
 
-def once_per_tensor(function: Callable[[Tensor], T]) -> Callable[[Tensor], T]:
-    """For what makes a run read a count. Asked again, it gives the same symbol, with no read."""
-
-    @functools.wraps(function)
-    def remembered(x: Tensor) -> T:
-        if not x.needs_data:  # It may outlive the trace.
-            return function(x)
-        derived = x._derived = x._derived or {}
-        result: T = derived[function] if function in derived else function(x)
-        derived[function] = result
-        return result
-
-    return remembered
-
-
-@once_per_tensor
-def _read(x: Tensor) -> list[Extent]:
-    if (read := run_time_reader.get(None)) is None:
-        raise NotConstantError(x)
-    return read(x)
-
-
-def extents_in(x: Tensor) -> list[Extent]:
-    """The elements of a small tensor of integers, unpinned. A run reads them if it has to."""
-    if x.dtype.kind == "f" or x.is_constant:
-        return list(x.fold().ravel().tolist())
-    if x.needs_data:
-        return list(_extents_from_data(x))
-    if x.node is not None and isinstance(x.node.primitive, Sizes):
-        return list(map(simplified, x.node.primitive.values))
-    return list(x.fold().ravel().tolist())
-
-
-def _extents_from_data(x: Tensor) -> Sequence[Extent]:
-    """Of a shape that is put together from counts and known extents, only the counts are read."""
-    if (node := x.node) and is_static(*x.extents) and x.numel <= LONGEST_SHAPE:
-        if len(node.inputs) == 1 and _keeps_values(node.primitive, node.inputs[0], x):
-            return extents_in(node.inputs[0])
-        if isinstance(node.primitive, Concatenate) and node.primitive.axis == 0:
-            return [n for part in node.inputs for n in extents_in(part)]
-    return _read(x)
-
-
-def _keeps_values(primitive: Primitive, source: Tensor, result: Tensor) -> bool:
-    """Whether it is a reshape, or a cast to wider integers."""
-    if isinstance(primitive, View):
-        return primitive.index_map.is_dense and surely_equal(source.numel, result.numel)
-    is_wider = source.dtype.kind == result.dtype.kind and np.can_cast(source.dtype, result.dtype)
-    conversion = Expression.conversion(source.dtype, result.dtype)
-    return is_wider and isinstance(primitive, Map) and primitive.expression == conversion
-
-
-def read_count(x: Tensor) -> Extent:
-    """A number of things that the data decides. It is a new symbol, so no count is traced again."""
-    (count,) = extents_in(x)
-    if count < 0:
-        raise ModelError(f"a count cannot be {count}")
-    return count
-
-
 def from_extents(values: Sequence[Extent], type: TensorType) -> Tensor:
     """The opposite of `extents_in`."""
     values = tuple(map(simplified, values))
@@ -351,21 +272,9 @@ def _as_formulas(x: Tensor) -> Tensor:
     if x.needs_data or x.is_constant or x.dtype.kind == "f":
         return x
     try:
-        return from_extents(_elements(x).items, x.type)
+        return from_extents(elements_of(x).items, x.type)
     except NoFormulaError:
         return x
-
-
-def _elements(x: Tensor, depth: int = 0) -> Elements:
-    is_small = is_static(*x.extents) and x.numel <= LONGEST_SHAPE
-    if not is_small or x.node is None or depth > _DEEPEST_FORMULA:
-        raise NoFormulaError
-    if isinstance(primitive := x.node.primitive, Sizes):
-        return Elements(x.shape, primitive.values)
-    if x.is_constant and x.is_static:
-        return Elements.of(x.fold())
-    inputs = [_elements(y, depth + 1) for y in x.node.inputs]
-    return folded(primitive, inputs, x.shape, x.dtype)
 
 
 def with_outputs(node: Node) -> tuple[Tensor, ...]:
@@ -419,9 +328,10 @@ def _of_symbols(value: Any) -> Tensor:
 
 
 def varying(value: ArrayLike, dtype: DType) -> Tensor:
-    """A constant that the next trace is likely to change, such as an extent.
+    """A tensor of numbers that may differ in another trace or round, such as extents.
 
-    It is never written into a kernel's source, where each value would need a kernel of its own.
+    Even where they are plain numbers, they are never written into a kernel's source, where each
+    value would need a kernel of its own.
     """
     constant = as_tensor(value, dtype)
     constant.varies = True

@@ -9,6 +9,7 @@ from clarinet.errors import ModelError
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import Accumulate, Combination, Scatter, Sort, Suppress
+from clarinet.ir.reads import once_per_tensor, read_count
 from clarinet.ir.tensor import (
     Tensor,
     TensorLike,
@@ -17,8 +18,6 @@ from clarinet.ir.tensor import (
     broadcast,
     elementwise,
     iota,
-    once_per_tensor,
-    read_count,
     varying,
 )
 from clarinet.ir.types import (

@@ -10,15 +10,9 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop, all_nodes
 from clarinet.ir.node import Node, ancestors
 from clarinet.ir.primitives import Concatenate, Foreign, Gather, Map, Pad, Sizes, View
+from clarinet.ir.reads import NotConstantError, extents_in, run_time_reader
 from clarinet.ir.state import Access, Variable, recording_variables
-from clarinet.ir.tensor import (
-    NotConstantError,
-    Tensor,
-    apply_all,
-    extents_in,
-    from_extents,
-    run_time_reader,
-)
+from clarinet.ir.tensor import Tensor, apply_all, from_extents
 from clarinet.ir.types import UINT8, Array, TensorType
 from clarinet.runtime.arrays import Value
 from clarinet.runtime.fallback import FallbackPolicy

@@ -13,7 +13,8 @@ import numpy as np
 from clarinet.errors import InputError, ModelError
 from clarinet.ir.captures import captured
 from clarinet.ir.limits import LimitError
-from clarinet.ir.tensor import Tensor, as_tensor, read_count
+from clarinet.ir.reads import read_count
+from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, INT64, Array
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, first_rows, to_device
 from clarinet.runtime.device import Device, DeviceLike, choose_device

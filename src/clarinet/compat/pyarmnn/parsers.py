@@ -10,7 +10,8 @@ from clarinet.compat.pyarmnn.workloads import BindingInfo
 from clarinet.errors import InputError, UnsupportedError
 from clarinet.frontends.loading import ModelSource, load_model
 from clarinet.frontends.model import Model
-from clarinet.ir.tensor import NotConstantError, Tensor
+from clarinet.ir.reads import NotConstantError
+from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32, Quantization, TensorType
 
 

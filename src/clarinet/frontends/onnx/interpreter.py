@@ -27,7 +27,8 @@ from clarinet.frontends.onnx.strings import Strings, on_strings
 from clarinet.frontends.onnx.tensors import Reader, describe, describe_input
 from clarinet.frontends.tracing import tracing_node
 from clarinet.ir import limits
-from clarinet.ir.tensor import NotConstantError, Tensor
+from clarinet.ir.reads import NotConstantError
+from clarinet.ir.tensor import Tensor
 
 
 def from_onnx(
