@@ -9,11 +9,11 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from clarinet.symbolic import polynomials as poly
 from clarinet.symbolic.formulas import Derived, Formulas, Guard, Operation, Symbol
+from clarinet.symbolic.intervals import Variable, bounds_of, is_never_negative
 from clarinet.symbolic.polynomials import Polynomial
 
 logger = logging.getLogger(__name__)
@@ -28,17 +28,6 @@ _LARGEST_FACT = 1 << 24
 _BITS_IN_A_CLASS = 2
 
 
-@dataclass
-class _Variable:
-    definition: Symbol | Derived
-    hint: int
-    least: int | None
-    most: int | None
-    stage: int
-    """How many values a run has to read before it knows this one."""
-    typical: int = 0
-
-
 class ShapeEnv:
     def __init__(self, specialization: Specialization = "none") -> None:
         self.specialization = specialization
@@ -47,29 +36,31 @@ class ShapeEnv:
         self.stage = 0
         """That of the symbols to come."""
         self.guards: dict[Guard, None] = {}
+        """An ordered set."""
         self.pinned: set[Polynomial] = set()
         self.shown: set[Guard] = set()
         """The guards that only printing has caused, as in an error's message."""
         self.replacements: dict[int, Polynomial] = {}
         """Variables that guards have found equal to something simpler."""
-        self._variables: list[_Variable] = []
+        self._variables: list[Variable] = []
         self._hints: list[int] = []
         self._numbers: dict[Derived, int] = {}
         self._facts: defaultdict[int, dict[Polynomial, None]] = defaultdict(dict)
+        """By variable, the polynomials that are at least zero, and that no interval expresses."""
         self._proved: set[Polynomial] = set()
 
     def symbol(self, hint: int, least: int | None, typical: int) -> Polynomial:
         """The next of a run's sizes. No run can give it less than `least`."""
         definition = Symbol(len(self.sizes))
         self.sizes.append(hint)
-        return self._add(_Variable(definition, hint, least, None, self.stage, typical))
+        return self._add(Variable(definition, hint, least, None, self.stage, typical))
 
     def hint(self, p: Polynomial) -> int:
         value: int = poly.evaluate(p, self._hints)
         return value
 
     def evaluate(self, p: Polynomial, sizes: Sequence[int]) -> int:
-        """For a run's sizes. `Formulas` is the quick way."""
+        """For a run's sizes. `Formulas` is quicker for what is known in advance and asked often."""
         values: dict[int, int] = {}
         for number in sorted(self._needed([p])):
             if isinstance(x := self._variables[number].definition, Symbol):
@@ -122,7 +113,9 @@ class ShapeEnv:
             return value >= 0
         if p in self._proved:
             return True
-        if self.hint(p) >= 0 and (self._is_bounded_below(p) or self._follows_from_a_fact(p)):
+        if self.hint(p) < 0:  # The hints are a counterexample.
+            return False
+        if is_never_negative(p, self._variables) or self._follows_from_a_fact(p):
             self._proved.add(p)
             return True
         return False
@@ -212,7 +205,7 @@ class ShapeEnv:
         self.decide_at_least_zero(poly.subtract(size, poly.constant(least << _BITS_IN_A_CLASS)))
         return least << _BITS_IN_A_CLASS // 2
 
-    def _add(self, variable: _Variable) -> Polynomial:
+    def _add(self, variable: Variable) -> Polynomial:
         self._variables.append(variable)
         self._hints.append(variable.hint)
         return poly.variable(len(self._variables) - 1)
@@ -233,8 +226,8 @@ class ShapeEnv:
             return self.canonical(poly.variable(self._numbers[definition]))
         self._numbers[definition] = len(self._variables)
         hint = _computed(operation, self.hint(p), self.hint(q))
-        least, most = self._bounds_of(definition)
-        result = self._add(_Variable(definition, hint, least, most, self.stage_of(p + q)))
+        least, most = bounds_of(definition, self._variables)
+        result = self._add(Variable(definition, hint, least, most, self.stage_of(p + q)))
         if operation != "floor_divide":
             for side in (p, q):
                 above = poly.subtract(result, side)
@@ -242,41 +235,6 @@ class ShapeEnv:
         elif poly.as_constant(q):
             self.remainder(p, q)
         return result
-
-    def _bounds_of(self, definition: Derived) -> tuple[int | None, int | None]:
-        (low, high), (other_low, other_high) = map(self._bounds, definition[1:])
-        if definition.operation != "floor_divide":
-            pick = max if definition.operation == "maximum" else min
-            low, high = pick(low, other_low), pick(high, other_high)
-        elif n := poly.as_constant(definition.right):
-            low, high = (x if math.isinf(x) else x // n for x in (low, high))
-        else:
-            low, high = (0, high) if low >= 0 and other_low >= 0 else (-math.inf, math.inf)
-        least, most = (None if math.isinf(x) else int(x) for x in (low, high))
-        return least, most
-
-    def _bounds(self, p: Polynomial) -> tuple[float, float]:
-        """By interval arithmetic."""
-        low: float = 0
-        high: float = 0
-        for monomial, factor in p:
-            ends: list[float] = [factor]
-            for x in map(self._variables.__getitem__, monomial):
-                own = (
-                    -math.inf if x.least is None else x.least,
-                    math.inf if x.most is None else x.most,
-                )
-                ends = [a * b if a and b else 0 for a in (min(ends), max(ends)) for b in own]
-            low, high = low + min(ends), high + max(ends)
-        return low, high
-
-    def _is_bounded_below(self, p: Polynomial) -> bool:
-        if self._bounds(p)[0] >= 0:
-            return True
-        # Counted from their least values, the variables are never negative.
-        leasts = {x: self._variables[x].least for x in poly.variables(p)}
-        shifts = {x: poly.add(poly.variable(x), poly.constant(n or 0)) for x, n in leasts.items()}
-        return None not in leasts.values() and all(n > 0 for _, n in poly.substitute(p, shifts))
 
     def _follows_from_a_fact(self, p: Polynomial) -> bool:
         """By taking away the multiple of a fact that cancels the fact's leading term."""
@@ -286,7 +244,7 @@ class ShapeEnv:
             if (wanted := factors.get(monomial, 0)) * factor > 0 and self.stage_of(fact) <= stage:
                 rest = poly.subtract(poly.scaled(p, abs(factor)), poly.scaled(fact, abs(wanted)))
                 rest = poly.add(rest, poly.constant(abs(factor) - 1))  # `p` is a whole number.
-                if self.hint(rest) >= 0 and self._is_bounded_below(rest):
+                if self.hint(rest) >= 0 and is_never_negative(rest, self._variables):
                     return True
         return False
 
