@@ -12,11 +12,8 @@ class LRUCache(Generic[K, V]):
     """The least recently used entries give way to new ones. Its owner does any locking."""
 
     def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+        self._capacity = capacity
         self._entries: OrderedDict[K, V] = OrderedDict()
-
-    def __len__(self) -> int:
-        return len(self._entries)
 
     def get(self, key: K) -> V | None:
         """This counts as a use."""
@@ -24,14 +21,11 @@ class LRUCache(Generic[K, V]):
             self._entries.move_to_end(key)
         return value
 
-    def put(self, key: K, value: V) -> list[V]:
-        """Returns the values that have given way."""
+    def put(self, key: K, value: V) -> None:
         self._entries[key] = value
         self._entries.move_to_end(key)
-        return [self._entries.popitem(last=False)[1] for _ in range(len(self) - self.capacity)]
-
-    def discard(self, key: K) -> None:
-        self._entries.pop(key, None)
+        if len(self._entries) > self._capacity:
+            self._entries.popitem(last=False)
 
     def values(self) -> Iterable[V]:
         return self._entries.values()

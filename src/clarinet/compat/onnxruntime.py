@@ -78,7 +78,7 @@ class SessionOptions:
         return self._entries[key]
 
     def add_free_dimension_override_by_name(self, name: str, value: int) -> None:
-        """Every plan is made for the shapes that it is given."""
+        """It has no effect, since a session serves any size."""
 
 
 class RunOptions:

@@ -23,7 +23,7 @@ def coordinates(shape: Shape, axis: int) -> Tensor:
 
 
 def extent_of(x: Tensor, axis: int) -> Tensor:
-    """To compute with. As a plain number, it would need a kernel of its own for each shape."""
+    """As a tensor, to compute with."""
     return varying(x.extents[normalize_axis(axis, x.ndim)], INT32)
 
 

@@ -1,7 +1,7 @@
 """The arrays that a traced function captures, as they were when its session first met them.
 
-A function is traced again for each new shape, and for each plan that was not kept. Reading its
-arrays anew would have some plans compute with old values and others with new ones.
+A function is traced again for inputs that no executable admits. Reading its arrays anew would have
+some executables compute with old values and others with new ones.
 """
 
 import weakref

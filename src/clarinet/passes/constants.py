@@ -10,7 +10,7 @@ _MOST_ANSWERS = 1 << 14
 
 
 def remembered(question: Callable[[Tensor], bool]) -> Callable[[Tensor], bool]:
-    """Asks about what a constant is a view of, and not again for the plan of each new shape."""
+    """Asks about what a constant is a view of, and not again for another executable."""
     answers: LRUCache[str, bool] = LRUCache(_MOST_ANSWERS)
     lock = threading.Lock()
 

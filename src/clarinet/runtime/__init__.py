@@ -1,1 +1,1 @@
-"""From a graph to a plan that replays on a device."""
+"""From a graph to an executable, and from that to plans that replay on a device."""

@@ -39,9 +39,9 @@ _LARGEST_ROUNDED = 64 << 20
 Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray]]
 """Given each output's shape and type, the arrays to write some into, by position."""
 
-
 Outcome: TypeAlias = tuple[list[DeviceArray], OverflowMonitor | None]
 """The results, and a monitor if they are yet to be checked for an overflow of half."""
+
 _NO_TARGETS: Mapping[int, DeviceArray] = {}
 
 

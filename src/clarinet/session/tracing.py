@@ -42,7 +42,7 @@ _TYPICAL_BATCH, _TYPICAL_EXTENT = 1, 256
 
 
 class _InterruptedError(BaseException):
-    """The same for a fault in what was traced earlier."""
+    """Carries a fault of an earlier node past the front end, which would blame the present one."""
 
 
 class Tracer:
@@ -125,7 +125,7 @@ class Tracer:
         if any(x.node is None and x not in given for x in involved) or tensor.size > _LARGEST_READ:
             raise NotConstantError(tensor)
         if nodes and _is_shape_arithmetic(nodes):
-            return self._as_formulas(tensor, nodes)
+            return self._replayed_on_extents(tensor, nodes)
 
         known = self._sizes[len(self._env.sizes) :][: tensor.size]
         self._env.stage += 1
@@ -133,8 +133,8 @@ class Tracer:
         self._reads[tensor] = [new_symbol(self._env, n, None, _TYPICAL_EXTENT) for n in hints]
         return list(self._reads[tensor])
 
-    def _as_formulas(self, tensor: Tensor, nodes: Sequence[Node]) -> list[Extent]:
-        """Only what the arithmetic starts from is read, which on the host takes no wait."""
+    def _replayed_on_extents(self, tensor: Tensor, nodes: Sequence[Node]) -> list[Extent]:
+        """Only what `nodes` start from is read, which on the host takes no wait."""
         new: dict[Tensor, Tensor] = {}
         for node in nodes:
             for x in node.inputs:

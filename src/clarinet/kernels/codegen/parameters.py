@@ -14,7 +14,7 @@ from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.kernels.codegen.signature import Parameter
 from clarinet.symbolic import Extent, is_static
 
-# Larger constants keep buffers of their own, which other plans and kernels can then share.
+# Larger constants keep buffers of their own, which other executables and kernels can then share.
 _LARGEST_BUNDLED = 64 << 10
 
 

@@ -58,7 +58,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
             gemm = gemm.with_padded_input(emitter, gemm.x.dtype)
         gemm = replace(gemm, x=with_contiguous_rows(emitter, gemm.x))
 
-    # The panel's width depends on the weights alone, so that all plans share one packing.
+    # The panel's width depends on the weights alone, so that executables share one packing.
     vectors, width = panel_shape(emitter, gemm.columns)
     # Flipping the inputs' signs takes registers too.
     is_tight = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
