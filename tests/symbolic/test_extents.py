@@ -102,6 +102,14 @@ def test_whatever_needs_the_number_pins_it(use):
     assert not is_static(n)
 
 
+@pytest.mark.parametrize("end", [2**63 - 1, 2**63 + 1, 2**70])
+def test_guards_on_arrays_are_exact_beyond_int64(end):
+    env = ShapeEnv()
+    n = new_symbol(env, 5, least=None)
+    assert minimum(n + end, 2 * n + end - 3) - end < 7
+    assert env.formulas(0).hold([np.arange(9)]).tolist() == [n < 7 for n in range(9)]
+
+
 def test_strided_extents_compare_without_a_guard():
     env = ShapeEnv()
     n = new_symbol(env, 37)

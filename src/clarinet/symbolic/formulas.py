@@ -1,11 +1,12 @@
 """Formulas as plain data, and the function that evaluates them for a run's sizes."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarinet.symbolic.polynomials import Polynomial
+from clarinet.symbolic.polynomials import Polynomial, variables
 
 Operation: TypeAlias = Literal["floor_divide", "maximum", "minimum"]
 Relation: TypeAlias = Literal["==", "!=", ">="]
@@ -17,6 +18,14 @@ _SPELLINGS = {
     "minimum": "minimum({0}, {1})",
 }
 _RELATIONS = {"==": "== 0", "!=": "!= 0", ">=": ">= 0"}
+_ON_ARRAYS: dict[str, Callable[[Any, Any], Any]] = {
+    "floor_divide": lambda a, b: a // np.where(b == 0, 1, b),
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "==": np.equal,
+    "!=": np.not_equal,
+    ">=": np.greater_equal,
+}
 
 
 class Symbol(NamedTuple):
@@ -49,33 +58,43 @@ class Formulas(NamedTuple):
     results: tuple[Polynomial, ...]
 
     def compiled(self) -> Callable[[Sequence[int]], list[int] | None]:
-        """A function from sizes to the results, or to None if a guard fails."""
+        """A function from sizes to the results, or to None if a guard fails.
+
+        Straight-line Python is ten times as fast as walking the data. Only integers and this
+        module's own words get into the source, whatever a file has held.
+        """
         results = ", ".join(map(_source, self.results))
-        returned = f"[{results}] if {' and '.join(self._conditions())} else None"
-        return self._function(returned, maximum=max, minimum=min)
+        conditions = (f"{_source(p)} {_RELATIONS[relation]}" for p, relation in self.guards)
+        returned = f"return [{results}] if {' and '.join(['True', *conditions])} else None"
+        lines = [f"v{number:d} = {_definition(x)}" for number, x in self.variables]
+        names: dict[str, Any] = {"maximum": max, "minimum": min}
+        exec("\n    ".join(["def evaluate(sizes):", *lines, returned]), names)
+        evaluate: Callable[[Sequence[int]], list[int] | None] = names["evaluate"]
+        return evaluate
 
     def hold(self, sizes: Sequence[Any]) -> Any:
         """Whether the guards hold, for sizes that are arrays."""
-        returned = f"[{', '.join(self._conditions())}]"
-        function = self._function(returned, maximum=np.maximum, minimum=np.minimum)
-        verdict = np.ones(np.broadcast_shapes(*map(np.shape, sizes)), bool)
-        for condition in function(sizes):
-            verdict &= condition
-        return verdict
+        values: dict[int, Any] = {}
+        for number, x in self.variables:
+            if isinstance(x, Symbol):
+                values[number] = np.atleast_1d(sizes[x.position])
+            else:
+                sides = (_evaluated(side, values) for side in (x.left, x.right))
+                values[number] = _ON_ARRAYS[x.operation](*sides)
+        verdict = np.ones(np.broadcast_shapes((1,), *map(np.shape, sizes)), bool)
+        for p, relation in self.guards:
+            verdict &= _ON_ARRAYS[relation](_evaluated(p, values), 0)
+        return verdict.reshape(np.broadcast_shapes(*map(np.shape, sizes)))
 
-    def _conditions(self) -> list[str]:
-        return ["True", *(f"{_source(p)} {_RELATIONS[relation]}" for p, relation in self.guards)]
 
-    def _function(self, returned: str, **functions: Any) -> Callable[..., Any]:
-        """Straight-line Python is ten times as fast as walking the data.
-
-        Only integers and this module's own words get into the source, whatever a file has held.
-        """
-        lines = [f"v{number:d} = {_definition(x)}" for number, x in self.variables]
-        source = "\n    ".join(["def evaluate(sizes):", *lines, f"return {returned}"])
-        exec(source, functions)
-        evaluate: Callable[..., Any] = functions["evaluate"]
-        return evaluate
+def _evaluated(p: Polynomial, values: Mapping[int, Any]) -> Any:
+    """In Python's slow integers only where int64 might wrap, as near the open end of a slice."""
+    largest = {x: max(-int(values[x].min()), int(values[x].max()), 1) for x in variables(p)}
+    bound = sum(abs(n) * math.prod(map(largest.__getitem__, monomial)) for monomial, n in p)
+    dtype = np.int64 if bound <= np.iinfo(np.int64).max else object
+    operands = {x: values[x].astype(dtype, copy=False) for x in largest}
+    terms = (n * math.prod(map(operands.__getitem__, monomial)) for monomial, n in p)
+    return sum(terms, np.zeros(1, dtype))
 
 
 def _definition(variable: Symbol | Derived) -> str:
