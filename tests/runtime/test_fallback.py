@@ -130,3 +130,13 @@ def test_an_old_opset_keeps_its_meaning_on_the_host(monkeypatch):
     model = make_model(nodes, {"x": image}, constants=constants, opset=11)
     with pytest.warns(FallbackWarning):
         assert_close(Session(model)(image), run_onnxruntime(model, {"x": image})[0])
+
+
+def test_a_step_on_the_host_has_its_own_sizes_within_another_trace(monkeypatch):
+    monkeypatch.setattr(hardware(), "profile", replace(hardware().profile, has_float64=False))
+    inner = Session(lambda x: nn.sum(x.astype("float64"), 0).astype("float32"))
+    rows = Random()(9, 5)
+    with pytest.warns(FallbackWarning):
+        inner(rows[:6])
+    outer = Session(lambda x: x + inner(rows), device="reference")
+    assert_close(outer(rows[0]), rows[0] + rows.sum(0))

@@ -185,3 +185,21 @@ def test_what_needs_only_extents_runs_once_for_a_shape():
         x = random(length)
         assert_close(session(x), Session(ramp, device="reference")(x))
     assert [x.kernel for x in clarinet.tools.profile(ramp, {"x": x}).kernels] == ["map"]
+
+
+def test_an_extent_of_an_outer_trace_is_pinned_in_an_inner_one():
+    rows = random(12)
+
+    def outer(x):
+        return x + Session(lambda y: y * x.extents[0])(rows)[0]
+
+    session = Session(outer)
+    for x in (random(7), random(9)):
+        assert_close(session(x), x + rows[0] * len(x))
+
+
+def test_an_extent_that_is_kept_from_an_earlier_trace_keeps_its_value():
+    kept = {}
+    session = Session(lambda x: x * kept.setdefault("width", x.extents[-1]))
+    for x in (random(7, 9), random(5, 6, 11)):
+        assert_close(session(x), x * 9)

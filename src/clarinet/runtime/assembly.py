@@ -18,7 +18,7 @@ from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime import executable as data
 from clarinet.runtime.executable import Executable, Formula, Number, Weights
 from clarinet.runtime.schedule import HostStep, LoopStep, ReadStep, Schedule, Step
-from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, mapped_extents
+from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, mapped_extents, using_env
 from clarinet.symbolic.polynomials import Polynomial
 
 
@@ -197,7 +197,8 @@ class _Assembler:
                 return env.evaluate(formula_of(n), sizes)
 
             pairs = zip(index_maps, stored, strict=True)
-            return evaluate([mapped_extents(x, value_of).apply(y) for x, y in pairs], value_of)
+            with using_env(env):  # The run may be part of another session's trace.
+                return evaluate([mapped_extents(x, value_of).apply(y) for x, y in pairs], value_of)
 
         inputs = (
             (positions[x.storage], self._number(x.storage.size), x.dtype) for x in step.inputs

@@ -24,7 +24,7 @@ from clarinet.session.interface import Interface
 from clarinet.session.signatures import Signature
 from clarinet.session.store import ExecutableStore
 from clarinet.session.targets import by_position
-from clarinet.symbolic import ShapeEnv
+from clarinet.symbolic import ShapeEnv, using_env
 
 MOST_EXECUTABLES = 32
 """Of those that were not prepared, the least recently used give way to new ones."""
@@ -222,7 +222,7 @@ class Dispatcher:
         if self._is_closed:
             raise InputError("the session is closed")
         inputs.check_sizes(self.model, signature, sizes)
-        with paused_collection():
+        with paused_collection(), using_env(env):
             if self.store and (found := self.store.find(signature, sizes)):
                 self._keep(signature, compiled := Compiled(*found))
                 return compiled, sizes

@@ -22,6 +22,7 @@ from clarinet.symbolic.extents import (
     surely_at_most,
     surely_equal,
     typical,
+    using_env,
 )
 from clarinet.symbolic.formulas import Formulas
 from clarinet.symbolic.substitution import mapped_extents
@@ -50,4 +51,5 @@ __all__ = [
     "surely_at_most",
     "surely_equal",
     "typical",
+    "using_env",
 ]

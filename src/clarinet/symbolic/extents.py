@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -21,6 +23,21 @@ if TYPE_CHECKING:
     _LikeInt = int
 else:
     _LikeInt = object
+
+_active_env: ContextVar[ShapeEnv | None] = ContextVar("active_env", default=None)
+
+
+@contextmanager
+def using_env(env: ShapeEnv) -> Iterator[None]:
+    """In this block an extent of another trace, an outer or an earlier one, is a plain number.
+
+    Its formula would name other sizes here, so it is pinned in its own trace.
+    """
+    token = _active_env.set(env)
+    try:
+        yield
+    finally:
+        _active_env.reset(token)
 
 
 def _arithmetic(
@@ -70,18 +87,25 @@ class Symbolic(_LikeInt):
     holds for that number alone. Code that knows nothing of this class is therefore still right.
     """
 
-    __slots__ = ("_polynomial", "_replacements", "env")
+    __slots__ = ("_env", "_polynomial", "_replacements")
 
     def __init__(self, env: ShapeEnv, polynomial: Polynomial) -> None:
-        self.env = env
+        self._env = env
         self._polynomial, self._replacements = polynomial, len(env.replacements)
 
     @property
+    def env(self) -> ShapeEnv:
+        return _active_env.get() or self._env
+
+    @property
     def polynomial(self) -> Polynomial:
-        if self._replacements != len(self.env.replacements):
-            self._polynomial = self.env.canonical(self._polynomial)
-            self._replacements = len(self.env.replacements)
-        return self._polynomial
+        own = self._env
+        if self._replacements != len(own.replacements):
+            self._polynomial = own.canonical(self._polynomial)
+            self._replacements = len(own.replacements)
+        if _active_env.get() in (own, None):
+            return self._polynomial
+        return poly.constant(own.pin(self._polynomial))
 
     @property
     def is_pinned(self) -> bool:
