@@ -24,7 +24,7 @@ from clarinet.symbolic import maximum, typical
 # to go on in more.
 _FIRST_BYTES, _MOST_FIRST_ROWS, _GROWTH = 16 << 20, 1 << 14, 4
 # The conditions under which what is being traced counts, where both sides of a branch run.
-_guards: ContextVar[tuple[Tensor, ...]] = ContextVar("guards", default=())
+_predicates: ContextVar[tuple[Tensor, ...]] = ContextVar("predicates", default=())
 
 
 class Round(NamedTuple):
@@ -48,7 +48,7 @@ def branch(
         # It may differ from one round of a loop to the next. Running both keeps the rounds alike.
         condition = condition.reshape().astype(BOOL)
         with stateless():
-            first, second = _guarded(then, condition), _guarded(otherwise, ~condition)
+            first, second = _predicated(then, condition), _predicated(otherwise, ~condition)
         if not _are_alike(first, second):
             raise
         return [nn.where(condition, *pair) for pair in zip(first, second, strict=True)]
@@ -71,12 +71,12 @@ def _as_rows(rows: Sequence[Any]) -> Sequence[Tensor]:
     return rows
 
 
-def _guarded(side: Callable[[], Sequence[Any]], condition: Tensor) -> Sequence[Any]:
-    token = _guards.set((*_guards.get(), condition))
+def _predicated(side: Callable[[], Sequence[Any]], condition: Tensor) -> Sequence[Any]:
+    token = _predicates.set((*_predicates.get(), condition))
     try:
         return side()
     finally:
-        _guards.reset(token)
+        _predicates.reset(token)
 
 
 def loop(
@@ -148,7 +148,7 @@ def _as_node(
         next_values = dict(zip(carried, following, strict=True))
         firsts = {number: as_tensor(0, INT64), **carried}
         # On the side of a branch that is not taken, a bound may be anything.
-        count = None if _guards.get() else trip_count(goes_on, next_values, firsts)
+        count = None if _predicates.get() else trip_count(goes_on, next_values, firsts)
         if count is not None:
             count = nn.where(starts, count if most is None else nn.minimum(count, most), 0)
     if count is not None:
@@ -164,7 +164,7 @@ def _as_node(
     if most is not None:
         starts, goes_on = starts & (most > 0), goes_on & (number + 1 < most)
     # On the side of a branch that is not taken, it might never end.
-    starts = functools.reduce(Tensor.__and__, _guards.get(), starts)
+    starts = functools.reduce(Tensor.__and__, _predicates.get(), starts)
     flag = builder.stand_in(TensorType((), BOOL))
     carried = {flag: starts.astype(BOOL), number: as_tensor(0, INT64), **carried}
     results = [goes_on.astype(BOOL), number + 1, *results]

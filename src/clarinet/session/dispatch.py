@@ -248,8 +248,8 @@ class Dispatcher:
         self._variables = tuple(dict.fromkeys([*self._variables, *compiled.interface.variables]))
         compiled.last_used = self._runs
         every = self._compiled | {signature: (compiled, *self._compiled.get(signature, ()))}
-        casual = [x for group in every.values() for x in group if not x.is_prepared]
-        dropped = set(sorted(casual, key=lambda x: -x.last_used)[MOST_EXECUTABLES:])
+        evictable = [x for group in every.values() for x in group if not x.is_prepared]
+        dropped = set(sorted(evictable, key=lambda x: -x.last_used)[MOST_EXECUTABLES:])
         groups = {key: tuple(x for x in group if x not in dropped) for key, group in every.items()}
         self._compiled = {key: group for key, group in groups.items() if group}
 

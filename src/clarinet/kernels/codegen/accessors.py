@@ -87,19 +87,21 @@ class Accessor:
         repeats = in_one_run and surely_equal(fastest[1], 0)
         contiguous = in_one_run and surely_equal(fastest[1], 1) and index_map.base is None
         starts = [index_map.offset, *(digit.stride for digit in index_map.digits[:-1])]
-        doubts = [start % width for start in starts if not is_multiple(start, width)]
+        remainders = [start % width for start in starts if not is_multiple(start, width)]
         # Where it matters, an argument tells of alignment that depends on the shape.
-        is_told = (
-            profile.splits_unaligned_vectors and bool(doubts) and not any(map(is_static, doubts))
+        checks_alignment = (
+            profile.splits_unaligned_vectors
+            and bool(remainders)
+            and not any(map(is_static, remainders))
         )
-        aligned = may_align and contiguous and (is_told or not doubts)
-        is_told &= aligned
+        aligned = may_align and contiguous and (checks_alignment or not remainders)
+        checks_alignment &= aligned
 
-        is_whole = is_multiple(length, width) and not is_told
+        is_whole = is_multiple(length, width) and not checks_alignment
         end = whole_until = None if is_whole else extent(f"{name}_end", length)
-        if is_told:
-            whole_until = extent(f"{name}_aligned_end", length * (1 - indicator(sum(doubts))))
-        rest = length % width if contiguous and not is_told else 0
+        if checks_alignment:
+            whole_until = extent(f"{name}_aligned_end", length * (1 - indicator(sum(remainders))))
+        rest = length % width if contiguous and not checks_alignment else 0
         rest = simplified(rest) if is_static(rest) else 0
         gap = index_map.stride(-1)
         gap = gap if gap is not None and is_static(gap) else 0
@@ -118,10 +120,12 @@ class Accessor:
     @property
     def whole(self) -> "Accessor":
         """The same, for vectors that are known not to reach past the end of their row."""
-        return self if self._is_told else replace(self, _end=None, _whole_until=None, _rest=0)
+        return (
+            self if self._checks_alignment else replace(self, _end=None, _whole_until=None, _rest=0)
+        )
 
     @property
-    def _is_told(self) -> bool:
+    def _checks_alignment(self) -> bool:
         """Whether only an argument tells if its vectors are aligned."""
         return self._whole_until != self._end
 
@@ -158,7 +162,7 @@ class Accessor:
 
     def read(self, pointer: str) -> str:
         """The whole vector at `pointer`."""
-        reader = replace(self, _aligned=False) if self._is_told else self
+        reader = replace(self, _aligned=False) if self._checks_alignment else self
         return self._decoded(reader._read(pointer, self.width))
 
     def load(self, *coordinates: str, fill: str | None = None) -> str:

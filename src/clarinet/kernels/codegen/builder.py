@@ -98,14 +98,14 @@ class KernelBuilder:
     def output(self, result: Result, width: int = 1, name: str = "out") -> Output:
         epilogue = self.epilogue(f"{name}_in", result, width)
         destination = self.destination(name, result.destination, width)
-        is_open = self.may_be_ragged(result.shape[-1], width)
-        output = self._variables[name] = Output(destination, epilogue, is_open)
+        tests_once = self.may_be_ragged(result.shape[-1], width)
+        output = self._variables[name] = Output(destination, epilogue, tests_once)
         return output
 
     def may_be_ragged(self, length: Extent, width: int) -> bool:
         """Whether, on a CPU, it depends on the shape if a row is whole vectors."""
-        is_open = not is_static(length) and not is_multiple(length, width)
-        return is_open and self._emitter.profile.runs_items_in_turn
+        is_unknown = not is_static(length) and not is_multiple(length, width)
+        return is_unknown and self._emitter.profile.runs_items_in_turn
 
     def grid(self, *axes: tuple[str, Extent, int]) -> Extent:
         """Give each work-item a point of a grid, and return their number.
