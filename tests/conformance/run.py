@@ -17,9 +17,9 @@ from unittest import mock
 from support.node_cases import cases, outcome
 from support.strictness import forbid_simpler_kernels
 
-from clarinet.kernels.codegen.persistent import PersistentKernels
+from clarinet.kernels.codegen.persistent import persistent_kernel
 from clarinet.opencl.programs import Programs
-from clarinet.runtime.executors import opencl
+from clarinet.runtime import assembly
 
 PASSING = Path(__file__).with_name("passing.txt")
 CASES_IN_A_TASK = 48
@@ -28,26 +28,30 @@ CASES_IN_A_TASK = 48
 def run(names, device):
     forbid_simpler_kernels()
     chosen = [cases()[name] for name in names]
-    # One persistent kernel for all of them, as a session has for all of its shapes.
-    with mock.patch.object(opencl, "PersistentKernels", return_value=PersistentKernels()):
-        share_a_persistent_kernel(chosen, device)
+    with mock.patch.object(assembly, "persistent_kernel", shared_persistent_kernel(chosen, device)):
         build_together(chosen, device)
         return {case.name: outcome(case, device) for case in chosen}
 
 
-def share_a_persistent_kernel(chosen, device):
-    """PoCL takes longer to link a kernel than to compile a small routine."""
+def shared_persistent_kernel(chosen, device):
+    """One for all the cases, since PoCL takes longer to link a kernel than to compile a routine."""
     wanted = {}
 
-    def note(kernels, launches, profile):
-        wanted.setdefault((kernels, profile), []).extend(launches)
+    def note(launches, profile):
+        wanted.setdefault(profile, []).extend(launches)
         raise InterruptedError
 
-    with mock.patch.object(PersistentKernels, "find", note):
+    with mock.patch.object(assembly, "persistent_kernel", note):
         for case in chosen:
             outcome(case, device)
-    for (kernels, profile), launches in wanted.items():
-        kernels.find(launches, profile)
+    shared = {profile: persistent_kernel(launches, profile) for profile, launches in wanted.items()}
+
+    def find(launches, profile):
+        needed, kernel = {x.name for x in launches if x.routine}, shared.get(profile)
+        is_shared = needed and kernel and needed <= set(kernel[2])
+        return kernel if is_shared else persistent_kernel(launches, profile)
+
+    return find
 
 
 def build_together(chosen, device):
@@ -75,6 +79,7 @@ def main():
     parser.add_argument("--update", action="store_true", help="write passing.txt anew")
     arguments = parser.parse_args()
     os.environ.setdefault("CLARINET_CACHE_DIR", str(Path(__file__).parents[2] / "build/test-cache"))
+    os.environ["_CLARINET_NO_STORED_EXECUTABLES"] = "1"  # No key can tell of a patch.
 
     names = list(cases())
     tasks = [names[i : i + CASES_IN_A_TASK] for i in range(0, len(names), CASES_IN_A_TASK)]

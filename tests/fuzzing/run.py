@@ -27,7 +27,8 @@ from clarinet.kernels.lowering import why_unsupported
 from clarinet.kernels.targets.families import CPU, DESKTOP_GPU
 from clarinet.opencl import driver_errors
 from clarinet.passes import optimize
-from clarinet.runtime import executors
+from clarinet.runtime.executors.opencl import OpenCLExecutor
+from clarinet.runtime.executors.reference import ReferenceExecutor
 from clarinet.runtime.schedule import schedule
 
 MOST_BYTES, MOST_SECONDS = 2 << 30, 30
@@ -107,7 +108,7 @@ def _watch(executor):
 
     def watched(self, traced):
         graph = traced.graph
-        if executor is executors.ReferenceExecutor:
+        if executor is ReferenceExecutor:
             with driver_errors("lower the model"):
                 _lower(graph)
         if any(_effort(node) > LARGEST_RUN for node in all_nodes(graph)):
@@ -154,7 +155,7 @@ def main():
     signal.signal(signal.SIGALRM, _give_up)
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     limits.MOST_ROUNDS = 1000  # A loop that never ends takes all of them.
-    _watch(executors.OpenCLExecutor if options.on_device else executors.ReferenceExecutor)
+    _watch(OpenCLExecutor if options.on_device else ReferenceExecutor)
     numbers = _in_time(range(options.first, options.first + options.cases))
     counts = count_outcomes(
         options.front_end, numbers, "auto" if options.on_device else "reference"
