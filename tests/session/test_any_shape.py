@@ -63,6 +63,31 @@ def test_a_new_shape_is_not_traced(traces, on_a_cpu):
     assert len(traces) == 1
 
 
+SCALED = """g (float[h, w] x) => (float[a, b] y) <float side = {20}, float half = {0.5}> {
+    shape = Shape(x)
+    extents = Cast<to = 1>(shape)
+    shorter = ReduceMin(extents)
+    scale = %s
+    scaled = Mul(extents, scale)
+    sizes = Cast<to = 7>(scaled)
+    y = Resize(x, , , sizes)
+}"""
+
+
+@pytest.mark.parametrize(
+    ("scale", "is_exact"), [("Div(side, shorter)", True), ("Pow(shorter, half)", False)]
+)
+def test_a_shape_from_floats_is_read_if_the_device_rounds_it_exactly(
+    scale, is_exact, traces, on_a_cpu
+):
+    model = parse(SCALED % scale)
+    session, shapes = Session(model), [(4, 9), (11, 7)]
+    for shape in shapes:
+        x = random(*shape)
+        assert_close(session(x), run_onnxruntime(model, {"x": x})[0])
+    assert len(traces) == (1 if is_exact and hardware().profile.has_exact_division else len(shapes))
+
+
 def test_a_result_does_not_depend_on_earlier_shapes():
     given, results = feed(2, 33), []
     for earlier in ([], [(1, 1)], [(16, 16), (2, 200)]):

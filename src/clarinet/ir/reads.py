@@ -60,10 +60,12 @@ def read_bits(x: Tensor) -> list[Extent]:
 def extents_in(x: Tensor) -> list[Extent]:
     """The elements of a small tensor of integers, unpinned. A run reads them if it has to."""
     if x.dtype.kind != "f" and not x.is_constant:
-        if x.needs_data:
-            return list(_extents_from_data(x))
         if x.node is not None and isinstance(x.node.primitive, Sizes):
             return list(map(simplified, x.node.primitive.values))
+        # Arithmetic on extents that has no formula, as in floats, is read like a count.
+        is_shape = is_static(*x.extents) and x.numel <= LONGEST_SHAPE
+        if x.needs_data or (is_shape and run_time_reader.get(None)):
+            return list(_extents_from_data(x))
     return list(x.fold().ravel().tolist())
 
 

@@ -18,6 +18,7 @@ from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import driver_environment, forks, probes
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
+from clarinet.opencl.programs import has_exact_division
 
 logger = logging.getLogger(__name__)
 
@@ -88,6 +89,7 @@ class Hardware:
             local_memory=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
             has_float64="cl_khr_fp64" in extensions,
+            has_exact_division=has_exact_division(device),
             has_half_arithmetic="cl_khr_fp16" in extensions,
             has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         )

@@ -25,6 +25,10 @@ MOST_UNUSED = 32
 _BUILD_OPTIONS = "-cl-std=CL1.2 -w"
 
 
+def has_exact_division(device: cl.Device) -> bool:
+    return bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
+
+
 class _DeferredReleases:
     """Keeps the programs that are dropped during a build until it ends.
 
@@ -61,7 +65,7 @@ class Programs:
         self._context, self._device, self._is_cached = context, device, is_cached
         self._options = _BUILD_OPTIONS
         # Quantizing divides, and the last bit of a quotient can decide an integer.
-        if self._device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        if has_exact_division(device):
             self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
         self._by_kernel: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
         self._recent: deque[Program] = deque(maxlen=MOST_UNUSED)

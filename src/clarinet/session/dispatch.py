@@ -75,7 +75,11 @@ class Dispatcher:
         self._specialization = executor.specialization
         if specialize and self._specialization != "exact":
             self._specialization = "inputs"
-        self._is_opencl = hardware_of(device) is not None
+        hardware = hardware_of(device)
+        self._is_opencl, self._profile = (
+            hardware is not None,
+            hardware.profile if hardware else None,
+        )
         # Each tuple is replaced as a whole, so that a run needs no lock to go through it.
         self._compiled: dict[Signature, tuple[Compiled, ...]] = {}
         self._variables: tuple[Variable, ...] = ()
@@ -228,7 +232,7 @@ class Dispatcher:
                 return compiled, sizes
             from clarinet.session.tracing import Tracer  # Slow to import.
 
-            tracer = Tracer(env, sizes, values, self._state, self._executor.policy)
+            tracer = Tracer(env, sizes, values, self._state, self._executor.policy, self._profile)
             traced, interface = tracer.trace(self.model, signature)
             try:
                 compiled = Compiled(self._runnable(signature, traced, interface), interface)

@@ -6,14 +6,16 @@ import numpy as np
 
 from clarinet.errors import DeviceError, Error
 from clarinet.frontends.model import Model, TensorInfo
+from clarinet.ir.expression import Call
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop, all_nodes
 from clarinet.ir.node import Node, ancestors
-from clarinet.ir.primitives import Concatenate, Foreign, Gather, Map, Pad, Sizes, View
+from clarinet.ir.primitives import Concatenate, Foreign, Gather, Map, Pad, Reduce, Sizes, View
 from clarinet.ir.reads import NotConstantError, extents_in, run_time_reader
 from clarinet.ir.state import Access, Variable, recording_variables
 from clarinet.ir.tensor import Tensor, apply_all, from_extents
 from clarinet.ir.types import UINT8, Array, TensorType
+from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime.arrays import Value
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph, as_sizes
@@ -39,6 +41,11 @@ _MOST_CHANNELS = 4
 _WIDEST_VECTOR, _LONG_ROW = 16, 256
 # What kernels are chosen for, where one executable serves all sizes.
 _TYPICAL_BATCH, _TYPICAL_EXTENT = 1, 256
+# OpenCL requires these to be correctly rounded.
+_EXACT_OPERATIONS = {
+    *("add", "subtract", "multiply", "negative", "abs", "minimum", "maximum"),
+    *("floor", "ceil", "round", "cast", "equal", "not_equal", "less", "less_equal", "where"),
+}
 
 
 class _InterruptedError(BaseException):
@@ -55,8 +62,9 @@ class Tracer:
         values: Sequence[Value] | None,
         state: Callable[[Variable], Value],
         policy: FallbackPolicy,
+        profile: Profile | None,
     ) -> None:
-        self._policy = policy
+        self._policy, self._profile = policy, profile
         self._env, self._sizes, self._values, self._state = env, sizes, values, state
         self._inputs: list[Tensor] = []
         self._accesses: Mapping[Variable, Access] = {}
@@ -118,6 +126,8 @@ class Tracer:
     def _read(self, tensor: Tensor) -> list[Extent]:
         if tensor in self._reads:
             return list(map(simplified, self._reads[tensor]))
+        if not tensor.needs_data and not _is_computed_exactly(tensor, self._profile):
+            return list(tensor.fold().ravel().tolist())
         nodes = ancestors([tensor], lambda x: not x.needs_data or x in self._reads)
         involved = dict.fromkeys([tensor, *(x for node in nodes for x in node.inputs)])
         given = {*self._inputs, *(x.before for x in self._accesses.values())}
@@ -145,7 +155,7 @@ class Tracer:
         return extents_in(new[tensor])
 
     def _hints_for(self, tensor: Tensor) -> list[int]:
-        if self._values is None and not _may_be_a_count(tensor):
+        if self._values is None and tensor.needs_data and not _may_be_a_count(tensor):
             raise NeedsValuesError
         nodes = ancestors([tensor], lambda x: x.is_constant)
         try:
@@ -176,6 +186,26 @@ def _may_be_a_count(tensor: Tensor) -> bool:
     nodes = ancestors([tensor], lambda x: not x.needs_data)
     has_loop = any(isinstance(node.primitive, Loop) for node in nodes)  # It might never end.
     return bool(nodes) and tensor.dtype.kind in "iu" and not has_loop
+
+
+def _is_computed_exactly(tensor: Tensor, profile: Profile | None) -> bool:
+    """Whether the device gets the host's bits. A last bit can make an extent one less."""
+    if profile is None:
+        return False
+    exact = _EXACT_OPERATIONS | ({"divide", "sqrt"} if profile.has_exact_division else set())
+
+    def is_exact(node: Node) -> bool:
+        match node.primitive:
+            case Map(expression):
+                calls = (x for x in expression.terms if isinstance(x, Call))
+                return all(x.operation in exact or x.dtype.kind != "f" for x in calls)
+            case Reduce(kind):
+                return kind in ("min", "max")
+        return isinstance(node.primitive, Sizes | View | Concatenate | Gather)
+
+    nodes = ancestors([tensor], lambda x: x.is_constant)
+    types = {x.dtype for node in nodes for x in node.outputs}
+    return all(map(is_exact, nodes)) and all(map(profile.supports, types))
 
 
 def _batch_axis(declared: TensorInfo) -> int | None:

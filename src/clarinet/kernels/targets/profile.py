@@ -56,6 +56,8 @@ class Profile:
     max_allocation: int = 128 << 20
     has_float64: bool = False
     has_int64: bool = True
+    has_exact_division: bool = False
+    """Whether quotients and square roots of float32 are correctly rounded."""
     dot_product: DotProduct | None = None
     """Found by a probe, once a model needs it."""
     has_tensor_cores: bool = False
