@@ -88,6 +88,20 @@ def test_a_shape_from_floats_is_read_if_the_device_rounds_it_exactly(
     assert len(traces) == (1 if is_exact and hardware().profile.has_exact_division else len(shapes))
 
 
+def test_prepare_goes_on_where_ones_give_a_count_that_the_model_refuses(traces):
+    session = Session(
+        parse("""g (float[n] x) => (int64 y) <float two = {2}> {
+            is_large = Greater(x, two)
+            kept = Compress(x, is_large)
+            y = ArgMax<keepdims = 0>(kept)
+        }""")
+    )
+    session.prepare({"x": (range(4, 9),)})
+    traces.clear()
+    assert session(np.array([3, 0, 5, 1, 4], np.float32)) == 1
+    assert not traces
+
+
 def test_a_result_does_not_depend_on_earlier_shapes():
     given, results = feed(2, 33), []
     for earlier in ([], [(1, 1)], [(16, 16), (2, 200)]):

@@ -64,7 +64,7 @@ def extents_in(x: Tensor) -> list[Extent]:
             return list(map(simplified, x.node.primitive.values))
         # Arithmetic on extents that has no formula, as in floats, is read like a count.
         is_shape = is_static(*x.extents) and x.numel <= LONGEST_SHAPE
-        if x.needs_data or (is_shape and run_time_reader.get(None)):
+        if x.needs_data or (is_shape and run_time_reader.get(None) is not None):
             return list(_extents_from_data(x))
     return list(x.fold().ravel().tolist())
 

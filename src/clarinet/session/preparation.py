@@ -68,8 +68,12 @@ def _prepare_one(
         return _guards_so_far(env), None
     except ModelError as refusal:
         # After a read, the fault may be that of the made-up values.
-        is_made_up = any(x.example is None for x in inputs.values())
-        return _guards_so_far(env), None if env.stage and is_made_up else refusal
+        if not env.stage or all(x.example is not None for x in inputs.values()):
+            return _guards_so_far(env), refusal
+        if 0 in (read := env.sizes[len(sizes) :]):  # As where a model takes its best detection.
+            more = [n or 1 for n in read]
+            return _prepare_one(dispatcher, signature, inputs, sizes + more, past_conditions)
+        return _guards_so_far(env), None
     compiled.is_prepared |= any(isinstance(n, range) for x in inputs.values() for n in x.shape)
     return compiled.runnable.stages[0].formulas, None
 
