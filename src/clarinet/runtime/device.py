@@ -19,6 +19,8 @@ from clarinet.opencl import (
 
 logger = logging.getLogger(__name__)
 
+_FINISHING = driver_errors("finish its work")
+
 
 @dataclass(frozen=True, repr=False)
 class Device:
@@ -38,7 +40,7 @@ class Device:
     def synchronize(self) -> None:
         """Wait until all work sent to this device is done."""
         if self._hardware:
-            with driver_errors("finish its work"):
+            with _FINISHING:
                 self._hardware.open().queue.finish()
 
     def __reduce__(self) -> tuple[Callable[[str], "Device"], tuple[str]]:

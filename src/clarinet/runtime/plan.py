@@ -96,6 +96,7 @@ class Plan:
         """`regions` places all of the block's memory but its tables and what each run brings."""
         self._context, self._flush_interval = context, flush_interval
         self._places: dict[int, Place] = dict(regions.items())  # Kernels do not own them.
+        self._flush = context.queue.flush
         self._binding: Binding | None = None
         self._is_placed = False
         self.launches: list[BoundLaunch] = []
@@ -103,18 +104,14 @@ class Plan:
         self._ports: defaultdict[int, _Port] = defaultdict(_Port)
         self._extents: list[tuple[Kernel, int, Number]] = []
 
-        # Each takes the plan. A bound method would be a cycle, which delays freeing its memory.
-        self._actions: list[Callable[[Plan], None]] = [
-            functools.partial(Plan._launch, batch=x.batch) if isinstance(x, Launches) else x
-            for x in self._parts(block.steps)
-        ]
+        # An action takes the plan. A bound method would be a cycle, which delays freeing memory.
+        self._parts_in_order = list(self._parts(block.steps))
         self._arguments = IntArguments([(kernel, at) for kernel, at, _ in self._extents])
         self._argument_values = NumberArray([number for _, _, number in self._extents])
         tables = {i: x for i, x in enumerate(block.memory) if isinstance(x, Table)}
         self._tables = Tables(context, tables)
         self._slots = {i: x.slot for i, x in enumerate(block.memory) if isinstance(x, External)}
         self._external = [(slot, self._ports[memory]) for memory, slot in self._slots.items()]
-        self._are_only_launches = all(isinstance(step, KernelStep) for step in block.steps)
         self._moving = [memory for memory in regions if self._ports[memory].moving]
 
     def enqueue(self, binding: Binding, places: Mapping[int, Place] | Sequence[Place]) -> None:
@@ -126,15 +123,22 @@ class Plan:
             self.bind(binding)
         for slot, port in self._external:
             port.point_at(places[slot], binding.results)
-        # Only the steps that are no launches have to look a run's buffers up.
-        brought = () if self._are_only_launches else self._slots.items()
+        for part in self._parts_in_order:
+            if isinstance(part, Launches):
+                part.batch.enqueue()
+                self._flush()
+            else:
+                self._act(part, places)
+
+    def _act(
+        self, action: Callable[["Plan"], None], places: Mapping[int, Place] | Sequence[Place]
+    ) -> None:
+        """Only the steps that are no launches have to look a run's buffers up."""
         try:
-            for memory, slot in brought:
-                self._places[memory] = places[slot]
-            for action in self._actions:
-                action(self)
+            self._places |= {memory: places[slot] for memory, slot in self._slots.items()}
+            action(self)
         finally:
-            for memory, _ in brought:
+            for memory in self._slots:
                 self._places.pop(memory, None)
 
     def bind(self, binding: Binding) -> None:
@@ -194,10 +198,6 @@ class Plan:
             self._grids.append((batch, sizes))
         self.launches += launches
         return Launches(batch, moving, counting)
-
-    def _launch(self, batch: Batch) -> None:
-        batch.enqueue()
-        self._context.queue.flush()
 
     def _run_on_host(self, step: HostStep) -> None:
         assert self._binding is not None

@@ -1,6 +1,6 @@
 """Calls: what the checks of a run's arguments come to, whatever their extents and values."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from numpy import ndarray
@@ -25,14 +25,16 @@ class Call(NamedTuple):
     to_host: bool
 
 
-def call_key(wanted: Iterable[str] | None, feed: Mapping[str, Any]) -> Hashable | None:
+def call_key(
+    output_names: tuple[str, ...], input_names: tuple[str, ...], values: Iterable[Any]
+) -> Hashable | None:
     """All that the checks look at, or None if a value is not a plain array."""
-    key: list[object] = [tuple(wanted or ())]
-    for name, x in feed.items():
+    key: tuple[object, ...] = output_names, input_names
+    for x in values:
         if type(x) is ndarray:
-            key += name, x.ndim, x.dtype, ndarray
+            key += x.ndim, x.dtype, ndarray
         elif isinstance(x, DeviceArray):
-            key += name, len(x.shape), x.dtype, x.device._hardware  # Quicker to hash than a device.
+            key += len(x.shape), x.dtype, x.device._hardware  # Quicker to hash than its device.
         else:
             return None
-    return tuple(key)
+    return key

@@ -96,7 +96,7 @@ class Dispatcher:
         self,
         signature: Signature,
         values: Sequence[Value],
-        out: Mapping[str, Value],
+        out: Mapping[str, Value] | None,
         defer: Defer | None,
     ) -> Results:
         """Outputs are written straight into those of `out` that are on the device.
@@ -177,7 +177,7 @@ class Dispatcher:
         self,
         signature: Signature,
         values: Sequence[Value],
-        out: Mapping[str, Value],
+        out: Mapping[str, Value] | None,
         defer: Defer | None,
         locked: Sequence[Variable],
     ) -> Results | None:

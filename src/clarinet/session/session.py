@@ -84,7 +84,7 @@ class Session:
         self._dispatcher = dispatcher(self._model, store=options.store(stored, self._executor))
         self._selections = Selections(self._model, dispatcher)
         self._calls: dict[Hashable, Call] = {}
-        self._input_names = [info.name for info in self._model.inputs]
+        self._input_names = tuple(info.name for info in self._model.inputs)
         # If the model allows one signature only, find its faults and build its kernels now.
         if all(map(static_type, self._model.inputs)):
             prepare(self._dispatcher, inputs.shapes_of(self._model, {}), past_conditions=False)
@@ -141,23 +141,14 @@ class Session:
         call, values = found
         if out is not None:
             check_targets(self._model, out, call.names, values, self._device)
-        if call.to_host and not out:
-            run = partial(_run, call, {}, debug)
-            tensors: list[Any] = self._executor.run_and_download(run, values)  # type: ignore[arg-type]
-        else:
-            waits = out and (
-                call.to_host or not all(isinstance(x, DeviceArray) for x in out.values())
-            )
-            tensors = _run(call, out or {}, debug, values, None if waits else _AT_NEXT_READ)
-        if self._model.packings:
-            return unpacking.unpacked(self._model, call.names, tensors)
-        return tensors
+        return self._transfer(call, values, out, debug)
 
     def __call__(self, *arguments: Any) -> Any:
         """`run` with the inputs by position. One output comes bare, several as a list."""
-        if len(arguments) != len(self._input_names):
-            inputs.by_name(self._model, arguments)  # Raises the error.
-        outputs = self.run(None, dict(zip(self._input_names, arguments, strict=False)))
+        if call := self._calls.get(call_key((), self._input_names, arguments)):
+            outputs = self._transfer(call, arguments)
+        else:
+            outputs = self.run(None, inputs.by_name(self._model, arguments))
         return outputs[0] if len(outputs) == 1 else outputs
 
     def run_async(
@@ -172,7 +163,9 @@ class Session:
         if (found := self._call(output_names, input_feed)) is None:
             raise InputError("run_async is for arrays; inside a traced function, use run")
         call, values = found
-        future = self._executor.submit(partial(_run, call, {}, None), values, to_host=call.to_host)
+        future = self._executor.submit(
+            partial(_run, call, None, None), values, to_host=call.to_host
+        )
         return unpacking.unpacked_later(self._model, call.names, future)
 
     def reset(self) -> None:
@@ -208,7 +201,7 @@ class Session:
         A call that is like an earlier one needs no checks. Its extents are left to the guards.
         """
         is_plain = debug is None and isinstance(feed, _MAPPINGS) and not isinstance(wanted, str)
-        key = call_key(wanted, feed) if is_plain else None
+        key = call_key(tuple(wanted or ()), tuple(feed), feed.values()) if is_plain else None
         if call := self._calls.get(key):
             return call, [feed[x.name] for x in call.signature]
 
@@ -230,6 +223,25 @@ class Session:
                 self._calls.clear()
             self._calls[key] = call
         return call, list(values.values())
+
+    def _transfer(
+        self,
+        call: Call,
+        values: Sequence[Any],
+        out: Mapping[str, Value] | None = None,
+        debug: Debug | None = None,
+    ) -> list[Any]:
+        """A run whose results come to where its inputs are, or into `out`."""
+        if out:
+            waits = call.to_host or not all(isinstance(x, DeviceArray) for x in out.values())
+            tensors = _run(call, out, debug, values, None if waits else _AT_NEXT_READ)
+        elif call.to_host:
+            tensors = self._executor.run_and_download(partial(_run, call, None, debug), values)
+        else:
+            tensors = _run(call, None, debug, values, _AT_NEXT_READ)
+        if self._model.packings:
+            return unpacking.unpacked(self._model, call.names, tensors)
+        return tensors
 
     def _join_trace(self, wanted: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         names = self._output_names(wanted)
@@ -253,7 +265,7 @@ class Session:
 
 def _run(
     call: Call,
-    out: Mapping[str, Value],
+    out: Mapping[str, Value] | None,
     debug: Debug | None,
     values: Sequence[Value],
     defer: Defer | None,
