@@ -16,6 +16,7 @@ Buffer: TypeAlias = cl.Buffer
 
 # Less than this is not worth adding up the account for.
 _LARGE = 1 << 20
+_LARGEST_ROUNDED = 64 << 20
 
 _serials = itertools.count(1)
 _memories: weakref.WeakValueDictionary[int, "Memory"] = weakref.WeakValueDictionary()
@@ -108,6 +109,11 @@ class BufferPool:
     @property
     def nbytes(self) -> int:
         return self._pool.managed_bytes
+
+    def rounded(self, nbytes: int) -> int:
+        """To a power of two, so that a size that varies finds a buffer here. Making one is slow."""
+        is_modest = 0 < nbytes <= min(_LARGEST_ROUNDED, self._memory.largest_buffer // 2)
+        return 1 << (nbytes - 1).bit_length() if is_modest else nbytes
 
     def allocate(self, nbytes: int) -> Buffer:
         if nbytes >= _LARGE:

@@ -34,7 +34,6 @@ from clarinet.runtime.planner import Planner
 _RUNNING = driver_errors("run the model")
 # Laying memory out takes milliseconds, so an outgrown layout is followed by one with room to spare.
 _GROWTH = 1.5
-_LARGEST_ROUNDED = 64 << 20
 
 Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray]]
 """Given each output's shape and type, the arrays to write some into, by position."""
@@ -138,7 +137,8 @@ class LoadedExecutable:
         for index, (shape, dtype) in enumerate(self.output_types(binding)):
             nbytes = math.prod(shape) * dtype.itemsize
             varies = shape != self.executable.outputs[index].shape
-            outputs.append((first + index, shape, dtype, _rounded(nbytes) if varies else nbytes))
+            nbytes = self._resources.pool.rounded(nbytes) if varies else nbytes
+            outputs.append((first + index, shape, dtype, nbytes))
         self._outputs = binding, outputs
         return outputs
 
@@ -203,7 +203,7 @@ class _Planned:
                 places[slot] = buffer_of(x), 0
                 continue
             if isinstance(nbytes, Formula):
-                nbytes = _rounded(evaluated(nbytes, binding.results))
+                nbytes = pool.rounded(evaluated(nbytes, binding.results))
             places[slot] = buffer, _ = pool.allocate(nbytes), 0
             if slot < len(inputs):
                 context.queue.write(buffer, np.asarray(inputs[slot]))
@@ -244,8 +244,3 @@ class _Planned:
         )
         self._capacities, self._monitor = capacities, monitor
         return plan
-
-
-def _rounded(nbytes: int) -> int:
-    """To a power of two, so that a new size finds a buffer in the pool. Making one is slow."""
-    return 1 << (nbytes - 1).bit_length() if 0 < nbytes <= _LARGEST_ROUNDED else nbytes
