@@ -29,6 +29,10 @@ def inspect(
     kernels: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each kernel's OpenCL C there.")
     ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Schedule for this GPU, such as mali-g610; run nothing."),
+    ] = None,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
     as_json: JsonOption = False,
@@ -40,7 +44,7 @@ def inspect(
     from clarinet.tools.files import write_file
 
     with progress():
-        found = tools.inspect(model, feed_for(model, inputs, shapes), **options)
+        found = tools.inspect(model, feed_for(model, inputs, shapes), target=target, **options)
     if dot:
         write_file(dot, found.to_dot())
     if kernels:

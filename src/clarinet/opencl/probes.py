@@ -24,11 +24,11 @@ def cuts_loops_short(context: Context) -> bool:
 
 
 def best_dot_product(context: Context, profile: Profile) -> DotProduct:
-    working = (
-        dot
-        for dot in dot_products.CANDIDATES
-        if all(_computes(context, profile, x) for x in dot.with_wider)
+    # An emulation gives the right sums too, so no probe can tell.
+    ranked = sorted(
+        dot_products.CANDIDATES, key=lambda x: profile.emulates_signed_dot and not x.adds_128
     )
+    working = (dot for dot in ranked if all(_computes(context, profile, x) for x in dot.with_wider))
     return next(working, dot_products.PORTABLE)
 
 

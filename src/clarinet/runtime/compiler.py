@@ -2,12 +2,10 @@
 
 import functools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
-from clarinet.ir.graph import Graph
 from clarinet.ir.loop import all_nodes
-from clarinet.ir.node import Node
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS, flag_at
@@ -20,7 +18,7 @@ from clarinet.kernels.lowering import (
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import Hardware, KernelRefusedError
-from clarinet.passes import Label, optimize, widen
+from clarinet.passes import optimize, widen
 from clarinet.runtime.assembly import assemble
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
@@ -32,6 +30,39 @@ from clarinet.runtime.schedule import OverflowChecks, Schedule, schedule
 from clarinet.runtime.tuning.tuner import Tuner, Tuning
 
 logger = logging.getLogger(__name__)
+
+
+class Lowering:
+    """An optimized trace. It needs no device, only a profile, to become an executable."""
+
+    def __init__(
+        self,
+        traced: GuardedGraph,
+        profile: Profile,
+        policy: FallbackPolicy,
+        overflows: OverflowRecord,
+    ) -> None:
+        graph = optimize(traced.graph, half_is_faster=profile.half_is_faster)
+        graph, at_risk = widen(graph, overflows.overflowed)
+        self._traced, self.nodes = traced._replace(graph=graph), list(all_nodes(graph))
+        self._on_host = {x: why for x in self.nodes if (why := why_unsupported(x, profile))}
+        policy.admit(self._on_host)
+        self._positions = {label: overflows.position(label) for label in at_risk.values()}
+        self._flags = {node: flag_at(self._positions[label]) for node, label in at_risk.items()}
+
+    def assembled(
+        self, profile: Profile, tuner: Tuner | None = None
+    ) -> tuple[Executable, Weights, Tuning]:
+        graph, env, reads = self._traced
+        # What one segment hands to the next is in no arena.
+        in_one_arena = bool(self._flags) and not profile.has_persistent_kernel and not reads
+        while True:
+            tuning, checks = Tuning(), OverflowChecks(self._flags, in_one_arena)
+            emit = functools.partial(tuner.emit, tuning) if tuner else emit_unit
+            steps = schedule(graph, Emitter(profile), self._on_host, emit, checks, reads)
+            if not in_one_arena or _needs_only_one_arena(steps, profile):
+                return *assemble(steps, graph, env, profile, self._positions, tuning.used), tuning
+            in_one_arena = False
 
 
 class Compiler:
@@ -54,11 +85,8 @@ class Compiler:
         return self._simplified is not None
 
     def compile(self, traced: GuardedGraph) -> tuple[Executable, Weights]:
-        graph = optimize(traced.graph, half_is_faster=self._profile.half_is_faster)
-        graph, at_risk = widen(graph, self._overflows.overflowed)
-        nodes = list(all_nodes(graph))
-        on_host = {node: why for node in nodes if (why := why_unsupported(node, self._profile))}
-        self._policy.admit(on_host)
+        lowering = Lowering(traced, self._profile, self._policy, self._overflows)
+        nodes = lowering.nodes
         probed = self._profile
         if probed.dot_product is None and any(map(wants_dot_product, nodes)):
             probed = replace(probed, dot_product=self._hardware.dot_product)
@@ -67,7 +95,7 @@ class Compiler:
         while True:
             profile = self._simplified(probed) if self._simplified else probed
             try:
-                return self._built(traced, graph, profile, on_host, at_risk)
+                return self._built(lowering, profile)
             except KernelRefusedError as refusal:
                 if not self.simplify(refusal):
                     raise
@@ -80,30 +108,11 @@ class Compiler:
         logger.warning("Trying slower kernels, %s, because %s", how, refusal)
         return True
 
-    def _built(
-        self,
-        traced: GuardedGraph,
-        graph: Graph,
-        profile: Profile,
-        on_host: Mapping[Node, str],
-        at_risk: Mapping[Node, Label],
-    ) -> tuple[Executable, Weights]:
-        positions = {label: self._overflows.position(label) for label in at_risk.values()}
-        flags = {node: flag_at(positions[label]) for node, label in at_risk.items()}
-        # What one segment hands to the next is in no arena.
-        in_one_arena = bool(flags) and not profile.has_persistent_kernel and not traced.reads
-        checks = OverflowChecks(flags, in_one_arena)
+    def _built(self, lowering: Lowering, profile: Profile) -> tuple[Executable, Weights]:
         while True:
-            tuning = Tuning()
             # A tuned choice may be the very thing that the driver refused.
-            emit = emit_unit if self._simplified else functools.partial(self._tuner.emit, tuning)
-            steps = schedule(graph, Emitter(profile), on_host, emit, checks, traced.reads)
-            if checks.in_one_arena and not _needs_only_one_arena(steps, profile):
-                checks = checks._replace(in_one_arena=False)
-                continue
-            executable, weights = assemble(
-                steps, graph, traced.env, profile, positions, tuning.used
-            )
+            tuner = None if self._simplified else self._tuner
+            executable, weights, tuning = lowering.assembled(profile, tuner)
             if refused := self._planner.oversized_groups(executable):
                 profile = replace(profile, max_group_size=min(refused) // 2)
             elif tuning.wanted:

@@ -65,18 +65,32 @@ class _Bound(NamedTuple):
     """Of the setup's results."""
 
 
-class LoadedExecutable:
+class ExecutableFacts:
+    """What can be known of an executable without a device."""
+
+    def __init__(self, executable: Executable) -> None:
+        self.executable = executable
+        self.stages = [Stage(x.known_sizes, x.formulas) for x in executable.segments]
+        on_host = [step for step in executable.all_steps() if isinstance(step, HostStep)]
+        self.on_host = {name: step.reason for step in on_host for name in step.node_names}
+
+    def output_types(self, binding: Binding) -> list[tuple[Shape, DType]]:
+        return [
+            (tuple([evaluated(n, binding.results) for n in x.shape]), x.dtype)
+            for x in self.executable.outputs
+        ]
+
+
+class LoadedExecutable(ExecutableFacts):
     def __init__(self, executable: Executable, weights: Weights, resources: Resources) -> None:
-        self.executable, self._resources = executable, resources
+        super().__init__(executable)
+        self._resources = resources
         self._programs = resources.planner.build(executable)
         uploaded = resources.planner.upload(executable, weights)
-        self.stages = [Stage(x.known_sizes, x.formulas) for x in executable.segments]
         self._setup, *self._segments = (
             _Planned(executable, block, uploaded, resources) for _, block in executable.blocks()
         )
         self._reads = [segment.read for segment in executable.segments if segment.read]
-        on_host = [step for step in executable.all_steps() if isinstance(step, HostStep)]
-        self.on_host = {name: step.reason for step in on_host for name in step.node_names}
         self._bound: _Bound | None = None
         self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
 
@@ -112,12 +126,6 @@ class LoadedExecutable:
                 places[slot] = buffer, 0
                 results.append(DeviceArray(device, shape, dtype, buffer))
             return results, self._segments[-1].enqueue(binding, inputs, places)
-
-    def output_types(self, binding: Binding) -> list[tuple[Shape, DType]]:
-        return [
-            (tuple([evaluated(n, binding.results) for n in x.shape]), x.dtype)
-            for x in self.executable.outputs
-        ]
 
     def _bind(self, sizes: list[int]) -> _Bound | None:
         """None if a guard fails."""

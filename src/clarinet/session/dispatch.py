@@ -16,6 +16,7 @@ from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
 from clarinet.runtime.executors import Executor, Runnable
 from clarinet.runtime.guards import GuardedGraph, bind_known
+from clarinet.runtime.loaded import ExecutableFacts
 from clarinet.runtime.overflow import HalfOverflowError, Label, report_overflow
 from clarinet.runtime.streams import Defer
 from clarinet.runtime.tuning import TunedSizesError
@@ -51,13 +52,16 @@ class Latest(NamedTuple):
     @property
     def outputs(self) -> list[TensorInfo]:
         """None are known if reads are still to come."""
-        runnable = self.compiled.runnable
-        bindings = bind_known(runnable.stages, self.sizes) or []
-        types = runnable.output_types(bindings[-1]) if len(bindings) == len(runnable.stages) else ()
-        pairs = zip(self.compiled.interface.outputs.items(), types, strict=False)
-        return [
-            TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs
-        ]
+        return traced_outputs(self.compiled.runnable, self.compiled.interface, self.sizes)
+
+
+def traced_outputs(
+    runnable: Runnable | ExecutableFacts, interface: Interface, sizes: list[int]
+) -> list[TensorInfo]:
+    bindings = bind_known(runnable.stages, sizes) or []
+    types = runnable.output_types(bindings[-1]) if len(bindings) == len(runnable.stages) else ()
+    pairs = zip(interface.outputs.items(), types, strict=False)
+    return [TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs]
 
 
 class Dispatcher:

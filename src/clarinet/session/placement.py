@@ -1,10 +1,12 @@
 """Where each of a model's nodes runs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from clarinet.frontends.model import Model, NodeInfo
 from clarinet.session.dispatch import Latest
+from clarinet.session.interface import Interface
 
 _FOLDED = "it is constant or arithmetic on a shape, a neighbour does its work, or it is not needed"
 
@@ -21,11 +23,18 @@ class Placement:
 
 def placement(model: Model, latest: Latest | None) -> list[Placement]:
     """Before anything is compiled, a node is judged by its operator alone."""
-    compiled = latest.compiled.interface.nodes if latest else {}
-    on_host = latest.compiled.runnable.on_host if latest else {}
+    if latest is None:
+        return placed(model, None, {})
+    return placed(model, latest.compiled.interface, latest.compiled.runnable.on_host)
+
+
+def placed(
+    model: Model, interface: Interface | None, on_host: Mapping[str, str]
+) -> list[Placement]:
+    compiled = interface.nodes if interface else {}
 
     def place(node: NodeInfo) -> Placement:
-        if latest and node.name not in compiled:
+        if interface and node.name not in compiled:
             return Placement(node.name, node.operator, "folded", _FOLDED)
         reason = on_host.get(node.name) if node.name in compiled else node.lacking
         return Placement(node.name, node.operator, "host" if reason else "device", reason)

@@ -59,6 +59,7 @@ def _in_plain_opencl(first_type: str) -> str:
 
 PORTABLE = DotProduct("dot_portable", INT8, "1", _in_plain_opencl("char"))
 
+_FLIP = "a ^= (int)0x80808080;\n    "
 _PAIRS = "return sum + (short)a * (short)b + (a >> 16) * (b >> 16);"
 
 
@@ -77,12 +78,11 @@ def _vnni(
         call = f'__asm__("{prefix}{instruction} %2, %1, %0" : {operands});'
         return tuple((width, f"{first}{call}\n    return sum;") for width in widths)
 
-    flip = "a ^= (int)0x80808080;\n    "
     # Or the compiler flips before it broadcasts, which then cannot be done by the load.
     as_it_is = '__asm__("" : "+v"(a));\n    '
-    scalar = flip + _in_plain_opencl("uchar")
+    scalar = _FLIP + _in_plain_opencl("uchar")
     pairs = DotProduct(f"{name}_pairs", INT16, condition, _PAIRS, native("vpdpwssd"))
-    vectors = native("vpdpbusd", as_it_is + flip)
+    vectors = native("vpdpbusd", as_it_is + _FLIP)
     return DotProduct(name, INT8, condition, scalar, vectors, cpuid, adds_128=True, wider=pairs)
 
 
@@ -96,18 +96,66 @@ def _pmaddwd(name: str, condition: str, *widths: int) -> DotProduct:
     )
 
 
+def _bytes(name: str, condition: str, value: str, *, adds_128: bool = False) -> DotProduct:
+    flip = _FLIP if adds_128 else ""
+    return DotProduct(name, INT8, condition, f"{flip}return {value};", adds_128=adds_128)
+
+
+_HAS_KHRONOS = "defined(__opencl_c_integer_dot_product_input_4x8bit)"
+KHRONOS = _bytes("dot_khronos", _HAS_KHRONOS, "sum + dot(as_char4(a), as_char4(b))")
+KHRONOS_MIXED = _bytes(
+    "dot_khronos_mixed", _HAS_KHRONOS, "sum + dot(as_uchar4(a), as_char4(b))", adds_128=True
+)
+KHRONOS_PACKED = _bytes(
+    "dot_khronos_packed",
+    "defined(__opencl_c_integer_dot_product_input_4x8bit_packed)",
+    "sum + dot_4x8packed_ss_int(as_uint(a), as_uint(b))",
+)
+ARM_ACCUMULATING = _bytes(
+    "dot_arm_acc",
+    "defined(cl_arm_integer_dot_product_accumulate_int8)",
+    "arm_dot_acc(as_char4(a), as_char4(b), sum)",
+)
+QUALCOMM = _bytes(
+    "dot_qcom",
+    "defined(cl_qcom_dot_product8)",
+    "qcom_dot8_acc(as_uint(b), as_uint(a), sum)",
+    adds_128=True,
+)
+# By the chip, because for one that lacks an instruction the compiler may end the process.
+AMD_SDOT4 = _bytes(
+    "dot_amd_sdot4",
+    " || ".join(f"defined(__gfx{n}__)" for n in (906, 908, "90a", 942, *range(1030, 1037))),
+    "__builtin_amdgcn_sdot4(a, b, sum, false)",
+)
+AMD_SUDOT4 = _bytes(
+    "dot_amd_sudot4",
+    "defined(__GFX11__) || defined(__GFX12__)",
+    "__builtin_amdgcn_sudot4(true, a, true, b, sum, false)",
+)
+
+
+def first_known(*spellings: DotProduct) -> DotProduct:
+    """Leaves the choice to the preprocessor, for a GPU whose driver cannot be probed."""
+    (adds_128,) = {x.adds_128 for x in spellings}
+    plain = _FLIP + _in_plain_opencl("uchar") if adds_128 else PORTABLE.scalar
+    branches = "#el".join(f"if {x.condition}\n    {x.scalar}\n" for x in spellings)
+    body = f"// Each driver has its own spelling.\n#{branches}#else\n    {plain}\n#endif"
+    return DotProduct("dot_bytes", INT8, "1", body, adds_128=adds_128)
+
+
 CANDIDATES = (
-    DotProduct(
-        "dot_khronos",
-        INT8,
-        "defined(__opencl_c_integer_dot_product_input_4x8bit)",
-        "return sum + dot(as_char4(a), as_char4(b));",
-    ),
-    DotProduct(
+    ARM_ACCUMULATING,
+    KHRONOS,
+    KHRONOS_PACKED,
+    QUALCOMM,
+    KHRONOS_MIXED,
+    AMD_SDOT4,
+    AMD_SUDOT4,
+    _bytes(
         "dot_arm",
-        INT8,
         "defined(cl_arm_integer_dot_product_int8)",
-        "return sum + arm_dot(as_char4(a), as_char4(b));",
+        "sum + arm_dot(as_char4(a), as_char4(b))",
     ),
     DotProduct(
         "dot_dp4a",

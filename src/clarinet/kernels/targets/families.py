@@ -43,6 +43,17 @@ MOBILE_GPU = Profile(
 # Mesa's llvmpipe runs work-items side by side in a CPU's vector lanes, in groups of up to 32.
 SOFTWARE_GPU = replace(MOBILE_GPU, group_size=32, tile_group_size=32, flush_interval=0)
 
+MALI_VALHALL = replace(MOBILE_GPU, registers=64, wave_size=16, accumulators=4)
+MALI_BIFROST = replace(MALI_VALHALL, wave_size=8)
+ADRENO = replace(MOBILE_GPU, registers=128, wave_size=64)
+# Up to the 740.
+EARLY_ADRENO = replace(ADRENO, emulates_signed_dot=True)
+V3D = replace(MOBILE_GPU, registers=32, wave_size=16, accumulators=4)
+# A thread has 128 registers of eight words, which its 16 work-items share.
+INTEL = replace(DESKTOP_GPU, registers=64, wave_size=16)
+AMD = replace(DESKTOP_GPU, registers=128, wave_size=32)
+APPLE = replace(DESKTOP_GPU, registers=128, wave_size=32)
+
 
 _MOBILE_GPUS = ("mali", "immortalis", "adreno", "qualcomm", "powervr", "vivante", "v3d")
 

@@ -39,6 +39,8 @@ class Profile:
     """The most that one work-group can read in the time that launching a cell's kernels takes."""
     splits_unaligned_vectors: bool = False
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
+    registers: int = 255
+    """The 32-bit registers that a work-item can use before it spills."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
     needs_aligned_halves: bool = False
@@ -49,6 +51,10 @@ class Profile:
     """Whether kernels can read the host's own arrays, as fast wherever a vector starts."""
     has_persistent_kernel: bool = False
     """Whether work-groups are threads that can share memory through Clang's atomics."""
+    wave_size: int = 32
+    """Work-items that a GPU runs in lockstep."""
+    emulates_signed_dot: bool = False
+    """Whether only the dot product of unsigned by signed bytes is an instruction."""
 
     compute_units: int = 1
     max_group_size: int = 256

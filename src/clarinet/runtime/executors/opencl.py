@@ -31,6 +31,11 @@ _RUNNING = driver_errors("run the model")
 _LEAST_ALIGNMENT = 8
 
 
+def specialization_for(profile: Profile) -> Specialization:
+    # A CPU's kernels hardly depend on sizes, and take the longest to build.
+    return "none" if profile.runs_items_in_turn else "classes"
+
+
 class OpenCLExecutor:
     def __init__(
         self,
@@ -55,8 +60,7 @@ class OpenCLExecutor:
             threading.Lock(),
         )
         self._stream: Stream | None = None
-        # A CPU's kernels hardly depend on sizes, and take the longest to build.
-        by_device: Specialization = "none" if self.profile.runs_items_in_turn else "classes"
+        by_device = specialization_for(self.profile)
         self.specialization: Specialization = by_device if tuning == "none" else "inputs"
 
     @functools.cached_property

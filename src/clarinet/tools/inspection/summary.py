@@ -10,12 +10,15 @@ from typing import Any
 
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.runtime.executable import Executable, HostStep, KernelStep, Step, Weight, evaluated
-from clarinet.runtime.memory import largest_live_set, plan_memory, scratch_of
-from clarinet.session.placement import Placement, placement
+from clarinet.runtime.loaded import ExecutableFacts
+from clarinet.runtime.memory import largest_arena, largest_live_set, plan_memory, scratch_of
+from clarinet.session.dispatch import traced_outputs
+from clarinet.session.placement import Placement, placed
 from clarinet.session.session import AnyModel
 from clarinet.tools.files import write_file
 from clarinet.tools.inspection.dot import as_dot
-from clarinet.tools.recording import Feed, Record, Recording, kernel_kind
+from clarinet.tools.inspection.subjects import Subject, run_on_device, scheduled_for
+from clarinet.tools.recording import Feed, kernel_kind
 from clarinet.tools.reports import Report
 
 
@@ -63,16 +66,18 @@ class Inspection(Report):
     placement: list[Placement]
     steps: list[StepInfo]
     memory: MemoryInfo
-    _record: Record = field(repr=False)
+    _subject: Subject = field(repr=False)
 
     def to_dot(self) -> str:
         """The optimized graph, for Graphviz."""
-        return as_dot(self._record.executable.description.graph, self._record.described())
+        description = self._subject.executable.description
+        results = self._subject.results(description.formulas)
+        return as_dot(description.graph, lambda number: evaluated(number, results))
 
     def write_kernels(self, folder: str | os.PathLike[str]) -> list[Path]:
         """A file of OpenCL C for each launch, which builds by itself, numbered as `steps` are."""
-        executable, paths = self._record.executable, []
-        results = [self._record.results(segment.formulas) for segment in executable.segments]
+        executable, paths = self._subject.executable, []
+        results = [self._subject.results(segment.formulas) for segment in executable.segments]
         for number, (segment, step) in enumerate(_all_steps(executable)):
             if isinstance(step, KernelStep):
                 # As JSON in ASCII, a name can neither end its comment nor go on to the next line.
@@ -85,22 +90,31 @@ class Inspection(Report):
         return paths
 
 
-def inspect(model: AnyModel, feed: Feed | None = None, **options: Any) -> Inspection:
-    """Runs the model, and describes the executable that the run takes."""
-    recording = Recording(model, options)
-    record, declared = recording.run(feed), recording.model
-    places = placement(declared, record.latest)
-    steps = _all_steps(record.executable)
+def inspect(
+    model: AnyModel, feed: Feed | None = None, *, target: str | None = None, **options: Any
+) -> Inspection:
+    """Runs the model, and describes the executable that the run takes.
+
+    With `target`, the name of a GPU that need not be present, it schedules the model for that GPU,
+    and neither builds nor runs a kernel.
+    """
+    if target is None:
+        subject = run_on_device(model, feed, options)
+    else:
+        subject = scheduled_for(target, model, feed, options)
+    declared, facts = subject.model, ExecutableFacts(subject.executable)
+    places = placed(declared, subject.interface, facts.on_host)
+    steps = _all_steps(subject.executable)
     return Inspection(
-        recording.device.name,
-        recording.options.precision,
+        subject.device,
+        subject.precision,
         declared.inputs,
-        _outputs(declared, record.latest.outputs),
+        _outputs(declared, traced_outputs(facts, subject.interface, subject.sizes)),
         dict(Counter(x.operator for x in places).most_common()),
         places,
         [StepInfo(segment, _kind(step), _names(step)) for segment, step in steps],
-        _memory(record, recording.executor.resources.planner.limit),
-        record,
+        _memory(subject),
+        subject,
     )
 
 
@@ -126,15 +140,15 @@ def _names(step: Step) -> list[str]:
     return list(dict.fromkeys(getattr(step, "node_names", ())))
 
 
-def _memory(record: Record, largest_arena: int) -> MemoryInfo:
-    segments = record.executable.segments
-    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(record.executable))}
-    memory = (x for _, block in record.executable.blocks() for x in block.memory)
+def _memory(subject: Subject) -> MemoryInfo:
+    segments = subject.executable.segments
+    numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(subject.executable))}
+    memory = (x for _, block in subject.executable.blocks() for x in block.memory)
     weights = {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
     buffers, activations, live = [], 0, 0
     for index, (_, formulas, block, _) in enumerate(segments):
-        uses = scratch_of(block, record.results(formulas))
-        plan = plan_memory(uses, largest_arena)
+        uses = scratch_of(block, subject.results(formulas))
+        plan = plan_memory(uses, largest_arena(subject.profile.max_allocation))
         # Segments take turns in the same arenas.
         activations = max(activations, sum(plan.arena_sizes))
         live = max(live, largest_live_set(uses))
