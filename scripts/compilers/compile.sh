@@ -33,7 +33,7 @@ rocm() {
 
 case $compiler in
 valhall | bifrost) mesa arm64 panfrost panfrost PAN_GPU_ID="$chip" BIFROST_MESA_DEBUG=shaderdb,shaders ;;
-freedreno) mesa amd64 freedreno freedreno FD_GPU_ID="$chip" IR3_SHADER_DEBUG=cs ;;
+freedreno) mesa amd64 freedreno freedreno FD_GPU_ID="$chip" IR3_SHADER_DEBUG=cs FD_MESA_DEBUG=serialc ;;
 radeonsi) mesa amd64 radeonsi amdgpu AMDGPU_GPU_ID="$chip" AMD_DEBUG=cs,asm,stats ;;
 intel | rocm) for file in "${files[@]}"; do echo "BEGIN $file" && { "$compiler" "$file" || echo FAILED; }; done ;;
 *) echo "There is no compiler $compiler." && exit 2 ;;
