@@ -15,6 +15,8 @@ def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
     made = Hardware(
         SimpleNamespace(
             name=name,
+            vendor="",
+            version="OpenCL 3.0",
             type=getattr(cl.device_type, kind),
             platform=SimpleNamespace(name="", version=platform),
             driver_version="1",
@@ -44,6 +46,7 @@ def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
 def machine(monkeypatch):
     found = [
         fake("llvmpipe (LLVM 15)", "GPU"),
+        fake("Intel(R) FPGA Emulation Device", "ACCELERATOR"),
         fake("embedded", "CPU", "OpenCL 3.0 PoCL 3.0-rc2"),
         fake("installed", "CPU"),
         fake("Iris Xe", "GPU"),
@@ -63,6 +66,7 @@ def test_devices_are_ranked_by_kind_and_not_by_order(machine):
         "installed",
         "embedded",
         "llvmpipe (LLVM 15)",
+        "Intel(R) FPGA Emulation Device",
     ]
 
 
@@ -117,6 +121,11 @@ def test_no_driver_says_what_to_install(monkeypatch):
     monkeypatch.setattr(device_module, "discover", list)
     with pytest.raises(DeviceError, match=r"no OpenCL device.*RUSTICL_ENABLE.*Mali"):
         choose_device("gpu")
+
+
+def test_a_mac_is_not_told_to_install_a_driver_that_it_cannot_load(monkeypatch):
+    monkeypatch.setattr(discovery.platform, "system", lambda: "Darwin")
+    assert "pyopencl and pocl from conda-forge" in discovery.advice_without_devices()
 
 
 def test_the_embedded_driver_is_not_started_without_a_linker(monkeypatch):

@@ -13,7 +13,12 @@ import pyopencl as cl
 
 from clarinet.errors import DeviceError
 from clarinet.kernels.targets.dot_products import DotProduct
-from clarinet.kernels.targets.families import SOFTWARE_GPU, cpu_family, gpu_family
+from clarinet.kernels.targets.families import (
+    SOFTWARE_GPU,
+    cpu_family,
+    gpu_family,
+    reported_per_compute_unit,
+)
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import driver_environment, forks, probes
 from clarinet.opencl.context import Context
@@ -38,7 +43,7 @@ class Hardware:
         is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
         self.kind = "cpu" if is_cpu else "gpu" if is_gpu else "accelerator"
         self._is_embedded = _EMBEDDED_POCL in device.platform.version
-        self._is_emulated = "llvmpipe" in self.name
+        self._is_llvmpipe = "llvmpipe" in self.name
         self._context: Context | None = None
         self._lock = threading.Lock()
 
@@ -55,18 +60,35 @@ class Hardware:
         """Lower is better: discrete GPUs, other GPUs, CPUs with our old PoCL last, emulations."""
         device = self._device
         return (
-            self._is_emulated,
+            self._is_llvmpipe or "FPGA Emulation" in self.name,
             ("gpu", "accelerator", "cpu").index(self.kind),
             self._is_embedded,
             bool(device.host_unified_memory),
-            -device.max_compute_units * device.max_clock_frequency,
+            -self._compute_units * device.max_clock_frequency,
         )
+
+    @property
+    def _gpu_family(self) -> Profile:
+        device = self._device
+        is_dedicated = device.local_mem_type == cl.device_local_mem_type.LOCAL
+        # Qualcomm's driver has the model's number only in its version.
+        description = f"{device.vendor} {self.name} {device.version}"
+        return gpu_family(description, has_local_memory=is_dedicated)
+
+    @property
+    def _compute_units(self) -> int:
+        reported: int = self._device.max_compute_units
+        if self.kind != "gpu":
+            return reported
+        is_mesa = "rusticl" in self.driver
+        per_unit = reported_per_compute_unit(self._gpu_family, self.name, is_mesa=is_mesa)
+        return max(1, round(reported / per_unit))
 
     @functools.cached_property
     def profile(self) -> Profile:
         device = self._device
         widest_group = min(device.max_work_group_size, device.max_work_item_sizes[0])
-        if self._is_emulated:
+        if self._is_llvmpipe:
             family, widest_group = SOFTWARE_GPU, min(widest_group, SOFTWARE_GPU.group_size)
         elif self.kind == "cpu":
             width, is_pocl = device.native_vector_width_float, "PoCL" in device.platform.version
@@ -79,12 +101,11 @@ class Hardware:
                 has_persistent_kernel=is_pocl,
             )
         else:
-            is_dedicated = device.local_mem_type == cl.device_local_mem_type.LOCAL
-            family = gpu_family(self.name, has_local_memory=is_dedicated)
+            family = self._gpu_family
         extensions = self.extensions
         return replace(
             family,
-            compute_units=device.max_compute_units,
+            compute_units=self._compute_units,
             max_group_size=1 << widest_group.bit_length() - 1,
             local_memory=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
@@ -134,7 +155,7 @@ class Hardware:
             raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error
         if not is_right:
             raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
-        if self._is_emulated and probes.cuts_loops_short(context):
+        if self._is_llvmpipe and probes.cuts_loops_short(context):
             logger.warning(
                 "%s ends a work-item's loops after 65,535 rounds in all, so a large layer can "
                 "come out wrong. It is fit for tests only",
@@ -154,6 +175,11 @@ def discover() -> list[Hardware]:
 
 
 def advice_without_devices() -> str:
+    if platform.system() == "Darwin":
+        return (
+            "On macOS, pyopencl from PyPI sees only Apple's own driver, which a virtual machine "
+            "may lack. To use PoCL, install both pyopencl and pocl from conda-forge."
+        )
     return (
         "Install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd). "
         "Mesa's Rusticl shows no device unless RUSTICL_ENABLE names its driver, and Mali needs the "

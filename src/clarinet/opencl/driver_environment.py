@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import math
 import os
 import shutil
 import tempfile
@@ -13,6 +14,9 @@ import platformdirs
 from clarinet.opencl.internals import disable_pyopencls_cache
 
 _LEAST_FREE_BYTES = 32 << 20
+# PoCL reads the first from version 4 on, and the second before.
+_THREAD_LIMITS = "POCL_CPU_MAX_CU_COUNT", "POCL_MAX_PTHREAD_COUNT"
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 @contextlib.contextmanager
@@ -29,7 +33,22 @@ def starting() -> Iterator[None]:
                 os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="clarinet-pocl-")
                 afterwards.callback(os.environ.pop, "POCL_CACHE_DIR")  # A child may outlive it.
                 atexit.register(_remove, folder, os.getpid())
+        # It would start a thread for each of the host's cores, and all would be throttled.
+        if not any(x in os.environ for x in _THREAD_LIMITS) and (cores := _cpu_quota()):
+            for variable in _THREAD_LIMITS:
+                os.environ[variable] = str(cores)
+                afterwards.callback(os.environ.pop, variable)
         yield
+
+
+def _cpu_quota() -> int | None:
+    """The cores' worth of time that a container may use, if that is less than it sees."""
+    for files in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with contextlib.suppress(OSError, ValueError):  # No limit is "max" in one, -1 in the other.
+            quota, period = (int(n) for x in files for n in (_CGROUP / x).read_text().split())
+            if quota > 0 and (cores := math.ceil(quota / period)) < (os.cpu_count() or 1):
+                return cores
+    return None
 
 
 def _pocls_folder() -> Path:

@@ -1,5 +1,6 @@
 """Finding out what a device can do by compiling, running and checking it."""
 
+import functools
 import hashlib
 
 import numpy as np
@@ -28,7 +29,13 @@ def best_dot_product(context: Context, profile: Profile) -> DotProduct:
     ranked = sorted(
         dot_products.CANDIDATES, key=lambda x: profile.emulates_signed_dot and not x.adds_128
     )
-    working = (dot for dot in ranked if all(_computes(context, profile, x) for x in dot.with_wider))
+    known = functools.cache(functools.partial(_known_spellings, context))
+    working = (
+        dot
+        for dot in ranked
+        if dot in known(dot.language)
+        and all(_computes(context, profile, x) for x in dot.with_wider)
+    )
     return next(working, dot_products.PORTABLE)
 
 
@@ -44,6 +51,17 @@ def has_tensor_cores(context: Context) -> bool:
     except DeviceError:
         return False
     return np.array_equal(found[:128].view(np.float32).reshape(16, 8), a @ b[:8].T)
+
+
+def _known_spellings(context: Context, language: str) -> list[DotProduct]:
+    """Those whose conditions hold. One build finds them all, where each would take its own."""
+    dots = [x for x in dot_products.CANDIDATES if x.language == language]
+    body = "".join(f"\n#if {x.condition}\nx[{i}] = 1;\n#endif\n" for i, x in enumerate(dots))
+    try:
+        holds = _run(context, body, np.zeros(len(dots), INT32), language)
+    except DeviceError:  # The driver lacks that version of the language.
+        return []
+    return [x for x, is_known in zip(dots, holds, strict=True) if is_known]
 
 
 def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:

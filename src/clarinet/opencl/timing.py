@@ -1,6 +1,7 @@
 """A queue that notes when the device ran each launch."""
 
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -26,6 +27,9 @@ class TimedQueue(Queue):
     ) -> None:
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         super().__init__(cl.CommandQueue(context, device, properties=profiling), staging)
+        # On its own chips, Apple's driver counts the ticks of a clock of 24 MHz.
+        is_apples = device.platform.name == "Apple" and device.name.startswith("Apple")
+        self._tick = Fraction(125, 3) if is_apples else 1
         self._events: list[tuple[BoundLaunch, cl.Event]] = []
 
     def batch(self, launches: Sequence[BoundLaunch]) -> Batch:
@@ -34,7 +38,10 @@ class TimedQueue(Queue):
     def take_spans(self) -> list[Span]:
         """Those of the batches since the last call, once they are over."""
         self.finish()
-        spans = [Span(launch, x.profile.start, x.profile.end) for launch, x in self._events]
+        spans = [
+            Span(launch, int(x.profile.start * self._tick), int(x.profile.end * self._tick))
+            for launch, x in self._events
+        ]
         self._events.clear()
         return spans
 

@@ -23,6 +23,10 @@ static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
 %   endfor
 % endif
 
+% if profile.reserves_quad
+#undef quad
+#define quad first_of_four
+% endif
 % if profile.needs_aligned_halves
 %   include "targets/pocl_unaligned_halves.cl"
 % endif

@@ -1,6 +1,6 @@
 """Packed dot products, of the small integers in two 32-bit words, as devices spell them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from clarinet.ir.types import INT8, INT16, DType
 
 PTX = "defined(__NV_CL_C_VERSION) || defined(__NVPTX__)"
 """A preprocessor test that holds where the compiler may take NVIDIA's assembly."""
+NEEDS_OPENCL_C_3 = "// Build this with -cl-std=CL3.0.\n"
+"""A line by which a program asks for that version of the language, and not for 1.2."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class DotProduct:
     """Whether the instruction wants `a` unsigned, so that each of its bytes counts 128 more."""
     wider: "DotProduct | None" = None
     """One that the same devices have, for integers that do not fit in `element`."""
+    language: str = ""
+    """`NEEDS_OPENCL_C_3`, if only that version has it."""
 
     @property
     def with_wider(self) -> list["DotProduct"]:
@@ -38,7 +42,7 @@ class DotProduct:
 
     def source(self) -> str:
         """Defines <name>_<width>(a, b, sum) for every width."""
-        functions = []
+        functions = [self.language]
         for width in (1, 2, 4, 8, 16):
             vector, half = f"int{width if width > 1 else ''}", f"{self.name}_{width // 2}"
             by_halves = (
@@ -133,6 +137,14 @@ AMD_SUDOT4 = _bytes(
     "defined(__GFX11__) || defined(__GFX12__)",
     "__builtin_amdgcn_sudot4(true, a, true, b, sum, false)",
 )
+NEON = replace(
+    PORTABLE,
+    name="dot_neon",
+    condition="defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)",
+    native=(
+        (4, '__asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));\n    return sum;'),
+    ),
+)
 
 
 def first_known(*spellings: DotProduct) -> DotProduct:
@@ -147,11 +159,6 @@ def first_known(*spellings: DotProduct) -> DotProduct:
 CANDIDATES = (
     ARM_ACCUMULATING,
     KHRONOS,
-    KHRONOS_PACKED,
-    QUALCOMM,
-    KHRONOS_MIXED,
-    AMD_SDOT4,
-    AMD_SUDOT4,
     _bytes(
         "dot_arm",
         "defined(cl_arm_integer_dot_product_int8)",
@@ -171,5 +178,16 @@ CANDIDATES = (
     ),
     _pmaddwd("dot_pmaddwd512", "defined(__AVX512BW__)", 4, 8, 16),
     _pmaddwd("dot_pmaddwd", "defined(__AVX2__)", 4, 8),
+    NEON,
+    KHRONOS_PACKED,
+    QUALCOMM,
+    KHRONOS_MIXED,
+    AMD_SDOT4,
+    AMD_SUDOT4,
+    # Some compilers define the macros of features only from that version on.
+    *(
+        replace(x, name=f"{x.name}_cl3", language=NEEDS_OPENCL_C_3)
+        for x in (KHRONOS, KHRONOS_PACKED, KHRONOS_MIXED)
+    ),
 )
 """In order of preference. A device uses the first that passes a probe, or else `PORTABLE`."""

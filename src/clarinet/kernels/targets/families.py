@@ -1,5 +1,6 @@
 """The profile of each family of devices."""
 
+import re
 from dataclasses import replace
 
 from clarinet.kernels.targets.profile import Profile
@@ -52,16 +53,38 @@ V3D = replace(MOBILE_GPU, registers=32, wave_size=16, accumulators=4)
 # A thread has 128 registers of eight words, which its 16 work-items share.
 INTEL = replace(DESKTOP_GPU, registers=64, wave_size=16)
 AMD = replace(DESKTOP_GPU, registers=128, wave_size=32)
-APPLE = replace(DESKTOP_GPU, registers=128, wave_size=32)
+APPLE = replace(DESKTOP_GPU, registers=128, wave_size=32, reserves_quad=True)
 
 
-_MOBILE_GPUS = ("mali", "immortalis", "adreno", "qualcomm", "powervr", "vivante", "v3d")
+# The first pattern that is found in a GPU's description decides.
+_GPU_FAMILIES = {
+    r"nvidia": DESKTOP_GPU,
+    r"mali-(t\d+|g(31|51|52|71|72|76)\b)": MALI_BIFROST,
+    r"mali|immortalis": MALI_VALHALL,
+    r"(adreno\D*|\bfd)(750|8\d\d)\b|adreno\S* x2": ADRENO,
+    r"adreno|qualcomm": EARLY_ADRENO,
+    r"v3d": V3D,
+    r"powervr|vivante": MOBILE_GPU,
+    r"intel": INTEL,
+    r"\bamd\b|advanced micro devices|radeon": AMD,
+    r"apple": APPLE,
+}
 
 
-def gpu_family(name: str, *, has_local_memory: bool) -> Profile:
-    """For a GPU of this name, whose local memory may be only ordinary memory."""
-    is_mobile = not has_local_memory or any(word in name.lower() for word in _MOBILE_GPUS)
-    return MOBILE_GPU if is_mobile else DESKTOP_GPU
+def gpu_family(description: str, *, has_local_memory: bool) -> Profile:
+    """For a GPU with this vendor, name and version.
+
+    Its kind of local memory counts only if it is unknown, since Rusticl calls everyone's ordinary.
+    """
+    known = (x for pattern, x in _GPU_FAMILIES.items() if re.search(pattern, description.lower()))
+    return next(known, DESKTOP_GPU if has_local_memory else MOBILE_GPU)
+
+
+def reported_per_compute_unit(family: Profile, name: str, *, is_mesa: bool) -> int:
+    """How many of the units that a driver counts make the 128 lanes that cost models assume."""
+    if family is INTEL and not is_mesa:  # It counts execution units, of 16 lanes from Xe2 on.
+        return 8 if re.search(r"\b(B\d{2,3}|1[34]0V)\b", name) else 16
+    return 2 if family is AMD and is_mesa else 1  # AMD's own driver counts RDNA's in pairs.
 
 
 def cpu_family(vector_width: int, machine: str) -> Profile:

@@ -36,8 +36,7 @@ TARGETS = {
     "v3d": _gpu(
         families.V3D,
         1,
-        dots.PORTABLE,
-        local_memory=16 << 10,
+        _KHRONOS_DOT,
         has_half_arithmetic=False,
         has_int64=False,
     ),

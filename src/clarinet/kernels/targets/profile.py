@@ -55,6 +55,8 @@ class Profile:
     """Work-items that a GPU runs in lockstep."""
     emulates_signed_dot: bool = False
     """Whether only the dot product of unsigned by signed bytes is an instruction."""
+    reserves_quad: bool = False
+    """Whether the compiler may refuse that word as a name, as OpenCL C allows it to."""
 
     compute_units: int = 1
     max_group_size: int = 256

@@ -1,0 +1,31 @@
+"""Choosing among the spellings of the packed dot product."""
+
+from dataclasses import replace
+
+import pytest
+from support.harness import hardware
+
+from clarinet.kernels.targets import dot_products
+from clarinet.kernels.targets.dot_products import NEEDS_OPENCL_C_3, PORTABLE
+from clarinet.kernels.targets.named import TARGETS
+from clarinet.opencl import probes
+
+
+def best(monkeypatch, candidates, **changes):
+    monkeypatch.setattr(dot_products, "CANDIDATES", candidates)
+    return probes.best_dot_product(hardware().open(), replace(hardware().profile, **changes))
+
+
+def test_a_gpu_that_emulates_the_signed_form_takes_the_mixed_one(monkeypatch):
+    signed, mixed = TARGETS["adreno-830"].dot_product, TARGETS["adreno-740"].dot_product
+    assert mixed.adds_128 and not signed.adds_128
+    assert best(monkeypatch, (signed, mixed)) is signed
+    assert best(monkeypatch, (signed, mixed), emulates_signed_dot=True) is mixed
+
+
+def test_a_candidate_is_built_in_its_version_of_the_language(monkeypatch):
+    if not hardware()._device.version.startswith("OpenCL 3"):
+        pytest.skip("the driver lacks OpenCL C 3.0")
+    old = replace(PORTABLE, name="old", condition="__OPENCL_C_VERSION__ >= 300")
+    new = replace(old, name="new", language=NEEDS_OPENCL_C_3)
+    assert best(monkeypatch, (old, new)) is new
