@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CASES ?= 1000
+COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or images-desktop or sequences-desktop'
 
-.PHONY: demo test conformance operators models sweep soak fuzz portability package lint docs benchmark driver
+.PHONY: demo test conformance operators models sweep soak fuzz portability compilers package lint docs benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -38,6 +39,10 @@ portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind, on Rusticl
 	sh scripts/on-driver.sh rusticl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 	sh scripts/on-driver.sh pocl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 	sh scripts/on-driver.sh pocl $(BIN)/clarinet devices --check
+
+compilers: .venv/dev-installed  ## What the GPUs' compilers make of the test networks, and of a folder of MODELS.
+	scripts/compilers/set-up.sh '$(COMPILERS)'
+	PYTHONPATH=benchmarks $(BIN)/python scripts/compilers/report.py '$(COMPILERS)' $(if $(MODELS),--models '$(MODELS)') $(OPTIONS)
 
 package: .venv/dev-installed driver  ## Install the wheel elsewhere, and run its commands.
 	$(BIN)/python scripts/check_package.py

@@ -114,3 +114,25 @@ def detector(side, stride=8):
     kept = net.node("NonMaxSuppression", boxes, scores, most, overlap, least_score)
     output = net.node("Gather", boxes, net.node("Gather", kept, net.integers(2), axis=1), axis=1)
     return net.model("image", [1, 3, side, side], output)
+
+
+def typical_layers(quantized=False):
+    """A first layer, then a depthwise, a pointwise and a full convolution, in float or 8 bits."""
+    net, x = Network(), "image"
+    scale, zero = net.constant(0.05), net.constant(0, np.int8)
+    x = net.node("QuantizeLinear", x, scale, zero) if quantized else x
+    for channels, filters, size, stride, groups in (
+        (3, 64, 3, 2, 1),
+        (64, 64, 3, 2, 64),
+        (64, 128, 1, 1, 1),
+        (128, 128, 3, 1, 1),
+    ):
+        if quantized:
+            shape = filters, channels // groups, size, size
+            weight = net.constant(net.random.integers(-127, 128, shape), np.int8)
+            form = {"strides": [stride] * 2, "pads": [size // 2] * 4, "group": groups}
+            x = net.node("QLinearConv", x, scale, zero, weight, *[scale, zero] * 2, **form)
+        else:
+            x = net.relu6(net.conv_norm(x, channels, filters, size, stride, groups))
+    x = net.node("DequantizeLinear", x, scale, zero) if quantized else x
+    return net.model("image", [1, 3, 224, 224], x)

@@ -1,0 +1,110 @@
+"""Compiles networks for each target, prints a table, and fails if it is worse than the baseline."""
+
+import argparse
+import functools
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import networks
+import numpy as np
+from measure import COMPILERS, measure
+
+from clarinet import tools
+
+BASELINE = Path(__file__).with_name("baseline.json")
+SEEDED = {
+    "layers-fp32": (networks.typical_layers, "fp32"),
+    "layers-fp16": (networks.typical_layers, "fp16"),
+    "layers-int8": (functools.partial(networks.typical_layers, quantized=True), "fp32"),
+    "resnet50-fp32": (networks.resnet50, "fp32"),
+    "resnet50-fp16": (networks.resnet50, "fp16"),
+    "mobilenet_v2-fp32": (networks.mobilenet_v2, "fp32"),
+}
+# The compilers move with Debian's sid, and each version schedules a little differently.
+SHARE_SLACK = 2
+ROW = "{:12}{:11}{:30}{:>8}{:>6}{:>9}{:>7}  {}"
+
+
+def cases(models, wanted):
+    """Each one's name, model, inputs and precision. An inputs.npz beside a model is its feed."""
+    for name, (network, precision) in SEEDED.items():
+        if wanted(name):
+            yield name, network(), None, precision
+    for path in sorted(models.rglob("*")) if models else ():
+        name = path.relative_to(models).with_suffix("").as_posix().removesuffix("/model")
+        if path.suffix in (".onnx", ".tflite") and wanted(name):
+            inputs = path.with_name("inputs.npz")
+            yield name, path, dict(np.load(inputs)) if inputs.exists() else None, "fp32"
+
+
+def kernels(model, feed, precision, target):
+    """The kind of each distinct kernel, by its source."""
+    inspection = tools.inspect(model, feed, target=target, precision=precision)
+    with tempfile.TemporaryDirectory() as folder:
+        files = inspection.write_kernels(folder)
+        return {x.read_text().partition("\n\n")[2]: x.stem.partition("_")[2] for x in files}
+
+
+def summary(kinds, figures):
+    pairs = list(zip(kinds, figures, strict=True))
+    shares = [x.share for kind, x in pairs if kind.startswith("gemm") and x.share]
+    return {
+        "failed": sum(not x.builds for x in figures),
+        "private": sum(x.uses_private_memory for x in figures),
+        "share": round(100 * statistics.median(shares)) if shares else 0,
+    }
+
+
+def regressions(found, before):
+    """What has no baseline only has to build."""
+    worse = ["fails to build"] if found["failed"] else []
+    if before and found["private"] > before["private"]:
+        worse.append(f"had {before['private']} with private memory")
+    if before and found["share"] < before["share"] - SHARE_SLACK:
+        worse.append(f"had a share of {before['share']}%")
+    return worse
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where set-up.sh has put the compilers")
+    parser.add_argument("--models", type=Path, help="a folder of further models")
+    parser.add_argument("--targets", nargs="+", choices=COMPILERS, default=list(COMPILERS))
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the networks' names")
+    parser.add_argument("--accept", action="store_true", help="make these figures the baseline")
+    options = parser.parse_args()
+    if options.models and not options.models.is_dir():
+        parser.error(f"{options.models} is not a folder")
+    baseline, rows, faults = json.loads(BASELINE.read_text()), 0, 0
+    print(ROW.format("target", "compiler", "network", "kernels", "fail", "private", "share", ""))
+    for name, *case in cases(options.models, lambda name: any(x in name for x in options.only)):
+        for target in options.targets:
+            kinds = kernels(*case, target)
+            for compiler, chip in COMPILERS[target]:
+                figures = measure(options.folder, compiler, chip, list(kinds))
+                key, found = f"{name} {target} {compiler}", summary(kinds.values(), figures)
+                if options.accept and name in SEEDED:
+                    baseline[key] = {"private": found["private"], "share": found["share"]}
+                    _write_baseline(baseline)
+                worse = regressions(found, baseline.get(key))
+                rows, faults = rows + 1, faults + bool(worse)
+                share = f"{found['share']}%" if found["share"] else "-"
+                counts = len(kinds), found["failed"], found["private"], share
+                note = ", ".join(worse) or ("" if key in baseline else "no baseline")
+                print(ROW.format(target, compiler, name, *counts, note).rstrip(), flush=True)
+    if not rows:
+        sys.exit("No network has such a name.")
+    if faults:
+        sys.exit(f"{faults} of {rows} rows are worse than {BASELINE.name} allows.")
+
+
+def _write_baseline(baseline):
+    lines = (f" {json.dumps(key)}: {json.dumps(x)}" for key, x in sorted(baseline.items()))
+    BASELINE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
