@@ -29,3 +29,9 @@ def test_a_candidate_is_built_in_its_version_of_the_language(monkeypatch):
     old = replace(PORTABLE, name="old", condition="__OPENCL_C_VERSION__ >= 300")
     new = replace(old, name="new", language=NEEDS_OPENCL_C_3)
     assert best(monkeypatch, (old, new)) is new
+
+
+def test_an_instruction_that_linux_does_not_announce_is_not_tried(monkeypatch):
+    monkeypatch.setattr(probes, "_hardware_capabilities", lambda: 1 << 20)
+    announced = replace(PORTABLE, name="right", hwcap=20)
+    assert best(monkeypatch, (replace(announced, hwcap=21), announced)) is announced

@@ -1,7 +1,9 @@
 """Finding out what a device can do by compiling, running and checking it."""
 
+import ctypes
 import functools
 import hashlib
+import sys
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from clarinet.kernels.targets.dot_products import PTX, DotProduct
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
+
+_AT_HWCAP = 16
 
 
 def runs_kernels(context: Context) -> bool:
@@ -65,6 +69,8 @@ def _known_spellings(context: Context, language: str) -> list[DotProduct]:
 
 
 def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
+    if dot.hwcap is not None and not _hardware_capabilities() >> dot.hwcap & 1:
+        return False  # The instruction would end the process.
     words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
     a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
     expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
@@ -80,6 +86,10 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
         return np.array_equal(_run(context, body, words, helpers)[:16], expected)
     except DeviceError:
         return False
+
+
+def _hardware_capabilities() -> int:
+    return int(ctypes.CDLL(None).getauxval(_AT_HWCAP)) if sys.platform == "linux" else 0
 
 
 def _fragment(template: str) -> str:

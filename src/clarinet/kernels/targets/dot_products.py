@@ -28,6 +28,8 @@ class DotProduct:
     """Whether the instruction wants `a` unsigned, so that each of its bytes counts 128 more."""
     wider: "DotProduct | None" = None
     """One that the same devices have, for integers that do not fit in `element`."""
+    hwcap: int | None = None
+    """The bit of `AT_HWCAP` by which Linux says that an Arm CPU can."""
     language: str = ""
     """`NEEDS_OPENCL_C_3`, if only that version has it."""
 
@@ -137,13 +139,14 @@ AMD_SUDOT4 = _bytes(
     "defined(__GFX11__) || defined(__GFX12__)",
     "__builtin_amdgcn_sudot4(true, a, true, b, sum, false)",
 )
+# In assembly, because drivers may compile for a generic Arm CPU, which lacks it.
+_SDOT = r'".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b)'
 NEON = replace(
     PORTABLE,
     name="dot_neon",
-    condition="defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)",
-    native=(
-        (4, '__asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));\n    return sum;'),
-    ),
+    condition="defined(__aarch64__)",
+    native=((4, f"__asm__({_SDOT});\n    return sum;"),),
+    hwcap=20,
 )
 
 

@@ -16,7 +16,7 @@ _AMD_DOT = first_known(dots.AMD_SDOT4, dots.AMD_SUDOT4, dots.KHRONOS)
 
 
 def _gpu(family: Profile, compute_units: int, dot: DotProduct, **limits: Any) -> Profile:
-    typical = {"max_allocation": 1 << 30, "has_half_arithmetic": True}
+    typical: dict[str, Any] = {"max_allocation": 1 << 30, "has_half_arithmetic": True}
     return replace(family, compute_units=compute_units, dot_product=dot, **typical | limits)
 
 
