@@ -15,7 +15,15 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import TensorType
 from clarinet.kernels.codegen.layout import ALIGNMENT
-from clarinet.kernels.targets.families import CPU, DESKTOP_GPU, MOBILE_GPU, cpu_family
+from clarinet.kernels.targets.families import (
+    ADRENO,
+    CPU,
+    DESKTOP_GPU,
+    INTEL,
+    MALI_VALHALL,
+    MOBILE_GPU,
+    cpu_family,
+)
 from clarinet.runtime.device import choose_device, hardware_of
 from clarinet.runtime.executable import KernelStep
 from clarinet.runtime.executors import FallbackPolicy, OpenCLExecutor
@@ -31,17 +39,20 @@ GUARD = 0 if IS_WATCHING else 16 * ALIGNMENT
 NAN_BYTE, POISON_BYTE = 0xFF, 0xFB
 # The least that a board may have. Float64 and half arithmetic are off unless a driver reports them.
 SMALL = replace(
-    MOBILE_GPU, compute_units=4, max_group_size=64, local_memory=0, max_allocation=64 << 10
+    MALI_VALHALL, compute_units=4, max_group_size=64, local_memory=0, max_allocation=64 << 10
 )
+# So few work-items fill these that small cases get whole tiles, as well as low and split ones.
+_QUICKLY_FILLED = {"items_to_fill_a_unit": 4}
 PROFILES = {
     "cpu": CPU,
     "avx512": cpu_family(16, "x86_64"),
     "sse": cpu_family(4, "x86_64"),
     "neon": cpu_family(4, "aarch64"),
-    "mobile": replace(MOBILE_GPU, compute_units=4, max_group_size=64),
-    "mali": SMALL,
-    "adreno": replace(SMALL, compute_units=1, accumulators=4, flush_interval=0),
+    "mobile": replace(MOBILE_GPU, compute_units=4, max_group_size=64, **_QUICKLY_FILLED),
+    "mali": replace(SMALL, **_QUICKLY_FILLED),
+    "adreno": replace(ADRENO, flush_interval=0, **_QUICKLY_FILLED),
     "desktop": replace(DESKTOP_GPU, compute_units=8),
+    "intel": replace(INTEL, compute_units=6),
 }
 
 

@@ -36,12 +36,15 @@ class StoredReader(NamedTuple):
 
     element: str
     width: int
+    is_aligned: bool = False
 
     @property
     def type(self) -> str:
         return printing.vector(self.element, self.width)
 
     def read(self, pointer: str) -> str:
+        if self.is_aligned:
+            return f"*(global const {self.type} *)({pointer})"
         return f"vload{self.width}(0, {pointer})" if self.width > 1 else f"*({pointer})"
 
 
@@ -66,6 +69,8 @@ class Accessor:
     """The distance between lanes, if it is so small that whole vectors are worth loading."""
     _steps_by_axis: bool = False
     """Whether to add each axis to the pointer in turn, so that a loop keeps the outer ones' sum."""
+    _has_half_vectors: bool = False
+    """Whether to reach aligned halves through a pointer to their vector type."""
     overflow_flag: str | None = None
     """The address of what a store raises if a value is too large for half."""
 
@@ -107,7 +112,8 @@ class Accessor:
         gap = gap if gap is not None and is_static(gap) else 0
         gap = simplified(gap) if 1 < gap <= min(_WIDEST_GAP, width) else 0
         by_axis = profile.runs_items_in_turn and not index_map.is_static
-        layout = repeats, contiguous, aligned, rest, gap, by_axis
+        half_vectors = profile.splits_half_vectors and profile.has_half_arithmetic
+        layout = repeats, contiguous, aligned, rest, gap, by_axis, half_vectors
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
         )
@@ -131,7 +137,11 @@ class Accessor:
 
     @property
     def as_stored(self) -> "StoredReader":
-        return StoredReader(self.element, self.width)
+        return StoredReader(
+            self.element,
+            self.width,
+            self._is_half_vector(self.width) and not self._checks_alignment,
+        )
 
     def moved(self, distance: int | str) -> "Accessor":
         """The same for the elements that lie `distance` further on in memory."""
@@ -247,6 +257,8 @@ class Accessor:
 
     def _read(self, pointer: str, width: int) -> str:
         if self._stored == FLOAT16:
+            if self._is_half_vector(width):
+                return f"convert_float{width}(*(global const half{width} *)({pointer}))"
             return f"vload{self._half_suffix(width)}(0, {pointer})"
         if width == 1:
             return f"*({pointer})"
@@ -258,12 +270,17 @@ class Accessor:
         if self._stored == FLOAT16:
             if self.overflow_flag:
                 value = f"checked_for_half{width}({value}, {self.overflow_flag})"
+            if self._is_half_vector(width):
+                return f"*(global half{width} *)({pointer}) = convert_half{width}({value});"
             return f"vstore{self._half_suffix(width)}({value}, 0, {pointer});"
         if width == 1:
             return f"*({pointer}) = {value};"
         if self._aligned:
             return f"*(global {self.element}{width} *)({pointer}) = {value};"
         return f"vstore{width}({value}, 0, {pointer});"
+
+    def _is_half_vector(self, width: int) -> bool:
+        return self._has_half_vectors and self._aligned and width > 1
 
     def _half_suffix(self, width: int) -> str:
         return printing.vector("a_half" if self._aligned and width > 1 else "_half", width)

@@ -34,6 +34,7 @@ class KernelBuilder:
         self._emitter, self._is_generic = emitter, is_generic
         self.parameters = Parameters()
         self._extents: dict[str, Extent] = {}
+        self._hidden: dict[str, Extent] = {}
         self._variables: dict[str, Hashable] = {}
         self._grid: str | None = None
 
@@ -45,6 +46,17 @@ class KernelBuilder:
     def number(self, name: str, value: Extent) -> int | str:
         """What a template prints for `value`: the number itself, or else a variable."""
         return simplified(value) if is_static(value) else self.extent(name, value)
+
+    def argument(self, name: str, value: Extent) -> str:
+        """Declare a variable whose value is hidden from the compiler, even if it is static."""
+        self._extents.pop(name, None)
+        self._hidden[name] = value
+        return name
+
+    def loop_end(self, name: str, value: Extent) -> str:
+        """An extent, which is hidden from a compiler that would unroll the loop up to it."""
+        declare = self.argument if self._emitter.profile.unrolls_eagerly else self.extent
+        return declare(name, value)
 
     def extents(self, prefix: str, values: Sequence[Extent]) -> list[str]:
         return [self.extent(f"{prefix}{axis}", value) for axis, value in enumerate(values)]
@@ -183,6 +195,7 @@ class KernelBuilder:
         if arguments:  # An extent that is pinned is still a formula, which no cache may keep.
             variables = {name: mapped_extents(x, int) for name, x in variables.items()}
         is_routine = profile.has_persistent_kernel and (has_independent_items or bool(self._grid))
+        arguments = arguments | self._hidden
         signature = Signature(
             (*pointers, *(Parameter("const int", name) for name in arguments)),
             group_size if profile.declare_group_size else None,
@@ -193,6 +206,7 @@ class KernelBuilder:
             "work_item": signature.work_item,
             "coordinates": self._grid and f"const int id = {signature.work_item};\n{self._grid}",
             "group_size": group_size,
+            "spills_arrays": profile.spills_arrays,
         }
         name, source, routine = rendered_kernel(
             template, profile, signature, **named, **self._variables, **variables

@@ -40,19 +40,32 @@ MOBILE_GPU = Profile(
     half_is_faster=True,
     sums_in_half=True,
     declare_group_size=False,
+    splits_half_vectors=True,
+    spills_arrays=True,
+    unrolls_eagerly=True,
+    items_to_fill_a_unit=1024,
 )
 # Mesa's llvmpipe runs work-items side by side in a CPU's vector lanes, in groups of up to 32.
 SOFTWARE_GPU = replace(MOBILE_GPU, group_size=32, tile_group_size=32, flush_interval=0)
 
-MALI_VALHALL = replace(MOBILE_GPU, registers=64, wave_size=16, accumulators=4)
+MALI_VALHALL = replace(
+    MOBILE_GPU, registers=64, wave_size=16, accumulators=4, has_immediate_offsets=False
+)
 MALI_BIFROST = replace(MALI_VALHALL, wave_size=8)
 ADRENO = replace(MOBILE_GPU, registers=128, wave_size=64)
 # Up to the 740.
 EARLY_ADRENO = replace(ADRENO, emulates_signed_dot=True)
 V3D = replace(MOBILE_GPU, registers=32, wave_size=16, accumulators=4)
-# A thread has 128 registers of eight words, which its 16 work-items share.
-INTEL = replace(DESKTOP_GPU, registers=64, wave_size=16)
-AMD = replace(DESKTOP_GPU, registers=128, wave_size=32)
+AMD = replace(
+    DESKTOP_GPU,
+    registers=128,
+    wave_size=32,
+    splits_half_vectors=True,
+    spills_arrays=True,
+    unrolls_eagerly=True,
+)
+# A thread has 128 registers of eight words. For a large tile it runs 8 work-items, and not 16.
+INTEL = replace(AMD, wave_size=16)
 APPLE = replace(DESKTOP_GPU, registers=128, wave_size=32, reserves_quad=True)
 
 

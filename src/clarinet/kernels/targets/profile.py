@@ -41,6 +41,16 @@ class Profile:
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     registers: int = 255
     """The 32-bit registers that a work-item can use before it spills."""
+    splits_half_vectors: bool = False
+    """Whether it does that to `vloada_half` and `vstorea_half` too, but not to a `half4`."""
+    spills_arrays: bool = False
+    """Whether an array may lie in private memory even if the loops over it could be unrolled."""
+    unrolls_eagerly: bool = False
+    """Whether the compiler unrolls a loop whose count it knows, even if registers then spill."""
+    has_immediate_offsets: bool = True
+    """Whether a load adds a constant to its pointer for free. If not, a step is cheaper."""
+    items_to_fill_a_unit: int = 0
+    """Work-items with register tiles that keep a compute unit busy; 0 if any number does."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
     needs_aligned_halves: bool = False
@@ -76,6 +86,15 @@ class Profile:
     def runs_items_in_turn(self) -> bool:
         """Whether work-items are rounds of a loop, as on a CPU, so that few and long are best."""
         return self.max_items_per_task == 1
+
+    @property
+    def has_few_registers(self) -> bool:
+        """Whether the addresses of a tile's rows take as much room as its sums do."""
+        return self.registers <= 64
+
+    @property
+    def items_to_fill(self) -> int:
+        return self.items_to_fill_a_unit * self.compute_units
 
     @property
     def has_room_to_cooperate(self) -> bool:

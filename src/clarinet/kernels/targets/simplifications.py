@@ -22,7 +22,7 @@ def _in_few_registers(profile: Profile) -> Profile:
         _in_plain_opencl(profile),
         schedule="registers",
         vector_width=4,
-        accumulators=8,
+        accumulators=min(profile.accumulators, 8),
         local_memory=0,
         max_group_size=min(profile.max_group_size, 64),
         declare_group_size=False,

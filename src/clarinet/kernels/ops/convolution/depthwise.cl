@@ -8,11 +8,18 @@
     {{ coordinates }}
 
     % call for_each_vector()
+        % if spills_arrays
+        %   for t in range(tile)
+        if (o{{ last }} + {{ t }} < row_length)
+        {{ out.store("sum%d" % t, "image", *numbered("o", last) + ["o%d + %d" % (last, t), "channel"]) }}
+        %   endfor
+        % else
         #pragma unroll {{ "" if out.is_short else 1 }}
         for (int t = 0; t < {{ tile }}; t++) {
             const int pixel = o{{ last }} + t;
             {{ out.store("sums[t]", "image", *numbered("o", last) + ["pixel", "channel"]) }}
             if (pixel + 1 == row_length) break;
         }
+        % endif
     % endcall
 }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clarinet.ir.index_map import IndexMap
-from clarinet.ir.primitives import Convolution
+from clarinet.ir.primitives import Convolution, Window
 from clarinet.ir.types import INT16, INT32, Shape, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
@@ -20,6 +20,8 @@ from clarinet.symbolic import Extent, is_multiple, is_static, surely_at_most, su
 _WIDEST_DEPTHWISE_WINDOW = 32
 _DEPTHWISE_TILES = (4, 2, 7, 1)
 _MOST_PIXELS = 8
+# For coordinates and addresses.
+_SPARE_REGISTERS = 20
 
 
 def is_depthwise(convolution: Convolution, channels: Extent) -> bool:
@@ -34,7 +36,8 @@ def emit_depthwise(
     emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
     row = typical(result.shape[-2])
-    tile = min(emitter.choose("pixels in an item", _tiles(emitter, row)), row)
+    tiles = _tiles(emitter, convolution.window, row)
+    tile = min(emitter.choose("pixels in an item", tiles), row)
     kernel = KernelBuilder(emitter)
     kernel.output(result, emitter.vector_width(result.shape[-1]))
     launch_depthwise(
@@ -74,6 +77,9 @@ def launch_depthwise(
     kernel.input("x", x, width, convolution.sum_type)
     kernel.extent("row_length", shape[-2])
     sliding = declare_window(kernel, window, x.shape[1:-1])
+    if emitter.profile.unrolls_eagerly:
+        lines = (kernel.argument(f"taps{axis}", n) for axis, n in enumerate(window.size[:-1]))
+        sliding = sliding._replace(size=(*lines, sliding.size[-1]))
     sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
     # A dot product of pairs, of which one is zero, takes less time than a 32-bit multiplication.
     pairs = (
@@ -109,7 +115,17 @@ def equal_tile(row: int, most: int) -> int:
     return ceil_div(row, ceil_div(row, most))
 
 
-def _tiles(emitter: Emitter, row: int) -> list[int]:
-    if not emitter.profile.runs_items_in_turn:
+def _tiles(emitter: Emitter, window: Window, row: int) -> list[int]:
+    profile = emitter.profile
+    if profile.runs_items_in_turn:
+        return [equal_tile(row, _MOST_PIXELS), *_DEPTHWISE_TILES]
+    if not profile.spills_arrays:
         return [*_DEPTHWISE_TILES]
-    return [equal_tile(row, _MOST_PIXELS), *_DEPTHWISE_TILES]
+
+    def fits(tile: int) -> bool:
+        """Its sums, with a line's weights and inputs, which may all be loaded first."""
+        taps = typical(window.size[-1])
+        inputs = min((tile - 1) * typical(window.stride[-1]) + taps, tile * taps)
+        return (tile + taps + inputs) * profile.vector_width + _SPARE_REGISTERS <= profile.registers
+
+    return [next(filter(fits, (4, 2)), 1), *_DEPTHWISE_TILES]

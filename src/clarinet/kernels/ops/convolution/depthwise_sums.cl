@@ -83,7 +83,9 @@
         {{ add_taps(True) }}
         % endif
 
+        % if sweeps_channels or not spills_arrays
         const {{ x.type }} sums[] = { {{ numbered("sum", tile) | join(", ") }} };
+        % endif
         {{ caller() }}
     }
 % endmacro

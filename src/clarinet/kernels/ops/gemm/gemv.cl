@@ -1,3 +1,8 @@
+% macro store(sums, row)
+    const {{ matrix.type }} lanes = {{ sums }};
+    const {{ register_type(matrix.dtype) }} total = {% for i in range(matrix.width) %}{{ lane("lanes", i, matrix.width) }}{% if not loop.last %} + {% endif %}{% endfor %};
+    {{ out.store("total", "group", row) }}
+% endmacro
 // GEMV. A work-item makes {{ tile_rows }} outputs, with vectors along the matrix's rows.
 {{ signature }}
 {
@@ -16,11 +21,17 @@
         % endfor
     }
 
+    % if spills_arrays
+    %   for r in range(tile_rows)
+    if (first_row + {{ r }} < rows) {
+        {{ store("sum%d" % r, "row%d" % r) }}
+    }
+    %   endfor
+    % else
     const {{ matrix.type }} sums[] = { {{ numbered("sum", tile_rows) | join(", ") }} };
     #pragma unroll 1
     for (int row = first_row; row < min(first_row + {{ tile_rows }}, rows); row++) {
-        const {{ matrix.type }} lanes = sums[row - first_row];
-        const {{ register_type(matrix.dtype) }} total = {% for i in range(matrix.width) %}{{ lane("lanes", i, matrix.width) }}{% if not loop.last %} + {% endif %}{% endfor %};
-        {{ out.store("total", "group", "row") }}
+        {{ store("sums[row - first_row]", "row") }}
     }
+    % endif
 }

@@ -27,14 +27,15 @@ def as_gemv(emitter: Emitter, gemm: Gemm) -> Gemm | None:
 
 def emit_gemv(emitter: Emitter, gemm: Gemm) -> None:
     kernel, width = KernelBuilder(emitter), emitter.profile.vector_width
+    tile_rows = _ROWS_IN_AN_ITEM // (2 if emitter.profile.has_few_registers else 1)
     kernel.input("matrix", gemm.x, width)
     kernel.input("factors", gemm.weights.reshaped(gemm.groups, gemm.depth), width)
     kernel.output(gemm.result.reshaped(gemm.groups, gemm.rows))
     kernel.extent("rows", gemm.rows)
-    kernel.extent("depth", gemm.depth)
+    kernel.loop_end("depth", gemm.depth)
     kernel.launch(
         "ops/gemm/gemv.cl",
-        kernel.grid(("group", gemm.groups, 1), ("first_row", gemm.rows, _ROWS_IN_AN_ITEM)),
+        kernel.grid(("group", gemm.groups, 1), ("first_row", gemm.rows, tile_rows)),
         emitter.profile.tile_group_size,
-        tile_rows=_ROWS_IN_AN_ITEM,
+        tile_rows=tile_rows,
     )

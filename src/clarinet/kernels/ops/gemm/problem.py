@@ -112,6 +112,21 @@ class Gemm:
         unpadded = replace(self.window, padding=((0, 0),) * len(self.window.size))
         return replace(self, x=copy, window=unpadded)
 
+    def split_into(self, parts: Operand) -> "Gemm":
+        """Split-K, as further groups: each of `parts` sums a share of the channels."""
+        splits, (*pixels, _) = parts.shape[0], self.x.shape
+        groups, share = splits * self.groups, self.channels // splits
+        x = self.x.reshaped(*pixels, splits, share)
+        x = x.transposed(len(pixels), *range(len(pixels)), len(pixels) + 1)
+        taps = math.prod(self.window.size)
+        weights = self.weights.reshaped(self.groups, taps, splits, share, self.columns)
+        return replace(
+            self,
+            x=x.reshaped(groups, *pixels[1:], share),
+            weights=weights.transposed(2, 0, 1, 3, 4).reshaped(groups, taps * share, self.columns),
+            result=Result.plain(parts).reshaped(groups, self.rows, self.columns),
+        )
+
     def declare(self, kernel: KernelBuilder) -> tuple[Sliding, int | str]:
         """Declare the extents that all schedules use. Returns their `window` and `channels`."""
         spatial = self.x.shape[2:-1]

@@ -22,7 +22,7 @@
     {{ x.type }} x{{ n }} = {{ fill }};
     {
         {{ locate_tap(n) }}
-        if (is_inside & (k < depth))
+        if (is_inside{% if tests_depth %} & (k < depth){% endif %})
             x{{ n }} = {{ x.load("group", "image%d" % n, *numbered("i", window.size | length) + ["channel"]) }};
     }
     % endfor

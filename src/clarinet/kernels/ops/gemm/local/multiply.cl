@@ -2,9 +2,16 @@
    vectors of local memory. #}
 % from "ops/gemm/multiply_add.cl" import multiply_add with context
 % set blocks_down, blocks_across = tile.item_rows // 4, tile.item_columns // 4
+% set sum = "sum%d_%d" if spills_arrays else "sums[%d][%d]"
 
 % macro declare_sums()
+    % if spills_arrays
+    %   for r in range(tile.item_rows)
+    {{ weights.type }} {{ numbered("sum%d_" % r, blocks_across, " = 0") | join(", ") }};
+    %   endfor
+    % else
     {{ weights.type }} sums[{{ tile.item_rows }}][{{ blocks_across }}] = { { ({{ weights.type }})(0) } };
+    % endif
 % endmacro
 
 {# Adds the product of the tiles in the buffer of this `step`. #}
@@ -18,7 +25,7 @@
         const {{ weights.type }} a{{ i }} = x_tile[step & 1][d][down + {{ i * tile.items_down }}];
         %   for r in range(4)
         %     for j in range(blocks_across)
-        {{ multiply_add("sums[%d][%d]" % (4 * i + r, j), "a%d.s%d" % (i, r), "b%d" % j, 4) }}
+        {{ multiply_add(sum % (4 * i + r, j), "a%d.s%d" % (i, r), "b%d" % j, 4) }}
         %     endfor
         %   endfor
         % endfor

@@ -1,5 +1,6 @@
 """Choosing a tile and a split of the depth by a cost model, and launching the kernel."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.targets.profile import Profile
-from clarinet.symbolic import is_multiple
+from clarinet.symbolic import is_multiple, surely_at_most
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Tile:
     def group_size(self) -> int:
         return self.items_down * self.items_across
 
+    def registers(self, input_width: int) -> int:
+        """Roughly: the sums, two sets of factors, the next step, and where its inputs lie."""
+        inputs, weights = (self.depth * n // self.group_size for n in (self.rows, self.columns))
+        sums, factors = self.item_rows * self.item_columns, self.item_rows + self.item_columns
+        return sums + 2 * factors + inputs + weights + 3 * inputs // input_width
+
     def fits(self, profile: Profile, itemsize: int) -> bool:
         local_memory = 2 * self.depth * (self.rows + 4 + self.columns) * itemsize
         return self.group_size <= profile.max_group_size and local_memory <= profile.local_memory
@@ -53,6 +60,8 @@ TILES = (
     Tile(64, 32, 16, 4, 4, 0.41),
     Tile(32, 32, 32, 4, 4, 0.37),
 )
+# Stand-ins where the first of those spills. Larger groups share out the fetching of a step.
+LEAN_TILES = (Tile(128, 128, 8, 8, 8, 0.62), Tile(64, 64, 16, 8, 4, 0.5))
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _MOST_CANDIDATES = 16
 
@@ -90,13 +99,28 @@ def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
         return busy + waiting + (adding if splits > 1 else 0)
 
     itemsize = compute_type(gemm.sum_type or gemm.x.dtype).itemsize
-    candidates = [Tiling(tile, n) for tile in TILES if tile.fits(profile, itemsize) for n in SPLITS]
-    return sorted(candidates, key=lambda candidate: cycles(*candidate))[:_MOST_CANDIDATES]
+
+    def best(tiles: Iterable[Tile]) -> list[Tiling]:
+        candidates = [Tiling(x, n) for x in tiles if x.fits(profile, itemsize) for n in SPLITS]
+        return sorted(candidates, key=lambda candidate: cycles(*candidate))[:_MOST_CANDIDATES]
+
+    def spills(tile: Tile) -> bool:
+        return tile.registers(_input_width(gemm)) > profile.registers
+
+    if not any(map(spills, TILES)):
+        return best(TILES)
+    # The count of registers is an estimate, so a tuner may still try the others.
+    within_budget = best(x for x in TILES + LEAN_TILES if not spills(x))
+    return list(dict.fromkeys(within_budget + best(TILES)))
+
+
+def _input_width(gemm: Gemm) -> int:
+    return 4 if is_multiple(gemm.channels, 4) else 1
 
 
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
-    vectorized = is_multiple(gemm.channels, 4)
-    x = with_contiguous_rows(emitter, gemm.x) if vectorized else gemm.x
+    width = _input_width(gemm)
+    x = with_contiguous_rows(emitter, gemm.x) if width > 1 else gemm.x
     weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
     result = gemm.result
     if splits > 1:
@@ -106,7 +130,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         result = Result.plain(parts).reshaped(splits * gemm.groups, gemm.rows, gemm.columns)
 
     kernel = KernelBuilder(emitter)
-    kernel.input("x", x, 4 if vectorized else 1, gemm.sum_type)
+    kernel.input("x", x, width, gemm.sum_type)
     kernel.input("weights", weights, 4, gemm.sum_type)
     kernel.output(result, 4)
     window, channels = gemm.declare(kernel)
@@ -115,7 +139,9 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
     kernel.extent("tiles_down", down)
     kernel.extent("tiles_across", across)
     kernel.extent("depth", gemm.depth)
-    kernel.extent("steps", ceil_div(gemm.depth, splits * tile.depth))
+    kernel.loop_end("rows", gemm.rows)  # Or the epilogue loads for all rows first, and spills.
+    kernel.loop_end("steps", ceil_div(gemm.depth, splits * tile.depth))
+    has_whole_steps = is_multiple(gemm.depth, splits * tile.depth) and surely_at_most(1, gemm.depth)
     kernel.launch(
         "ops/gemm/local/gemm_local.cl",
         splits * gemm.groups * down * across * tile.group_size,
@@ -125,6 +151,8 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         window=window,
         channels=channels,
         tile=tile,
+        # A compiler that knows the number of steps sees for itself if the depth needs no test.
+        tests_depth=not (emitter.profile.unrolls_eagerly and has_whole_steps),
         fill=printing.number(gemm.fill, x.dtype),
         dot_product=gemm.dot_product,
     )

@@ -15,7 +15,8 @@
 % macro fetch()
     % for n in range(loads)
     %   set k = "first_k + w_depth + %d" % (n * down)
-    const {{ weights.type }} w{{ n }} = {{ k }} < depth ? {{ weights.load("group", k, "w_column") }} : 0;
+    %   set vector = weights.load("group", k, "w_column")
+    const {{ weights.type }} w{{ n }} = {{ "%s < depth ? %s : 0" % (k, vector) if tests_depth else vector }};
     % endfor
 % endmacro
 

@@ -1,5 +1,21 @@
 {# Applies the fused maps to the tile's sums and stores them, in vectors that may join several. #}
 % macro store()
+    {{ written_out() if spills_arrays else in_loops() }}
+% endmacro
+
+% macro written_out()
+    % for v in range(vectors)
+    %   for r in range(tile_rows)
+    {
+        const int row = first_row + {{ r }}, column = panel * {{ vectors * out.width }} + {{ v * out.width }};
+        if (row < rows && column < columns)
+        {{ out.store("sum%d_%d" % (r, v), "group", "row", "column") }}
+    }
+    %   endfor
+    % endfor
+% endmacro
+
+% macro in_loops()
     % set joined = out.width // weights.width
     % set S = register_type(weights.dtype, out.width)
     % set unrolling = "" if out.is_short and not is_deep else 1

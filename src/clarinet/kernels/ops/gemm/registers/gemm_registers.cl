@@ -36,6 +36,10 @@
 
     {{ panel.begin() }}
 
+    % if steps_pointers
+    // As wide as a pointer and in bytes, so that a step is a single addition.
+    const ptrdiff_t x_step = x_bytes, w_step = w_bytes;
+    % endif
     % if interior_loader
     %   import interior_loader as interior with context
     {{ interior.begin() }}

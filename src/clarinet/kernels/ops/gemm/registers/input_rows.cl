@@ -39,7 +39,12 @@
 {# Declares x0, x1...: each row's inputs from channel `c` on. #}
 % macro load(height)
     % for r in range(height)
-    %   set offset = "c" if channel_pitch == 1 else "c * pitch%d" % r
+    %   if steps_pointers
+    const {{ source.type }} x{{ r }} = {{ source.read("row%d" % r) }};
+    row{{ r }} = (global const {{ x.element }} *)((global const char *)row{{ r }} + x_step);
+    %   else
+    %     set offset = "c" if channel_pitch == 1 else "c * pitch%d" % r
     const {{ source.type }} x{{ r }} = {{ source.read("row%d + %s" % (r, offset)) }};
+    %   endif
     % endfor
 % endmacro

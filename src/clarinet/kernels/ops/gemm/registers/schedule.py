@@ -5,14 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from clarinet.ir.primitives import Reduce
 from clarinet.ir.tensor import as_tensor
-from clarinet.ir.types import FLOAT16, ceil_div, round_up
+from clarinet.ir.types import FLOAT16, ceil_div, compute_type, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.ops.gemm.packing import in_whole_blocks, pack_columns
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+from clarinet.kernels.ops.reduction.reduce import emit_reduce
+from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import (
     Extent,
     constant_factor,
@@ -45,9 +48,53 @@ _PARTIAL_SUMS = 4
 _MOST_ROWS = 8
 # From this depth on, unrolling the epilogue saves no time, and it is slow to compile.
 _DEEP = 256
+# Split-K. A shallower part would spend too much of its time on storing its sums.
+_SPLITS, _SHALLOWEST_PART = (2, 3, 4, 6, 8, 12, 16, 24, 32), 64
 
 
 def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
+    splits = _splits(emitter, gemm)
+    if splits == 1:
+        _emit_tiles(emitter, gemm)
+        return
+    # Adding the parts in a second launch, and not with atomics, makes results repeat bit for bit.
+    sum_type = compute_type(gemm.sum_type or gemm.x.dtype)
+    parts = Operand.fresh((splits, *gemm.result.shape), sum_type)
+    _emit_tiles(emitter, gemm.split_into(parts))
+    emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)
+
+
+def _splits(emitter: Emitter, gemm: Gemm) -> int:
+    """Split-K: into how many parts to divide the channels, so that the tiles fill the device."""
+    profile = emitter.profile
+    if not profile.items_to_fill or not is_static(gemm.channels, gemm.depth):
+        return 1
+    depth, run = typical(gemm.depth), profile.depth_step
+    possible = [
+        n for n in _SPLITS if is_multiple(gemm.channels, n * run) and depth >= n * _SHALLOWEST_PART
+    ]
+    vectors, _ = panel_shape(emitter, gemm.columns)
+    items = _tile_count(emitter, gemm, _most_rows(profile, gemm, vectors))
+    # A further launch pays only if half of the device would be idle.
+    counts = [1, *possible]
+    usual = next((n for n in counts if 2 * n * items >= profile.items_to_fill), counts[-1])
+    return emitter.choose("split-K", [usual, *counts])
+
+
+def _tile_count(emitter: Emitter, gemm: Gemm, tile_rows: int) -> int:
+    groups, rows, columns, _ = gemm.typical_sizes
+    panel_width = math.prod(panel_shape(emitter, gemm.columns))
+    return groups * ceil_div(rows, tile_rows) * ceil_div(columns, panel_width)
+
+
+def _most_rows(profile: Profile, gemm: Gemm, vectors: int) -> int:
+    # Flipping the inputs' signs takes registers too, and so does each row's place in a window.
+    flips = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
+    is_tight = flips or (bool(gemm.window.size) and profile.has_few_registers)
+    return min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
+
+
+def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     profile, half_run = emitter.profile, _half_run(emitter, gemm)
     has_interior_path = not half_run and _suits_interior_path(emitter, gemm)
     if not has_interior_path:
@@ -60,9 +107,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
 
     # The panel's width depends on the weights alone, so that executables share one packing.
     vectors, width = panel_shape(emitter, gemm.columns)
-    # Flipping the inputs' signs takes registers too.
-    is_tight = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
-    most_rows = min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
+    most_rows = _most_rows(profile, gemm, vectors)
     tile_rows = emitter.choose("rows of a tile", _tile_heights(emitter, gemm, most_rows, vectors))
     is_short = (
         profile.runs_items_in_turn and tile_rows * vectors * _PARTIAL_SUMS <= profile.accumulators
@@ -79,6 +124,12 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         kernel.input("border", Operand.constant(border))
     kernel.output(gemm.result, _epilogue_width(emitter, gemm, vectors, width))
     window, channels = gemm.declare(kernel)
+    if profile.unrolls_eagerly:
+        channels = kernel.argument("channels_end", gemm.channels)
+    steps_pointers = not profile.has_immediate_offsets and not has_interior_path
+    if steps_pointers:
+        kernel.argument("x_bytes", step * gemm.x.dtype.itemsize)
+        kernel.argument("w_bytes", pitch * gemm.weights.dtype.itemsize)
     items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width)
     flag = emitter.overflow_flags.otherwise
     kernel.launch(
@@ -94,6 +145,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
         short_heights=_short_heights(emitter, gemm, tile_rows),
         vectors=vectors,
         half_run=half_run,
+        steps_pointers=steps_pointers,
         overflow_flag=kernel.flag("overflow", flag) if half_run and flag else None,
         splits_sums=is_short and step > 1 and not half_run,
         is_deep=profile.runs_items_in_turn and surely_at_most(_DEEP, gemm.depth),
@@ -107,6 +159,8 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
 def panel_shape(emitter: Emitter, columns: Extent) -> tuple[int, int]:
     """How many vectors wide a tile is, and how wide those are."""
     width = emitter.vector_width(columns)
+    if emitter.profile.has_few_registers:  # A step's inputs leave room for one vector of weights.
+        return 1, width
     if not is_static(columns):
         return 2, width
     needed = ceil_div(columns, width)
@@ -120,6 +174,9 @@ def _tile_heights(emitter: Emitter, gemm: Gemm, most: int, vectors: int) -> list
     if emitter.profile.runs_items_in_turn and not is_static(gemm.rows):
         return [most, *range(_MOST_ROWS, 0, -1)]
     rows = typical(gemm.rows)
+    # Lower tiles load more for each product, which pays only if most of the device would be idle.
+    while most > 2 and 4 * _tile_count(emitter, gemm, most) < emitter.profile.items_to_fill:
+        most = ceil_div(most, 2)
     return [_rows_per_tile(rows, most, vectors), *range(min(rows, _MOST_ROWS), 0, -1)]
 
 

@@ -14,7 +14,11 @@
     % for v in range(vectors)
     const {{ source.type }} w{{ k }}_{{ v }} = {{ source.read("w + %d" % (v * weights.width)) }};
     % endfor
+    % if steps_pointers
+    w = (global const {{ weights.element }} *)((global const char *)w + w_step);
+    % else
     w += {{ pitch }};
+    % endif
     % if prefetches
     __builtin_prefetch(ahead, 0, 2);
     ahead += ahead_step;
