@@ -64,6 +64,8 @@ TILES = (
 LEAN_TILES = (Tile(128, 128, 8, 8, 8, 0.62), Tile(64, 64, 16, 8, 4, 0.5))
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _MOST_CANDIDATES = 16
+# An eager compiler reads all of a step from local memory before it multiplies.
+_DEEPEST_UNROLLED = 16
 
 # A rough model of a compute unit, in clock cycles. Like the efficiencies, it is fitted to an H100.
 _MULTIPLIERS = 128
@@ -105,7 +107,8 @@ def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
         return sorted(candidates, key=lambda candidate: cycles(*candidate))[:_MOST_CANDIDATES]
 
     def spills(tile: Tile) -> bool:
-        return tile.registers(_input_width(gemm)) > profile.registers
+        is_too_deep = profile.unrolls_eagerly and tile.depth > _DEEPEST_UNROLLED
+        return is_too_deep or tile.registers(_input_width(gemm)) > profile.registers
 
     if not any(map(spills, TILES)):
         return best(TILES)
