@@ -9,29 +9,41 @@
     local int positions[{{ group_size }}];
     % endif
 
-    for (int i = rank; i < length; i += {{ items_per_task }})
-        *({{ left.pointer("task", "i") }}) = {{ x.load("task", "i") }};
+    // Each work-item keeps the positions of its share of what is left, close together and in order.
+    int end = rank;
+    for (int i = rank; i < length; i += {{ items_per_task }}) {
+        if ({{ x.load("task", "i") }} > -INFINITY) {
+            *({{ left.pointer("task", "end") }}) = i;
+            end += {{ items_per_task }};
+        }
+    }
 
+    const float most_overlap = {{ overlap.load("0") }};
     int place = 0, pick = -1;
     float4 b = 0;
     while (place < count) {
+        const float area_b = (b.z - b.x) * (b.w - b.y);
         float best_score = -INFINITY;
-        int best = INT_MAX;
-        for (int i = rank; i < length; i += {{ items_per_task }}) {
-            global float *score = {{ left.pointer("task", "i") }};
-            if (!(*score > -INFINITY)) continue;
+        int best = INT_MAX, kept = rank;
+        for (int slot = rank; slot < end; slot += {{ items_per_task }}) {
+            const int i = *({{ left.pointer("task", "slot") }});
             const float4 a = {{ boxes.load("task", "i", "0") }};
-            const float area_a = (a.z - a.x) * (a.w - a.y), area_b = (b.z - b.x) * (b.w - b.y);
             const float height = min(a.z, b.z) - max(a.x, b.x), width = min(a.w, b.w) - max(a.y, b.y);
-            const float shared = max(height, 0.0f) * max(width, 0.0f);
-            const float ratio = area_a > 0 && area_b > 0 ? shared / (area_a + area_b - shared) : 0;
-            if (place > 0 && (i == pick || ratio > {{ overlap.load("0") }})) {
-                *score = -INFINITY;
-            } else if (*score > best_score) {
-                best_score = *score;
+            float ratio = 0;
+            if (min(height, width) > 0) {
+                const float area_a = (a.z - a.x) * (a.w - a.y), shared = height * width;
+                ratio = area_a > 0 && area_b > 0 ? shared / (area_a + area_b - shared) : 0;
+            }
+            if (place > 0 && (i == pick || ratio > most_overlap)) continue;
+            *({{ left.pointer("task", "kept") }}) = i;
+            kept += {{ items_per_task }};
+            const float score = {{ x.load("task", "i") }};
+            if (score > best_score) {
+                best_score = score;
                 best = i;
             }
         }
+        end = kept;
 
         float top_score = best_score;
         {{ all_reduce("top_score", "maximum", 1) }}

@@ -20,7 +20,7 @@ def emit_suppress(
     kernel.input("x", scores)
     kernel.input("boxes", boxes, 4)
     kernel.input("overlap", overlap.reshaped(1))
-    kernel.scratch("left", Operand.fresh(scores.shape, scores.dtype))
+    kernel.scratch("left", Operand.fresh(scores.shape, INT32))
     kernel.output(result)
     kernel.extent("tasks", rows)
     kernel.extent("length", length)
