@@ -53,6 +53,7 @@ def profile_of(platform, vendor, name, units, version="OpenCL 3.0"):
         version=version,
         max_compute_units=units,
         platform=SimpleNamespace(name=platform, version=""),
+        single_fp_config=0,
         local_mem_type=memory.GLOBAL if platform == "rusticl" else memory.LOCAL,
         type=cl.device_type.GPU,
         driver_version="",

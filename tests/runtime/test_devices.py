@@ -25,6 +25,7 @@ def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
             global_mem_size=2**30,
             host_unified_memory=unified,
             local_mem_size=2**15,
+            single_fp_config=0,
             local_mem_type=cl.device_local_mem_type.LOCAL,
             max_clock_frequency=1000,
             max_compute_units=8,

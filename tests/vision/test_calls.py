@@ -95,6 +95,16 @@ def test_a_new_size_builds_no_kernel(function, executables, compiled):
     assert compiled == [compiled[0]] * executables
 
 
+def test_long_rows_of_whole_vectors_share_kernels_of_their_own(compiled):
+    if hardware().kind != "cpu":
+        pytest.skip("a GPU has kernels for each class of sizes")
+    for size in [(9, 256), (30, 320), (7, 257), (8, 64), (12, 1920)]:
+        image = noise(*size)
+        blurred = vision.gaussian_blur(image, 3)
+        assert np.array_equal(blurred, vision.gaussian_blur(image, 3, device="reference"))
+    assert len(compiled) == 2
+
+
 def test_steps_on_pixels_join_their_neighbours():
     def edge_mask(x):
         dx, dy = vision.sobel(vision.gaussian_blur(x, 5))

@@ -26,6 +26,7 @@ from clarinet.symbolic import (
     Extent,
     ShapeEnv,
     formula_of,
+    indicator,
     is_static,
     new_symbol,
     settled,
@@ -119,7 +120,7 @@ class Tracer:
             return settled(n)
         # The rows of most 8-bit images are whole vectors, which kernels can then count on.
         is_image = shape is None and given.dtype == UINT8 and given.rank in (2, 3)
-        if is_image and axis == 1 and n >= _LONG_ROW and n % _WIDEST_VECTOR == 0:
+        if is_image and axis == 1 and _is_long_and_whole(n):
             return n // _WIDEST_VECTOR * _WIDEST_VECTOR
         return simplified(n)
 
@@ -206,6 +207,12 @@ def _is_computed_exactly(tensor: Tensor, profile: Profile | None) -> bool:
     nodes = ancestors([tensor], lambda x: x.is_constant)
     types = {x.dtype for node in nodes for x in node.outputs}
     return all(map(is_exact, nodes)) and all(map(profile.supports, types))
+
+
+def _is_long_and_whole(row: Extent) -> bool:
+    """One guard comes first for both, so that all other rows share a trace."""
+    is_both = indicator(row - _LONG_ROW + 1) > indicator(row % _WIDEST_VECTOR)
+    return is_both and row >= _LONG_ROW and row % _WIDEST_VECTOR == 0
 
 
 def _batch_axis(declared: TensorInfo) -> int | None:

@@ -68,7 +68,7 @@ def scheduled_for(
     env = ShapeEnv("inputs" if chosen.specialize else specialization_for(profile))
     policy = chosen.policy(declared)
     with using_env(env):
-        tracer = Tracer(env, sizes, list(values.values()), lambda x: x.initial, policy)
+        tracer = Tracer(env, sizes, list(values.values()), lambda x: x.initial, policy, profile)
         traced, interface = tracer.trace(declared, signature)
         executable, _, _ = Lowering(traced, profile, policy, OverflowRecord()).assembled(profile)
     return Subject(target, profile, chosen.precision, declared, interface, executable, env.sizes)
