@@ -250,6 +250,12 @@ class Executable(NamedTuple):
         return (step for _, block in self.blocks() for step in block.all_steps())
 
     @property
+    def weights(self) -> dict[str, int]:
+        """Each one's bytes, by its key."""
+        memory = (x for _, block in self.blocks() for x in block.memory)
+        return {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
+
+    @property
     def launched(self) -> dict[str, str]:
         """The sources that have to be built. A routine's is part of the persistent kernel's."""
         routines = set(self.persistent.routines if self.persistent else ())

@@ -53,11 +53,10 @@ class Planner:
 
     def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
         buffers = {}
-        for _, block in executable.blocks():
-            for key in (memory.key for memory in block.memory if isinstance(memory, Weight)):
-                if (buffer := self._weights.get(key)) is None:
-                    buffer = self._weights[key] = self._context.upload(weights(key))
-                buffers[key] = buffer
+        for key in executable.weights:
+            if (buffer := self._weights.get(key)) is None:
+                buffer = self._weights[key] = self._context.upload(weights(key))
+            buffers[key] = buffer
         return buffers
 
     def plan(

@@ -80,10 +80,7 @@ class Dispatcher:
         if specialize and self._specialization != "exact":
             self._specialization = "inputs"
         hardware = hardware_of(device)
-        self._is_opencl, self._profile = (
-            hardware is not None,
-            hardware.profile if hardware else None,
-        )
+        self._profile = hardware.profile if hardware else None
         # Each tuple is replaced as a whole, so that a run needs no lock to go through it.
         self._compiled: dict[Signature, tuple[Compiled, ...]] = {}
         self._variables: tuple[Variable, ...] = ()
@@ -107,7 +104,7 @@ class Dispatcher:
 
         Without `defer`, it makes sure that half has not overflowed.
         """
-        if self._is_opencl:
+        if self._profile:
             check_process()  # Before any lock, which a thread may have held at a fork.
         overflowed: list[Label] = []
         while True:
@@ -140,7 +137,7 @@ class Dispatcher:
         self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
     ) -> Compiled:
         """The executable for these extents, with memory for them. Any trace is made in `env`."""
-        if self._is_opencl:
+        if self._profile:
             check_process()
         with self._compiling:
             compiled = self._admitting(signature, sizes)

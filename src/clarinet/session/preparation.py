@@ -58,10 +58,8 @@ def _prepare_one(
     past_conditions: bool,
 ) -> tuple[Formulas, Exception | None]:
     """The guards of the shapes that fare as this one does, and why it is refused, if it is."""
-    env, values = (
-        dispatcher.new_environment(),
-        _examples(inputs, sizes) if past_conditions else None,
-    )
+    env = dispatcher.new_environment()
+    values = _examples(inputs, sizes) if past_conditions else None
     try:
         compiled = dispatcher.prepare(signature, sizes, values, env)
     except NeedsValuesError:

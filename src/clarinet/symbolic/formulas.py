@@ -72,6 +72,12 @@ class Formulas(NamedTuple):
         evaluate: Callable[[Sequence[int]], list[int] | None] = names["evaluate"]
         return evaluate
 
+    def results_at(self, sizes: Sequence[int]) -> list[int]:
+        """For sizes that the guards are known to admit."""
+        results = self.compiled()(sizes)
+        assert results is not None
+        return results
+
     def hold(self, sizes: Sequence[Any]) -> Any:
         """Whether the guards hold, for sizes that are arrays."""
         values: dict[int, Any] = {}

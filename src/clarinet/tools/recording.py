@@ -17,7 +17,6 @@ from clarinet.session import inputs
 from clarinet.session.dispatch import Dispatcher, Latest
 from clarinet.session.session import AnyModel, recipe_of
 from clarinet.session.signatures import Signature, signature_of
-from clarinet.symbolic import Formulas
 from clarinet.tools.seeded import seeded_inputs
 
 Feed = Mapping[str, Any]
@@ -31,14 +30,9 @@ class Record(NamedTuple):
     launches: list[Timed]
     signature: Signature
 
-    def results(self, formulas: Formulas) -> list[int]:
-        results = formulas.compiled()(self.latest.sizes)
-        assert results is not None
-        return results
-
     def described(self) -> Callable[[Number], int]:
         """Gives this run's value of a number in the executable's description."""
-        results = self.results(self.executable.description.formulas)
+        results = self.executable.description.formulas.results_at(self.latest.sizes)
         return lambda number: evaluated(number, results)
 
 

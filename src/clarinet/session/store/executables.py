@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clarinet.ir.types import Array, Quantization
 from clarinet.opencl import KernelRefusedError
-from clarinet.runtime.executable import Executable, Weight, Weights
+from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.executors import OpenCLExecutor
 from clarinet.runtime.guards import GuardedGraph, Stage, bind_known
 from clarinet.runtime.loaded import LoadedExecutable
@@ -66,7 +66,7 @@ class ExecutableStore:
         """As the executor does. The result is stored if another process would make the same."""
         executor = self._executor
         executable, weights = executor.build(traced)
-        sizes = _weights_of(executable)
+        sizes = executable.weights
         if (
             not executor.compiles_as_new
             or executor.policy.has_warned
@@ -103,7 +103,7 @@ class ExecutableStore:
             files = dict(
                 [self._model.header_file(), self._file(signature, executable, interface, results)]
             )
-            for key, nbytes in _weights_of(executable).items():
+            for key, nbytes in executable.weights.items():
                 self.read_weight(key, nbytes)  # It checks the file.
                 name = self._weight_name(key)
                 files[name] = self._files.content(name)
@@ -156,7 +156,7 @@ class ExecutableStore:
         if not self._executor.resources.overflows.adopt(executable.overflow_flags):
             raise MissingError(name)
         self._files.mark_used(name)
-        sizes = _weights_of(executable)
+        sizes = executable.weights
         loaded = self._executor.load(executable, lambda key: self.read_weight(key, sizes[key]))
         with _unless_unwritable():
             self._model.keep_header()
@@ -188,12 +188,6 @@ class _WeightKeeper:
         while self._lacking and self._can_write:
             self(next(iter(self._lacking)))
         return self._can_write
-
-
-def _weights_of(executable: Executable) -> dict[str, int]:
-    """Each one's bytes, by its key."""
-    memory = (x for _, block in executable.blocks() for x in block.memory)
-    return {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from clarinet.session.interface import Interface
 from clarinet.session.session import AnyModel, recipe_of
 from clarinet.session.signatures import signature_of
 from clarinet.session.tracing import Tracer
-from clarinet.symbolic import Formulas, ShapeEnv, using_env
+from clarinet.symbolic import ShapeEnv, using_env
 from clarinet.tools.recording import Feed, Recording, on_host
 from clarinet.tools.seeded import seeded_inputs
 
@@ -30,11 +30,6 @@ class Subject(NamedTuple):
     interface: Interface
     executable: Executable
     sizes: list[int]
-
-    def results(self, formulas: Formulas) -> list[int]:
-        results = formulas.compiled()(self.sizes)
-        assert results is not None
-        return results
 
 
 def run_on_device(model: AnyModel, feed: Feed | None, options: Mapping[str, Any]) -> Subject:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from clarinet.frontends.model import Model, TensorInfo
-from clarinet.runtime.executable import Executable, HostStep, KernelStep, Step, Weight, evaluated
+from clarinet.runtime.executable import Executable, HostStep, KernelStep, Step, evaluated
 from clarinet.runtime.loaded import ExecutableFacts
 from clarinet.runtime.memory import largest_arena, largest_live_set, plan_memory, scratch_of
 from clarinet.session.dispatch import traced_outputs
@@ -71,13 +71,15 @@ class Inspection(Report):
     def to_dot(self) -> str:
         """The optimized graph, for Graphviz."""
         description = self._subject.executable.description
-        results = self._subject.results(description.formulas)
+        results = description.formulas.results_at(self._subject.sizes)
         return as_dot(description.graph, lambda number: evaluated(number, results))
 
     def write_kernels(self, folder: str | os.PathLike[str]) -> list[Path]:
         """A file of OpenCL C for each launch, which builds by itself, numbered as `steps` are."""
         executable, paths = self._subject.executable, []
-        results = [self._subject.results(segment.formulas) for segment in executable.segments]
+        results = [
+            segment.formulas.results_at(self._subject.sizes) for segment in executable.segments
+        ]
         for number, (segment, step) in enumerate(_all_steps(executable)):
             if isinstance(step, KernelStep):
                 # As JSON in ASCII, a name can neither end its comment nor go on to the next line.
@@ -143,11 +145,10 @@ def _names(step: Step) -> list[str]:
 def _memory(subject: Subject) -> MemoryInfo:
     segments = subject.executable.segments
     numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(subject.executable))}
-    memory = (x for _, block in subject.executable.blocks() for x in block.memory)
-    weights = {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
+    weights = subject.executable.weights
     buffers, activations, live = [], 0, 0
     for index, (_, formulas, block, _) in enumerate(segments):
-        uses = scratch_of(block, subject.results(formulas))
+        uses = scratch_of(block, formulas.results_at(subject.sizes))
         plan = plan_memory(uses, largest_arena(subject.profile.max_allocation))
         # Segments take turns in the same arenas.
         activations = max(activations, sum(plan.arena_sizes))
