@@ -1,7 +1,10 @@
 #!/bin/bash
 # compile.sh FOLDER COMPILER CHIP FILE.cl...: prints what a GPU's compiler makes of each file, after a line BEGIN.
 # A line FAILED follows one that it refuses. set-up.sh has filled FOLDER, and the files are in the current folder.
-roots=$1 compiler=$2 chip=$3 files=("${@:4}") enter=$(dirname "$0")/enter.sh options="-cl-std=CL1.2 -w"
+roots=$1 compiler=$2 chip=$3 files=("${@:4}") enter=$(dirname "$0")/enter.sh
+# The files are of one target, and may ask for a later version of the language.
+language=$(grep -ohs -m1 -e '-cl-std=CL[23].0' "${files[@]}" | sort | tail -1)
+options="${language:--cl-std=CL1.2} -w"
 
 mesa() {  # ROOT DRIVER SHIM VARIABLE=VALUE...: a fake device, on which programs build but do not run.
   "$enter" "$roots/$1" RUSTICL_ENABLE="$2" LD_PRELOAD="lib$3_noop_drm_shim.so" "${@:4}" RUSTICL_DEBUG=no_variants \

@@ -6,7 +6,8 @@ import pytest
 from support.harness import hardware
 
 from clarinet.kernels.targets import dot_products
-from clarinet.kernels.targets.dot_products import NEEDS_OPENCL_C_3, PORTABLE
+from clarinet.kernels.targets.dot_products import PORTABLE
+from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_3
 from clarinet.kernels.targets.named import TARGETS
 from clarinet.opencl import probes
 

@@ -20,6 +20,7 @@ from clarinet.kernels.targets.families import (
     reported_per_compute_unit,
 )
 from clarinet.kernels.targets.profile import Profile
+from clarinet.kernels.targets.sub_groups import SubGroups
 from clarinet.opencl import driver_environment, forks, probes
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"
-_PROBED = "dot_product", "has_tensor_cores"
+_PROBED = "dot_product", "sub_groups", "has_tensor_cores"
 
 
 class Hardware:
@@ -118,6 +119,10 @@ class Hardware:
     @functools.cached_property
     def dot_product(self) -> DotProduct:
         return probes.best_dot_product(self.open(), self.profile)
+
+    @functools.cached_property
+    def sub_groups(self) -> SubGroups | None:
+        return probes.best_sub_groups(self.open(), self.profile)
 
     @functools.cached_property
     def has_tensor_cores(self) -> bool:

@@ -9,9 +9,10 @@ import numpy as np
 
 from clarinet.errors import DeviceError
 from clarinet.ir.types import INT32, Array
-from clarinet.kernels.targets import dot_products
+from clarinet.kernels.targets import dot_products, sub_groups
 from clarinet.kernels.targets.dot_products import PTX, DotProduct
 from clarinet.kernels.targets.profile import Profile
+from clarinet.kernels.targets.sub_groups import SubGroups
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
 
@@ -41,6 +42,11 @@ def best_dot_product(context: Context, profile: Profile) -> DotProduct:
         and all(_computes(context, profile, x) for x in dot.with_wider)
     )
     return next(working, dot_products.PORTABLE)
+
+
+def best_sub_groups(context: Context, profile: Profile) -> SubGroups | None:
+    items = min(64, profile.max_group_size)
+    return next((x for x in sub_groups.CANDIDATES if _exchanges(context, x, items)), None)
 
 
 def has_tensor_cores(context: Context) -> bool:
@@ -86,6 +92,27 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
         return np.array_equal(_run(context, body, words, helpers)[:16], expected)
     except DeviceError:
         return False
+
+
+def _exchanges(context: Context, form: SubGroups, items: int) -> bool:
+    """Whether each sub-group of a work-group sums and broadcasts its own values."""
+    values = np.random.default_rng(0).integers(1, 1000, items).astype(INT32)
+    body = (
+        f"\n#if {form.condition}\nglobal int *mine = x + 4 * item_by_sub_groups();\n"
+        "mine[1] = get_max_sub_group_size();\n"
+        "mine[2] = sub_group_reduce_add((float)mine[0]);\n"
+        "mine[3] = sub_group_broadcast(mine[0], 0);\n#endif\n"
+    )
+    table = np.pad(values[:, None], ((0, 0), (0, 3))).ravel()
+    try:
+        _, sizes, sums, firsts = _run(context, body, table, form.source(), items).reshape(-1, 4).T
+    except DeviceError:
+        return False
+    if sizes[0] < 2:  # They are missing, or of no use.
+        return False
+    groups = np.arange(items) // sizes[0]
+    is_summed = np.array_equal(sums, np.bincount(groups, values)[groups])
+    return is_summed and np.array_equal(firsts, values[groups * sizes[0]])
 
 
 def _hardware_capabilities() -> int:

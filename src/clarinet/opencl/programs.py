@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import pyopencl as cl
 
-from clarinet.kernels.targets.dot_products import NEEDS_OPENCL_C_3
+from clarinet.kernels.targets.languages import language_of
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure
 from clarinet.opencl.internals import build_quietly, native_program_info
@@ -137,8 +137,8 @@ class Programs:
 
     def _built(self, code: str | bytes, wanted: Iterable[str]) -> Program:
         options = self._options
-        if isinstance(code, str) and NEEDS_OPENCL_C_3 in code:
-            options = options.replace("CL1.2", "CL3.0")
+        if isinstance(code, str):
+            options = options.replace("CL1.2", language_of(code))
         with driver_errors("build kernels", is_of_kernel=True):
             program = build_quietly(self._context, self._device, code, options)
             names = program.kernel_names.split(";")

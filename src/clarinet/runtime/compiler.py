@@ -90,6 +90,8 @@ class Compiler:
         probed = self._profile
         if probed.dot_product is None and any(map(wants_dot_product, nodes)):
             probed = replace(probed, dot_product=self._hardware.dot_product)
+        if probed.sub_groups is None and probed.gains_from_sub_groups:
+            probed = replace(probed, sub_groups=self._hardware.sub_groups)
         if probed.schedule == "local" and any(map(wants_tensor_cores, nodes)):
             probed = replace(probed, has_tensor_cores=self._hardware.has_tensor_cores)
         while True:

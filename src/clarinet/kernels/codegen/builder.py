@@ -207,6 +207,7 @@ class KernelBuilder:
             "coordinates": self._grid and f"const int id = {signature.work_item};\n{self._grid}",
             "group_size": group_size,
             "spills_arrays": profile.spills_arrays,
+            "has_sub_groups": profile.sub_groups is not None,
         }
         name, source, routine = rendered_kernel(
             template, profile, signature, **named, **self._variables, **variables

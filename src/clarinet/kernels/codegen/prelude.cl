@@ -52,6 +52,9 @@ static inline int reflected(int at, int extent)
 {{ dot.source() }}
 % endfor
 
+% if profile.sub_groups
+{{ profile.sub_groups.source() }}
+% endif
 % if profile.has_tensor_cores
 %   include "targets/nvidia_tensor_cores.cl"
 % endif

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clarinet.ir.types import INT8, INT16, DType
+from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_3
 
 PTX = "defined(__NV_CL_C_VERSION) || defined(__NVPTX__)"
 """A preprocessor test that holds where the compiler may take NVIDIA's assembly."""
-NEEDS_OPENCL_C_3 = "// Build this with -cl-std=CL3.0.\n"
-"""A line by which a program asks for that version of the language, and not for 1.2."""
 
 
 @dataclass(frozen=True)

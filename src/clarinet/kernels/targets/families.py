@@ -52,7 +52,7 @@ MALI_VALHALL = replace(
     MOBILE_GPU, registers=64, wave_size=16, accumulators=4, has_immediate_offsets=False
 )
 MALI_BIFROST = replace(MALI_VALHALL, wave_size=8)
-ADRENO = replace(MOBILE_GPU, registers=128, wave_size=64)
+ADRENO = replace(MOBILE_GPU, registers=128, wave_size=64, gains_from_sub_groups=True)
 # Up to the 740.
 EARLY_ADRENO = replace(ADRENO, emulates_signed_dot=True)
 V3D = replace(MOBILE_GPU, registers=32, wave_size=16, accumulators=4)
@@ -60,6 +60,7 @@ AMD = replace(
     DESKTOP_GPU,
     registers=128,
     wave_size=32,
+    gains_from_sub_groups=True,
     splits_half_vectors=True,
     spills_arrays=True,
     unrolls_eagerly=True,

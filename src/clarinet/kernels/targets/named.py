@@ -5,7 +5,7 @@ from typing import Any
 
 from clarinet.errors import InputError
 from clarinet.kernels.targets import dot_products as dots
-from clarinet.kernels.targets import families
+from clarinet.kernels.targets import families, sub_groups
 from clarinet.kernels.targets.dot_products import DotProduct, first_known
 from clarinet.kernels.targets.profile import Profile
 
@@ -17,6 +17,8 @@ _AMD_DOT = first_known(dots.AMD_SDOT4, dots.AMD_SUDOT4, dots.KHRONOS)
 
 def _gpu(family: Profile, compute_units: int, dot: DotProduct, **limits: Any) -> Profile:
     typical: dict[str, Any] = {"max_allocation": 1 << 30, "has_half_arithmetic": True}
+    if family.gains_from_sub_groups:
+        typical["sub_groups"] = sub_groups.INTEL if family is families.INTEL else sub_groups.KHRONOS
     return replace(family, compute_units=compute_units, dot_product=dot, **typical | limits)
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from clarinet.ir.types import DType
 from clarinet.kernels.targets.dot_products import DotProduct
+from clarinet.kernels.targets.sub_groups import SubGroups
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Profile:
     """Whether work-groups are threads that can share memory through Clang's atomics."""
     wave_size: int = 32
     """Work-items that a GPU runs in lockstep."""
+    gains_from_sub_groups: bool = False
+    """Whether to probe for them."""
     emulates_signed_dot: bool = False
     """Whether only the dot product of unsigned by signed bytes is an instruction."""
     reserves_quad: bool = False
@@ -78,6 +81,8 @@ class Profile:
     """Whether quotients and square roots of float32 are correctly rounded."""
     dot_product: DotProduct | None = None
     """Found by a probe, once a model needs it."""
+    sub_groups: SubGroups | None = None
+    """Found by a probe. Their size is the compiler's choice, and need not be `wave_size`."""
     has_tensor_cores: bool = False
     """Whether a probe has run NVIDIA's `mma`, `ldmatrix` and `cp.async` in 96 KB of memory."""
     has_half_arithmetic: bool = False

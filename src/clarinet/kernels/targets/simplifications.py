@@ -11,6 +11,7 @@ def _in_plain_opencl(profile: Profile) -> Profile:
     return replace(
         profile,
         dot_product=PORTABLE,
+        sub_groups=None,
         has_tensor_cores=False,
         has_half_arithmetic=False,
         has_persistent_kernel=False,
