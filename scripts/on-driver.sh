@@ -1,8 +1,17 @@
 #!/bin/sh
-# Run a command on another of Debian's drivers: on-driver.sh oclgrind|rusticl|pocl COMMAND...
+# Run a command on another driver: on-driver.sh DRIVER COMMAND...
+# oclgrind, rusticl and pocl are Debian's. pocl7 and intel are conda-forge's, which micromamba
+# installs into the folder DRIVERS at their first use.
 set -eu
 driver=$1
 shift
+prefix=${DRIVERS:-$HOME/.cache/clarinet-drivers}/$driver
+
+from_conda_forge() {  # PACKAGE ICD
+    icd=$prefix/etc/OpenCL/vendors/$2
+    [ -e "$icd" ] || micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$1" >&2
+}
+
 case $driver in
 oclgrind)
     # Its interpreter does not know all the instructions that the optimizer makes.
@@ -16,8 +25,16 @@ rusticl)
 pocl)
     exec env OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd "$@"
     ;;
+pocl7)
+    from_conda_forge pocl-cpu=7.1 pocl.icd
+    ;;
+intel)
+    from_conda_forge intel-opencl-rt intel-ocl-cpu.icd
+    ;;
 *)
-    echo "There is no driver $driver; use oclgrind, rusticl or pocl." >&2
+    echo "There is no driver $driver; use oclgrind, rusticl, pocl, pocl7 or intel." >&2
     exit 2
     ;;
 esac
+# They need a newer C++ library than the system's, which Python would otherwise load first.
+exec env LD_PRELOAD="$prefix/lib/libstdc++.so.6" OCL_ICD_VENDORS="$icd" "$@"
