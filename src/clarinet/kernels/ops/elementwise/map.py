@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.primitives import Lookup
+from clarinet.ir.types import UINT8
 from clarinet.kernels.codegen.accessors import Accessor
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
@@ -15,7 +16,7 @@ from clarinet.symbolic import Extent, exact_quotient, greatest_common_divisor, i
 
 # A row up to this length is taken for a pixel's channels, or for those of two that share a colour.
 _LONGEST_PIXEL, _MOST_CHANNELS = 4, 8
-_FEWEST_PIXELS = 16
+_FEWEST_PIXELS = _BYTES_IN_A_REGISTER = 16
 # Channels up to this far apart are so in every image; those in planes are not.
 _LARGEST_FIXED_DISTANCE = 4
 
@@ -61,7 +62,11 @@ def _pixels_in_a_row(flat_maps: list[IndexMap], channels: int) -> Extent:
 def _emit_pixels(emitter: Emitter, result: Result) -> None:
     """For (rows, pixels, channels). Vectors run along the pixels: channels would not fill them."""
     rows, pixels, channels = result.shape
-    kernel, width = KernelBuilder(emitter), emitter.vector_width(pixels)
+    lines = result.destination.reshaped(rows, pixels * channels)
+    is_interleaved = lines.index_map.is_contiguous(-1)
+    packs_words = is_interleaved and emitter.profile.runs_items_in_turn and lines.dtype == UINT8
+    kernel = KernelBuilder(emitter)
+    width = _BYTES_IN_A_REGISTER if packs_words else emitter.vector_width(pixels)
 
     def channel(x: Operand, number: int) -> Operand:
         return x.sliced([Span(rows), Span(pixels), Span(1, number)]).reshaped(rows, pixels)
@@ -81,8 +86,7 @@ def _emit_pixels(emitter: Emitter, result: Result) -> None:
     by_operand = map(planes, first.operands, result.operands)
     epilogues: list[Epilogue] = [replace(first, operands=x) for x in zip(*by_operand, strict=True)]
 
-    lines = result.destination.reshaped(rows, pixels * channels)
-    if is_interleaved := lines.index_map.is_contiguous(-1):
+    if is_interleaved:
         stores = [kernel.destination("out", lines, width)]
     else:
         stores = planes(
@@ -95,5 +99,6 @@ def _emit_pixels(emitter: Emitter, result: Result) -> None:
         epilogues=tuple(epilogues),
         stores=tuple(stores),
         is_interleaved=is_interleaved,
+        packs_words=packs_words,
         pixels=kernel.extent("pixels", pixels) if kernel.may_be_ragged(pixels, width) else None,
     )
