@@ -61,6 +61,7 @@ CALLS = {
     "take": "x, [1]",
     "take_along_axis": "x, np.int32([[[[3, 1]]]])",
     "tile": "x, 2",
+    "top_k": "x, 2",
     "where": "x, x, 1",
     **dict.fromkeys(BINARY.split(), "x, x[::-1]"),
 }

@@ -234,6 +234,11 @@ def sequences():
         Case(
             "overlaps", lambda *x: sequential.suppress_overlaps(*x, 70, 0.2), [random(2, 67), boxes]
         ),
+        Case(
+            "overlaps by class",
+            lambda x, y, classes: sequential.suppress_overlaps(x, y, 70, 0.2, classes & 1),
+            [random(2, 67), boxes, random(2, 67, dtype="int32")],
+        ),
         *(
             Case(
                 combine,

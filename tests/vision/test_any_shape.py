@@ -11,6 +11,7 @@ GRAY, COLOR, FLOATS = noise(18, 26), noise(18, 26, 3), noise(18, 26).astype(np.f
 SLOPES = [GRAY.astype(np.int16) - 100, GRAY[::-1].astype(np.int16) - 150]
 PLANAR, POINTS = noise(27, 26), np.float32([[5, 6], [9.5, 7], [12, 3], [20, 11], [7, 14]])
 TURN = np.float32([[0.9, 0.2, 1], [-0.2, 0.8, 2], [0.001, 0, 1]])
+BOXES = np.concatenate([POINTS, POINTS + 9], 1)
 SMALL_CELLS = {"cell": 2, "block": 4, "block_stride": 2, "bins": 3}
 DETECTORS = [
     vision.HogModel(np.sin(np.arange(count)), window, **SMALL_CELLS)
@@ -70,6 +71,9 @@ CASES = {
     "warp_perspective": ([GRAY, TURN], [(7, 9), "nearest"], {"border": "constant"}),
     "remap": ([COLOR, FLOATS[:9] / 10, FLOATS[9:] / 15], [], {"border": "reflect"}),
     "letterbox": ([COLOR], [(12, 16)]),
+    "unletterbox": ([BOXES], [(30, 20), 16]),
+    "crop_and_resize": ([COLOR, BOXES], [(3, 4)]),
+    "nms": ([BOXES, POINTS[:, 0], np.int32([0, 1, 0, 0, 1])], [], {"capacity": 4}),
     "resize": ([COLOR], [(7, 40)]),
     "resize with a rim": ([GRAY], [(7, 40)], {"border": "constant", "sampling": "top_left"}),
     "resize with antialiasing": ([COLOR], [(7, 40)], {"antialias": True}),

@@ -93,7 +93,7 @@ def resolve_index(source: Shape, index: Any) -> tuple[list[Span], Shape]:
             spans.append(_resolve_slice(extent, item))
             shape.append(spans[-1].extent)
         elif not isinstance(item, int | np.integer | Symbolic) or isinstance(item, bool):
-            raise UnsupportedError("index with integers, slices, None and ..., or use nn.take")
+            raise UnsupportedError("index with integers, slices, None, ..., arrays and lists")
         elif -extent <= (item := as_extent(item)) < extent:
             spans.append(Span(1, item + extent if item < 0 else item))
         else:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import hashlib
 import math
-from collections.abc import Hashable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -41,11 +42,23 @@ from clarinet.symbolic import Extent, Symbolic, is_static, simplified, surely_eq
 _LARGEST_KEPT_VALUE = 4096
 
 
+def _layer(name: str) -> Callable[..., Tensor]:
+    """A function of `nn` as a method. Layers are made of tensors, so it is looked up late."""
+
+    def method(*arguments: Any, **options: Any) -> Tensor:
+        from clarinet import nn
+
+        result: Tensor = operator.attrgetter(name)(nn)(*arguments, **options)
+        return result
+
+    method.__doc__ = f"As `nn.{name}`."
+    return method
+
+
 class Tensor:
     """A value in a function that is being traced: its shape and type, but not its elements.
 
-    Tensors take NumPy's arithmetic and comparison operators and its basic indexing. For `==` there
-    is `nn.equal`.
+    Tensors take NumPy's operators, its indexing and its reductions. For `==` there is `nn.equal`.
     """
 
     __array_ufunc__ = None  # So that `array + tensor` comes to __radd__.
@@ -131,7 +144,14 @@ class Tensor:
         order = shapes.resolve_permutation(_flat(axes) or range(self.ndim)[::-1], self.ndim)
         return self._seen_through(IndexMap.dense(self.extents).transposed(order))
 
+    @property
+    def T(self) -> Tensor:  # noqa: N802
+        return self.transpose()
+
     def __getitem__(self, index: Any) -> Tensor:
+        items = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(item, Tensor | np.ndarray | list) for item in items):
+            return self._indexed_by_arrays(items)
         spans, shape = shapes.resolve_index(self.extents, index)
         return self._seen_through(IndexMap.dense(self.extents).sliced(spans).reshaped(shape))
 
@@ -144,6 +164,14 @@ class Tensor:
         if target == self.dtype:
             return annotate(self, None)
         return apply(Map(Expression.conversion(self.dtype, target)), self)
+
+    sum, mean, prod = _layer("sum"), _layer("mean"), _layer("prod")
+    max, min, argmax, argmin = _layer("max"), _layer("min"), _layer("argmax"), _layer("argmin")
+    any, all = _layer("any"), _layer("all")
+    __matmul__, _indexed_by_arrays = _layer("matmul"), _layer("indexing.indexed")
+
+    def __rmatmul__(self, other: TensorLike) -> Tensor:
+        return Tensor.__matmul__(other, self)
 
     def __add__(self, other: TensorLike) -> Tensor:
         return elementwise("add", self, other)

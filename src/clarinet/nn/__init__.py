@@ -1,5 +1,6 @@
 """Layers, as functions from tensors to tensors. Arrays and numbers stand for constants."""
 
+from clarinet.nn import indexing  # noqa: F401  (`Tensor` finds it here)
 from clarinet.nn.activations import (
     elu,
     gelu,
@@ -87,14 +88,17 @@ from clarinet.nn.pooling import avg_pool, global_avg_pool, l2_pool, max_pool
 from clarinet.nn.products import gemm, linear, matmul, matmul_integer
 from clarinet.nn.quantization import dequantize, fixed_point_multiply, quantize, quantized
 from clarinet.nn.recurrent_layers import lstm, quantized_lstm, rnn
-from clarinet.nn.reductions import argmax, argmin, max, mean, min, prod, sum
+from clarinet.nn.reductions import all, any, argmax, argmin, max, mean, min, prod, sum
 from clarinet.nn.regions import roi_pool
 from clarinet.nn.resizing import resize
 from clarinet.nn.scattering import scatter_nd
+from clarinet.nn.sorting import sort, top_k
 
 __all__ = [
     "abs",
     "add",
+    "all",
+    "any",
     "argmax",
     "argmin",
     "avg_pool",
@@ -183,6 +187,7 @@ __all__ = [
     "sin",
     "softmax",
     "softplus",
+    "sort",
     "space_to_batch",
     "space_to_depth",
     "split",
@@ -196,6 +201,7 @@ __all__ = [
     "take_along_axis",
     "tanh",
     "tile",
+    "top_k",
     "transpose",
     "where",
 ]

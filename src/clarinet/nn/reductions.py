@@ -46,17 +46,29 @@ def min(x: TensorLike, axis: Ints | None = None, *, keepdims: bool = False) -> T
     return reduce("min", x, axis, keepdims)
 
 
-def argmax(x: TensorLike, axis: int, *, keepdims: bool = False) -> Tensor:
-    """The position of the first largest element along `axis`, as int64."""
+def any(x: TensorLike, axis: Ints | None = None, *, keepdims: bool = False) -> Tensor:
+    """Whether an element is not zero."""
+    return max(not_equal(x, 0), axis, keepdims=keepdims)
+
+
+def all(x: TensorLike, axis: Ints | None = None, *, keepdims: bool = False) -> Tensor:
+    """Whether no element is zero."""
+    return min(not_equal(x, 0), axis, keepdims=keepdims)
+
+
+def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """The position of the first largest element along `axis`, or among all, as int64."""
     return _position_of("max", as_tensor(x), axis, keepdims)
 
 
-def argmin(x: TensorLike, axis: int, *, keepdims: bool = False) -> Tensor:
-    """The position of the first smallest element along `axis`, as int64."""
+def argmin(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """The position of the first smallest element along `axis`, or among all, as int64."""
     return _position_of("min", as_tensor(x), axis, keepdims)
 
 
-def _position_of(kind: ReduceKind, x: Tensor, axis: int, keepdims: bool) -> Tensor:
+def _position_of(kind: ReduceKind, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
+    if axis is None:
+        return _position_of(kind, x.reshape(x.numel), 0, False).reshape([1] * x.ndim * keepdims)
     axis = normalize_axis(axis, x.ndim)
     extent = x.extents[axis]
     if extent == 0:

@@ -158,12 +158,15 @@ def unique(x: Tensor, *, in_order_found: bool = False) -> tuple[Tensor, Tensor, 
     return take(firsts, found), take(argsort(found), inverse), take(counts, found)
 
 
-def suppress_overlaps(scores: Tensor, boxes: Tensor, count: Extent, overlap: TensorLike) -> Tensor:
+def suppress_overlaps(
+    scores: Tensor, boxes: Tensor, count: Extent, overlap: TensorLike, classes: Tensor | None = None
+) -> Tensor:
     """Greedy non-maximum suppression of each row of `scores`: positions, and -1 for none left."""
     *outer, length = scores.extents
     rows = scores.astype(FLOAT32).reshape(math.prod(outer), length)
     corners = broadcast(boxes.astype(FLOAT32), (*scores.extents, 4)).reshape(*rows.extents, 4)
-    picks = apply(Suppress(count), rows, corners, as_tensor(overlap, FLOAT32).reshape())
+    kinds = [] if classes is None else [classes.astype(INT32).reshape(rows.extents)]
+    picks = apply(Suppress(count), rows, corners, as_tensor(overlap, FLOAT32).reshape(), *kinds)
     return picks.reshape(*outer, count)
 
 

@@ -4,6 +4,7 @@ An image is (height, width) or (height, width, channels). Sizes are (height, wid
 (x, y). Every function also takes `device`, for when no argument is on one yet.
 """
 
+from clarinet.vision.boxes import crop_and_resize, nms
 from clarinet.vision.colors import combine_channels, convert_color, extract_channel
 from clarinet.vision.corners import fast_corners, harris_corners
 from clarinet.vision.edges import canny
@@ -39,7 +40,7 @@ from clarinet.vision.pixels import (
 )
 from clarinet.vision.pyramids import gaussian_pyramid, laplacian_pyramid, laplacian_reconstruct
 from clarinet.vision.ranks import dilate, erode, median_blur, rank_filter, suppress_non_maxima
-from clarinet.vision.resizing import letterbox, resize
+from clarinet.vision.resizing import letterbox, resize, unletterbox
 from clarinet.vision.statistics import (
     equalize_histogram,
     histogram,
@@ -66,6 +67,7 @@ __all__ = [
     "convert_color",
     "convert_depth",
     "convolve",
+    "crop_and_resize",
     "derivative",
     "dilate",
     "equalize_histogram",
@@ -90,6 +92,7 @@ __all__ = [
     "median_blur",
     "min_max_locations",
     "multiply",
+    "nms",
     "optical_flow",
     "pad",
     "phase",
@@ -101,6 +104,7 @@ __all__ = [
     "subtract",
     "suppress_non_maxima",
     "threshold",
+    "unletterbox",
     "warp_affine",
     "warp_perspective",
 ]

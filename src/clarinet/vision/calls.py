@@ -21,6 +21,7 @@ from clarinet.runtime.device import Device, DeviceLike, choose_device
 from clarinet.session import Session
 
 _MOST_SESSIONS = 64
+_DATA = Tensor, Tensor | None, Tensor | float
 _DEVICE = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default="auto")
 
 
@@ -40,7 +41,7 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
     parameters = list(signature.parameters.values())
     positional = [x.name for x in parameters if x.kind != x.KEYWORD_ONLY]
-    data = {x.name for x in parameters if x.annotation in (Tensor, Tensor | None)}
+    data = {x.name for x in parameters if x.annotation in _DATA}
     lists = {x.name for x in parameters if x.annotation == list[Tensor]}
     has_rows = "Rows" in str(signature.return_annotation)
 

@@ -1,11 +1,14 @@
-"""Resizing."""
+"""Resizing, and the way back for coordinates."""
 
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from clarinet.ir.tensor import Tensor
+from clarinet import nn
+from clarinet.errors import ModelError
+from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.types import FLOAT32
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.nn.movement import gather
 from clarinet.nn.resizing import resample
@@ -79,14 +82,37 @@ def letterbox(
     center: bool = True,
 ) -> Tensor:
     """`image` resized to fit in `size` with its proportions, in the `center` or at the top left."""
-    frame, old = as_image_size(size), as_image(image).extents[:2]
-    new = [_fitted(axis, old, frame) for axis in (0, 1)]
-    gaps = [whole - part for whole, part in zip(frame, new, strict=True)]
-    padding = [(n // 2, n - n // 2) if center else (0, n) for n in gaps]
+    new, padding = _placed(as_image(image).extents[:2], as_image_size(size), center)
     framed: Tensor = pad(
         resize(image, new, interpolation), padding, border="constant", border_value=border_value
     )
     return framed
+
+
+@on_any_array
+def unletterbox(points: Tensor, image_size: Ints, size: Ints, *, center: bool = True) -> Tensor:
+    """Boxes or points in a `letterbox` of `size`, at their places in the image of `image_size`.
+
+    The last axis holds pairs of x and y. What lies on the border is moved to the image's edge.
+    """
+    if not points.ndim or points.extents[-1] % 2:
+        raise ModelError(f"the last axis has to hold pairs of x and y, but is in {points.extents}")
+    old = as_image_size(image_size)
+    new, padding = _placed(old, as_image_size(size), center)
+    pairs = int(points.extents[-1]) // 2
+    whole, part, start = (
+        varying([x, y] * pairs, FLOAT32) for y, x in (old, new, [before for before, _ in padding])
+    )
+    return nn.clip((as_tensor(points, FLOAT32) - start) * whole / part, 0, whole)
+
+
+def _placed(
+    old: Sequence[Extent], frame: Sequence[Extent], center: bool
+) -> tuple[list[Extent], list[tuple[Extent, Extent]]]:
+    """An image's size in a letterbox, and the border before and after it along each axis."""
+    new = [_fitted(axis, old, frame) for axis in (0, 1)]
+    gaps = [whole - part for whole, part in zip(frame, new, strict=True)]
+    return new, [(n // 2, n - n // 2) if center else (0, n) for n in gaps]
 
 
 def _fitted(axis: int, old: Sequence[Extent], frame: Sequence[Extent]) -> Extent:

@@ -77,7 +77,8 @@ class Suppress(Primitive):
 
     Inputs, in float32: rows of scores, a box (top, left, bottom, right) for each, and an overlap.
     The highest score goes first. A box is passed over if its score is minus infinity or NaN, or if
-    its intersection over union with an earlier pick is more than the overlap.
+    its intersection over union with an earlier pick is more than the overlap. A further input may
+    give each box a class, as int32. Then only the picks of its own class count.
     """
 
     count: int
@@ -86,15 +87,18 @@ class Suppress(Primitive):
         return [TensorType((inputs[0].shape[0], self.count), INT32)]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        scores, boxes, overlap = inputs
+        scores, boxes, overlap, *classes = inputs
         picks = np.full((len(scores), self.count), -1, INT32)
         for row, order in enumerate(_descending(scores)):
             left = order[scores[row, order] > -np.inf]
             for place in range(self.count):
                 if not left.size:
                     break
-                picks[row, place], left = left[0], left[1:]
-                left = left[~(_overlap(boxes[row, left], boxes[row, picks[row, place]]) > overlap)]
+                pick, left = left[0], left[1:]
+                is_covered = _overlap(boxes[row, left], boxes[row, pick]) > overlap
+                if classes:
+                    is_covered &= classes[0][row, left] == classes[0][row, pick]
+                picks[row, place], left = pick, left[~is_covered]
         return [picks]
 
 

@@ -34,7 +34,12 @@
                 const float area_a = (a.z - a.x) * (a.w - a.y), shared = height * width;
                 ratio = area_a > 0 && area_b > 0 ? shared / (area_a + area_b - shared) : 0;
             }
-            if (place > 0 && (i == pick || ratio > most_overlap)) continue;
+            % if by_class
+            if (place > 0 && ratio > most_overlap && {{ classes.load("task", "i") }} == {{ classes.load("task", "pick") }}) continue;
+            % else
+            if (place > 0 && ratio > most_overlap) continue;
+            % endif
+            if (i == pick) continue;
             *({{ left.pointer("task", "kept") }}) = i;
             kept += {{ items_per_task }};
             const float score = {{ x.load("task", "i") }};

@@ -13,13 +13,15 @@ from clarinet.kernels.ops.reduction.cooperative import cooperating_items
 def emit_suppress(
     emitter: Emitter, suppress: Suppress, inputs: Sequence[Operand], result: Result
 ) -> None:
-    scores, boxes, overlap = inputs
+    scores, boxes, overlap, *classes = inputs
     rows, length = scores.shape
     items_per_task = cooperating_items(emitter, 1, length, neighbours=1)
     kernel = KernelBuilder(emitter)
     kernel.input("x", scores)
     kernel.input("boxes", boxes, 4)
     kernel.input("overlap", overlap.reshaped(1))
+    if classes:
+        kernel.input("classes", classes[0])
     kernel.scratch("left", Operand.fresh(scores.shape, INT32))
     kernel.output(result)
     kernel.extent("tasks", rows)
@@ -32,4 +34,5 @@ def emit_suppress(
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
         int32=INT32,
+        by_class=bool(classes),
     )
