@@ -84,11 +84,10 @@ def needs_groups_of(work_items):
         pytest.skip(f"the device has no groups of {work_items} work-items")
 
 
-def executor(profile=None, tuning="none", tuning_file=None, **changes):
-    """An executor for the default device, with one of `PROFILES` forced on it."""
+def on_this_device(forced, **changes):
+    """That profile, with what the default device needs."""
     real = hardware().profile
-    forced = PROFILES[profile] if profile else real
-    profile = replace(
+    return replace(
         forced,
         **{
             "has_float64": real.has_float64 and forced.local_memory > 0,
@@ -101,6 +100,11 @@ def executor(profile=None, tuning="none", tuning_file=None, **changes):
             **changes,
         },
     )
+
+
+def executor(profile=None, tuning="none", tuning_file=None, **changes):
+    """An executor for the default device, with one of `PROFILES` forced on it."""
+    profile = on_this_device(PROFILES[profile] if profile else hardware().profile, **changes)
     policy = FallbackPolicy(allowed=False)
     return OpenCLExecutor(hardware(), policy, tuning, tuning_file, profile=profile)
 
@@ -177,6 +181,7 @@ def _check_run(loaded, inputs, expected, labels):
 def _check_demands(executable, profile):
     """The driver would take what the profile lacks."""
     lacking = ["local"] * (not profile.local_memory) + ["double"] * (not profile.has_float64)
+    lacking += ["long", "ulong", "convert_long"] * (not profile.has_int64)
     for step in Built(executable).steps:
         assert step.group_size <= profile.max_group_size
         words = re.findall("[a-z_]+", re.sub("//.*", "", step.source))

@@ -281,11 +281,13 @@ def images():
 def operations(dtypes=("float32", "int32", "bool"), length=19):
     cases = [Case("where int64", lambda x: nn.where(x > 0, x, 7), [_operand("int64", length, 0)])]
     for dtype, (name, operation) in itertools.product(dtypes, OPERATIONS.items()):
-        if spelling := operation.spelling(np.dtype(dtype).kind):
+        if spelling := operation.spelling(np.dtype(dtype)):
             operands = [_operand(dtype, length, i) for i in range(3) if f"{{{i}}}" in spelling]
             if name == "where":
                 operands[0] = _operand("bool", length, 0)
-            if "shift" in name:
+            if name == "multiply_and_shift":
+                operands[2] &= 63
+            elif "shift" in name:
                 operands[1] &= 8 * operands[1].itemsize - 1
             cases.append(Case(f"{name} {dtype}", partial(elementwise, name), operands))
     return cases

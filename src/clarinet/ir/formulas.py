@@ -1,6 +1,6 @@
 """Formulas: Python code on scalar tensors, which becomes the expression of a single primitive."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -23,6 +23,22 @@ def mapped(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
     expression = _flattened(formula(*symbols), symbols)
     shape = broadcast_shapes(*(x.extents for x in operands))
     return apply(Map(expression), *(broadcast(x, shape) for x in operands))
+
+
+def scalar_like(x: Tensor) -> Tensor:
+    """A stand-in for each element of `x`, to write a formula on."""
+    return _symbol(x.dtype)
+
+
+def map_of(result: Tensor, operands: Mapping[Tensor, Tensor]) -> Tensor:
+    """A formula's `result`, for the operand of each stand-in. It reads only those that it needs."""
+    nodes = ancestors([result], lambda x: x.is_constant)
+    read = {result, *(x for node in nodes for x in node.inputs)}
+    if result in operands:
+        return operands[result]
+    if not (needed := [x for x in operands if x in read]):
+        return broadcast(result, next(iter(operands.values())).extents)
+    return apply(Map(_flattened(result, needed)), *(operands[x] for x in needed))
 
 
 def stencil(formula: Callable[..., Tensor], *images: Tensor, border: Border) -> Tensor:

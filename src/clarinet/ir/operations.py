@@ -1,7 +1,8 @@
 """The scalar operations, each with its NumPy definition and its OpenCL C spelling.
 
-In a spelling, {0}, {1} and {2} are the operands and {T} is their type. Every spelling has to be
-right for scalars and vectors alike; a boolean is an int, or a vector of ints, as comparisons give.
+In a spelling, {0}, {1} and {2} are the operands, {T} is their type and {width} its lanes. Every
+spelling has to be right for scalars and vectors alike; a boolean is an int, or a vector of ints, as
+comparisons give. Functions that OpenCL C lacks are in the kernels' prelude.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from clarinet.ir.types import Array
+from clarinet.ir.types import FLOAT32, INT32, UINT32, Array, DType
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,14 @@ class Operation:
     is_predicate: bool = False
     approximate: str | None = None
     """A faster spelling for floats, good enough for a result that is stored in half."""
+    only: DType | None = None
+    """The one type that it is defined for, if it is not for all of a kind."""
 
-    def spelling(self, kind: str) -> str | None:
-        """The OpenCL C for operands of this NumPy kind, or None if it is not defined for them."""
-        return {"f": self.floating, "b": self.boolean}.get(kind, self.integer)
+    def spelling(self, dtype: DType) -> str | None:
+        """The OpenCL C for operands of this type, or None if it is not defined for them."""
+        if self.only is not None and dtype != self.only:
+            return None
+        return {"f": self.floating, "b": self.boolean}.get(dtype.kind, self.integer)
 
 
 def _numeric(numpy: Callable[..., Any], spelling: str) -> Operation:
@@ -59,6 +64,14 @@ def _rounding_shift(x: Array, shift: Array) -> Any:
     return (x >> shift) + ((x & dropped) > (dropped >> 1) + (x < 0))
 
 
+def _high_multiply(a: Array, b: Array) -> Any:
+    return ((a.astype(np.int64) * b + 2**30) >> 31).astype(np.int32)
+
+
+def _multiply_and_shift(a: Array, b: Array, shift: Array) -> Any:
+    return _rounding_shift(a.astype(np.int64) * b, shift.astype(np.int64)).astype(np.int32)
+
+
 def _leading_zeros(x: Array) -> Any:
     bits = 8 * x.dtype.itemsize
     return np.where(x < 0, 0, sum(x >> shift == 0 for shift in range(bits)))
@@ -79,6 +92,8 @@ OPERATIONS = {
         f"{{1}} == ({{T}})0 ? ({{T}})0 : {_MINUS_ONE} ? -{{0}} : {{0}} / {_SAFE_DIVISOR}",
         approximate="native_divide({0}, {1})",
     ),
+    # Correctly rounded, even where the driver's division is not.
+    "nearest_quotient": Operation(np.divide, "nearest_quotient{width}({0}, {1})", only=FLOAT32),
     "fmod": Operation(np.fmod, "fmod({0}, {1})", f"{{0}} % {_SAFE_DIVISOR}"),
     "power": Operation(_power, "pow({0}, {1})"),
     # OpenCL's fmax and fmin drop a NaN, and NumPy's keep it.
@@ -132,6 +147,17 @@ OPERATIONS = {
         _rounding_shift,
         integer=f"({{0}} >> {{1}}) + (({{0}} & {_DROPPED_BITS}) > ({_DROPPED_BITS} >> 1) + "
         "({0} < ({T})0 ? ({T})1 : ({T})0) ? ({T})1 : ({T})0)",
+    ),
+    # Requantizing. The product over 2**31, with halves rounded up:
+    "high_multiply": Operation(
+        _high_multiply, integer="high_multiply{width}({0}, {1})", only=INT32
+    ),
+    # The product over 2**shift, for a shift below 64, with halves rounded away from zero:
+    "multiply_and_shift": Operation(
+        _multiply_and_shift, integer="multiply_and_shift{width}({0}, {1}, {2})", only=INT32
+    ),
+    "high_word_of_product": Operation(
+        lambda a, b: a.astype(np.uint64) * b >> 32, integer="mul_hi({0}, {1})", only=UINT32
     ),
     "leading_zeros": Operation(_leading_zeros, integer="clz({0})"),
     "atan2": Operation(np.arctan2, "atan2({0}, {1})"),

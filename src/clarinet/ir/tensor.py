@@ -466,7 +466,7 @@ def elementwise(operation: str, *operands: TensorLike, floating: bool = False) -
     definition = OPERATIONS[operation]
     conditions = 1 if operation == "where" else 0
     dtype = common_type(operands[conditions:], floating=floating)
-    if definition.spelling(dtype.kind) is None:
+    if definition.spelling(dtype) is None:
         raise ModelError(f"{operation} is not defined for {dtype}")
     tensors = [as_tensor(x, BOOL if i < conditions else dtype) for i, x in enumerate(operands)]
     shape = shapes.broadcast_shapes(*(x.extents for x in tensors))

@@ -5,7 +5,7 @@ from typing import Any
 
 from clarinet.ir import primitives
 from clarinet.ir.node import Node, named
-from clarinet.ir.primitives import Foreign, Fused, Map, View, producer_of
+from clarinet.ir.primitives import Foreign, Fused, Map, Reinterpret, View, producer_of
 from clarinet.ir.tensor import Tensor
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
@@ -17,6 +17,7 @@ from clarinet.kernels.ops.gemm.dispatch import emit_matmul, preferred_layouts
 from clarinet.kernels.ops.image.histogram import emit_count
 from clarinet.kernels.ops.image.masks import emit_connect, emit_locate, emit_thin
 from clarinet.kernels.ops.image.stencil import emit_stencil
+from clarinet.kernels.ops.movement.copies import emit_reinterpret
 from clarinet.kernels.ops.movement.gather import emit_gather
 from clarinet.kernels.ops.movement.pad import emit_pad
 from clarinet.kernels.ops.movement.resample import emit_resample
@@ -43,6 +44,7 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Pad: emit_pad,
     primitives.Pool: emit_pool,
     primitives.Reduce: emit_reduce,
+    primitives.Reinterpret: emit_reinterpret,
     primitives.Resample: emit_resample,
     primitives.Scatter: emit_scatter,
     primitives.Sort: emit_sort,
@@ -74,7 +76,7 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
     primitive = node.primitive
     if isinstance(primitive, Foreign):
         return primitive.reason
-    if isinstance(primitive, View):
+    if isinstance(primitive, View | Reinterpret):
         return None
     dtypes = {x.dtype for x in (*node.inputs, *node.outputs)}
     if isinstance(primitive, Fused):

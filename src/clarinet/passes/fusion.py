@@ -8,7 +8,16 @@ from clarinet.ir.expression import Argument, ExpressionBuilder
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, computing_in, named
-from clarinet.ir.primitives import Concatenate, Foreign, Fused, Map, Sizes, Stencil, View
+from clarinet.ir.primitives import (
+    Concatenate,
+    Foreign,
+    Fused,
+    Map,
+    Reinterpret,
+    Sizes,
+    Stencil,
+    View,
+)
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import Precision
 
@@ -17,7 +26,7 @@ MOST_OPERANDS = 10
 # Bounds the size of a kernel's source, and so the time to build it.
 MOST_MAPS = 96
 # A map may take in several stencils, and has a pass of its own for that.
-_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop, Sizes, Stencil
+_WITHOUT_EPILOGUE = View, Concatenate, Foreign, Loop, Reinterpret, Sizes, Stencil
 
 
 @dataclass(eq=False)

@@ -18,7 +18,7 @@ from clarinet.kernels.lowering import (
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import Hardware, KernelRefusedError
-from clarinet.passes import optimize, widen
+from clarinet.passes import Pass, correct_quotients, narrow_sums, optimize, split_into_words, widen
 from clarinet.runtime.assembly import assemble
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
@@ -42,7 +42,11 @@ class Lowering:
         policy: FallbackPolicy,
         overflows: OverflowRecord,
     ) -> None:
-        graph = optimize(traced.graph, half_is_faster=profile.half_is_faster)
+        graph = optimize(
+            traced.graph,
+            half_is_faster=profile.half_is_faster,
+            legalizations=_legalizations(profile),
+        )
         graph, at_risk = widen(graph, overflows.overflowed)
         self._traced, self.nodes = traced._replace(graph=graph), list(all_nodes(graph))
         self._on_host = {x: why for x in self.nodes if (why := why_unsupported(x, profile))}
@@ -121,6 +125,15 @@ class Compiler:
                 self._tuner.tune(list(tuning.wanted.values()))
             else:
                 return executable, weights
+
+
+def _legalizations(profile: Profile) -> list[Pass]:
+    needs: dict[Pass, bool] = {
+        correct_quotients: not profile.has_exact_division,
+        narrow_sums: profile.emulates_int64 or not profile.has_int64,
+        split_into_words: not profile.has_int64,
+    }
+    return [rewrite for rewrite, is_needed in needs.items() if is_needed]
 
 
 def _needs_only_one_arena(steps: Schedule, profile: Profile) -> bool:

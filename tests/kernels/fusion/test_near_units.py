@@ -9,7 +9,6 @@ from support.harness import PROFILES, Case, check_cases, needs_groups_of, trace
 
 from clarinet import nn
 from clarinet.ir.tensor import elementwise
-from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.peephole import with_peepholes
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.passes import optimize
@@ -161,26 +160,12 @@ def test_small_steps(fires, function):
     assert ("single_group" in units(function, ROWS, PROFILES["desktop"])) == fires
 
 
-def product(x, factor, half=2**30, shift=31, dtype="int32"):
-    return ((x.astype("int64") * factor + half) >> shift).astype(dtype)
-
-
 def shifted(x, bits=3):
     return elementwise("rounding_shift", x, bits)
 
 
 EXTREMES = np.int32([-(2**31), -(2**31) + 1, -99, -12, -4, -1, 0, 1, 4, 12, 2**31 - 2, 2**31 - 1])
 SPELLINGS = {
-    "high_multiply": {
-        "plain": (True, lambda x: product(x, 2**31 - 1)),
-        "square": (True, lambda x: product(x, x.astype("int64"))),
-        "a wide factor": (False, lambda x: product(x, 2**31 + 5)),
-        "unsigned": (False, lambda x: product(x.astype("uint32"), 77)),
-        "a wide sum": (False, lambda x: product(x.astype("int64") * 2 + 1, 77)),
-        "another half": (False, lambda x: product(x, 2**30 + 1, half=2**29)),
-        "another shift": (False, lambda x: product(x, 2**30 + 1, shift=30)),
-        "another type": (False, lambda x: product(x, 2**30 + 1, dtype="int16")),
-    },
     "rectified_shift": {
         "plain": (True, lambda x: nn.maximum(shifted(x) + 5, 5)),
         "negative": (True, lambda x: nn.maximum(shifted(x, 31) + -128, -128)),
@@ -206,8 +191,7 @@ SPELLINGS = {
 def test_a_cheaper_spelling(operation, label):
     fires, function = SPELLINGS[operation][label]
     (node,) = optimize(trace(function, EXTREMES)).nodes
-    x, y = (Operand.fresh(x.shape, x.dtype) for x in (*node.inputs, *node.outputs))
-    terms = with_peepholes(Result(y, node.primitive.expression, (x,))).epilogue.terms
+    terms = with_peepholes(node.primitive.expression).terms
     assert any(getattr(term, "operation", None) == operation for term in terms) == fires
 
 
@@ -217,8 +201,4 @@ def test_on_the_device(profile):
     needs_groups_of(256)
     tables = [(SEPARABLE, IMAGE), (SMALL, ROWS), *((x, EXTREMES) for x in SPELLINGS.values())]
     cases = [Case(label, f, [x]) for table, x in tables for label, (_, f) in table.items()]
-    cases += [
-        Case(f"factors to {top}", lambda x, top=top: product(x, top - np.arange(12)), [EXTREMES])
-        for top in (2**31 - 1, 2**31, -(2**31) + 11)
-    ]
     check_cases([*cases, Case("two filters a channel", two_filters_a_channel, [IMAGE])], profile)

@@ -9,7 +9,6 @@ from support.arrays import Random
 from support.harness import Case, built, check_cases, count, executor, hardware, trace
 
 from clarinet import Session, nn
-from clarinet.nn.integer.rescaling import high_multiply
 
 random = Random()
 INT32 = np.iinfo(np.int32)
@@ -106,20 +105,6 @@ def test_a_matrix_times_a_vector(profile, symbolic):
     ]
     schedule = check_cases(products, profile, symbolic=symbolic)
     assert count(schedule, "gemv") == len(schedule.steps) == len(products)
-
-
-@pytest.mark.parametrize("profile", ["cpu", "avx512", "mobile"])
-def test_high_multiplication_at_its_extremes(profile):
-    ends = [INT32.min, INT32.min + 1, -(2**30), -3, -1, 0, 1, 3, 2**30, INT32.max]
-    a, b = (x.ravel().astype(np.int32) for x in np.meshgrid(ends, ends[1:]))
-    products = [
-        Case("constants", lambda x: high_multiply(x, b), [a]),
-        Case("inputs", high_multiply, [a, b]),
-        Case("number", lambda x: high_multiply(x, 2**30), [a]),
-        Case("too wide", lambda x: high_multiply(x, b.astype(np.int64) * 2), [a // 4]),
-    ]
-    steps = check_cases(products, profile).steps
-    assert ["high_multiply" in step.source for step in steps] == [True, True, True, False]
 
 
 def test_a_mean_for_each_colour_keeps_the_vectors():

@@ -11,8 +11,9 @@ import pytest
 from support import tuned_units
 from support.harness import built, executor, hardware, trace
 
-from clarinet import InputError, Session
+from clarinet import InputError, Session, nn
 from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.nn.integer.rescaling import Multiplier, rounding_shift
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
 from clarinet.runtime.tuning import TuningFile, TuningResults, tuner
@@ -161,3 +162,26 @@ def test_every_choice_of_an_older_release_still_applies(tmp_path, monkeypatch):
         schedule(optimize(graph), Emitter(profile), {}, partial(tuner.emit, Tuning()))
     stored = {key: len(result["decisions"]) for key, result in entry["results"].items()}
     assert {key: count for key, count in heeded.items() if count} == stored
+
+
+@pytest.mark.parametrize("rounding", ["rounding_twice", "rounding_once"])
+@pytest.mark.parametrize("factor", [0.01, [0.01, 0.3]])
+def test_requantizing_has_the_key_that_it_had_in_int64(rounding, factor):
+    multiplier = Multiplier.of(factor)
+
+    def in_int64(x):
+        product = x.astype("int64") * multiplier.fraction
+        if rounding == "rounding_once":
+            return rounding_shift(product, 31 - multiplier.exponent).astype("int32")
+        return rounding_shift(((product + 2**30) >> 31).astype("int32"), -multiplier.exponent)
+
+    def key(rescale):
+        tasks, x = [], np.ones((3, 8), np.int8)
+        graph = trace(lambda x: rescale(nn.matmul_integer(x, np.ones((8, 2), np.int8)) + 5), x)
+        profile = hardware().profile
+        schedule(
+            optimize(graph), Emitter(profile), {}, lambda _, *x: tasks.append(Task(*x, profile))
+        )
+        return [task.key for task in tasks]
+
+    assert key(getattr(multiplier, rounding)) == key(in_int64)

@@ -10,6 +10,7 @@ from clarinet.ir.primitives.movement import (
     Pad,
     Padding,
     PadMode,
+    Reinterpret,
     Resample,
     View,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "Primitive",
     "Reduce",
     "ReduceKind",
+    "Reinterpret",
     "Resample",
     "Scatter",
     "Sizes",

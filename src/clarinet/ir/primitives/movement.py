@@ -9,7 +9,7 @@ import numpy as np
 from clarinet.errors import ModelError
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives.base import Primitive
-from clarinet.ir.types import Array, TensorType, with_extent
+from clarinet.ir.types import Array, DType, TensorType, with_extent
 from clarinet.symbolic import Extent, indicator, is_static
 
 Padding: TypeAlias = tuple[tuple[Extent, Extent], ...]
@@ -35,6 +35,20 @@ class View(Primitive):
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         return [self.index_map.apply(inputs[0])]
+
+
+@dataclass(frozen=True)
+class Reinterpret(Primitive):
+    """The bytes of a vector, as elements of another size."""
+
+    dtype: DType
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        (x,) = inputs
+        return [TensorType((x.size * x.dtype.itemsize // self.dtype.itemsize,), self.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        return [np.ascontiguousarray(inputs[0]).view(self.dtype)]
 
 
 @dataclass(frozen=True)

@@ -84,10 +84,10 @@ class KernelBuilder:
 
     def epilogue(self, name: str, result: Result, width: int) -> Epilogue:
         """That of `result`, for a value that the kernel goes on with and does not store."""
-        result = with_peepholes(result)
         operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
         table = self.input(f"{name}_table", result.table) if result.table else None
-        epilogue = self._variables[name] = Epilogue(result.epilogue, tuple(operands), width, table)
+        expression = with_peepholes(result.epilogue)
+        epilogue = self._variables[name] = Epilogue(expression, tuple(operands), width, table)
         return epilogue
 
     def destination(

@@ -8,9 +8,10 @@ import numpy as np
 
 from clarinet.ir.primitives import Primitive
 from clarinet.ir.tensor import apply
-from clarinet.ir.types import UINT8, Array, TensorType, round_up
+from clarinet.ir.types import UINT8, Array, DType, TensorType, round_up
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.operands import Operand, Storage
+from clarinet.kernels.codegen.printing import memory_type
 from clarinet.kernels.codegen.signature import Parameter
 from clarinet.symbolic import Extent, is_static
 
@@ -53,6 +54,7 @@ class Parameters:
 
     _uses: list[_Use] = field(default_factory=list)
     _local: dict[Storage, str] = field(default_factory=dict)
+    _arrays: list[str] = field(default_factory=list)
 
     def add(self, name: str, type: str, operand: Operand, through: str | None = None) -> None:
         """`through` names an operand that is sure to be placed in the same buffer."""
@@ -65,9 +67,11 @@ class Parameters:
     def is_local(self, storage: Storage) -> bool:
         return storage in self._local
 
-    def keep_local(self, storage: Storage) -> None:
-        """`storage` exists only in the work-group's local memory."""
-        self._local[storage] = f"kept{len(self._local)}"
+    def keep_local(self, storage: Storage, word: DType) -> None:
+        """`storage` exists only in the work-group's local memory, as an array of such words."""
+        name = self._local[storage] = f"kept{len(self._local)}"
+        length = storage.nbytes // word.itemsize + 1
+        self._arrays.append(f"local {memory_type(word)} {name}[{length}];")
 
     def declare(self, cheap_buffers: float) -> tuple[list[Parameter], list[Pointer], list[str]]:
         """The parameters, the memory for each, and the statements that make the other pointers.
@@ -75,7 +79,7 @@ class Parameters:
         With more than `cheap_buffers`, small constants are bundled into one.
         """
         passed = [use for use in self._uses if use.pointer.storage not in self._local]
-        statements = [f"local long {name}[{x.nbytes // 8 + 1}];" for x, name in self._local.items()]
+        statements = self._arrays.copy()
         for use in self._uses:
             if kept := self._local.get(use.pointer.storage):
                 statements.append(_alias(use, "local", kept))

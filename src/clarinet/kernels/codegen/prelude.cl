@@ -13,12 +13,21 @@
 #define atomic_read(pointer) atomic_or(pointer, 0)
 #define sigmoid(x) (1.0f / (1.0f + exp(-(x))))
 
-// The product over 2^31, rounded: its high half, doubled, and the top two bits of its low half.
+// Requantizing, without a 64-bit type, which most GPUs emulate and some lack.
 %   for width in (1, 2, 4, 8, 16)
 %     set I, U = vector("int", width), vector("uint", width)
 static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
 {
+    // The product's high half, doubled, and the top two bits of its low half, rounded.
     return as_{{ I }}(as_{{ U }}(mul_hi(a, b)) * 2 + (((as_{{ U }}(a) * as_{{ U }}(b) >> 30) + 1) >> 1));
+}
+static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I }} b, const {{ I }} shift)
+{
+    // On the product's magnitude. OpenCL takes a shift modulo 32.
+    const {{ U }} low = abs(a) * abs(b), high = mul_hi(abs(a), abs(b)), n = as_{{ U }}(shift);
+    const {{ U }} whole = shift < 32 ? low >> n | high << 1 << ~n : high >> n;
+    const {{ U }} rounded = whole + ((shift > 32 ? high : low) >> n - 1 & min(n, 1U));
+    return as_{{ I }}((a ^ b) < 0 ? -rounded : rounded);
 }
 %   endfor
 % endif
@@ -32,6 +41,14 @@ static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
 % endif
 
 % include "codegen/half_range.cl"
+
+% if profile.has_exact_division
+%   for width in (1, 2, 4, 8, 16)
+#define nearest_quotient{{ width }}(a, b) ((a) / (b))
+%   endfor
+% else
+%   include "codegen/nearest_quotient.cl"
+% endif
 
 // The position inside an axis of `extent` that stands for `at`.
 static inline int clamped(int at, int extent) { return min(max(at, 0), extent - 1); }

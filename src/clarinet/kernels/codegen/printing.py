@@ -14,7 +14,6 @@ _FLOATS = {2: "half", 4: "float", 8: "double"}
 PRELUDE_FUNCTIONS = {
     "at_least": "at_least({0}, {1})",
     "at_most": "at_most({0}, {1})",
-    "high_multiply": "high_multiply{width}({0}, {1})",
     "rectified_shift": (
         "as_{I}(as_{U}(at_least({0}, ({I})0)) + (({U})1 << as_{U}({1}) >> 1) >> as_{U}({1}))"
     ),
@@ -82,16 +81,16 @@ def operation(
     """An entry of `OPERATIONS` on variables of `dtype`."""
     if name in PRELUDE_FUNCTIONS:
         return PRELUDE_FUNCTIONS[name].format(
-            *operands, width=width, I=vector("int", width), U=vector("uint", width)
+            *operands, I=vector("int", width), U=vector("uint", width)
         )
     definition = OPERATIONS[name]
     spelling = (
         is_approximate and dtype == FLOAT32 and definition.approximate
-    ) or definition.spelling(dtype.kind)
+    ) or definition.spelling(dtype)
     assert spelling is not None
     if name == "where":
         operands = [_as_mask(operands[0], dtype, width), *operands[1:]]
-    text = spelling.format(*operands, T=register_type(dtype, width))
+    text = spelling.format(*operands, T=register_type(dtype, width), width=width)
     if definition.is_predicate and register_type(dtype) not in ("float", "int"):
         return f"convert_{register_type(BOOL, width)}({text})"
     return text

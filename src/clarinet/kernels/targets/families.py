@@ -39,6 +39,7 @@ MOBILE_GPU = Profile(
     flush_interval=24,
     half_is_faster=True,
     sums_in_half=True,
+    emulates_int64=True,
     declare_group_size=False,
     splits_half_vectors=True,
     spills_arrays=True,

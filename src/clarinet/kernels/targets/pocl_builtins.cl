@@ -107,6 +107,12 @@ INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 %   set L = vector("long", n)
     return convert_{{ I }}(convert_{{ L }}(a) * convert_{{ L }}(b) + (1 << 30) >> 31);
 }
+INLINE {{ I }} multiply_and_shift{{ n }}({{ I }} a, {{ I }} b, {{ I }} shift)
+{
+    const {{ L }} product = convert_{{ L }}(a) * convert_{{ L }}(b), bits = convert_{{ L }}(shift);
+    const {{ L }} rounded = abs(product) + (({{ L }})1 << bits >> 1) >> bits;
+    return convert_{{ I }}(product < 0 ? -rounded : rounded);
+}
 % endfor
 
 % include "targets/pocl_split_vectors.cl"

@@ -66,6 +66,8 @@ class Profile:
     """Work-items that a GPU runs in lockstep."""
     gains_from_sub_groups: bool = False
     """Whether to probe for them."""
+    emulates_int64: bool = False
+    """Whether a 64-bit multiply-add takes so many instructions that two products cost less."""
     emulates_signed_dot: bool = False
     """Whether only the dot product of unsigned by signed bytes is an instruction."""
     reserves_quad: bool = False

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise
-from clarinet.ir.types import FLOAT32, INT16, INT32, INT64, Array, DType
+from clarinet.ir.types import FLOAT32, INT16, INT32, Array, DType
 from clarinet.nn.elementwise import clip, equal, maximum, where
 from clarinet.nn.integer.rescaling import (
     Multiplier,
@@ -40,7 +40,9 @@ class FixedPoint:
         return high_multiply(a, b, self.bits)
 
     def doubled(self, x: Tensor, times: int) -> Tensor:
-        return clip(x.astype(INT64) << times, -self.one - 1, self.one).astype(INT32)
+        """So many times, saturating."""
+        most = self.one >> times
+        return where(x > most, self.one, maximum(x, -most - 1) << times)
 
     def exp_of_negative(self, x: Tensor, integer_bits: int) -> Tensor:
         """A polynomial for the last quarter, times a constant for each higher bit that is set."""
@@ -68,7 +70,7 @@ class FixedPoint:
 
     def _two_over_one_plus(self, x: Tensor) -> Tensor:
         """With two integer bits, for x from 0 to 1, by Newton's method."""
-        half = ((x.astype(INT64) + self.one + 1) >> 1).astype(INT32)
+        half = (x >> 1) + self.constant(0.5)
         estimate = self.multiply(half, self.constant(-32 / 17, 2)) + self.constant(48 / 17, 2)
         for _ in range(3):
             error = self.constant(1, 2) - self.multiply(half, estimate)

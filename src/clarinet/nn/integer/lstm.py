@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -115,10 +114,10 @@ class Int8Cell:
 
 def _layer_norm(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """With ten more bits for the mean, and a result with three integer bits."""
-    divide, count = partial(elementwise, "divide"), x.extents[-1]
-    mean = divide(reductions.sum(x, -1, keepdims=True) * 1024, count)
+    count = x.extents[-1]
+    mean = elementwise("divide", reductions.sum(x, -1, keepdims=True) * 1024, count)
     squares = reductions.sum(x.astype(INT64) ** 2, -1, keepdims=True) * (2**20 // count)
-    variance = divide(squares - mean.astype(INT64) ** 2, 2**20).astype(INT32)
+    variance = ((squares - mean.astype(INT64) ** 2) >> 20).astype(INT32)
     variance = where(variance < 1, max(1, int(10000 * np.float32(_scale(weights)))), variance)
     standard = inverse_sqrt(variance).rounding_twice(x * 1024 - mean)
     scaled = rounding_shift(standard.astype(INT64) * raw(weights) + bias, 10).astype(INT32)

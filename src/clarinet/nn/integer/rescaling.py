@@ -18,9 +18,11 @@ def round_away(x: ArrayLike) -> Array:
 
 
 def high_multiply(a: Tensor, b: TensorLike, bits: int = 32) -> Tensor:
-    """The product of two fixed-point numbers of `bits` bits: the rounded, doubled high half."""
-    product = a.astype(INT64) * as_tensor(b, INT64)
-    return ((product + (1 << bits - 2)) >> bits - 1).astype(INT32)
+    """The product of two fixed-point numbers of 16 or 32 bits: the rounded, doubled high half."""
+    a, b = a.astype(INT32), as_tensor(b, INT32)
+    if bits == 32:
+        return elementwise("high_multiply", a, b)
+    return (a * b + (1 << bits - 2)) >> bits - 1
 
 
 def rounding_shift(x: Tensor, shift: TensorLike) -> Tensor:
@@ -65,8 +67,9 @@ class Multiplier:
 
     def rounding_once(self, x: Tensor) -> Tensor:
         """The 64-bit product, rounded with halves away from zero."""
-        product = x.astype(INT64) * self.fraction
-        return rounding_shift(product, 31 - self.exponent).astype(INT32)
+        if x.dtype == INT64:
+            return rounding_shift(x * self.fraction, 31 - self.exponent).astype(INT32)
+        return elementwise("multiply_and_shift", x.astype(INT32), self.fraction, 31 - self.exponent)
 
     def rounding_wide(self, x: Tensor) -> Tensor:
         """For 64-bit sums: the fraction is cut to 16 bits, and halves go up."""

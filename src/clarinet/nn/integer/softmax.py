@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from clarinet.ir.tensor import Tensor, raw
-from clarinet.ir.types import INT16, INT32, INT64, UINT8, DType
+from clarinet.ir.types import INT16, INT32, UINT8, DType
 from clarinet.nn import reductions
 from clarinet.nn.elementwise import clip, where
 from clarinet.nn.integer.functions import (
@@ -50,7 +50,7 @@ def _softmax16(below_peak: Tensor, step: float) -> Tensor:
     powers = look_up(interpolated(np.exp(knots(-10, 0)) * 32768), saturate(exponents, INT16), INT16)
     total = sum_of(powers, (powers.ndim - 1,))
     headroom = leading_zeros(total)
-    mantissa = ((total.astype(INT64) << headroom - 1) + (1 << 13) >> 14) - (3 << 15)
+    mantissa = ((total << headroom - 1 >> 13) + 1 >> 1) - (3 << 15)
     table = interpolated(1 / (1 + knots(0, 1)) * 32768)
     reciprocal, shift = look_up(table, saturate(mantissa, INT16), INT16), 31 - headroom
     probabilities = rounding_shift(powers.astype(INT32) * reciprocal, shift)

@@ -14,12 +14,13 @@ import numpy as np
 from clarinet.ir.expression import Call, Literal
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Fused, Primitive
+from clarinet.ir.types import INT64
 from clarinet.kernels.codegen.emitter import Emitter, Launch
 from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import emit_unit
 from clarinet.kernels.targets.profile import Profile
-from clarinet.runtime.tuning.spellings import OPERATIONS_IN_KEYS
+from clarinet.runtime.tuning.spellings import OPERATIONS_IN_KEYS, as_in_keys
 from clarinet.symbolic import is_static
 
 Decisions: TypeAlias = Mapping[str, str]
@@ -95,13 +96,16 @@ class Task:
         """Files may also have results for kernels that took their extents as arguments."""
         nodes = self.unit.nodes
         tensors = [*self.unit.inputs, *(node.outputs[0] for node in nodes)]
-        computing = [
-            (x.primitive, x.precision, [tensors.index(tensor) for tensor in x.inputs])
-            for x in nodes
-        ]
+        computing, types = [], [x.dtype for x in (*self.inputs, self.output)]
+        for node in nodes:
+            primitive, widened = as_in_keys(node.primitive)
+            sources = [tensors.index(tensor) for tensor in node.inputs]
+            computing.append((primitive, node.precision, sources))
+            for source in (sources[i] for i in widened if sources[i] < len(self.inputs)):
+                types[source] = INT64
         memory = [
-            (_layout(x.index_map), x.dtype, x.storage.size, x.storage.content is not None)
-            for x in (*self.inputs, self.output)
+            (_layout(x.index_map), dtype, x.storage.size, x.storage.content is not None)
+            for x, dtype in zip((*self.inputs, self.output), types, strict=True)
         ]
         text = json.dumps(_plain((computing, memory, variable_extents)))
         return hashlib.sha256(text.encode()).hexdigest()[:24]

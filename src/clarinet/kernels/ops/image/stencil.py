@@ -23,7 +23,7 @@ def emit_stencil(
     height, width, *_ = result.shape
     channels, profile = math.prod(result.shape[2:]), emitter.profile
     expression = stencil.expression.then(result.epilogue, len(stencil.taps))
-    expression = with_peepholes(Result(result.destination, expression)).epilogue
+    expression = with_peepholes(expression)
     taps = (*stencil.taps, *(Tap(len(inputs) + i) for i in range(len(result.operands))))
     # Pixels are mostly narrower than floats, so more of them fit in a CPU's registers.
     lanes = _WIDEST_VECTOR if profile.runs_items_in_turn else profile.vector_width

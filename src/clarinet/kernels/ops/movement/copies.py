@@ -1,10 +1,13 @@
 """Copies, for kernels that cannot read an operand where it lies."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from clarinet.ir.expression import Expression
-from clarinet.ir.index_map import IndexMap
-from clarinet.ir.primitives import Map, Pad
+from clarinet.ir.index_map import Digit, IndexMap
+from clarinet.ir.primitives import Map, Pad, Reinterpret
 from clarinet.ir.tensor import apply
-from clarinet.ir.types import FLOAT16, FLOAT32, DType, TensorType
+from clarinet.ir.types import FLOAT16, FLOAT32, UINT32, DType, TensorType
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result, Storage
 from clarinet.kernels.ops.elementwise.map import emit_map
@@ -12,8 +15,29 @@ from clarinet.kernels.ops.movement.pad import emit_pad
 
 
 def emit_copy(emitter: Emitter, source: Operand, destination: Operand) -> None:
+    if not emitter.profile.supports(source.dtype):
+        source, destination = _in_words(source), _in_words(destination)
     if not source.index_map.is_empty:
         emit_map(emitter, Result(destination, Expression.identity(source.dtype), (source,)))
+
+
+def emit_reinterpret(
+    emitter: Emitter, reinterpret: Reinterpret, inputs: Sequence[Operand], result: Result
+) -> None:
+    emit_copy(emitter, _in_words(inputs[0]), _in_words(result.destination))
+
+
+def _in_words(x: Operand) -> Operand:
+    """All of `x`, whose elements have 32 or 64 bits, as one row of 32-bit words."""
+    words = _word_map(x.index_map, x.dtype.itemsize // UINT32.itemsize)
+    return replace(x, index_map=words, read_as=UINT32)
+
+
+def _word_map(index_map: IndexMap, per_element: int) -> IndexMap:
+    digits = (Digit(extent, stride * per_element) for extent, stride in index_map.digits)
+    words = IndexMap(((*digits, Digit(per_element, 1)),), index_map.offset * per_element)
+    flat = words.reshaped((words.size,))
+    return flat.of(_word_map(index_map.base, per_element)) if index_map.base else flat
 
 
 def with_contiguous_rows(emitter: Emitter, x: Operand) -> Operand:

@@ -2,7 +2,7 @@
 {{ signature }}
 {
     {{ constants }}
-    local long spare[{{ group_size }}];
+    local {{ word }} spare[{{ group_size }}];
     const int item = get_local_id(0);
 
     % for step in steps

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clarinet.ir.primitives import Gather
 from clarinet.ir.primitives.reduction import COMBINING_OPERATION, neutral_element
-from clarinet.ir.types import DType
+from clarinet.ir.types import INT32, INT64, DType
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.accessors import Accessor
 from clarinet.kernels.codegen.builder import KernelBuilder
@@ -35,10 +35,13 @@ def try_single_group(emitter: Emitter, *parts: Part) -> bool:
         KernelBuilder(emitter),
         min(emitter.profile.group_size, emitter.profile.max_group_size),
     )
+    word = INT64 if emitter.profile.has_int64 else INT32  # Aligned for any type that it has.
     for part in parts[:-1]:
-        kernel.parameters.keep_local(part.result.destination.storage)
+        kernel.parameters.keep_local(part.result.destination.storage, word)
     steps = tuple(_step(kernel, f"step{i}", part) for i, part in enumerate(parts))
-    kernel.launch("ops/small/single_group.cl", size, size, steps=steps)
+    kernel.launch(
+        "ops/small/single_group.cl", size, size, steps=steps, word=printing.memory_type(word)
+    )
     return True
 
 

@@ -1,0 +1,50 @@
+"""Correctly rounded division, for drivers whose own may be some units in the last place off."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from clarinet.ir.expression import Call, Expression, Term
+from clarinet.ir.graph import Graph
+from clarinet.ir.node import Node
+from clarinet.ir.primitives import Convolution, Map, MatMul, NormalizeRows
+from clarinet.ir.tensor import Tensor, apply
+from clarinet.ir.types import FLOAT32
+
+# Their float results depend on the order of a sum, and so differ between devices anyway.
+_INEXACT = Convolution, MatMul, NormalizeRows
+
+
+def correct_quotients(graph: Graph) -> Graph:
+    """Those that are later rounded to integers, as in quantizing, where a last bit can decide."""
+    decisive: set[Node] = set()
+    for node in reversed(graph.nodes):
+        leads_on = any(not decisive.isdisjoint(graph.readers[x]) for x in node.outputs)
+        if _rounds(node) or (leads_on and not isinstance(node.primitive, _INEXACT)):
+            decisive.add(node)
+
+    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
+        assert isinstance(node.primitive, Map)
+        terms = node.primitive.expression.terms
+        if node not in decisive or (corrected := tuple(map(_corrected, terms))) == terms:
+            return None
+        return apply(Map(Expression(corrected)), *map(new, node.inputs))
+
+    return graph.rewrite(rule, of=Map)
+
+
+def _rounds(node: Node) -> bool:
+    terms = node.primitive.expression.terms if isinstance(node.primitive, Map) else ()
+    return any(
+        x.operation in ("round", "floor", "ceil")
+        or (
+            x.operation == "cast" and x.dtype.kind in "iu" and terms[x.operands[0]].dtype == FLOAT32
+        )
+        for x in terms
+        if isinstance(x, Call)
+    )
+
+
+def _corrected(term: Term) -> Term:
+    if isinstance(term, Call) and term.operation == "divide" and term.dtype == FLOAT32:
+        return replace(term, operation="nearest_quotient")
+    return term
