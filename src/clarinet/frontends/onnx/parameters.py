@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.tensor import Tensor, TensorLike
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def requirement_of(annotation: Any) -> Requirement:
         return functools.reduce(_both, parts[1:], requirement_of(parts[0]))
     if origin in (Union, UnionType):
         # A layer takes arrays too, but a node has none to give.
-        is_layers = Tensor in parts and complex in parts
+        is_layers = set(get_args(TensorLike)) <= set(parts)
         return functools.reduce(_either, map(requirement_of, [Tensor] if is_layers else parts))
     if origin in (list, tuple, Sequence):
         item = requirement_of(parts[0])
