@@ -5,7 +5,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import Fused, MatMul, NormalizeRows, producer_of
 from clarinet.ir.types import BOOL, FLOAT16, DType
 from clarinet.kernels.targets.profile import Profile
-from clarinet.symbolic import is_static, surely_at_most
+from clarinet.symbolic import surely_at_most
 
 # A warp holds its queries and its sums in registers.
 _WIDEST_HEAD = 128
@@ -19,14 +19,14 @@ def fits(profile: Profile, scores: Node, probabilities: Node, attended: Node) ->
     widths = queries.extents[-1], values.extents[-1]
     return (
         all(x.dtype == FLOAT16 for x in (queries, keys, values))
-        and is_static(*widths)
         and surely_at_most(1, keys.extents[-1])
-        and all(0 < width <= _WIDEST_HEAD and width % 16 == 0 for width in widths)
         and scores.outputs[0].dtype.kind == "f"
         and (
             not isinstance(probabilities.primitive, Fused)
             or _is_known(probabilities.primitive.epilogue)
         )
+        # This pins them. A traced function's are free, but no program varies them.
+        and all(0 < width <= _WIDEST_HEAD and width % 16 == 0 for width in map(int, widths))
     )
 
 
