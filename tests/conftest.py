@@ -26,3 +26,9 @@ def with_store(monkeypatch):
 def may_simplify(monkeypatch):
     """For a test of refused kernels. In any other, falling back to simpler ones is a failure."""
     monkeypatch.setattr(strictness.Compiler, "simplify", strictness.SIMPLIFY)
+
+
+@pytest.fixture
+def one_class_of_sizes(monkeypatch):
+    """As on a CPU. A GPU would have an executable for each class of its inputs' sizes."""
+    monkeypatch.setattr("clarinet.runtime.executors.opencl.specialization_for", lambda _: "none")

@@ -20,7 +20,7 @@ random = Random()
 
 
 @pytest.fixture
-def executables(monkeypatch):
+def executables(monkeypatch, one_class_of_sizes):
     found, compile = [], OpenCLExecutor.compile
 
     def noting(self, traced):
@@ -202,6 +202,8 @@ def test_items_of_a_batch_that_meet_share_a_work_group():
 
 
 def test_a_body_can_be_tuned(tmp_path):
+    if harness.hardware().profile.recurrent_weight_bytes:
+        pytest.skip("the device runs the whole loop as one kernel")
     x, add_up = random(5, 2, 8), recurrence(lambda y, h: y + h)
     file = tmp_path / "tuning.json"
     found = Session(add_up, tuning="rapid", tuning_file=file, specialize=True)(x)

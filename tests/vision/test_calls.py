@@ -63,7 +63,7 @@ def test_new_matrices_and_thresholds_cost_no_plan(compiled):
     assert len(compiled) == 2
 
 
-def test_another_number_of_points_compiles_nothing(compiled):
+def test_another_number_of_points_compiles_nothing(compiled, one_class_of_sizes):
     points = vision.fast_corners(GRAY, 20)
     compiled.clear()
     for count, image in ((40, GRAY), (7, GRAY), (99, GRAY), (50, to_device(GRAY))):
