@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from clarinet.ir.primitives import Stencil, Tap
+from clarinet.ir.types import Shape, round_up
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
@@ -11,6 +12,7 @@ from clarinet.kernels.codegen.epilogues import Epilogue
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.peephole import with_peepholes
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+from clarinet.symbolic import Extent, minimum
 
 # A tile's rows share their loads and partial results, but each is another copy of the expression.
 _MOST_ROWS, _MOST_TERMS_IN_A_TILE = 4, 800
@@ -47,9 +49,12 @@ def emit_stencil(
     kernel.destination("out", destination, lanes, is_shifted=moves_inwards)
     kernel.extent("height", height)
     kernel.extent("width", width)
+    items = kernel.grid(("top", height, rows), ("start", width * channels, lanes * run))
+    if not profile.runs_items_in_turn:
+        items += _declare_border(kernel, taps, (height, width, channels), rows, lanes)
     kernel.launch(
         "ops/image/stencil.cl",
-        kernel.grid(("top", height, rows), ("start", width * channels, lanes * run)),
+        items,
         profile.tile_group_size if profile.runs_items_in_turn else 0,
         sources=tuple(sources),
         taps=taps,
@@ -59,5 +64,23 @@ def emit_stencil(
         channels=kernel.number("channels", channels),
         rows=rows,
         run=run,
+        runs_along_lines=profile.runs_items_in_turn,
         moves_inwards=moves_inwards,
     )
+
+
+def _declare_border(
+    kernel: KernelBuilder, taps: Sequence[Tap], shape: Shape, rows: int, lanes: int
+) -> Extent:
+    """A frame that holds every element which no whole tile makes. Returns its work-items."""
+    height, width, channels = shape
+    line, across = width * channels, [0, *(tap.dx for tap in taps)]
+    filled = [0, *(tap.dy for tap in taps if tap.border.mode == "constant")]
+    top, left = round_up(-min(filled), rows), round_up(-min(across) * channels, lanes)
+    lines = minimum(top + max(filled) + rows - 1, height)
+    columns = minimum(left + max(across) * channels + lanes - 1, line)
+    kernel.extent("top_lines", minimum(top, lines))
+    kernel.extent("border_lines", lines)
+    kernel.extent("left_columns", minimum(left, columns))
+    kernel.extent("border_columns", columns)
+    return lines * line + height * columns
