@@ -62,6 +62,7 @@ def profile_of(platform, vendor, name, units, version="OpenCL 3.0"):
         global_mem_size=1 << 30,
         local_mem_size=32 << 10,
         max_mem_alloc_size=128 << 20,
+        image_support=False,
         max_work_group_size=256,
         max_work_item_sizes=[256] * 3,
     )

@@ -30,6 +30,7 @@ def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
             max_clock_frequency=1000,
             max_compute_units=8,
             max_mem_alloc_size=2**28,
+            image_support=False,
             max_work_group_size=384,
             max_work_item_sizes=[384] * 3,
         )

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from clarinet import nn, vision
+from clarinet.ir.node import computing_in
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives import Connect
 from clarinet.ir.tensor import apply, as_tensor, elementwise
@@ -248,6 +249,16 @@ def sequences():
             for combine in ("add", "replace")
         ),
     ]
+
+
+def rounded(case, precision):
+    """`case` in `precision`. Its result is in half, whose tolerance fits that of the operands."""
+
+    def function(*inputs):
+        with computing_in(precision):
+            return case.function(*inputs).astype("float16")
+
+    return Case(f"{case.label} in {precision}", function, case.inputs)
 
 
 def images():

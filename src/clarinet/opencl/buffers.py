@@ -10,13 +10,19 @@ import pyopencl as cl
 import pyopencl.tools
 
 from clarinet.errors import DeviceError
-from clarinet.ir.types import Array
+from clarinet.ir.types import FLOAT16, FLOAT32, INT32, Array
 
 Buffer: TypeAlias = cl.Buffer
 
 # Less than this is not worth adding up the account for.
 _LARGE = 1 << 20
 _LARGEST_ROUNDED = 64 << 20
+
+_CHANNEL_TYPES = {
+    FLOAT32: cl.channel_type.FLOAT,
+    FLOAT16: cl.channel_type.HALF_FLOAT,
+    INT32: cl.channel_type.SIGNED_INT32,
+}
 
 _serials = itertools.count(1)
 _memories: weakref.WeakValueDictionary[int, "Memory"] = weakref.WeakValueDictionary()
@@ -42,10 +48,16 @@ class Memory:
 
     def allocate(self, nbytes: int, content: Array | None = None) -> Buffer:
         self.make_room(nbytes)
-        buffer = _OwnedBuffer(self._context, nbytes, content)
-        self._owned[buffer.serial] = nbytes
-        weakref.finalize(buffer, self._owned.pop, buffer.serial)
-        return buffer
+        return self._accounted(_OwnedBuffer(self._context, nbytes, content), nbytes)
+
+    def allocate_image(self, pixels: Array) -> Buffer:
+        self.make_room(pixels.nbytes)
+        return self._accounted(_OwnedImage(self._context, pixels), pixels.nbytes)
+
+    def _accounted(self, memory: "_OwnedBuffer | _OwnedImage", nbytes: int) -> Buffer:
+        self._owned[memory.serial] = nbytes
+        weakref.finalize(memory, self._owned.pop, memory.serial)
+        return cast(Buffer, memory)  # An image is bound to a kernel as a buffer is.
 
     def pool(self) -> "BufferPool":
         # Where the device shares the host's memory, this is the kind that maps without a copy.
@@ -91,6 +103,18 @@ class _OwnedBuffer(cl.Buffer):
         super().__init__(context, flags, max(nbytes, 1), content)
         self.serial = next(_serials)
         """Names it for good, whereas the driver gives a freed buffer's handle to the next one."""
+
+
+class _OwnedImage(cl.Image):
+    def __init__(self, context: cl.Context, pixels: Array) -> None:
+        height, width, _ = pixels.shape
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        format = cl.ImageFormat(cl.channel_order.RGBA, _CHANNEL_TYPES[pixels.dtype])
+        description = cl.ImageDescriptor()
+        description.image_type = cl.mem_object_type.IMAGE2D
+        description.shape = width, height, 1
+        super().__init__(context, flags, format, desc=description, hostbuf=pixels)  # type: ignore[arg-type]
+        self.serial = next(_serials)
 
 
 class BufferPool:

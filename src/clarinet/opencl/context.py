@@ -65,6 +65,11 @@ class Context:
         self.queue.write(buffer, array)
         return buffer
 
+    def upload_image(self, pixels: Array) -> Buffer:
+        """Of (height, width, 4) elements. Only kernels can read it."""
+        with driver_errors(f"allocate an image of {pixels.nbytes:,} bytes"):
+            return self.memory.allocate_image(pixels)
+
     def wrap(self, array: Array) -> Buffer:
         """The contiguous `array` itself, which must not change while a kernel may read it."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR

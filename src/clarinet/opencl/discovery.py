@@ -85,6 +85,11 @@ class Hardware:
         per_unit = reported_per_compute_unit(self._gpu_family, self.name, is_mesa=is_mesa)
         return max(1, round(reported / per_unit))
 
+    @property
+    def _max_image_extent(self) -> int:
+        device = self._device
+        return device.image_support and min(device.image2d_max_width, device.image2d_max_height)
+
     @functools.cached_property
     def profile(self) -> Profile:
         device = self._device
@@ -110,6 +115,7 @@ class Hardware:
             max_group_size=1 << widest_group.bit_length() - 1,
             local_memory=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
+            max_image_extent=self._max_image_extent,
             has_float64="cl_khr_fp64" in extensions,
             has_exact_division=has_exact_division(device),
             has_half_arithmetic="cl_khr_fp16" in extensions,

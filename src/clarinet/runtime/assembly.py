@@ -147,8 +147,12 @@ class _Assembler:
             return data.Table(tuple(map(self._number, storage.sizes)), storage.dtype)
         if storage.content is None:
             return data.Scratch(self._number(storage.nbytes))
-        self.weights[key := storage.content.fingerprint()] = storage.content
-        return data.Weight(key, int(storage.nbytes))
+        key, image = storage.content.fingerprint(), None
+        if storage.is_image:
+            height, width, _ = storage.content.shape
+            key, image = f"{key}-image", data.Image(height, width, storage.dtype)
+        self.weights[key] = storage.content
+        return data.Weight(key, int(storage.nbytes), image)
 
     def _step(self, step: Step, positions: Mapping[Storage, int]) -> data.Step:
         number = self._number

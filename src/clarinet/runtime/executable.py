@@ -34,9 +34,19 @@ class External(NamedTuple):
     nbytes: Number
 
 
+class Image(NamedTuple):
+    """Its pixels have four channels."""
+
+    height: int
+    width: int
+    dtype: DType
+
+
 class Weight(NamedTuple):
     key: str
     nbytes: int
+    image: Image | None = None
+    """If it is one, and not a buffer."""
 
 
 class Table(NamedTuple):
@@ -250,10 +260,13 @@ class Executable(NamedTuple):
         return (step for _, block in self.blocks() for step in block.all_steps())
 
     @property
-    def weights(self) -> dict[str, int]:
-        """Each one's bytes, by its key."""
+    def weights(self) -> dict[str, Weight]:
         memory = (x for _, block in self.blocks() for x in block.memory)
-        return {x.key: x.nbytes for x in memory if isinstance(x, Weight)}
+        return {x.key: x for x in memory if isinstance(x, Weight)}
+
+    @property
+    def weight_sizes(self) -> dict[str, int]:
+        return {key: x.nbytes for key, x in self.weights.items()}
 
     @property
     def launched(self) -> dict[str, str]:

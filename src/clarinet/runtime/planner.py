@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from clarinet.ir.types import INT32
+from clarinet.ir.types import INT32, Array
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Buffer, Context, Program
 from clarinet.runtime.arenas import SharedArenas
@@ -53,11 +53,17 @@ class Planner:
 
     def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
         buffers = {}
-        for key in executable.weights:
+        for key, weight in executable.weights.items():
             if (buffer := self._weights.get(key)) is None:
-                buffer = self._weights[key] = self._context.upload(weights(key))
+                buffer = self._weights[key] = self._uploaded(weight, weights(key))
             buffers[key] = buffer
         return buffers
+
+    def _uploaded(self, weight: Weight, content: Array) -> Buffer:
+        if weight.image is None:
+            return self._context.upload(content)
+        height, width, dtype = weight.image
+        return self._context.upload_image(content.ravel().view(dtype).reshape(height, width, 4))
 
     def plan(
         self,

@@ -5,9 +5,9 @@ import pytest
 from support import kernel_cases as cases
 from support.arrays import Random
 from support.harness import Case, check_cases, count, hardware, needs_groups_of
+from support.kernel_cases import rounded
 
 from clarinet import Quantization, nn
-from clarinet.ir.node import computing_in
 from clarinet.kernels.ops.convolution import separable_local
 from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
 from clarinet.nn.integer.softmax import softmax
@@ -19,16 +19,6 @@ random = Random()
 def needs_tensor_cores():
     if not hardware().has_tensor_cores:
         pytest.skip("the device has no tensor cores")
-
-
-def rounded(case, precision):
-    """`case` in `precision`. Its result is in half, whose tolerance fits that of the operands."""
-
-    def function(*inputs):
-        with computing_in(precision):
-            return case.function(*inputs).astype("float16")
-
-    return Case(f"{case.label} in {precision}", function, case.inputs)
 
 
 def integer_conv(shape, filters, size, zero_point, **options):

@@ -71,6 +71,8 @@ class Accessor:
     """Whether to add each axis to the pointer in turn, so that a loop keeps the outer ones' sum."""
     _has_half_vectors: bool = False
     """Whether to reach aligned halves through a pointer to their vector type."""
+    _sums_offsets: bool = False
+    """Whether to add the operand's offset to the index, and only that sum to the pointer."""
     overflow_flag: str | None = None
     """The address of what a store raises if a value is too large for half."""
 
@@ -113,7 +115,16 @@ class Accessor:
         gap = simplified(gap) if 1 < gap <= min(_WIDEST_GAP, width) else 0
         by_axis = profile.runs_items_in_turn and not index_map.is_static
         half_vectors = profile.splits_half_vectors and profile.has_half_arithmetic
-        layout = repeats, contiguous, aligned, rest, gap, by_axis, half_vectors
+        layout = (
+            repeats,
+            contiguous,
+            aligned,
+            rest,
+            gap,
+            by_axis,
+            half_vectors,
+            profile.widens_each_offset,
+        )
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
         )
@@ -167,6 +178,8 @@ class Accessor:
 
     def pointer(self, *coordinates: str) -> str:
         """The address of an element. To step on from it, the last axis must be contiguous."""
+        if self._sums_offsets:
+            return f"{self.name} + ({self.name}_offset + {self._index.at(coordinates)})"
         plus = ") + (" if self._steps_by_axis else " + "
         return f"{self.name} + {self.name}_offset + ({self._index.at(coordinates, plus)})"
 

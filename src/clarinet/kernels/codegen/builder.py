@@ -37,6 +37,7 @@ class KernelBuilder:
         self._hidden: dict[str, Extent] = {}
         self._variables: dict[str, Hashable] = {}
         self._grid: str | None = None
+        self._group_grid: str | None = None
 
     def extent(self, name: str, value: Extent) -> str:
         """Declare a variable of the kernel: a constant, or an argument if `value` is symbolic."""
@@ -119,8 +120,8 @@ class KernelBuilder:
         is_unknown = not is_static(length) and not is_multiple(length, width)
         return is_unknown and self._emitter.profile.runs_items_in_turn
 
-    def grid(self, *axes: tuple[str, Extent, int]) -> Extent:
-        """Give each work-item a point of a grid, and return their number.
+    def grid(self, *axes: tuple[str, Extent, int], of_groups: bool = False) -> Extent:
+        """Give each work-item, or each work-group, a point of a grid, and return their number.
 
         An axis is a coordinate's name, its extent and its step; the last varies fastest. The
         template declares the coordinates with ``{{ coordinates }}``.
@@ -136,6 +137,10 @@ class KernelBuilder:
         radices = [
             self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
         ]
+        if of_groups:
+            digits = unravel("get_group_id(0)", names, radices, steps)
+            self._group_grid = "\n".join([*origin, digits])
+            return total
         test = f"if (id >= {self.extent('items', total)}) return;"
         self._grid = "\n".join([test, *origin, unravel("id", names, radices, steps)])
         return total
@@ -204,7 +209,11 @@ class KernelBuilder:
         named = {
             "constants": "\n".join(declarations + aliases),
             "work_item": signature.work_item,
-            "coordinates": self._grid and f"const int id = {signature.work_item};\n{self._grid}",
+            "coordinates": (
+                f"const int id = {signature.work_item};\n{self._grid}"
+                if self._grid
+                else self._group_grid
+            ),
             "group_size": group_size,
             "spills_arrays": profile.spills_arrays,
             "has_sub_groups": profile.sub_groups is not None,

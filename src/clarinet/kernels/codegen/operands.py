@@ -38,6 +38,8 @@ class Storage:
     """Or else with these, whenever a plan is bound to other sizes."""
     window: Window | None = None
     """If it has no memory of its own."""
+    is_image: bool = False
+    """Whether its `content`, of the shape (height, width, 4), is an image and not a buffer."""
 
     @property
     def home(self) -> Storage:
@@ -96,6 +98,11 @@ class Operand:
     def is_constant(self) -> bool:
         """Whether it is the same for every shape, so that it can be packed on loading."""
         return self.storage.content is not None and self.index_map.is_static
+
+    def stride(self, axis: int) -> Extent:
+        """0 for an axis that has no single one."""
+        stride = self.index_map.stride(axis)
+        return 0 if stride is None else stride
 
     def as_constant(self) -> Tensor | None:
         content = self.storage.content

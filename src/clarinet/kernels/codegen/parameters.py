@@ -95,8 +95,10 @@ class Parameters:
             for i, use in enumerate(small):
                 statements.append(_alias(use, "global", f"bundle + {sum(sizes[:i])}"))
         parameters = []
-        for name, type, _, through in passed:
-            if through:
+        for name, type, pointer, through in passed:
+            if pointer.storage.is_image:
+                parameters.append(Parameter("read_only image2d_t", name))
+            elif through:
                 statements.append(f"global {type} *{name} = (global {type} *){through};")
             else:
                 parameters.append(Parameter(f"global {type} *restrict", name))
@@ -140,7 +142,7 @@ class MovingParameters(Parameters):
 def _can_be_bundled(pointer: Pointer) -> bool:
     storage = pointer.storage
     is_fixed = storage.content is not None and is_static(pointer.first_element)
-    return is_fixed and storage.nbytes <= _LARGEST_BUNDLED
+    return is_fixed and not storage.is_image and storage.nbytes <= _LARGEST_BUNDLED
 
 
 def _alias(use: _Use, space: str, address: str) -> str:

@@ -44,6 +44,7 @@ MOBILE_GPU = Profile(
     splits_half_vectors=True,
     spills_arrays=True,
     unrolls_eagerly=True,
+    widens_each_offset=True,
     items_to_fill_a_unit=1024,
 )
 # Mesa's llvmpipe runs work-items side by side in a CPU's vector lanes, in groups of up to 32.
@@ -62,12 +63,14 @@ AMD = replace(
     registers=128,
     wave_size=32,
     gains_from_sub_groups=True,
+    sums_in_half=True,
+    widens_each_offset=True,
     splits_half_vectors=True,
     spills_arrays=True,
     unrolls_eagerly=True,
 )
 # A thread has 128 registers of eight words. For a large tile it runs 8 work-items, and not 16.
-INTEL = replace(AMD, wave_size=16)
+INTEL = replace(AMD, wave_size=16, has_buffer_handles=True, packs_halves_of_two_items=True)
 APPLE = replace(DESKTOP_GPU, registers=128, wave_size=32, reserves_quad=True)
 
 

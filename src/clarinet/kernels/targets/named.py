@@ -16,7 +16,11 @@ _AMD_DOT = first_known(dots.AMD_SDOT4, dots.AMD_SUDOT4, dots.KHRONOS)
 
 
 def _gpu(family: Profile, compute_units: int, dot: DotProduct, **limits: Any) -> Profile:
-    typical: dict[str, Any] = {"max_allocation": 1 << 30, "has_half_arithmetic": True}
+    typical: dict[str, Any] = {
+        "max_allocation": 1 << 30,
+        "max_image_extent": 16384,
+        "has_half_arithmetic": True,
+    }
     if family.gains_from_sub_groups:
         typical["sub_groups"] = sub_groups.INTEL if family is families.INTEL else sub_groups.KHRONOS
     return replace(family, compute_units=compute_units, dot_product=dot, **typical | limits)

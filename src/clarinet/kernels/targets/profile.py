@@ -34,6 +34,8 @@ class Profile:
     """Whether a product may take less time on operands that are stored in half."""
     sums_in_half: bool = False
     """Whether, if the device has half arithmetic, that multiplies faster than float does."""
+    packs_halves_of_two_items: bool = False
+    """Whether that takes threads of twice as many work-items, which have half the registers."""
     cheap_buffers: int = 64
     """How many buffers a kernel can take before each further one makes its launch slower."""
     recurrent_weight_bytes: int = 0
@@ -50,8 +52,15 @@ class Profile:
     """Whether the compiler unrolls a loop whose count it knows, even if registers then spill."""
     has_immediate_offsets: bool = True
     """Whether a load adds a constant to its pointer for free. If not, a step is cheaper."""
+    widens_each_offset: bool = False
+    """Whether the compiler makes a 64-bit addition of each integer that is added to a pointer."""
+    has_buffer_handles: bool = False
+    """Whether it loads through a buffer's handle, so that a pointer into either of two is slow."""
     items_to_fill_a_unit: int = 0
     """Work-items with register tiles that keep a compute unit busy; 0 if any number does."""
+    weight_loader: Literal["buffer", "image", "shared"] = "buffer"
+    """How register tiles best get their weights: each from a buffer, each through the texture
+    unit, or once for a whole wave."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
     needs_aligned_halves: bool = False
@@ -77,6 +86,8 @@ class Profile:
     max_group_size: int = 256
     local_memory: int = 32 << 10
     max_allocation: int = 128 << 20
+    max_image_extent: int = 0
+    """The most pixels along either side of an image; 0 if the device has no images."""
     has_float64: bool = False
     has_int64: bool = True
     has_exact_division: bool = False

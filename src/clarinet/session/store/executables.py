@@ -66,7 +66,7 @@ class ExecutableStore:
         """As the executor does. The result is stored if another process would make the same."""
         executor = self._executor
         executable, weights = executor.build(traced)
-        sizes = executable.weights
+        sizes = executable.weight_sizes
         if (
             not executor.compiles_as_new
             or executor.policy.has_warned
@@ -103,7 +103,7 @@ class ExecutableStore:
             files = dict(
                 [self._model.header_file(), self._file(signature, executable, interface, results)]
             )
-            for key, nbytes in executable.weights.items():
+            for key, nbytes in executable.weight_sizes.items():
                 self.read_weight(key, nbytes)  # It checks the file.
                 name = self._weight_name(key)
                 files[name] = self._files.content(name)
@@ -156,7 +156,7 @@ class ExecutableStore:
         if not self._executor.resources.overflows.adopt(executable.overflow_flags):
             raise MissingError(name)
         self._files.mark_used(name)
-        sizes = executable.weights
+        sizes = executable.weight_sizes
         loaded = self._executor.load(executable, lambda key: self.read_weight(key, sizes[key]))
         with _unless_unwritable():
             self._model.keep_header()

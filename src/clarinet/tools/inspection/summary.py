@@ -145,7 +145,7 @@ def _names(step: Step) -> list[str]:
 def _memory(subject: Subject) -> MemoryInfo:
     segments = subject.executable.segments
     numbers = {id(step): number for number, (_, step) in enumerate(_all_steps(subject.executable))}
-    weights = subject.executable.weights
+    weights = subject.executable.weight_sizes
     buffers, activations, live = [], 0, 0
     for index, (_, formulas, block, _) in enumerate(segments):
         uses = scratch_of(block, formulas.results_at(subject.sizes))

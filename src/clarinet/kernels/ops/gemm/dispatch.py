@@ -9,6 +9,7 @@ from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import round_up
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm import half_sums
 from clarinet.kernels.ops.gemm.gemv import as_gemv, emit_gemv
 from clarinet.kernels.ops.gemm.local import schedule as local
 from clarinet.kernels.ops.gemm.packed_dot import with_packed_dot
@@ -56,7 +57,9 @@ def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
         emit_gemv(emitter, product)
         return
     gemm = with_packed_dot(emitter, gemm)
-    tilings = local.tilings(emitter.profile, gemm) if emitter.profile.schedule == "local" else []
+    profile = emitter.profile
+    in_half = profile.sums_in_half and half_sums.are_allowed(emitter, gemm)
+    tilings = local.tilings(profile, gemm, in_half) if profile.schedule == "local" else []
     schedule = emitter.choose("schedule", [*tilings, "registers"])
     if isinstance(schedule, local.Tiling):
         local.emit_with_local_memory(emitter, gemm, *schedule)

@@ -1,7 +1,10 @@
-{# Adds the product of a scalar and a vector to `total`. They may be words of small integers. #}
-% macro multiply_add(total, x, weights, width)
+{# Adds the product of a scalar and a vector to `total`. They may be words of small integers.
+   Not every compiler contracts half arithmetic by itself. #}
+% macro multiply_add(total, x, weights, width, in_half=False)
     % if dot_product
     {{ total }} = {{ dot_product.name }}_{{ width }}(({{ vector("int", width) }})({{ x }}), {{ weights }}, {{ total }});
+    % elif in_half
+    {{ total }} = fma(({{ vector("half", width) }})({{ x }}), {{ weights }}, {{ total }});
     % else
     {{ total }} += {{ x }} * {{ weights }};
     % endif

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from clarinet.ir.index_map import Span
+from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.primitives import Convolution, MatMul, Pad, Window
 from clarinet.ir.types import DType, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
@@ -12,7 +12,7 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.ops.window.sliding import Sliding, declare_window
 from clarinet.kernels.targets.dot_products import DotProduct
-from clarinet.symbolic import Extent, surely_equal, typical
+from clarinet.symbolic import Extent, is_static, surely_equal, typical
 
 _NO_WINDOW = Window((), (), (), ())
 
@@ -111,6 +111,20 @@ class Gemm:
         copy = padded_copy(emitter, self.x, pad, dtype)
         unpadded = replace(self.window, padding=((0, 0),) * len(self.window.size))
         return replace(self, x=copy, window=unpadded)
+
+    def with_joined_taps(self) -> "Gemm":
+        """The taps along the window's last axis as further channels, where they lie side by side.
+
+        `x` is dense, and holds its padding.
+        """
+        window, (*outer, _, channels) = self.window, self.x.shape
+        if not is_static(window.size[-1]) or not surely_equal(window.dilation[-1], 1):
+            return self
+        outputs = window.output_extents(self.x.shape[2:-1])[-1]
+        strides = (*map(self.x.stride, range(len(outer))), window.stride[-1] * channels, 1)
+        overlapping = IndexMap.strided((*outer, outputs, window.size[-1] * channels), strides)
+        joined = replace(window, size=(*window.size[:-1], 1), stride=(*window.stride[:-1], 1))
+        return replace(self, x=replace(self.x, index_map=overlapping), window=joined)
 
     def split_into(self, parts: Operand) -> "Gemm":
         """Split-K, as further groups: each of `parts` sums a share of the channels."""

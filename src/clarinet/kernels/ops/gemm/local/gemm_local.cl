@@ -23,8 +23,8 @@
 {
     {{ constants }}
     // Inputs are stored depth first. The spare vector spreads their scattered writes over the banks.
-    local {{ weights.type }} x_tile[2][{{ tile.depth }}][{{ tile.rows // 4 + 1 }}];
-    local {{ weights.type }} w_tile[2][{{ tile.depth }}][{{ tile.columns // 4 }}];
+    local {{ tile_type }} x_tile[2][{{ tile.depth }}][{{ tile.rows // 4 + 1 }}];
+    local {{ tile_type }} w_tile[2][{{ tile.depth }}][{{ tile.columns // 4 }}];
 
     const int item = get_local_id(0);
     {{ unravel("get_group_id(0)", ["split", "group", "first_row", "first_column"], ["groups", "tiles_down", "tiles_across"], [1, 1, tile.rows, tile.columns]) }}
@@ -43,5 +43,6 @@
     {{ load_next_step(while_multiplying=True) }}
     {{ multiply.step() }}
 
+    {{ multiply.finish() }}
     {{ epilogue.store() }}
 }

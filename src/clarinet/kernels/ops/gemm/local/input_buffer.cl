@@ -32,7 +32,7 @@
 % macro write_tile()
     % for n in range(loads)
     %   for i in range(x.width)
-    ((local {{ register_type(x.dtype) }} *)x_tile[next][x_depth + {{ i }}])[x_row + {{ n * down }}] = {{ lane("x%d" % n, i, x.width) }};
+    ((local {{ "half" if half_run else register_type(x.dtype) }} *)x_tile[next][x_depth + {{ i }}])[x_row + {{ n * down }}] = {{ lane("x%d" % n, i, x.width) }};
     %   endfor
     % endfor
 % endmacro

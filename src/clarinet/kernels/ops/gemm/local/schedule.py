@@ -10,6 +10,7 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm import half_sums
 from clarinet.kernels.ops.gemm.packing import in_whole_blocks
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
@@ -42,11 +43,12 @@ class Tile:
     def group_size(self) -> int:
         return self.items_down * self.items_across
 
-    def registers(self, input_width: int) -> int:
+    def registers(self, input_width: int, sums_in_half: bool) -> int:
         """Roughly: the sums, two sets of factors, the next step, and where its inputs lie."""
         inputs, weights = (self.depth * n // self.group_size for n in (self.rows, self.columns))
         sums, factors = self.item_rows * self.item_columns, self.item_rows + self.item_columns
-        return sums + 2 * factors + inputs + weights + 3 * inputs // input_width
+        multiplying = 2 * sums + factors if sums_in_half else sums + 2 * factors
+        return multiplying + inputs + weights + 3 * inputs // input_width
 
     def fits(self, profile: Profile, itemsize: int) -> bool:
         local_memory = 2 * self.depth * (self.rows + 4 + self.columns) * itemsize
@@ -85,7 +87,7 @@ class Tiling(NamedTuple):
         return f"local {tile.rows}x{tile.columns}x{tile.depth} split-K {self.splits}"
 
 
-def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
+def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
     """Those that fit the device, the one that promises to finish first at the front."""
     groups, rows, columns, depth = gemm.typical_sizes
 
@@ -106,9 +108,11 @@ def tilings(profile: Profile, gemm: Gemm) -> list[Tiling]:
         candidates = [Tiling(x, n) for x in tiles if x.fits(profile, itemsize) for n in SPLITS]
         return sorted(candidates, key=lambda candidate: cycles(*candidate))[:_MOST_CANDIDATES]
 
+    budget = profile.registers // (2 if sums_in_half and profile.packs_halves_of_two_items else 1)
+
     def spills(tile: Tile) -> bool:
         is_too_deep = profile.unrolls_eagerly and tile.depth > _DEEPEST_UNROLLED
-        return is_too_deep or tile.registers(_input_width(gemm)) > profile.registers
+        return is_too_deep or tile.registers(_input_width(gemm), sums_in_half) > budget
 
     if not any(map(spills, TILES)):
         return best(TILES)
@@ -122,7 +126,7 @@ def _input_width(gemm: Gemm) -> int:
 
 
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
-    width = _input_width(gemm)
+    profile, width = emitter.profile, _input_width(gemm)
     x = with_contiguous_rows(emitter, gemm.x) if width > 1 else gemm.x
     weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
     result = gemm.result
@@ -134,7 +138,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
 
     kernel = KernelBuilder(emitter)
     kernel.input("x", x, width, gemm.sum_type)
-    kernel.input("weights", weights, 4, gemm.sum_type)
+    tile_type = kernel.input("weights", weights, 4, gemm.sum_type).type
     kernel.output(result, 4)
     window, channels = gemm.declare(kernel)
     down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
@@ -145,6 +149,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
     kernel.loop_end("rows", gemm.rows)  # Or the epilogue loads for all rows first, and spills.
     kernel.loop_end("steps", ceil_div(gemm.depth, splits * tile.depth))
     has_whole_steps = is_multiple(gemm.depth, splits * tile.depth) and surely_at_most(1, gemm.depth)
+    half_run = half_sums.half_run(emitter, gemm, [tile.depth]) if profile.spills_arrays else 0
     kernel.launch(
         "ops/gemm/local/gemm_local.cl",
         splits * gemm.groups * down * across * tile.group_size,
@@ -154,8 +159,11 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         window=window,
         channels=channels,
         tile=tile,
+        tile_type="half4" if half_run else tile_type,
+        half_run=half_run,
+        overflow_flag=half_sums.declare_overflow_flag(emitter, kernel) if half_run else None,
         # A compiler that knows the number of steps sees for itself if the depth needs no test.
-        tests_depth=not (emitter.profile.unrolls_eagerly and has_whole_steps),
+        tests_depth=not (profile.unrolls_eagerly and has_whole_steps),
         fill=printing.number(gemm.fill, x.dtype),
         dot_product=gemm.dot_product,
     )

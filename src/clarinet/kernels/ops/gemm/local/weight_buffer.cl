@@ -23,6 +23,6 @@
 {# From those registers into the buffer `next`. #}
 % macro write_tile()
     % for n in range(loads)
-    w_tile[next][w_depth + {{ n * down }}][w_vector] = w{{ n }};
+    w_tile[next][w_depth + {{ n * down }}][w_vector] = {{ "convert_half4(w%d)" % n if half_run else "w%d" % n }};
     % endfor
 % endmacro

@@ -5,7 +5,7 @@
 % import "ops/gemm/registers/epilogue.cl" as epilogue with context
 % macro step(loader, height)
     {{ loader.load(height) }}
-    % for k in range(x.width)
+    % for k in range(step_depth)
     {{ panel.load(k) }}
     {{ multiply.outer_product(k, height) }}
     % endfor
@@ -23,8 +23,12 @@
 {
     {{ constants }}
     {{ coordinates }}
-    % if in_blocks
+    % if order == "in_blocks"
     const int first_row = block * block_rows + row_in_block;
+    if (first_row >= rows) return;
+    % elif order == "by_group"
+    // The compiler sees that a whole wave reads the same weights, and loads them once for it.
+    const int first_row = first_of_group + get_local_id(0) * {{ tile_rows }};
     if (first_row >= rows) return;
     % endif
 
@@ -38,7 +42,7 @@
 
     % if steps_pointers
     // As wide as a pointer and in bytes, so that a step is a single addition.
-    const ptrdiff_t x_step = x_bytes, w_step = w_bytes;
+    const ptrdiff_t x_step = x_bytes;
     % endif
     % if interior_loader
     %   import interior_loader as interior with context

@@ -1,6 +1,7 @@
 {# The tile's sums: sum<r>_<v> for row r and vector v. A small tile has a further accumulator for each
    input of a step, which hides the latency of a multiply-add. #}
 % from "ops/gemm/multiply_add.cl" import multiply_add with context
+% import "ops/gemm/half_sums.cl" as half_sums with context
 % set T = weights.type
 
 % macro declare_sums(r)
@@ -15,17 +16,11 @@
     % if half_run
     // Half multiplies twice as fast, but a long sum in it would lose too much.
     for (int start = 0; start < {{ channels }}; start += {{ half_run }}) {
-        % for r in range(tile_rows)
-        {{ weights.as_stored.type }} {{ numbered("part%d_" % r, vectors, " = 0") | join(", ") }};
-        % endfor
+        {{ half_sums.declare_parts(tile_rows, vectors) }}
         for (int c = start; c < min(start + {{ half_run }}, {{ channels }}); c += {{ x.width }}) {
             {{ caller() }}
         }
-        % for r in range(tile_rows)
-        %   for v in range(vectors)
-        sum{{ r }}_{{ v }} += convert_{{ T }}(part{{ r }}_{{ v }});
-        %   endfor
-        % endfor
+        {{ half_sums.add_parts(tile_rows, vectors) }}
     }
     % else
     for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
@@ -39,7 +34,7 @@
     % set name, suffix = "part" if half_run else "sum", "_%d" % k if splits_sums and k else ""
     % for r in range(height)
     %   for v in range(vectors)
-    {{ multiply_add("%s%d_%d%s" % (name, r, v, suffix), lane("x%d" % r, k, x.width), "w%d_%d" % (k, v), weights.width) }}
+    {{ multiply_add("%s%d_%d%s" % (name, r, v, suffix), lane("x%d" % r, k, x.width), "w%d_%d" % (k, v), weights.width, half_run) }}
     %   endfor
     % endfor
 % endmacro
@@ -50,12 +45,5 @@
     sum{{ r }}_{{ v }} += {{ numbered("sum%d_%d_" % (r, v), x.width)[1:] | join(" + ") }};
     %   endfor
     % endfor
-    % if overflow_flag
-    // A sum that has overflowed in half is infinite or NaN by now, and so is the sum of all.
-    {{ T }} total = 0;
-    %   for r in range(tile_rows)
-    total += {{ numbered("sum%d_" % r, vectors) | join(" + ") }};
-    %   endfor
-    if ({{ "!all" if weights.width > 1 else "!" }}(isfinite(total))) *({{ overflow_flag }}) = 1;
-    % endif
+    {{ half_sums.check_overflow(tile_rows, vectors) }}
 % endmacro

@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clarinet.ir.primitives import Reduce
 from clarinet.ir.tensor import as_tensor
-from clarinet.ir.types import FLOAT16, ceil_div, compute_type, round_up
+from clarinet.ir.types import ceil_div, compute_type, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
-from clarinet.kernels.ops.gemm.packing import in_whole_blocks, pack_columns
+from clarinet.kernels.ops.gemm import half_sums
 from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.gemm.registers.weight_loaders import choose_loader, declare_weights
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.targets.profile import Profile
@@ -34,8 +36,6 @@ _FEWEST_CHANNELS_TO_TEST_BORDERS = 8
 _MOST_CHANNELS_FOR_AN_INTERIOR_PATH = 16
 # Weights up to this size stay in a core's cache while the input streams past them.
 _CACHED_WEIGHT_BYTES = 256 << 10
-# The same for weights that are read where they lie, a part of each cache line at a time.
-_CACHED_STRIDED_BYTES = 1 << 20
 # The same for the input, while the weights stream past.
 _CACHED_INPUT_BYTES = 192 << 10
 # Waiting once for all the weights is no loss if they are this few, or used by this many rows.
@@ -48,6 +48,7 @@ _PARTIAL_SUMS = 4
 _MOST_ROWS = 8
 # From this depth on, unrolling the epilogue saves no time, and it is slow to compile.
 _DEEP = 256
+_HALF_RUNS = 32, 16
 # Split-K. A shallower part would spend too much of its time on storing its sums.
 _SPLITS, _SHALLOWEST_PART = (2, 3, 4, 6, 8, 12, 16, 24, 32), 64
 
@@ -95,13 +96,16 @@ def _most_rows(profile: Profile, gemm: Gemm, vectors: int) -> int:
 
 
 def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
-    profile, half_run = emitter.profile, _half_run(emitter, gemm)
+    profile, half_run = emitter.profile, half_sums.half_run(emitter, gemm, _HALF_RUNS)
     has_interior_path = not half_run and _suits_interior_path(emitter, gemm)
-    if not has_interior_path:
+    unused_lanes = _unused_lanes(profile, gemm)
+    if unused_lanes:
+        gemm = gemm.with_padded_input(emitter, gemm.x.dtype, unused_lanes).with_joined_taps()
+    elif not has_interior_path:
         tests_borders = (
             is_static(gemm.channels) and gemm.channels >= _FEWEST_CHANNELS_TO_TEST_BORDERS
         )
-        if gemm.window.is_padded and not tests_borders:
+        if gemm.window.is_padded and (profile.has_buffer_handles or not tests_borders):
             gemm = gemm.with_padded_input(emitter, gemm.x.dtype)
         gemm = replace(gemm, x=with_contiguous_rows(emitter, gemm.x))
 
@@ -115,10 +119,11 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     step = _PARTIAL_SUMS if is_short else profile.depth_step
     if has_interior_path or not is_multiple(gemm.channels, step):
         step = 1
+    loader = choose_loader(emitter, gemm, tile_rows, vectors, width)
 
     kernel = KernelBuilder(emitter)
     kernel.input("x", gemm.x, step, gemm.sum_type)
-    pitch = _declare_weights(emitter, kernel, gemm, vectors, width)
+    weights = declare_weights(emitter, kernel, gemm, loader, vectors, width)
     if gemm.window.is_padded:
         border = as_tensor(np.full(gemm.channels, gemm.fill, gemm.x.dtype))
         kernel.input("border", Operand.constant(border))
@@ -129,31 +134,39 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     steps_pointers = not profile.has_immediate_offsets and not has_interior_path
     if steps_pointers:
         kernel.argument("x_bytes", step * gemm.x.dtype.itemsize)
-        kernel.argument("w_bytes", pitch * gemm.weights.dtype.itemsize)
-    items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width)
-    flag = emitter.overflow_flags.otherwise
+    group_sizes = [profile.tile_group_size * n // 2 for n in (2, 1, 4)]
+    group_size = min(emitter.choose("group size", group_sizes), profile.max_group_size)
+    sharing = group_size if loader == "shared" else 0
+    items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width, sharing)
     kernel.launch(
         "ops/gemm/registers/gemm_registers.cl",
         items,
-        emitter.choose("group size", [profile.tile_group_size * n // 2 for n in (2, 1, 4)]),
+        group_size,
         input_loader="ops/gemm/registers/input_rows.cl",
         interior_loader="ops/gemm/registers/input_interior.cl" if has_interior_path else None,
-        weight_loader="ops/gemm/registers/weight_panels.cl",
         window=window,
         channels=channels,
+        step_depth=step - unused_lanes,
         tile_rows=tile_rows,
         short_heights=_short_heights(emitter, gemm, tile_rows),
         vectors=vectors,
         half_run=half_run,
         steps_pointers=steps_pointers,
-        overflow_flag=kernel.flag("overflow", flag) if half_run and flag else None,
+        overflow_flag=half_sums.declare_overflow_flag(emitter, kernel) if half_run else None,
         splits_sums=is_short and step > 1 and not half_run,
         is_deep=profile.runs_items_in_turn and surely_at_most(_DEEP, gemm.depth),
         channel_pitch=_declare_strides(kernel, gemm) if has_interior_path else 1,
-        pitch=kernel.number("pitch", pitch),
         dot_product=gemm.dot_product,
+        **weights,
         **order,
     )
+
+
+def _unused_lanes(profile: Profile, gemm: Gemm) -> int:
+    """Of a vector that holds all the channels of a pixel, where a GPU gains by loading one."""
+    if profile.runs_items_in_turn or not gemm.window.size or not is_static(gemm.channels):
+        return 0
+    return profile.depth_step - gemm.channels if 1 < gemm.channels < profile.depth_step else 0
 
 
 def panel_shape(emitter: Emitter, columns: Extent) -> tuple[int, int]:
@@ -201,45 +214,10 @@ def _rows_per_tile(rows: int, most: int, vectors: int) -> int:
     return min(range(min(rows, most), 0, -1), key=cost)
 
 
-def _half_run(emitter: Emitter, gemm: Gemm) -> int:
-    """How many products to sum in half before adding them to the float sums; 0 for none."""
-    is_allowed = emitter.precision == "fp16" and gemm.x.dtype == gemm.weights.dtype == FLOAT16
-    if not is_allowed or not emitter.profile.has_half_arithmetic:
-        return 0
-    usual = 32 if emitter.profile.sums_in_half else 0
-    return emitter.choose("products summed in half", [usual, 32, 16, 0])
-
-
 def _epilogue_width(emitter: Emitter, gemm: Gemm, vectors: int, width: int) -> int:
     """On a CPU, two vectors at once narrow to bytes, and get through a long epilogue, sooner."""
     is_even = vectors % 2 == 0 and is_multiple(gemm.columns, 2 * width)
     return 2 * width if emitter.profile.runs_items_in_turn and is_even and width <= 8 else width
-
-
-def _declare_weights(
-    emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, vectors: int, width: int
-) -> Extent:
-    """Returns the distance between two rows of a panel."""
-    # Packing pays if the weights are read many times over and would not stay cached otherwise.
-    _, rows, _, depth = gemm.typical_sizes
-    reach = depth * abs(typical(_stride(gemm.weights, 1))) * gemm.weights.dtype.itemsize
-    is_worth_packing = reach > _CACHED_STRIDED_BYTES and rows > _MOST_ROWS
-    lay_out = pack_columns if is_worth_packing else in_whole_blocks
-    panels = lay_out(emitter, gemm.weights, vectors * width).reshaped(
-        gemm.groups, gemm.depth, ceil_div(gemm.columns, vectors * width), vectors * width
-    )
-    groups, depth_axis, _, columns = panels.index_map.axes
-    first = replace(
-        panels, index_map=replace(panels.index_map, axes=(groups, depth_axis, (), columns))
-    )
-    kernel.input("weights", first, width, gemm.sum_type)
-    kernel.extent("panel_pitch", _stride(panels, 2))
-    return _stride(panels, 1)
-
-
-def _stride(x: Operand, axis: int) -> Extent:
-    stride = x.index_map.stride(axis)
-    return 0 if stride is None else stride
 
 
 def _suits_interior_path(emitter: Emitter, gemm: Gemm) -> bool:
@@ -254,21 +232,33 @@ def _suits_interior_path(emitter: Emitter, gemm: Gemm) -> bool:
 def _declare_strides(kernel: KernelBuilder, gemm: Gemm) -> int | str:
     """The steps through `x`, which may be in any layout. Returns that between two channels."""
     window = gemm.window
-    *spatial, channel = (_stride(gemm.x, axis) for axis in range(2, len(gemm.x.shape)))
+    *spatial, channel = map(gemm.x.stride, range(2, len(gemm.x.shape)))
     kernel.extent("row_pitch", spatial[-1] * window.stride[-1])
     kernel.extents("tap_pitch", [n * gap for n, gap in zip(spatial, window.dilation, strict=True)])
     return 1 if surely_equal(channel, 1) else kernel.extent("channel_pitch", channel)
 
 
 def _declare_order(
-    emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, tile_rows: int, panel_width: int
-) -> tuple[Extent, dict[str, bool]]:
-    """The grid of tiles: the number of its work-items, and what the template has to know of it."""
+    emitter: Emitter,
+    kernel: KernelBuilder,
+    gemm: Gemm,
+    tile_rows: int,
+    panel_width: int,
+    sharing: int,
+) -> tuple[Extent, dict[str, Any]]:
+    """The grid of tiles: the number of its work-items, and what the template has to know of it.
+
+    If work-items are `sharing` their weights, a work-group of so many keeps to one panel.
+    """
     groups, across = ("group", gemm.groups, 1), ("panel", ceil_div(gemm.columns, panel_width), 1)
+    if sharing:
+        blocks = "first_of_group", gemm.rows, sharing * tile_rows
+        count = kernel.grid(groups, across, blocks, of_groups=True)
+        return count * sharing, {"order": "by_group", "prefetches": False}
     tiles = _tiles_in_a_block(emitter, gemm, maximum(ceil_div(gemm.rows, tile_rows), 1))
     if tiles is None:
         items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows), across)
-        return items, {"in_blocks": False, "prefetches": False}
+        return items, {"order": "by_row", "prefetches": False}
     kernel.extent("block_rows", block_rows := tiles * tile_rows)
     blocks = "block", ceil_div(gemm.rows, block_rows), 1
     items = kernel.grid(blocks, groups, across, ("row_in_block", block_rows, tile_rows))
@@ -277,7 +267,7 @@ def _declare_order(
         step_bytes = ceil_div(panel_width * gemm.weights.dtype.itemsize, tiles)
         kernel.extent("ahead_step", step_bytes)
         kernel.extent("ahead_part", step_bytes * gemm.depth)
-    return items, {"in_blocks": True, "prefetches": prefetches}
+    return items, {"order": "in_blocks", "prefetches": prefetches}
 
 
 def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: Extent) -> Extent | None:

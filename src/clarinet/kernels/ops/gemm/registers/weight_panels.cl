@@ -3,6 +3,9 @@
 
 % macro begin()
     global const {{ weights.element }} *w = {{ weights.pointer("group", "0", "0", "0") }} + panel * panel_pitch;
+    % if steps_pointers
+    const ptrdiff_t w_step = w_bytes;
+    % endif
     % if prefetches
     // Each tile of the block prefetches a part of the next panel.
     global const char *ahead = (global const char *)(w + panel_pitch) + row_in_block / {{ tile_rows }} * ahead_part;
