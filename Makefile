@@ -2,9 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 CASES ?= 1000
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
+export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or images-desktop or sequences-desktop'
+REPLAY_TESTS := tests/opencl/test_command_buffers.py
 
-.PHONY: demo test conformance operators models sweep soak fuzz portability compilers package lint docs benchmark driver
+.PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -38,11 +40,22 @@ portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind, on Rusticl
 	sh scripts/on-driver.sh oclgrind $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 	sh scripts/on-driver.sh rusticl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 	sh scripts/on-driver.sh pocl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
+	sh scripts/on-driver.sh pocl $(BIN)/pytest $(REPLAY_TESTS)
 	sh scripts/on-driver.sh pocl $(BIN)/clarinet devices --check
+
+newer-drivers: .venv/dev-installed  ## The same on conda-forge's PoCL 7 and Intel's CPU runtime.
+	for driver in pocl7 intel; do \
+		sh scripts/on-driver.sh $$driver $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS) && \
+		sh scripts/on-driver.sh $$driver $(BIN)/pytest $(REPLAY_TESTS) && \
+		sh scripts/on-driver.sh $$driver $(BIN)/clarinet devices --check || exit; \
+	done
 
 compilers: .venv/dev-installed  ## What the GPUs' compilers make of the test networks, and of a folder of MODELS.
 	scripts/compilers/set-up.sh '$(COMPILERS)'
 	PYTHONPATH=benchmarks $(BIN)/python scripts/compilers/report.py '$(COMPILERS)' $(if $(MODELS),--models '$(MODELS)') $(OPTIONS)
+
+arm: .venv/dev-installed  ## The self-test, and some of a folder of MODELS, on an emulated Arm CPU.
+	$(BIN)/python scripts/arm.py '$(COMPILERS)' $(if $(MODELS),--models '$(MODELS)') $(OPTIONS)
 
 package: .venv/dev-installed driver  ## Install the wheel elsewhere, and run its commands.
 	$(BIN)/python scripts/check_package.py

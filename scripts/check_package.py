@@ -36,14 +36,17 @@ COMMANDS = [
 AARCH64 = ["manylinux2014_aarch64", *(f"manylinux_2_{n}_aarch64" for n in range(17, 32))]
 
 
-def check_aarch64(folder):
-    """pip would judge the markers by this machine, so they are applied here."""
+def aarch64_requirements():
+    """As pip's arguments. It would judge the markers by this machine, so they are applied here."""
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     board = {"sys_platform": "linux", "platform_machine": "aarch64"}
     needed = [x for x in map(Requirement, listed) if not x.marker or x.marker.evaluate(board)]
-    options = ["--only-binary=:all:", f"--dest={folder}", *(f"--platform={x}" for x in AARCH64)]
-    names = [f"{x.name}{x.specifier}" for x in needed]
-    subprocess.run([*PIP, "download", *options, *names], check=True)
+    options = ["--only-binary=:all:", *(f"--platform={x}" for x in AARCH64)]
+    return [*options, *(f"{x.name}{x.specifier}" for x in needed)]
+
+
+def check_aarch64(folder):
+    subprocess.run([*PIP, "download", f"--dest={folder}", *aarch64_requirements()], check=True)
 
 
 def check_commands(package, folder):
