@@ -6,6 +6,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 # Keep the tests' many kernels out of the user's own cache.
 os.environ.setdefault("CLARINET_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "test-cache"))
+# On an untimed GPU, the kernels under test would depend on timings.
+os.environ.setdefault("CLARINET_MEASURE", "off")
 # No key can tell of a patch, so only the store's own tests have it on.
 os.environ["_CLARINET_NO_STORED_EXECUTABLES"] = "1"
 

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from clarinet.errors import InputError
 REBUILDABLE = {
     "kernels": r"[0-9a-f]{16}/([0-9a-f]{32}\.bin|\w+\.ref)",
     "executables": r"(models|weights|[0-9a-f]{32})/[0-9a-f]{32}\.(json|bin)",
+    "measurements": r"[0-9a-f]{32}/choice\.json",
     "templates": r"[0-9a-f]{40}-[\w-]+",
 }
 """The folders `<name>-v<digit>` that count toward the limit, each with our files' paths in it.
@@ -109,6 +111,22 @@ def write_whole(path: Path, *parts: bytes | memoryview, is_durable: bool = False
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other processes out, where the system can. Locking a folder leaves nothing behind."""
+    with contextlib.ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                # Closing would not do, if a child that was forked meanwhile has it open too.
+                held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        yield
 
 
 def rebuildable_folders() -> dict[Path, str]:

@@ -23,29 +23,47 @@ RECORDED = [
     ("Broadcom", "V3D 7.1.7.0", 1, f.V3D, 1),
     ("Apple", "Apple M1 (G13G A0)", 0, f.APPLE, 1),
 ]
-# Not recorded, but written in the form that these drivers are known to use.
-WRITTEN_FOR_RUSTICL = [
+# As owners have published them from clinfo, clpeak and the like, under vendors' drivers.
+PUBLISHED = [
+    ("ARM", "Mali-T628", 2, f.MALI_BIFROST, 2),
+    ("ARM", "Mali-G610 r0p0", 4, f.MALI_VALHALL, 4),
+    ("ARM", "Mali-LODX r0p0", 4, f.MALI_VALHALL, 4),  # The same G610, under an older driver.
+    ("Intel(R) Corporation", "Intel(R) Arc(TM) A750 Graphics", 448, f.INTEL, 28),
+    ("Intel(R) Corporation", "Intel(R) RaptorLake-S Mobile Graphics Controller", 16, f.INTEL, 1),
+    ("Intel(R) Corporation", "Intel(R) Graphics [0xe20b]", 160, f.INTEL, 20),  # An Arc B580.
+    ("QUALCOMM", "Qualcomm(R) Adreno(TM) X1-45 GPU", 3, f.EARLY_ADRENO, 3),
+    ("Advanced Micro Devices, Inc.", "gfx803", 36, f.AMD, 18),
+    ("Apple", "Apple M4", 10, f.APPLE, 10),
+]
+# Of these only the vendor and the name were published. The counts are the makers' own.
+NAMES_FROM_RUSTICL = [
     ("Intel", "Mesa Intel(R) Xe Graphics (TGL GT2)", 6, f.INTEL, 6),
+    ("Qualcomm", "FD630", 2, f.EARLY_ADRENO, 2),
+]
+NAMES_FROM_VENDORS = [
+    ("ARM", "Mali-G610 MC6 r0p0", 6, f.MALI_VALHALL, 6),
+    ("ARM", "Mali-G720-Immortalis r0p0", 10, f.MALI_VALHALL, 10),
+    ("QUALCOMM", "QUALCOMM Adreno(TM) 750", 6, f.ADRENO, 6),
+    ("Intel(R) Corporation", "Intel(R) Arc(TM) B580 Graphics", 160, f.INTEL, 20),
+    ("Intel(R) Corporation", "Intel(R) Graphics [0x56a0]", 512, f.INTEL, 32),  # An Arc A770.
+    ("Advanced Micro Devices, Inc.", "gfx1035", 6, f.AMD, 6),
+]
+# Not recorded, but written in the same forms.
+WRITTEN_FOR_RUSTICL = [
     ("Mesa", "zink Vulkan 1.3(NVIDIA GeForce RTX 3060)", 28, f.DESKTOP_GPU, 28),
     ("Nobody", "Unheard of", 2, f.MOBILE_GPU, 2),
 ]
 WRITTEN_FOR_VENDORS = [
-    ("ARM", "Mali-G610 r0p0", 4, f.MALI_VALHALL, 4),
     ("ARM", "Mali-G310 r0p0", 1, f.MALI_VALHALL, 1),
     ("ARM", "Mali-G31 r0p0", 1, f.MALI_BIFROST, 1),
-    ("QUALCOMM", "QUALCOMM Adreno(TM) 750", 6, f.ADRENO, 6),
-    ("QUALCOMM", "Qualcomm(R) Adreno(TM) X1-85 GPU", 6, f.EARLY_ADRENO, 6),
-    ("Intel(R) Corporation", "Intel(R) Iris(R) Xe Graphics", 96, f.INTEL, 6),
-    ("Intel(R) Corporation", "Intel(R) Arc(TM) A770 Graphics", 512, f.INTEL, 32),
-    ("Intel(R) Corporation", "Intel(R) Arc(TM) B580 Graphics", 160, f.INTEL, 20),
     ("Advanced Micro Devices, Inc.", "gfx1030", 30, f.AMD, 30),
-    ("Apple", "Apple M2", 10, f.APPLE, 10),
+    ("Intel(R) Corporation", "Intel(R) Iris(R) Xe Graphics", 96, f.INTEL, 6),
     ("NVIDIA Corporation", "NVIDIA H100 80GB HBM3", 132, f.DESKTOP_GPU, 132),
     ("Nobody", "Unheard of", 2, f.DESKTOP_GPU, 2),
 ]
 
 
-def profile_of(platform, vendor, name, units, version="OpenCL 3.0"):
+def hardware_of(platform, vendor, name, units, version="OpenCL 3.0", kind=cl.device_type.GPU):
     memory = cl.device_local_mem_type
     device = SimpleNamespace(
         name=name,
@@ -55,7 +73,7 @@ def profile_of(platform, vendor, name, units, version="OpenCL 3.0"):
         platform=SimpleNamespace(name=platform, version=""),
         single_fp_config=0,
         local_mem_type=memory.GLOBAL if platform == "rusticl" else memory.LOCAL,
-        type=cl.device_type.GPU,
+        type=kind,
         driver_version="",
         profile="FULL_PROFILE",
         extensions="",
@@ -66,22 +84,31 @@ def profile_of(platform, vendor, name, units, version="OpenCL 3.0"):
         max_work_group_size=256,
         max_work_item_sizes=[256] * 3,
     )
-    return Hardware(device).profile
+    return Hardware(device)
 
 
 @pytest.mark.parametrize(
     ("platform", "vendor", "name", "reported", "family", "units"),
-    [("rusticl", *x) for x in RECORDED + WRITTEN_FOR_RUSTICL]
-    + [("its own", *x) for x in WRITTEN_FOR_VENDORS],
+    [("rusticl", *x) for x in RECORDED + NAMES_FROM_RUSTICL + WRITTEN_FOR_RUSTICL]
+    + [("its own", *x) for x in PUBLISHED + NAMES_FROM_VENDORS + WRITTEN_FOR_VENDORS],
 )
 def test_a_gpu_gets_its_family(platform, vendor, name, reported, family, units):
-    assert profile_of(platform, vendor, name, reported) == replace(family, compute_units=units)
+    hardware = hardware_of(platform, vendor, name, reported)
+    assert hardware.profile == replace(family, compute_units=units)
+    assert hardware.is_untimed_gpu == ("NVIDIA" not in name)
 
 
-@pytest.mark.parametrize(("model", "emulates"), [(660, True), (830, False)])
+def test_neither_a_cpu_nor_an_emulation_is_an_untimed_gpu():
+    assert not hardware_of("its own", "AMD", "EPYC", 2, kind=cl.device_type.CPU).is_untimed_gpu
+    assert not hardware_of("rusticl", "Mesa", "llvmpipe (LLVM 15.0.6, 256 bits)", 2).is_untimed_gpu
+    emulator, accelerator = "Intel(R) FPGA Emulation Device", cl.device_type.ACCELERATOR
+    assert not hardware_of("its own", "Intel", emulator, 8, kind=accelerator).is_untimed_gpu
+
+
+@pytest.mark.parametrize(("model", "emulates"), [(640, True), (830, False)])
 def test_an_adrenos_model_may_be_in_its_version_alone(model, emulates):
     version = f"OpenCL 2.0 Adreno(TM) {model}"
-    profile = profile_of("its own", "QUALCOMM", "QUALCOMM Adreno(TM)", 3, version)
+    profile = hardware_of("its own", "QUALCOMM", "QUALCOMM Adreno(TM)", 3, version).profile
     assert profile.emulates_signed_dot == emulates
 
 

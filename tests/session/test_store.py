@@ -20,9 +20,10 @@ from clarinet import FallbackWarning, ModelError, OverflowWarning, Session, Unsu
 from clarinet.frontends import loading
 from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.opencl.programs import Programs
+from clarinet.runtime import software
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.tuning import TuningFile
-from clarinet.session.store import files, models, software
+from clarinet.session.store import files, models
 from clarinet.session.tracing import Tracer
 
 random = Random()
@@ -154,7 +155,7 @@ def test_another_part_of_the_key(part, path, traces, tmp_path, monkeypatch):
     elif part == "tuning":
         TuningFile(tmp_path / "t.json", device.name, device.driver).add({"key": A_RESULT})
     else:
-        monkeypatch.setattr(models, "_SOFTWARE", "another")
+        monkeypatch.setattr(models, "AT_IMPORT", "another")
     Session(path)(X)
     assert len(traces) == 2
 

@@ -17,11 +17,13 @@ from clarinet.kernels.targets.families import (
     SOFTWARE_GPU,
     cpu_family,
     gpu_family,
+    is_timed,
     reported_per_compute_unit,
 )
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.sub_groups import SubGroups
 from clarinet.opencl import driver_environment, forks, probes
+from clarinet.opencl.command_buffers import has_command_buffers
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
 from clarinet.opencl.programs import has_exact_division
@@ -45,6 +47,7 @@ class Hardware:
         self.kind = "cpu" if is_cpu else "gpu" if is_gpu else "accelerator"
         self._is_embedded = _EMBEDDED_POCL in device.platform.version
         self._is_llvmpipe = "llvmpipe" in self.name
+        self._is_emulation = self._is_llvmpipe or "FPGA Emulation" in self.name
         self._context: Context | None = None
         self._lock = threading.Lock()
 
@@ -61,7 +64,7 @@ class Hardware:
         """Lower is better: discrete GPUs, other GPUs, CPUs with our old PoCL last, emulations."""
         device = self._device
         return (
-            self._is_llvmpipe or "FPGA Emulation" in self.name,
+            self._is_emulation,
             ("gpu", "accelerator", "cpu").index(self.kind),
             self._is_embedded,
             bool(device.host_unified_memory),
@@ -69,12 +72,19 @@ class Hardware:
         )
 
     @property
-    def _gpu_family(self) -> Profile:
-        device = self._device
-        is_dedicated = device.local_mem_type == cl.device_local_mem_type.LOCAL
+    def is_untimed_gpu(self) -> bool:
+        """Whether its family's profile is only a guess. An emulation is not worth a better one."""
+        return self.kind != "cpu" and not self._is_emulation and not is_timed(self._description)
+
+    @property
+    def _description(self) -> str:
         # Qualcomm's driver has the model's number only in its version.
-        description = f"{device.vendor} {self.name} {device.version}"
-        return gpu_family(description, has_local_memory=is_dedicated)
+        return f"{self._device.vendor} {self.name} {self._device.version}"
+
+    @property
+    def _gpu_family(self) -> Profile:
+        is_dedicated = self._device.local_mem_type == cl.device_local_mem_type.LOCAL
+        return gpu_family(self._description, has_local_memory=is_dedicated)
 
     @property
     def _compute_units(self) -> int:
@@ -118,6 +128,7 @@ class Hardware:
             max_image_extent=self._max_image_extent,
             has_float64="cl_khr_fp64" in extensions,
             has_exact_division=has_exact_division(device),
+            has_command_buffers=has_command_buffers(device),
             has_half_arithmetic="cl_khr_fp16" in extensions,
             has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         )

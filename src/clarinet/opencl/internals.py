@@ -19,6 +19,7 @@ __all__ = [
     "enqueue_read_buffer",
     "enqueue_write_buffer",
     "native_enqueue",
+    "native_extension_function",
     "native_program_info",
     "native_set_argument",
     "set_int_argument",
@@ -72,6 +73,14 @@ def native_enqueue() -> Callable[..., int] | None:
 
 def native_set_argument() -> Callable[..., int] | None:
     return _native("clSetKernelArg")
+
+
+def native_extension_function(platform: int, name: str) -> int | None:
+    """The address of a driver's function that the loader does not know."""
+    if (find := _native("clGetExtensionFunctionAddressForPlatform")) is None:
+        return None
+    find.restype = ctypes.c_void_p  # type: ignore[attr-defined]
+    return find(ctypes.c_void_p(platform), name.encode())
 
 
 @functools.cache

@@ -107,6 +107,9 @@ class Batch:
         are_all_run = np.count_nonzero(work_items) == len(work_items)
         self._arguments = self._every if are_all_run else list(compress(self._every, work_items))
 
+    def forget(self) -> None:
+        """Call this when its kernels' arguments change, which a recording of it would miss."""
+
     def enqueue(self) -> None:
         if self._enqueue is None:
             for launch in self._resized():

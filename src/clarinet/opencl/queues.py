@@ -8,6 +8,7 @@ import pyopencl as cl
 
 from clarinet.ir.types import Array, DType, Shape
 from clarinet.opencl.buffers import Buffer
+from clarinet.opencl.command_buffers import RecordedBatch
 from clarinet.opencl.internals import enqueue_read_buffer, enqueue_write_buffer
 from clarinet.opencl.launches import Batch, BoundLaunch, Kernel, perform
 from clarinet.opencl.staging import BLOCK_BYTES, Staging
@@ -57,8 +58,8 @@ class Queue:
     def kernel(self, program: cl.Program, name: str) -> Kernel:
         return Kernel(self.native, program, name)
 
-    def batch(self, launches: Sequence[BoundLaunch]) -> Batch:
-        return Batch(self.native, launches)
+    def batch(self, launches: Sequence[BoundLaunch], *, is_recorded: bool = False) -> Batch:
+        return (RecordedBatch if is_recorded else Batch)(self.native, launches)
 
     def perform(self, calls: Iterable[Sequence[int | None]]) -> None:
         """Enqueue what `Batch.repeated` and `Kernel.binding_each` give, zipped into rounds."""

@@ -32,7 +32,8 @@ class TimedQueue(Queue):
         self._tick = Fraction(125, 3) if is_apples else 1
         self._events: list[tuple[BoundLaunch, cl.Event]] = []
 
-    def batch(self, launches: Sequence[BoundLaunch]) -> Batch:
+    def batch(self, launches: Sequence[BoundLaunch], *, is_recorded: bool = False) -> Batch:
+        """It is never recorded, since a replay has one event for all its launches."""
         return _TimedBatch(self.native, launches, self._events)
 
     def take_spans(self) -> list[Span]:

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from clarinet.ir.loop import all_nodes
@@ -75,13 +75,14 @@ class Compiler:
         hardware: Hardware,
         profile: Profile,
         policy: FallbackPolicy,
-        tuner: Tuner,
+        tuner: Tuner | None,
         overflows: OverflowRecord,
         planner: Planner,
+        simplifications: Mapping[str, Callable[[Profile], Profile]] = SIMPLIFICATIONS,
     ) -> None:
         self._hardware, self._profile, self._policy = hardware, profile, policy
         self._tuner, self._overflows, self._planner = tuner, overflows, planner
-        self._simplifications = iter(SIMPLIFICATIONS.items())
+        self._simplifications = iter(simplifications.items())
         self._simplified: Callable[[Profile], Profile] | None = None
 
     @property
@@ -121,8 +122,8 @@ class Compiler:
             executable, weights, tuning = lowering.assembled(profile, tuner)
             if refused := self._planner.oversized_groups(executable):
                 profile = replace(profile, max_group_size=min(refused) // 2)
-            elif tuning.wanted:
-                self._tuner.tune(list(tuning.wanted.values()))
+            elif tuner and tuning.wanted:
+                tuner.tune(list(tuning.wanted.values()))
             else:
                 return executable, weights
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from clarinet.ir.types import INT64
+from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Batch, BoundLaunch, Buffer, Context, IntArguments, Kernel
 from clarinet.runtime.executable import (
     Argument,
@@ -91,10 +92,10 @@ class Plan:
         context: Context,
         block: Block,
         regions: Mapping[int, Region],
-        flush_interval: int,
+        profile: Profile,
     ) -> None:
         """`regions` places all of the block's memory but its tables and what each run brings."""
-        self._context, self._flush_interval = context, flush_interval
+        self._context, self._flush_interval = context, profile.flush_interval
         self._places: dict[int, Place] = dict(regions.items())  # Kernels do not own them.
         self._flush = context.queue.flush
         self._binding: Binding | None = None
@@ -103,14 +104,15 @@ class Plan:
         self._grids: list[tuple[Batch, NumberArray]] = []
         self._ports: defaultdict[int, _Port] = defaultdict(_Port)
         self._extents: list[tuple[Kernel, int, Number]] = []
+        self._recorded: list[Batch] = []
+        self._slots = {i: x.slot for i, x in enumerate(block.memory) if isinstance(x, External)}
 
         # An action takes the plan. A bound method would be a cycle, which delays freeing memory.
-        self._parts_in_order = list(self._parts(block.steps))
+        self._parts_in_order = list(self._parts(block.steps, profile.replays_commands))
         self._arguments = IntArguments([(kernel, at) for kernel, at, _ in self._extents])
         self._argument_values = NumberArray([number for _, _, number in self._extents])
         tables = {i: x for i, x in enumerate(block.memory) if isinstance(x, Table)}
         self._tables = Tables(context, tables)
-        self._slots = {i: x.slot for i, x in enumerate(block.memory) if isinstance(x, External)}
         self._external = [(slot, self._ports[memory]) for memory, slot in self._slots.items()]
         self._moving = [memory for memory in regions if self._ports[memory].moving]
 
@@ -146,6 +148,8 @@ class Plan:
         if binding is self._binding:
             return
         self._binding = None  # In case this is interrupted.
+        for batch in self._recorded:
+            batch.forget()
         results = np.array(binding.results, INT64)
         changed = self._moving if self._is_placed else list(self._places)
         if self._tables.offsets and (self._tables.varies or not self._is_placed):
@@ -160,8 +164,13 @@ class Plan:
             batch.resize(work_items.evaluated(results))
         self._binding, self._is_placed = binding, True
 
-    def _parts(self, steps: Sequence[Step]) -> Iterator[Launches | Callable[["Plan"], None]]:
-        for _, group in itertools.groupby(steps, type):
+    def _parts(
+        self, steps: Sequence[Step], may_record: bool = False
+    ) -> Iterator[Launches | Callable[["Plan"], None]]:
+        def kind(step: Step) -> tuple[type, bool]:
+            return type(step), may_record and self._is_steady(step)
+
+        for (_, is_steady), group in itertools.groupby(steps, kind):
             launched = []
             for step in group:
                 if isinstance(step, HostStep):
@@ -174,9 +183,16 @@ class Plan:
                     launched.append(step)
             count = self._flush_interval or len(launched) or 1
             for start in range(0, len(launched), count):
-                yield self._batched(launched[start : start + count])
+                part = launched[start : start + count]
+                yield self._batched(part, is_recorded=is_steady and len(part) > 1)
 
-    def _batched(self, steps: Sequence[KernelStep]) -> Launches:
+    def _is_steady(self, step: Step) -> bool:
+        """Whether it is a launch whose arguments change only with the sizes."""
+        return isinstance(step, KernelStep) and not any(
+            x.memory in self._slots for x in step.arguments
+        )
+
+    def _batched(self, steps: Sequence[KernelStep], *, is_recorded: bool) -> Launches:
         launches, moving, counting = [], [], []
         for step in steps:
             kernel, positions = self._context.kernel(step.kernel), itertools.count()
@@ -193,7 +209,9 @@ class Plan:
                 counting.append((kernel, position - 1))
             work_items = 0 if isinstance(step.work_items, Formula) else step.work_items
             launches.append(BoundLaunch(kernel, work_items, step.group_size))
-        batch = self._context.queue.batch(launches)
+        batch = self._context.queue.batch(launches, is_recorded=is_recorded)
+        if is_recorded:
+            self._recorded.append(batch)
         if (sizes := NumberArray([step.work_items for step in steps])).varies:
             self._grids.append((batch, sizes))
         self.launches += launches

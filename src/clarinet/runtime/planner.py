@@ -93,7 +93,7 @@ class Planner:
                 regions[position] = flags
 
         merged = self._merged(block, persistent, layout, arenas, regions) if persistent else block
-        plan = Plan(self._context, merged, regions, self._profile.flush_interval)
+        plan = Plan(self._context, merged, regions, self._profile)
         if self._profiler:
             steps = [x for x in block.all_steps() if isinstance(x, KernelStep)]
             self._profiler.watch(plan.launches, steps)

@@ -17,6 +17,7 @@ from clarinet.ir.types import Array, Precision, Shape
 from clarinet.nn import sequential
 from clarinet.opencl import Hardware
 from clarinet.runtime.device import Device
+from clarinet.runtime.measuring import current_measurement, measured_profile, summary_of_measuring
 from clarinet.session import Session
 from clarinet.tools.comparison import TOLERANCES, errors_of
 
@@ -125,4 +126,8 @@ def facts(hardware: Hardware) -> Iterator[tuple[str, Any]]:
     yield "driver", hardware.driver
     yield "versions", hardware.versions
     yield "extensions", " ".join(hardware.extensions)
-    yield "profile", ", ".join(f"{key}={x}" for key, x in vars(hardware.profile).items() if x)
+    profile = measured_profile(hardware)
+    yield "profile", ", ".join(f"{key}={x}" for key, x in vars(profile).items() if x)
+    if measured := current_measurement(hardware):
+        yield "first use", summary_of_measuring(hardware)
+        yield "trials", "; ".join(f"{name}: {x}" for name, x in measured.trials.items())

@@ -98,11 +98,18 @@ def gpu_family(description: str, *, has_local_memory: bool) -> Profile:
     return next(known, DESKTOP_GPU if has_local_memory else MOBILE_GPU)
 
 
+def is_timed(description: str) -> bool:
+    """Whether its family's profile comes from timings on such a GPU."""
+    return "nvidia" in description.lower()
+
+
 def reported_per_compute_unit(family: Profile, name: str, *, is_mesa: bool) -> int:
     """How many of the units that a driver counts make the 128 lanes that cost models assume."""
     if family is INTEL and not is_mesa:  # It counts execution units, of 16 lanes from Xe2 on.
-        return 8 if re.search(r"\b(B\d{2,3}|1[34]0V)\b", name) else 16
-    return 2 if family is AMD and is_mesa else 1  # AMD's own driver counts RDNA's in pairs.
+        # A driver that is older than the GPU names it by its PCI number.
+        return 8 if re.search(r"\b(B\d{2,3}|1[34]0V|0x(e2|64)\w\w)\b", name) else 16
+    # AMD's have 64 lanes, but its own driver counts them in pairs from RDNA on, which is gfx10.
+    return 2 if family is AMD and (is_mesa or re.match(r"gfx[6-9]\w\w\b", name)) else 1
 
 
 def cpu_family(vector_width: int, machine: str) -> Profile:

@@ -28,6 +28,8 @@ class Profile:
     """The most work-items that may share one reduction through local memory."""
     flush_interval: int = 0
     """Launches between flushes, for drivers that otherwise start late; 0 for none."""
+    replays_commands: bool = False
+    """Whether a plan's launches are faster from a command buffer. Only measuring sets it."""
     declare_group_size: bool = True
     """Whether `reqd_work_group_size` helps the compiler."""
     half_is_faster: bool = False
@@ -90,6 +92,7 @@ class Profile:
     """The most pixels along either side of an image; 0 if the device has no images."""
     has_float64: bool = False
     has_int64: bool = True
+    has_command_buffers: bool = False
     has_exact_division: bool = False
     """Whether quotients and square roots of float32 are correctly rounded."""
     dot_product: DotProduct | None = None

@@ -16,6 +16,7 @@ from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
 from clarinet.runtime.loaded import LoadedExecutable, Resources
+from clarinet.runtime.measuring import measured_profile
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.profiler import Profiler
@@ -47,7 +48,7 @@ class OpenCLExecutor:
         profile: Profile | None = None,
         profiler: Profiler | None = None,
     ) -> None:
-        self.profile = profile or hardware.profile
+        self.profile = profile or measured_profile(hardware)
         self.hardware, self.policy = hardware, policy
         self._context = context = profiler.context if profiler else hardware.open()
         self.tuning = TuningResults(hardware, tuning, tuning_file)

@@ -1,14 +1,11 @@
 """Tuning files. Every later version of Clarinet has to read those that this one writes."""
 
-import contextlib
 import json
-import os
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
-from clarinet.cache import cache_directory, write_whole
+from clarinet.cache import cache_directory, locked, write_whole
 from clarinet.errors import InputError
 
 Level: TypeAlias = Literal["none", "rapid", "normal", "exhaustive"]
@@ -67,7 +64,7 @@ class TuningFile:
         try:
             target = self.path.resolve()  # Renaming over a link would cut it.
             target.parent.mkdir(parents=True, exist_ok=True)
-            with _locked(target.parent):
+            with locked(target.parent):
                 document = self._document()
                 stored = self._own_entry(document)["results"]
                 for key, result in results.items():
@@ -133,17 +130,3 @@ def lacking(item: object, where: str, /, **fields: type) -> Iterator[str]:
     for name, kind in fields.items():
         if not isinstance(item, dict) or not isinstance(item.get(name), kind):
             yield f'{where} needs {kinds[kind]} as "{name}"'
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keeps other writers out, where the system can. Locking the folder leaves nothing behind."""
-    with contextlib.ExitStack() as held:
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):
-                descriptor = os.open(folder, os.O_RDONLY)
-                held.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clarinet.ir.types import Array
 from clarinet.runtime.tuning.file import Level
 from clarinet.runtime.tuning.tasks import Decisions, Task, Variant
 from clarinet.runtime.tuning.trials import Bench, Trial
@@ -101,21 +102,29 @@ class _Contest:
         limit = _HOPELESSLY_SLOWER * min(leading, *glimpses)
         hopeful = [x for x, seconds in zip(trials, glimpses, strict=True) if seconds <= limit]
         if hopeful:
-            medians = np.median(self._bench.time(hopeful, _repeats(min(glimpses))), 0)
+            medians = np.median(self._bench.time(hopeful, repeats_for(min(glimpses))), 0)
             fastest = hopeful[medians.argmin()]
             # On fresh times, since the fastest of many has had its share of luck.
             if self._duel(self._leader, fastest)[0]:
                 self._leader = fastest
 
     def _duel(self, holder: Trial, challenger: Trial) -> tuple[bool, float, float]:
-        """Whether `challenger` is clearly faster in three turns out of four, and both medians."""
-        repeats = _repeats(self._bench.time([holder], 1).item())
+        """Whether `challenger` is clearly faster, and both medians."""
+        repeats = repeats_for(self._bench.time([holder], 1).item())
         held, challenging = self._bench.time([holder, challenger], repeats).T
-        wins = np.mean(challenging < held * (1 - _SMALLEST_GAIN)) >= 3 / 4
-        return bool(wins), float(np.median(held)), float(np.median(challenging))
+        return (
+            is_clearly_faster(challenging, held),
+            float(np.median(held)),
+            float(np.median(challenging)),
+        )
 
 
-def _repeats(seconds: float) -> int:
+def is_clearly_faster(challenging: Array, held: Array) -> bool:
+    """In three turns out of four."""
+    return bool(np.mean(challenging < held * (1 - _SMALLEST_GAIN)) >= 3 / 4)
+
+
+def repeats_for(seconds: float) -> int:
     return min(max(int(_SECONDS_A_TRIAL / seconds), _FEWEST_REPEATS), _MOST_REPEATS)
 
 

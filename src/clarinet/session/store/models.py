@@ -15,16 +15,14 @@ from clarinet.frontends.loading import Loaded, ModelFiles, ModelSource, load_mod
 from clarinet.frontends.model import Model, NodeInfo, SpecialInfo, TensorInfo, Traced
 from clarinet.ir.state import Variable
 from clarinet.ir.types import DType
+from clarinet.runtime.software import AT_IMPORT, software_digest
 from clarinet.session.store.files import Files, MissingError, encoded, key_of
-from clarinet.session.store.software import software_digest
 
 if TYPE_CHECKING:
     from clarinet.ir.tensor import Tensor
 
 # Tests that patch the compiler set this, since no key can tell of a patch.
 _SWITCH = "_CLARINET_NO_STORED_EXECUTABLES"
-# Taken at import, which is as close as it gets to the code that is running.
-_SOFTWARE = software_digest()
 
 _Infos: TypeAlias = list[TensorInfo | SpecialInfo]
 
@@ -60,7 +58,7 @@ class StoredModel:
 
     def __init__(self, source: ModelFiles, signature: str | None) -> None:
         self.files, self._source, self._signature = Files(), source, signature
-        self._name = f"models/{key_of(_SOFTWARE, source.digest, signature)}.json"
+        self._name = f"models/{key_of(AT_IMPORT, source.digest, signature)}.json"
         self._parsed: Model | None = None
         self._parsing = threading.Lock()
         header = self._stored_header()
@@ -75,7 +73,7 @@ class StoredModel:
     def is_as_keyed(self) -> bool:
         """Whether no trace has come upon a further file, and Clarinet has not been replaced."""
         has_same_files = self._source.siblings.keys() == self._header.siblings.keys()
-        return has_same_files and software_digest() == _SOFTWARE
+        return has_same_files and software_digest() == AT_IMPORT
 
     def header_file(self) -> tuple[str, bytes]:
         return self._name, encoded(self._name, self._header)
@@ -135,7 +133,7 @@ class StoredModel:
 
 def open_model(source: ModelSource, signature: str | None) -> tuple[Loaded, StoredModel | None]:
     """As `load_model`. What is not all data has no place in the store."""
-    if callable(source) or _SOFTWARE is None or os.environ.get(_SWITCH):
+    if callable(source) or AT_IMPORT is None or os.environ.get(_SWITCH):
         return load_model(source, signature), None
     files = ModelFiles(source, is_hashed=True)
     stored = StoredModel(files, signature)

@@ -38,6 +38,8 @@ class CacheFile(NamedTuple):
     tuning: dict[str, Result]
     stored: dict[str, bytes]
     """Executables, their weights and their model's header, by their paths in the store."""
+    measurements: dict[str, Any]
+    """What the device's first use has found, by the key of its file, if it is measured."""
 
 
 def encode(cache: CacheFile) -> bytes:
@@ -70,7 +72,9 @@ def read(path: Path) -> CacheFile:
             f"{path} was not written by `clarinet cache export`, or is cut short or damaged"
         ) from None
     device, driver, identity = manifest["device"], manifest["driver"], manifest["identity"]
-    return CacheFile(device, driver, identity, programs, manifest["tuning"], stored)
+    return CacheFile(
+        device, driver, identity, programs, manifest["tuning"], stored, manifest["measurements"]
+    )
 
 
 def _checked(manifest: Any, path: Path) -> dict[str, Any]:
@@ -83,6 +87,7 @@ def _checked(manifest: Any, path: Path) -> dict[str, Any]:
         )
     if version == 1:
         manifest["stored"] = []
+    manifest.setdefault("measurements", {})
     if flaw := next(_flaws(manifest), None):
         raise InputError(f"{path} is damaged: {flaw}")
     return manifest
@@ -92,7 +97,7 @@ def _flaws(manifest: dict[str, Any]) -> Iterator[str]:
     """Only the first may be asked for: each check counts on those before it."""
     texts = dict.fromkeys(("device", "driver", "identity"), str)
     yield from lacking(manifest, _MANIFEST, version=int, programs=list, tuning=dict, **texts)
-    yield from lacking(manifest, _MANIFEST, stored=list)
+    yield from lacking(manifest, _MANIFEST, stored=list, measurements=dict)
     for name in manifest["stored"]:
         if not isinstance(name, str) or not re.fullmatch(REBUILDABLE["executables"], name):
             yield f"{name!r} is not the name of a stored file"

@@ -11,6 +11,7 @@ from clarinet.cache import cache_directory
 from clarinet.errors import InputError
 from clarinet.opencl import BinaryCache
 from clarinet.runtime.device import DeviceLike, choose_device
+from clarinet.runtime.measuring import Measurement, MeasurementFile, current_measurement
 from clarinet.runtime.tuning import Result, TuningFile, cached_file
 from clarinet.session.session import AnyModel
 from clarinet.session.store import Files, has_room_for, is_executable
@@ -51,6 +52,7 @@ def export_cache(
     hardware, results = recording.hardware, recording.executor.tuning.results
     tuning = {key: results[key] for x in executables for key in x.description.tuning_keys}
     programs = hardware.open().programs
+    measured = current_measurement(hardware)
     cache = cache_file.CacheFile(
         hardware.name,
         hardware.driver,
@@ -58,6 +60,7 @@ def export_cache(
         programs.binaries(names),
         tuning,
         _stored_files(recording, records, tuning),
+        {MeasurementFile(hardware).key: measured.as_json()} if measured else {},
     )
     write_file(path, cache_file.encode(cache))
     return _transfer(cache, fits=True)
@@ -93,7 +96,11 @@ def import_cache(path: str | os.PathLike[str], *, device: DeviceLike = "auto") -
     if not has_room_for(sum(map(len, cache.stored.values()))):
         logger.warning("The weights are too large for the cache, so the model will be traced again")
         cache = cache._replace(stored={})
+    file = MeasurementFile(hardware)
     try:
+        # In place of this machine's own choice, for which the kernels are not made.
+        if measured := Measurement.from_json(cache.measurements.get(file.key)):
+            file.write(measured)
         for name, content in cache.stored.items():
             Files().write(name, content)
         for binary, kernels in cache.programs.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-_PACKAGE = str(Path(__file__).parents[2])
+_PACKAGE = str(Path(__file__).parents[1])
 _CHUNK = 1 << 16
 
 
@@ -53,3 +53,7 @@ def _onnx_version() -> list[str]:
     except (OSError, ValueError):
         return []
     return sorted(x.name for x in beside if x.name.startswith(("onnx-", "onnx_weekly-")))
+
+
+AT_IMPORT = software_digest()
+"""That is as close as it gets to the code that is running."""
