@@ -9,6 +9,7 @@ and `seeded`.
 
 from clarinet.tools.caches import CacheSummary, cache_summary, clear_cache
 from clarinet.tools.comparison import Comparison, compare
+from clarinet.tools.device_benchmark import DeviceBenchmark, benchmark_device
 from clarinet.tools.exported_cache import CacheTransfer, export_cache, import_cache
 from clarinet.tools.folders import FolderRun, run_folder
 from clarinet.tools.inspection import Inspection, inspect
@@ -18,9 +19,11 @@ __all__ = [
     "CacheSummary",
     "CacheTransfer",
     "Comparison",
+    "DeviceBenchmark",
     "FolderRun",
     "Inspection",
     "Profile",
+    "benchmark_device",
     "cache_summary",
     "clear_cache",
     "compare",
