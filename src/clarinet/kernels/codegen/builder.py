@@ -216,6 +216,7 @@ class KernelBuilder:
             ),
             "group_size": group_size,
             "spills_arrays": profile.spills_arrays,
+            "wave_size": profile.wave_size,
             "has_sub_groups": profile.sub_groups is not None,
         }
         name, source, routine = rendered_kernel(

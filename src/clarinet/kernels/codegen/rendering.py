@@ -11,6 +11,7 @@ import jinja2
 from jinja2.bccache import Bucket
 
 from clarinet.cache import cache_directory, read_checked, with_digest, write_rebuildable
+from clarinet.ir.primitives.reduction import neutral_element
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.signature import Signature
 from clarinet.kernels.targets.profile import Profile
@@ -99,6 +100,7 @@ def _environment() -> jinja2.Environment:
         combination=printing.combination,
         lane=printing.lane,
         numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
+        neutral_of=lambda kind, dtype: printing.number(neutral_element(kind, dtype), dtype),
         operation=printing.operation,
         register_type=printing.register_type,
         unravel=unravel,

@@ -1,4 +1,7 @@
 {# Cooperative reductions: `items_per_task` work-items of a work-group share each of the kernel's `tasks`. #}
+% import "ops/reduction/sub_groups.cl" as sub_groups with context
+{# A sub-group takes a turn for each of its tasks, so there should be few. #}
+% set by_sub_groups = has_sub_groups and 2 * items_per_task >= wave_size
 
 {# Declares `task`, `is_active`, and `rank`, the work-item's number within its task. Whichever of task and
    rank varies fastest among neighbouring work-items should be the one that varies fastest in memory. #}
@@ -9,7 +12,7 @@
     const bool is_active = task < tasks;
     if (!is_active) return;
     % else
-    const int item = get_local_id(0);
+    const int item = {{ "item_by_sub_groups()" if by_sub_groups else "get_local_id(0)" }};
     % if ranks_adjacent
     const int rank = item % {{ items_per_task }}, local_task = item / {{ items_per_task }}, rank_stride = 1;
     % else
@@ -22,9 +25,11 @@
     % endif
 % endmacro
 
-{# A tree reduction of `variable` over the task's work-items, which leaves the result in all of them. #}
-% macro all_reduce(variable, combine, width, scratch="scratch", dtype=x.dtype)
-    % if items_per_task > 1
+{# A reduction of `variable` over the task's work-items, by sub-groups or as a tree. All of them get the result. #}
+% macro all_reduce(variable, combine, width, scratch="scratch", dtype=x.dtype, ranks_adjacent=True)
+    % if by_sub_groups and ranks_adjacent and width == 1 and combine in sub_groups.kinds and dtype.itemsize <= 4
+    {{ sub_groups.all_reduce(variable, combine, items_per_task, scratch, dtype) }}
+    % elif items_per_task > 1
     {{ scratch }}[item] = {{ variable }};
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int distance = {{ items_per_task // 2 }}; distance > 0; distance /= 2) {
@@ -79,8 +84,16 @@
     const int start = min(rank * chunk, length), end = min(start + chunk, length);
 % endmacro
 
-{# A Hillis-Steele scan: replaces `variable` by the combination of those of the lower ranks. #}
-% macro exclusive_scan(variable, combine, neutral, width, dtype)
+{# Replaces `variable` by the combination of those of the lower ranks, and leaves that with its own in `scratch`. #}
+% macro exclusive_scan(variable, combine, neutral, width, dtype, ranks_adjacent=True)
+    % if by_sub_groups and ranks_adjacent and width == 1 and combine == "add" and dtype.itemsize <= 4
+    {{ sub_groups.exclusive_sum(variable, items_per_task, dtype) }}
+    % else
+    {{ hillis_steele_scan(variable, combine, neutral, width, dtype) }}
+    % endif
+% endmacro
+
+% macro hillis_steele_scan(variable, combine, neutral, width, dtype)
     % set type = register_type(dtype, width)
     scratch[item] = {{ variable }};
     barrier(CLK_LOCAL_MEM_FENCE);

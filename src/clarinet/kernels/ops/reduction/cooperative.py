@@ -1,4 +1,4 @@
-"""Cooperative reductions: how many work-items share one task through local memory."""
+"""Cooperative reductions: how many work-items share one task through local memory or sub-groups."""
 
 from clarinet.ir.types import ceil_div
 from clarinet.kernels.codegen.emitter import Emitter
@@ -19,5 +19,8 @@ def cooperating_items(emitter: Emitter, tasks: Extent, steps: Extent, neighbours
     neighbours = min(typical(neighbours), _ITEMS_PER_LINE)
     to_fill = ceil_div(profile.compute_units * _ITEMS_PER_UNIT, tasks)
     wanted = max(to_fill, _ITEMS_PER_LINE // neighbours)
+    most = profile.max_items_per_task
+    if profile.sub_groups and neighbours == 1:  # A whole wave for each task needs no barrier.
+        wanted, most = max(wanted, profile.wave_size), max(most, profile.wave_size)
     room = min(profile.group_size, profile.max_group_size) // neighbours
-    return 1 << max(min(wanted, steps // 2, room, profile.max_items_per_task), 1).bit_length() - 1
+    return 1 << max(min(wanted, steps // 2, room, most), 1).bit_length() - 1

@@ -16,7 +16,7 @@
     % call accumulate("total", combine, neutral, 1)
         const {{ x.type }} term = {{ x.load("row", "i", "column") }};
     % endcall
-    {{ all_reduce("total", combine, x.width) }}
+    {{ all_reduce("total", combine, x.width, ranks_adjacent=False) }}
     % endif
 
     if (is_active && rank == 0) {

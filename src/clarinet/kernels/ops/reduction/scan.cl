@@ -33,7 +33,7 @@
         for (int i = start; i < end; i++) {
             {{ take_in("before", "column") }}
         }
-        {{ exclusive_scan("before", combine, neutral, x.width, x.dtype) }}
+        {{ exclusive_scan("before", combine, neutral, x.width, x.dtype, ranks_adjacent) }}
         const {{ x.type }} whole_round = scratch[item + ({{ items_per_task - 1 }} - rank) * rank_stride];
         barrier(CLK_LOCAL_MEM_FENCE);
         totals[0] = {{ operation(combine, ["carried", "before"], x.dtype, x.width) }};

@@ -1,9 +1,14 @@
+% import "ops/reduction/sub_groups.cl" as sub_groups with context
 // Single-work-group fusion of {{ steps | length }} small steps. Each leaves its result in local memory for the next.
 {{ signature }}
 {
     {{ constants }}
     local {{ word }} spare[{{ group_size }}];
+    % if has_sub_groups
+    const int item = item_by_sub_groups(), rank = item;
+    % else
     const int item = get_local_id(0);
+    % endif
 
     % for step in steps
     %   if step.reduction
@@ -16,6 +21,9 @@
             const {{ T }} term = {{ step.x.load("row", "i") }};
             total = {{ operation(combine, ["total", "term"], step.x.dtype, 1) }};
         }
+        % if has_sub_groups and combine in sub_groups.kinds and step.x.dtype.itemsize <= 4
+        {{ sub_groups.all_reduce("total", combine, group_size, "scratch", step.x.dtype) }}
+        % else
         for (int distance = {{ group_size // 2 }}; distance > 0; distance /= 2) {
             if (item >= distance && item < 2 * distance) scratch[item] = total;
             barrier(CLK_LOCAL_MEM_FENCE);
@@ -24,6 +32,7 @@
                 total = {{ operation(combine, ["total", "term"], step.x.dtype, 1) }};
             }
         }
+        % endif
         if (item == 0) {
             {{ step.out.store("total / (%s)%d" % (T, length) if step.kind == "mean" else "total", "row") }}
         }
