@@ -1,4 +1,4 @@
-"""Reductions by sub-groups: they need a driver that has them, as `scripts/on-driver.sh intel` is."""
+"""Reductions by sub-groups. Run them on a driver that has them: `scripts/on-driver.sh intel`."""
 
 from dataclasses import dataclass
 
