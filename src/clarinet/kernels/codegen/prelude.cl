@@ -78,4 +78,10 @@ static inline int reflected(int at, int extent)
 
 % if profile.has_half_arithmetic
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+// Intel's compiler does not contract half arithmetic by itself, and Mesa has no `fma` for it.
+#ifdef cl_intel_required_subgroup_size
+#define half_multiply_add fma
+#else
+#define half_multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
 % endif

@@ -1,10 +1,9 @@
-{# Adds the product of a scalar and a vector to `total`. They may be words of small integers.
-   Not every compiler contracts half arithmetic by itself. #}
+{# Adds the product of a scalar and a vector to `total`. They may be words of small integers. #}
 % macro multiply_add(total, x, weights, width, in_half=False)
     % if dot_product
     {{ total }} = {{ dot_product.name }}_{{ width }}(({{ vector("int", width) }})({{ x }}), {{ weights }}, {{ total }});
     % elif in_half
-    {{ total }} = fma(({{ vector("half", width) }})({{ x }}), {{ weights }}, {{ total }});
+    {{ total }} = half_multiply_add(({{ vector("half", width) }})({{ x }}), {{ weights }}, {{ total }});
     % else
     {{ total }} += {{ x }} * {{ weights }};
     % endif
