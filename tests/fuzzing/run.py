@@ -97,7 +97,7 @@ def _input(info, feed):
 
 
 def _lower(graph):
-    graph = optimize(graph, half_is_faster=True)
+    graph = optimize(graph)
     for profile in (CPU, DESKTOP_GPU):
         on_host = {x: why for x in all_nodes(graph) if (why := why_unsupported(x, profile))}
         schedule(graph, Emitter(profile), on_host)

@@ -1,4 +1,5 @@
 import pytest
+from support.harness import hardware
 
 from clarinet.kernels.codegen.emitter import Emitter
 
@@ -14,3 +15,9 @@ def force(monkeypatch):
 
     monkeypatch.setattr(Emitter, "choose", chosen)
     return lambda question, candidate: answers.update({question: str(candidate)})
+
+
+@pytest.fixture
+def needs_tensor_cores():
+    if not hardware().has_tensor_cores:
+        pytest.skip("the device has no tensor cores")

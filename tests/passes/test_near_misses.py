@@ -22,7 +22,6 @@ from clarinet.ir.primitives import (
     producer_of,
 )
 from clarinet.passes import optimize
-from clarinet.passes.attention import keep_probabilities_in_float
 from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
@@ -350,22 +349,6 @@ def scores(a, b):
 )
 def test_sibling_layers(products, function):
     assert len(nodes_of(MatMul, rewritten(merge_siblings, function, X.astype("f2")))) == products
-
-
-@pytest.mark.parametrize(
-    ("is_widened", "function"),
-    [
-        (True, lambda x: nn.matmul(nn.softmax(x), x)),
-        (True, lambda x: nn.matmul(nn.softmax(x) * (x > 0), MATRIX) * ROW),
-        (True, lambda x: [nn.matmul(y := nn.softmax(x, 1), x), y]),
-        (False, lambda x: nn.matmul(x, nn.softmax(x))),
-        (False, lambda x: nn.matmul(nn.log_softmax(x), x)),
-    ],
-)
-def test_probabilities_in_float(is_widened, function):
-    graph = rewritten(lambda g: keep_probabilities_in_float(g, 16), function, X.astype("f2"))
-    (product,) = nodes_of(MatMul, graph)
-    assert (product.inputs[0].dtype == np.float32) == is_widened
 
 
 INDICES = Random(1)(4, 4, 4, 4, dtype="int32") % 4

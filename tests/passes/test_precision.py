@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import encoders
 from support.arrays import Random
-from support.harness import built, executor, trace
+from support.harness import trace
 from support.onnx_models import parse, run_onnxruntime, small_cnn
 
 from clarinet import Session, nn
@@ -44,7 +44,7 @@ def test_a_transformer_with_a_mask_beyond_half():
     assert 1e-5 < relative_l2(found, expected) <= 2e-3
     assert relative_l2(Session(model, precision="fp16")(tokens), expected) <= 2e-3
     # In each layer, the queries, keys and values are one product.
-    assert sum(producer_of(x.primitive) == MatMul() for x in graph.nodes) == 6 * encoders.LAYERS + 1
+    assert sum(producer_of(x.primitive) == MatMul() for x in graph.nodes) == 4 * encoders.LAYERS + 1
 
 
 @pytest.mark.parametrize(
@@ -96,23 +96,6 @@ def test_the_approximate_functions_are_as_good_as_half():
 
     found, exact = Session(function, precision="fp16")(x), Session(function, device="reference")(x)
     np.testing.assert_allclose(found, exact, rtol=2**-11 + 1e-5, atol=4e-5)
-
-
-@pytest.mark.parametrize(
-    ("half_is_faster", "probabilities"), [(False, "float32"), (True, "float16")]
-)
-def test_probabilities_stay_in_float_where_half_is_no_faster(half_is_faster, probabilities):
-    inputs = random(5, 16, dtype="float16"), random(16, 8, dtype="float16")
-    graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
-    assert stored(optimize(graph, half_is_faster=half_is_faster)) == [probabilities, "float16"]
-
-
-@pytest.mark.parametrize(("profile", "halves"), [("cpu", 0), ("desktop", 1), ("mali", 1)])
-def test_a_forced_profile_gets_its_own_passes(profile, halves):
-    inputs = random(5, 16, dtype="float16"), random(16, 8, dtype="float16")
-    graph = trace(lambda scores, values: nn.matmul(nn.softmax(scores), values), *inputs)
-    softmax = built(executor(profile), graph).steps[0]
-    assert softmax.source.count("global half *restrict out") == halves
 
 
 def test_a_float16_normalization_that_is_written_out_is_still_found():

@@ -17,10 +17,15 @@ Fetch: TypeAlias = Callable[[Tensor], Tensor]
 """Gives the element at a position of a flat table. One outside it is clamped."""
 
 
+def expression_of(formula: Callable[..., Tensor], *dtypes: DType) -> Expression:
+    """`formula` of arguments of these types."""
+    symbols = list(map(_symbol, dtypes))
+    return _flattened(formula(*symbols), symbols)
+
+
 def mapped(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
     """`formula` of `operands`, which are broadcast. It is one launch, whatever their shapes."""
-    symbols = [_symbol(x.dtype) for x in operands]
-    expression = _flattened(formula(*symbols), symbols)
+    expression = expression_of(formula, *(x.dtype for x in operands))
     shape = broadcast_shapes(*(x.extents for x in operands))
     return apply(Map(expression), *(broadcast(x, shape) for x in operands))
 

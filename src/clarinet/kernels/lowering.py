@@ -10,6 +10,7 @@ from clarinet.ir.tensor import Tensor
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.fusion.units import Unit
+from clarinet.kernels.ops.attention.dispatch import WIDEST_HEAD, emit_attention
 from clarinet.kernels.ops.convolution.dispatch import emit_convolution
 from clarinet.kernels.ops.elementwise.iota import emit_iota
 from clarinet.kernels.ops.elementwise.map import emit_lookup, emit_map
@@ -32,6 +33,7 @@ from clarinet.kernels.targets.profile import Profile
 
 _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]] = {
     primitives.Accumulate: emit_accumulate,
+    primitives.Attention: emit_attention,
     primitives.Connect: emit_connect,
     primitives.Convolution: emit_convolution,
     primitives.Count: emit_count,
@@ -83,6 +85,10 @@ def why_unsupported(node: Node, profile: Profile) -> str | None:
         dtypes.update(term.dtype for term in primitive.epilogue.terms)
     if isinstance(formula := producer_of(primitive), Map | primitives.Lookup | primitives.Stencil):
         dtypes.update(term.dtype for term in formula.expression.terms)
+    if isinstance(formula, primitives.Attention):
+        if max(x.extents[-1] for x in node.inputs[:3]) > WIDEST_HEAD:
+            return f"its heads have more than {WIDEST_HEAD} features"
+        dtypes.update(term.dtype for term in formula.scoring.terms)
     lacking = sorted(str(dtype) for dtype in dtypes if not profile.supports(dtype))
     return f"the device has no {' or '.join(lacking)}" if lacking else None
 
@@ -103,5 +109,6 @@ def wants_dot_product(node: Node) -> bool:
 
 
 def wants_tensor_cores(node: Node) -> bool:
-    is_product = isinstance(producer_of(node.primitive), primitives.Convolution | primitives.MatMul)
+    products = primitives.Attention, primitives.Convolution, primitives.MatMul
+    is_product = isinstance(producer_of(node.primitive), products)
     return is_product and (node.precision != "fp32" or node.inputs[0].dtype.itemsize < 4)

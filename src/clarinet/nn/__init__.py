@@ -15,6 +15,7 @@ from clarinet.nn.activations import (
     softplus,
     tanh,
 )
+from clarinet.nn.attending import attention
 from clarinet.nn.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
 from clarinet.nn.convolutions import conv, conv_transpose, locally_connected
 from clarinet.nn.elementwise import (
@@ -101,6 +102,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "attention",
     "avg_pool",
     "batch_norm",
     "batch_to_space",

@@ -1,6 +1,5 @@
 """Rewrites from a graph to a cheaper one that computes the same."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
-from clarinet.passes.attention import keep_probabilities_in_float
+from clarinet.passes.attention import find_attention
 from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
@@ -33,23 +32,14 @@ __all__ = [
 
 Pass: TypeAlias = Callable[[Graph], Graph]
 
-# Tensor cores take this many products at once, so a shallower product gains little from half.
-_DEPTH_OF_A_STEP = 16
 
-
-def optimize(
-    graph: Graph, *, half_is_faster: bool = False, legalizations: Sequence[Pass] = ()
-) -> Graph:
-    """`half_is_faster` tells whether the device may multiply halves faster than floats.
-
-    `legalizations` put what it lacks in terms of what it has.
-    """
-    longest_float_row = _DEPTH_OF_A_STEP - 1 if half_is_faster else math.inf
-    likewise = partial(optimize, half_is_faster=half_is_faster, legalizations=legalizations)
+def optimize(graph: Graph, *, legalizations: Sequence[Pass] = ()) -> Graph:
+    """`legalizations` put what the device lacks in terms of what it has."""
+    likewise = partial(optimize, legalizations=legalizations)
     rewrites: tuple[Pass, ...] = (
         partial(_in_loops, likewise),
         find_normalizations,
-        partial(keep_probabilities_in_float, longest_row=longest_float_row),
+        find_attention,
         sink_views,
         fold_padding,
         fold_affine,

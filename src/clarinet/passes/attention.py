@@ -1,43 +1,181 @@
-"""Attention in float16, whose probabilities need not be rounded before they weigh the values."""
+"""Finding the attention that an exporter wrote out as two products and a softmax."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.graph import Graph
-from clarinet.ir.halves import narrowed
-from clarinet.ir.node import Node
-from clarinet.ir.primitives import Map, MatMul, NormalizeRows
-from clarinet.ir.tensor import Tensor, apply, unview
-from clarinet.ir.types import FLOAT16, FLOAT32
-from clarinet.symbolic import typical
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.node import Node, computing_in, named
+from clarinet.ir.primitives import Attention, Map, MatMul, NormalizeRows, View
+from clarinet.ir.tensor import Tensor, apply, unview, view
+from clarinet.ir.types import DType, Shape, compute_type
+from clarinet.passes.fusion import highest_precision
+from clarinet.passes.patterns import number_in, operation_of
+from clarinet.symbolic import surely_at_most, surely_equal, typical
+
+# Beyond these, plain products are faster, and kernels take too many arguments.
+_WIDEST_HEAD, _MOST_MAPS = 512, 8
 
 
-def keep_probabilities_in_float(graph: Graph, longest_row: float) -> Graph:
-    """Rounding them is the largest error in such attention, and many are too small for a half.
+class _Found(NamedTuple):
+    nodes: list[Node]
+    """From the first product to the second."""
+    scoring: list[Node]
+    """Those between the first product and the softmax."""
+    zeroes_nan: bool
 
-    The cast fuses with the softmax, which then stores what it has computed in float32.
-    """
+
+def find_attention(graph: Graph) -> Graph:
+    candidates = (_from_product(graph, x) for x in graph.nodes if _is_product(x))
+    by_last = {found.nodes[-1]: found for found in candidates if found}
 
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
-        if node.primitive != MatMul() or node.outputs[0].dtype != FLOAT16:
+        if (found := by_last.get(node)) is None:
             return None
-        probabilities, values = node.inputs
-        if (
-            node.precision == "fp16"
-            or not _are_probabilities(probabilities)
-            or typical(probabilities.extents[-1]) > longest_row
-        ):
-            return None
-        return narrowed(
-            apply(node.primitive, new(probabilities).astype(FLOAT32), new(values)), FLOAT16
-        )
+        names = (name for part in found.nodes for name in part.names)
+        with named(*names), computing_in(highest_precision(found.nodes[0], node)):
+            return _attention(found, new)
 
-    return graph.rewrite(rule, of=MatMul)
+    return graph.rewrite(rule, of=MatMul) if by_last else graph
 
 
-def _are_probabilities(x: Tensor, may_be_masked: bool = True) -> bool:
-    node = unview(x)[0].node
-    if node is None or x.is_constant:
+def _is_product(node: Node) -> bool:
+    """Of floats that both vary: constant weights are better off packed."""
+    is_plain = node.primitive == MatMul() and node.outputs[0].dtype.kind == "f"
+    is_empty = any(surely_equal(x.numel, 0) for x in node.inputs)
+    return is_plain and not is_empty and not node.inputs[1].is_constant
+
+
+def _from_product(graph: Graph, first: Node) -> _Found | None:
+    scoring = _run_from(graph, first, _is_scoring)
+    softmax = graph.only_reader([first, *scoring][-1].outputs[0])
+    if softmax is None or softmax.primitive != NormalizeRows("softmax"):
+        return None
+    after = [softmax, *_run_from(graph, softmax, _is_cast)]
+    if guard := _nan_guard(graph, after[-1].outputs[0]):
+        after += [*guard, *_run_from(graph, guard[-1], _is_cast)]
+    last = graph.only_reader(probabilities := after[-1].outputs[0])
+    if last is None or not _is_product(last) or last.inputs[1] is probabilities:
+        return None
+    (queries, keys), values = first.inputs, last.inputs[1]
+    fits = (
+        probabilities.extents[-2:] == first.outputs[0].extents[-2:]
+        and compute_type(queries.dtype) == compute_type(values.dtype)
+        and max(typical(keys.extents[-2]), typical(values.extents[-1])) <= _WIDEST_HEAD
+        and sum(isinstance(x.primitive, Map) for x in scoring) <= _MOST_MAPS
+    )
+    return _Found([first, *scoring, *after, last], scoring, bool(guard)) if fits else None
+
+
+def _run_from(graph: Graph, node: Node, is_wanted: Callable[[Node], bool]) -> list[Node]:
+    """The wanted maps and the reshapes that follow, while each is the only reader of the last."""
+    nodes = [node]
+    while (reader := graph.only_reader(nodes[-1].outputs[0])) and (
+        is_wanted(reader) or _keeps_rows(reader)
+    ):
+        nodes.append(reader)
+    return nodes[1:]
+
+
+def _keeps_rows(node: Node) -> bool:
+    if not isinstance(node.primitive, View) or not node.primitive.index_map.is_dense:
         return False
-    if may_be_masked and isinstance(node.primitive, Map):
-        return any(_are_probabilities(x, may_be_masked=False) for x in node.inputs)
-    return node.primitive == NormalizeRows("softmax")
+    (x,), (y,) = node.inputs, node.outputs
+    return surely_equal(x.numel, y.numel) and surely_equal(x.extents[-1:], y.extents[-1:])
+
+
+def _is_scoring(node: Node) -> bool:
+    """Nothing in it may need a type that the device lacks."""
+    if not isinstance(node.primitive, Map):
+        return False
+    return all(term.dtype.kind in "fb" for term in node.primitive.expression.terms)
+
+
+def _is_cast(node: Node) -> bool:
+    y = node.outputs[0]
+    return y.dtype.kind == "f" and operation_of(y)[:1] in (["cast"], ["narrow"])
+
+
+def _nan_guard(graph: Graph, x: Tensor) -> list[Node]:
+    """The nodes of ``where(x != x, 0, x)``, if nothing else reads `x`."""
+    match graph.readers[x]:
+        case [Node() as test, Node() as choice] if graph.only_reader(test.outputs[0]) is choice:
+            match operation_of(test.outputs[0]), operation_of(choice.outputs[0]):
+                case ["not_equal", a, b], ["where", _, zero, c] if a is b is c is x:
+                    return [test, choice] if number_in(zero) == 0 else []
+    return []
+
+
+def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
+    first, last = found.nodes[0], found.nodes[-1]
+    *outer, count, length = first.outputs[0].extents
+    # Some exporters multiply with heads and batch in one axis, and part them for the mask.
+    shapes = (node.outputs[0].extents for node in found.nodes[:-1])
+    *outer, _, _ = max((x for x in shapes if surely_equal(x[-2:], (count, length))), key=len)
+    batch, heads = (outer[0], math.prod(outer[1:])) if outer[1:] else (1, math.prod(outer))
+
+    def by_head(x: Tensor, rows: Shape) -> Tensor:
+        return view(x, IndexMap.dense((batch, heads, *rows)))
+
+    (queries, a), (keys, b) = (_unscaled(new(x)) for x in first.inputs)
+    queries, keys, values = (
+        by_head(x, x.extents[-2:]) for x in (queries, keys, new(last.inputs[1]))
+    )
+    scoring, operands = _scoring(first, found.scoring, a * b)
+    result = apply(
+        Attention(scoring, zeroed="undefined" if found.zeroes_nan else "none"),
+        queries,
+        *_unrepeated(keys.transpose(0, 1, 3, 2), values),
+        *(by_head(new(x), (count, length)) for x in operands),
+    )
+    (y,) = last.outputs
+    return view(result.astype(y.dtype).transpose(0, 2, 1, 3), IndexMap.dense(y.extents))
+
+
+def _unscaled(x: Tensor) -> tuple[Tensor, float]:
+    """What `x` is a multiple of, and the factor. Scaling a cache of keys would copy all of it."""
+    source, index_map = unview(x)
+    match operation_of(source):
+        case ["multiply", y, factor] | ["multiply", factor, y] if (
+            number := number_in(factor)
+        ) is not None and surely_equal(y.extents, source.extents):
+            return view(y, index_map), number
+    return x, 1.0
+
+
+def _scoring(product: Node, nodes: Sequence[Node], scale: float) -> tuple[Expression, list[Tensor]]:
+    """The maps as one expression of the product, and its further operands."""
+    builder, (scores,) = ExpressionBuilder(), product.outputs
+    wide = compute_type(scores.dtype)
+    term, operands = builder.add(Argument(0, wide)), list[Tensor]()
+    if scale != 1:
+        term = builder.add(Call("multiply", (term, builder.add(_literal(scale, wide))), wide))
+    for node in nodes:
+        if isinstance(node.primitive, Map):
+            terms = {scores: term}
+            for x in node.inputs:
+                if x not in terms:
+                    operands.append(x)
+                    terms[x] = builder.add(Argument(len(operands), x.dtype))
+            term = builder.inline(node.primitive.expression, [terms[x] for x in node.inputs])
+        (scores,) = node.outputs
+    return builder.finish(term), operands
+
+
+def _literal(number: float, dtype: DType) -> Literal:
+    return Literal(dtype.type(number).tobytes(), dtype)
+
+
+def _unrepeated(*tensors: Tensor) -> Sequence[Tensor]:
+    """Keys and values with each head once, if a view repeats them for the queries that share it."""
+    views = [unview(x) for x in tensors]
+    repeats = [index_map.axes[1][-1] for _, index_map in views if index_map.axes[1]]
+    are_repeated = len(repeats) == len(views) and all(
+        surely_equal(x.stride, 0) and surely_equal(x.extent, repeats[0].extent) for x in repeats
+    )
+    if not are_repeated or not surely_at_most(1, repeats[0].extent):
+        return tensors
+    return [view(x, replace(y, axes=(y.axes[0], y.axes[1][:-1], *y.axes[2:]))) for x, y in views]

@@ -10,7 +10,7 @@ from clarinet import nn
 from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, computing_in, named
-from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, View
+from clarinet.ir.primitives import Attention, Convolution, Map, MatMul, Pad, View
 from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview, view
 from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64
 from clarinet.passes.fusion import highest_precision
@@ -140,7 +140,9 @@ def merge_siblings(graph: Graph) -> Graph:
 
 def _only_feeds_products(graph: Graph, node: Node) -> bool:
     readers = graph.readers[node.outputs[0]]
-    return isinstance(node.primitive, View) and all(x and x.primitive == MatMul() for x in readers)
+    return isinstance(node.primitive, View) and all(
+        x and (x.primitive == MatMul() or isinstance(x.primitive, Attention)) for x in readers
+    )
 
 
 def _weights(node: Node) -> Tensor | None:

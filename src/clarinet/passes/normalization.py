@@ -6,16 +6,17 @@ are only maps, and fusion takes care of those.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from clarinet.ir.expression import Argument, Call, Literal
+from clarinet.ir.expression import Call
 from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, ancestors, named
 from clarinet.ir.primitives import Map, NormalizeRows, Reduce, View
 from clarinet.ir.shapes import invert_permutation
-from clarinet.ir.tensor import Tensor, apply, as_tensor, unview
+from clarinet.ir.tensor import Tensor, apply, unview
 from clarinet.ir.types import FLOAT16, Shape
+from clarinet.passes.patterns import number_in, operation_of
 from clarinet.symbolic import surely_equal
 
 
@@ -50,9 +51,9 @@ def find_normalizations(graph: Graph) -> Graph:
 
 def _softmax(y: Tensor) -> _Found | None:
     """``exp(x) / sum(exp(x))``, where `x` has had its maximum subtracted."""
-    match _operation(y):
+    match operation_of(y):
         case ["divide", powers, total] if axes := _statistic(total, "sum", powers):
-            match _operation(powers):
+            match operation_of(powers):
                 case ["exp", shifted] if (
                     x := _before_subtracting(shifted, "max", axes)
                 ) is not None:
@@ -62,13 +63,13 @@ def _softmax(y: Tensor) -> _Found | None:
 
 def _log_softmax(y: Tensor) -> _Found | None:
     """``x - log(sum(exp(x)))``, where `x` has had its maximum subtracted."""
-    match _operation(y):
+    match operation_of(y):
         case ["subtract", shifted, logarithm]:
-            match _operation(_spread(logarithm)):
+            match operation_of(_spread(logarithm)):
                 case ["log", total] if reduction := _reduction(total, "sum"):
                     powers, axes = reduction
                     x = _before_subtracting(shifted, "max", axes)
-                    if x is not None and _operation(powers) == ["exp", shifted]:
+                    if x is not None and operation_of(powers) == ["exp", shifted]:
                         return _Found(NormalizeRows("log_softmax"), x, axes)
     return None
 
@@ -76,7 +77,7 @@ def _log_softmax(y: Tensor) -> _Found | None:
 def _standardization(y: Tensor) -> _Found | None:
     """``x / sqrt(mean(x ** 2) + epsilon)``, where `x` may have had its mean subtracted."""
     for x, root in _quotients(y):
-        match _operation(root):
+        match operation_of(root):
             case ["sqrt", variance]:
                 mean_square, epsilon = _less_a_number(variance)
             case _:
@@ -84,7 +85,7 @@ def _standardization(y: Tensor) -> _Found | None:
         if not (reduction := _reduction(mean_square, "mean")):
             continue
         squares, axes = reduction
-        match _operation(squares):
+        match operation_of(squares):
             case ["multiply", a, b] if a is b and _are_equal(a, x):
                 if (source := _before_subtracting(x, "mean", axes)) is not None:
                     return _Found(NormalizeRows("standardize", epsilon), source, axes)
@@ -102,32 +103,32 @@ _PATTERNS = {
 
 def _quotients(y: Tensor) -> list[tuple[Tensor, Tensor]]:
     """The ways to read `y` as a tensor over another that is spread along some axes."""
-    match _operation(y):
+    match operation_of(y):
         case ["divide", dividend, divisor] if surely_equal(dividend.extents, y.extents):
             return [(dividend, _spread(divisor))]
         case ["multiply", a, b]:
             return [
                 (dividend, reciprocal[2])
                 for dividend, factor in ((a, b), (b, a))
-                if (reciprocal := _operation(_spread(factor)))[:1] == ["divide"]
-                and _number(reciprocal[1]) == 1
+                if (reciprocal := operation_of(_spread(factor)))[:1] == ["divide"]
+                and number_in(reciprocal[1]) == 1
                 and surely_equal(dividend.extents, y.extents)
             ]
     return []
 
 
 def _less_a_number(y: Tensor) -> tuple[Tensor, float]:
-    match _operation(y):
+    match operation_of(y):
         case ["add", a, b]:
             for x, addend in ((a, b), (b, a)):
-                if (number := _number(addend)) is not None:
+                if (number := number_in(addend)) is not None:
                     return x, number
     return y, 0.0
 
 
 def _before_subtracting(y: Tensor, kind: str, axes: Shape) -> Tensor | None:
     """The `x` of ``y = x - kind(x, axes)``."""
-    match _operation(y):
+    match operation_of(y):
         case ["subtract", Tensor() as x, statistic] if _statistic(statistic, kind, x) == axes:
             return x
     return None
@@ -149,7 +150,7 @@ def _reduction(y: Tensor, kind: str) -> tuple[Tensor, Shape] | None:
 
 
 def _before_cast(y: Tensor) -> Tensor:
-    match _operation(y):
+    match operation_of(y):
         case ["cast" | "narrow", Tensor() as x] if x.dtype.kind == "f":
             return x
     return y
@@ -165,29 +166,6 @@ def _spread(y: Tensor) -> Tensor:
     return (
         source if fits and index_map == IndexMap.dense(source.extents).broadcast(y.extents) else y
     )
-
-
-def _operation(y: Tensor) -> list[Any]:
-    """The name and the operands, if `y` is the result of one scalar operation."""
-    if y.node is None or not isinstance(y.node.primitive, Map):
-        return []
-    *terms, call = y.node.primitive.expression.terms
-    if not isinstance(call, Call) or any(isinstance(term, Call) for term in terms):
-        return []
-    operands = [terms[i] for i in call.operands]
-    return [
-        call.operation,
-        *(
-            y.node.inputs[x.position] if isinstance(x, Argument) else as_tensor(x.value)
-            for x in operands
-            if isinstance(x, Argument | Literal)
-        ),
-    ]
-
-
-def _number(y: Tensor) -> float | None:
-    is_fixed = y.is_constant and y.is_static and not y.varies
-    return float(y.fold().item()) if is_fixed and y.numel == 1 else None
 
 
 def _are_equal(a: Tensor, b: Tensor, depth: int = 3) -> bool:

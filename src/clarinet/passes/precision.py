@@ -14,6 +14,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, computing_in
 from clarinet.ir.primitives import (
+    Attention,
     Concatenate,
     Convolution,
     Foreign,
@@ -104,7 +105,8 @@ def _joined_constants(node: Node) -> list[Tensor]:
 
 
 def _operands(node: Node) -> tuple[Tensor, ...]:
-    return node.inputs[:2] if isinstance(producer_of(node.primitive), Convolution | MatMul) else ()
+    factors = {Convolution: 2, MatMul: 2, Attention: 3}.get(type(producer_of(node.primitive)), 0)
+    return node.inputs[:factors]
 
 
 def _weights(node: Node) -> list[Tensor]:

@@ -42,11 +42,7 @@ class Lowering:
         policy: FallbackPolicy,
         overflows: OverflowRecord,
     ) -> None:
-        graph = optimize(
-            traced.graph,
-            half_is_faster=profile.half_is_faster,
-            legalizations=_legalizations(profile),
-        )
+        graph = optimize(traced.graph, legalizations=_legalizations(profile))
         graph, at_risk = widen(graph, overflows.overflowed)
         self._traced, self.nodes = traced._replace(graph=graph), list(all_nodes(graph))
         self._on_host = {x: why for x in self.nodes if (why := why_unsupported(x, profile))}

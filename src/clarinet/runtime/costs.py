@@ -38,6 +38,10 @@ def _operations(node: Node) -> int:
     match primitives.producer_of(primitive):
         case primitives.MatMul():
             each += 2 * node.inputs[0].extents[-1]
+        case primitives.Attention():
+            keys, values = node.inputs[1:3]
+            per_row = 2 * keys.extents[2] * (keys.extents[3] + values.extents[3])
+            return each * outputs + per_row * math.prod(node.outputs[0].extents[:3])
         case primitives.Convolution():
             each += 2 * math.prod(node.inputs[1].extents[1:])
         case primitives.Pool(window=window):

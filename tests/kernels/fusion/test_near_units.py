@@ -19,53 +19,13 @@ TENSOR_CORES = replace(PROFILES["desktop"], has_tensor_cores=True)
 
 def units(function, x, profile):
     """The modules that would emit them."""
-    graph = optimize(trace(function, x), half_is_faster=True)
+    graph = optimize(trace(function, x))
     found = set(find_units(graph, profile, ()).values())
     return sorted(unit.try_to_emit.__module__.rpartition(".")[2] for unit in found)
 
 
 def each(table):
     return pytest.mark.parametrize(("fires", "function"), table.values(), ids=table)
-
-
-def scores(x):
-    return nn.matmul(x, x.transpose(0, 2, 1))
-
-
-def is_nan(x):
-    return nn.not_equal(x, x)
-
-
-def mixed(x, change=lambda probabilities: probabilities):
-    return nn.matmul(change(nn.softmax(scores(x))), x)
-
-
-@each(
-    {
-        "plain": (True, mixed),
-        "zero for NaN": (True, lambda x: mixed(x, lambda y: nn.where(is_nan(y), 0, y))),
-        "one for NaN": (False, lambda x: mixed(x, lambda y: nn.where(is_nan(y), 1, y))),
-        "zero but for NaN": (False, lambda x: mixed(x, lambda y: nn.where(is_nan(y), y, 0))),
-        "scaled probabilities": (False, lambda x: mixed(x, lambda y: y * 2)),
-        "transposed probabilities": (False, lambda x: mixed(x, lambda y: y.transpose(0, 2, 1))),
-        "another axis": (False, lambda x: nn.matmul(nn.softmax(scores(x), 1), x)),
-        "log-softmax": (False, lambda x: nn.matmul(nn.log_softmax(scores(x)), x)),
-        "probabilities on the right": (False, lambda x: nn.matmul(x, nn.softmax(scores(x)))),
-        "probabilities on both sides": (False, lambda x: nn.matmul(y := nn.softmax(scores(x)), y)),
-        "probabilities are added": (False, lambda x: nn.matmul(y := nn.softmax(scores(x)), x) + y),
-        "probabilities are an output": (
-            False,
-            lambda x: [nn.matmul(y := nn.softmax(scores(x)), x), y],
-        ),
-        "scores are an output": (False, lambda x: [nn.matmul(nn.softmax(y := scores(x)), x), y]),
-        "float32": (False, lambda x: mixed(x.astype("float32"))),
-        "ragged heads": (False, lambda x: mixed(x[..., :24])),
-    }
-)
-def test_attention(fires, function):
-    assert (
-        "flash_attention" in units(function, random(2, 32, 32, dtype="f2"), TENSOR_CORES)
-    ) == fires
 
 
 def conv(x, *shape, **options):

@@ -15,12 +15,6 @@ from clarinet.nn.integer.softmax import softmax
 random = Random()
 
 
-@pytest.fixture
-def needs_tensor_cores():
-    if not hardware().has_tensor_cores:
-        pytest.skip("the device has no tensor cores")
-
-
 def integer_conv(shape, filters, size, zero_point, **options):
     weights = random(filters, *size, shape[-1], dtype="int8")
 
@@ -54,37 +48,6 @@ def test_products_in_less_precision(precision, symbolic):
     listed = [x for x in cases.convolutions() + cases.matmuls() if x.inputs[0].dtype == np.float32]
     chosen = listed if hardware().has_tensor_cores else listed[1::6]
     check_cases([rounded(x, precision) for x in chosen], "desktop", symbolic=symbolic)
-
-
-def attention(batch, heads, queries, keys, depth, width, *, masks_rows=False):
-    mask = np.where(random(batch, 1, queries, keys) > 1, -np.inf, 0).astype(np.float16)
-    mask[..., -1] = 0
-    if masks_rows:
-        mask[:, :, 1] = -np.inf
-
-    def function(q, k, v, mask):
-        scores = nn.matmul(q.transpose(0, 2, 1, 3), k.transpose(0, 2, 3, 1))
-        probabilities = nn.softmax(scores / depth + mask)
-        if masks_rows:
-            probabilities = nn.where(nn.not_equal(probabilities, probabilities), 0, probabilities)
-        return nn.matmul(probabilities, v.transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
-
-    shapes = (queries, heads, depth), (keys, heads, depth), (keys, heads, width)
-    inputs = [random(batch, *shape, dtype="float16") for shape in shapes]
-    return Case(f"attention {batch} {shapes}", function, [*inputs, mask])
-
-
-@pytest.mark.parametrize("warps", [2, 4, 8])
-def test_fused_attention(warps, force, needs_tensor_cores):
-    force("flash attention warps", warps)
-    listed = [
-        attention(2, 3, 128, 128, 64, 64),
-        attention(1, 2, 77, 197, 32, 48, masks_rows=True),
-        # Unasked, rows this short keep their probabilities in float32, and are not fused.
-        rounded(attention(1, 1, 2, 5, 128, 128), "fp16"),
-    ]
-    schedule = check_cases(listed, "desktop", symbolic=warps == 2)
-    assert count(schedule, "flash_attention") == len(schedule.steps) == len(listed)
 
 
 def separable_block(shape, filters, dtype, **options):

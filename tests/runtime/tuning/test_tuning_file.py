@@ -161,6 +161,8 @@ def test_every_choice_of_an_older_release_still_applies(tmp_path, monkeypatch):
     for profile, graph in tuned_units.graphs():
         schedule(optimize(graph), Emitter(profile), {}, partial(tuner.emit, Tuning()))
     stored = {key: len(result["decisions"]) for key, result in entry["results"].items()}
+    # Attention was three nodes then. The file still opens, but that result has no task any more.
+    del stored["ae3fa5b4ddf4077d15c3cc86"]
     assert {key: count for key, count in heeded.items() if count} == stored
 
 

@@ -1,5 +1,6 @@
 """The few operations that every layer lowers to."""
 
+from clarinet.ir.primitives.attention import Attention, AttentionInputs
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.elementwise import Fused, Map, producer_of
 from clarinet.ir.primitives.features import Connect, Count, Locate, Thin
@@ -23,6 +24,8 @@ from clarinet.ir.primitives.window import Pool, Window
 
 __all__ = [
     "Accumulate",
+    "Attention",
+    "AttentionInputs",
     "Border",
     "Combination",
     "Concatenate",

@@ -117,6 +117,9 @@ class Operand:
     def transposed(self, *order: int) -> Operand:
         return Operand(self.storage, self.index_map.transposed(order), self.read_as)
 
+    def broadcast(self, shape: Shape) -> Operand:
+        return Operand(self.storage, self.index_map.broadcast(shape), self.read_as)
+
     def sliced(self, spans: Sequence[Span]) -> Operand:
         return Operand(self.storage, self.index_map.sliced(spans), self.read_as)
 

@@ -5,14 +5,12 @@ from collections.abc import Collection
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.kernels.fusion import (
-    attention,
     first_layer,
     separable_local,
     separable_registers,
     single_group,
 )
 from clarinet.kernels.fusion.units import Unit
-from clarinet.kernels.ops.attention.flash_attention import try_flash_attention
 from clarinet.kernels.ops.convolution.first_layer import try_first_layer
 from clarinet.kernels.ops.convolution.separable_local import try_separable_local
 from clarinet.kernels.ops.convolution.separable_registers import try_separable_registers
@@ -22,7 +20,6 @@ from clarinet.symbolic import surely_equal
 
 # Each is so many nodes, of which one is the first input of the next and is read by no other.
 _PATTERNS = (
-    (3, attention.fits, try_flash_attention),
     (2, separable_local.fits, try_separable_local),
     (2, separable_registers.fits, try_separable_registers),
     (2, first_layer.fits, try_first_layer),

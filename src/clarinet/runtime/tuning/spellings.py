@@ -24,7 +24,6 @@ _QUESTIONS = {
     "merge group size": "merge_sort group size",
     "one kernel for both": "fuse depthwise and pointwise",
     "small steps together": "fuse small steps",
-    "warps of fused attention": "flash attention warps",
 }
 _CANDIDATES = {
     r"^(local \S+) in (\d+)$": r"\1 split-K \2",

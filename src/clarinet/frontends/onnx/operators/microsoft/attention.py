@@ -1,6 +1,5 @@
 """Attention and rotary embeddings. Heads are laid out (batch, head, position, feature)."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -23,7 +22,8 @@ from clarinet.frontends.positions import coordinates, extent_of
 from clarinet.frontends.tracing import extents
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
-from clarinet.ir.types import INT32, compute_type
+from clarinet.ir.types import INT32
+from clarinet.nn.attending import attend
 from clarinet.symbolic import indicator, maximum, surely_at_most, surely_equal
 
 # What a padding mask adds to the scores that it hides, unless the node says otherwise.
@@ -46,30 +46,9 @@ def _merge_heads(x: Tensor) -> Tensor:
     return nn.flatten(x.transpose(0, 2, 1, 3), 2)
 
 
-def _grouped_product(a: Tensor, b: Tensor) -> Tensor:
-    """``a @ b``, where a run of heads of `a` may share one head of `b`."""
-    batch, heads, rows, depth = a.extents
-    if not b.extents[1] or heads % b.extents[1]:
-        raise ModelError(f"{heads} heads of queries cannot share {b.extents[1]} of keys and values")
-    stacked = a.reshape(batch, b.extents[1], heads // b.extents[1] * rows, depth)
-    return nn.matmul(stacked, b).reshape(batch, heads, rows, b.extents[-1])
-
-
-def _scores(query: Tensor, key: Tensor, scale: float) -> Tensor:
-    factor, keys = scale or query.extents[-1] ** -0.5, key.transpose(0, 1, 3, 2)
-    wide = compute_type(query.dtype)
-    if wide == query.dtype:
-        return _grouped_product(query, keys) * factor
-    return _grouped_product(query * factor, keys).astype(wide)  # Unscaled sums could overflow.
-
-
-def _mix(weights: Tensor, value: Tensor) -> Tensor:
-    return _merge_heads(_grouped_product(weights.astype(value.dtype), value))
-
-
-def _unmasked(mask: Tensor, scores: Tensor) -> Tensor:
+def _unmasked(mask: Tensor, key: Tensor) -> Tensor:
     """Where a padding mask, in any of its forms, lets a query see a key."""
-    batch, keys = scores.extents[0], coordinates(scores.extents, -1)
+    batch, keys = key.extents[0], iota(key.extents[2])
     if mask.ndim in (2, 3):
         return nn.expand_dims(mask > 0, range(1, 5 - mask.ndim))
     if mask.extents not in ((batch,), (2 * batch,)):
@@ -99,17 +78,15 @@ def _attend(
     earlier = past[0].extents[2] if past else 0
     if past:
         key, value = (nn.concatenate(pair, 2) for pair in zip(past, (key, value), strict=True))
-    scores = _scores(query, key, scale)
-    if bias is not None:
-        scores = scores + nn.broadcast_to(bias, scores.extents)
+    masks, ends = [] if bias is None else [bias], None
     if mask is not None:
-        scores = scores + nn.where(_unmasked(mask, scores), 0, mask_filter_value)
+        masks.append(nn.where(_unmasked(mask, key), 0, mask_filter_value))
     if unidirectional and not surely_at_most(query.extents[2], 1):
         # A lone query sees all the keys.
         ahead = varying(earlier + (1 - indicator(query.extents[2] - 1)) * key.extents[2], INT32)
-        is_seen = coordinates(scores.extents, -1) <= coordinates(scores.extents, -2) + ahead
-        scores = nn.where(is_seen, scores, -math.inf)
-    return [_mix(nn.softmax(scores), value), key, value]
+        ends = iota(query.extents[2]) + (ahead + 1)
+    result = attend(query, key, value, masks, ends=ends, scale=scale or None)
+    return [_merge_heads(result), key, value]
 
 
 def _self_attention(
@@ -323,25 +300,18 @@ def group_query_attention(
     key = _appended(past_key, embedded(key, k_norm_weight, k_norm_epsilon), starts, total)
     value = _appended(past_value, value, starts, total)
 
-    scores = _scores(query, key[:, :, :total], scale)
-    if softcap:
-        scores = softcap * nn.tanh(scores / softcap)
-    if attention_bias is not None:
-        scores = scores + nn.broadcast_to(attention_bias[..., :total], scores.extents)
-    keys, last = coordinates(scores.extents, -1), ends[:, None, None, None] - 1
-    newest = nn.minimum(positions[:, None, :, None], last) if causal else last
-    is_seen = keys <= newest
-    if local_window_size >= 0:
-        is_seen = is_seen & (keys > newest - local_window_size)
+    seen = nn.minimum(positions + 1, ends[:, None]) if causal else ends[:, None]
     if head_sink is None and smooth_softmax == 1:
         head_sink = as_tensor([0.0])
-    weights = _softmax_with_sink(nn.where(is_seen, scores, -math.inf), head_sink)
-    return [_mix(weights, value[:, :, :total]), key, value]
-
-
-def _softmax_with_sink(scores: Tensor, sink: Tensor | None) -> Tensor:
-    """A head's sink is one more score, whose probability goes to no value."""
-    if sink is None:
-        return nn.softmax(scores)
-    column = nn.broadcast_to(sink[:, None, None], (*scores.extents[:-1], 1))
-    return nn.softmax(nn.concatenate([scores, column], -1))[..., :-1]
+    result = attend(
+        query,
+        key[:, :, :total],
+        value[:, :, :total],
+        [] if attention_bias is None else [attention_bias[..., :total]],
+        starts=seen - local_window_size if local_window_size >= 0 else None,
+        ends=seen,
+        sinks=head_sink,
+        scale=scale or None,
+        softcap=softcap,
+    )
+    return [_merge_heads(result), key, value]

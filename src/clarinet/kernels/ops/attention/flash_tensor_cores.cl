@@ -1,18 +1,19 @@
+% from "ops/attention/softmax.cl" import add_sink, end_of, normalized, start_of with context
 % set tile_queries, block = group_size // 2, 64
 {# A spare chunk in each row spreads the rows over the banks. #}
-% set key_pitch, value_pitch = 2 * depth + 16, 2 * width + 16
+% set key_pitch, value_pitch = 2 * padded_depth + 16, 2 * padded_width + 16
 % set stage_bytes = block * (key_pitch + value_pitch)
 {# Fetches `count` rows of `source` from `first` on; those past `end` repeat the last. #}
-% macro fetch_rows(source, target, first, count, end, chunks, order="")
+% macro fetch_rows(source, head, target, first, count, end, chunks, order="")
     for (int i = item; i < {{ count * chunks }}; i += {{ group_size }}) {
         const int place = i / {{ chunks }}, chunk = i % {{ chunks }};
         const int row = min({{ first }} + {{ order }}(place), {{ end }} - 1);
-        cp_async16({{ target }} + place * {{ 16 * chunks + 16 }} + 16 * chunk, {{ source.pointer("head", "row", "8 * chunk") }}, true);
+        cp_async16({{ target }} + place * {{ 16 * chunks + 16 }} + 16 * chunk, {{ source.pointer("batch", head, "row", "8 * chunk") }}, true);
     }
 % endmacro
 % macro fetch_block(first, stage)
-    {{ fetch_rows(keys, stage, first, block, "key_count", depth // 8, "shuffled") }}
-    {{ fetch_rows(values, "%s + %d" % (stage, block * key_pitch), first, block, "key_count", width // 8, "shuffled") }}
+    {{ fetch_rows(keys, "key_head", stage, first, block, "end", padded_depth // 8, "shuffled") }}
+    {{ fetch_rows(values, "key_head", "%s + %d" % (stage, block * key_pitch), first, block, "end", padded_width // 8, "shuffled") }}
     cp_async_commit_group();
 % endmacro
 // Flash attention on tensor cores. A warp takes 16 queries of one head through the keys, {{ block }} at a time, while the
@@ -24,27 +25,45 @@
     const uint ring = local_address(memory), query_tile = ring + {{ 2 * stage_bytes }};
 
     const int item = get_local_id(0), lane = item % 32, warp_row = item / 32 * 16;
-    {{ unravel("get_group_id(0)", ["head", "first_query"], ["tiles"], [1, tile_queries]) }}
-    {{ fetch_rows(queries, "query_tile", "first_query", tile_queries, "query_count", depth // 8) }}
-    {{ fetch_block("0", "ring") }}
+    {{ coordinates }}
+    const int key_head = head / {{ sharing }};
+    % if has_starts or has_ends
+    // Each warp finds the keys that any query of the tile sees. Shuffles take floats, which hold such counts exactly.
+    float lowest = key_count, furthest = 0;
+    for (int query = first_query + lane; query < min(first_query + {{ tile_queries }}, query_count); query += 32) {
+        lowest = fmin(lowest, (float)({{ start_of("query") }}));
+        furthest = fmax(furthest, (float)({{ end_of("query") }}));
+    }
+    % for distance in (1, 2, 4, 8, 16)
+    lowest = fmin(lowest, shuffle_xor(lowest, {{ distance }}));
+    furthest = fmax(furthest, shuffle_xor(furthest, {{ distance }}));
+    % endfor
+    const int begin = (int)lowest / {{ block }} * {{ block }}, end = (int)furthest;
+    % else
+    const int begin = 0, end = key_count;
+    % endif
+    if (begin < end) {
+        {{ fetch_rows(queries, "head", "query_tile", "first_query", tile_queries, "query_count", padded_depth // 8) }}
+        {{ fetch_block("begin", "ring") }}
+    }
 
     // A lane has two queries, 8 apart, and shares each with three other lanes.
     const int upper_query = first_query + warp_row + lane / 4;
     float peak[2] = { -INFINITY, -INFINITY }, total[2] = { 0, 0 };
-    float4 sums[{{ width // 8 }}] = { (float4)(0) };
+    float4 sums[{{ padded_width // 8 }}] = { (float4)(0) };
 
     #pragma unroll 1
-    for (int first_key = 0; first_key < key_count; first_key += {{ block }}) {
-        const int parity = first_key / {{ block }} % 2;
+    for (int first_key = begin; first_key < end; first_key += {{ block }}) {
+        const int parity = (first_key - begin) / {{ block }} % 2;
         const uint key_tile = ring + parity * {{ stage_bytes }}, value_tile = key_tile + {{ block * key_pitch }};
         cp_async_wait_group(0);
-        if (first_key + {{ block }} < key_count) {
+        if (first_key + {{ block }} < end) {
             {{ fetch_block("first_key + %d" % block, "ring + (1 - parity) * %d" % stage_bytes) }}
         }
 
         float4 products[{{ block // 8 }}] = { (float4)(0) };
         #pragma unroll
-        for (int chunk = 0; chunk < {{ depth // 8 }}; chunk += 2) {
+        for (int chunk = 0; chunk < {{ padded_depth // 8 }}; chunk += 2) {
             const uint4 a = ldmatrix(query_tile + (warp_row + lane % 16) * {{ key_pitch }} + 16 * (chunk + lane / 16));
             #pragma unroll
             for (int j = 0; j < {{ block // 8 }}; j += 2) {
@@ -59,15 +78,17 @@
         %   set r = loop.index0
         {
             const int query = min(upper_query + {{ 8 * r }}, query_count - 1);
+            const int own_start = {{ start_of("query") }}, own_end = {{ end_of("query") }};
             float8 highest = peak[{{ r }}];
             #pragma unroll
             for (int j = 0; j < {{ block // 32 }}; j++) {
                 const int key = first_key + 32 * j + 8 * (lane % 4);
                 float8 scores = (float8)({% for n in range(4) %}{{ ", " * (n > 0) }}products[4 * j + {{ n }}].{{ part }}{% endfor %});
-                if (key < key_count) {
-                    {{ scoring.apply("scores", "head", "query", "key", then="scores = result;") }}
+                if (key < own_end) {
+                    {{ scoring.apply("scores", "batch", "head", "query", "key", then="scores = result;") }}
                 }
-                probabilities[{{ r }}][j] = key + (int8)(0, 1, 2, 3, 4, 5, 6, 7) < key_count ? scores : -INFINITY;
+                const int8 positions = key + (int8)(0, 1, 2, 3, 4, 5, 6, 7);
+                probabilities[{{ r }}][j] = {{ "positions >= own_start & " if has_starts }} positions < own_end ? scores : -INFINITY;
                 highest = fmax(highest, probabilities[{{ r }}][j]);
             }
             const float4 four = fmax(highest.lo, highest.hi);
@@ -79,7 +100,7 @@
             peak[{{ r }}] = new_peak;
             total[{{ r }}] *= decay;
             #pragma unroll
-            for (int j = 0; j < {{ width // 8 }}; j++) sums[j].{{ part }} *= decay;
+            for (int j = 0; j < {{ padded_width // 8 }}; j++) sums[j].{{ part }} *= decay;
             #pragma unroll
             for (int j = 0; j < {{ block // 32 }}; j++) {
                 probabilities[{{ r }}][j] = native_exp(probabilities[{{ r }}][j] - shift);
@@ -95,7 +116,7 @@
             const float4 lower = k % 2 ? probabilities[1][k / 2].hi : probabilities[1][k / 2].lo;
             const uint4 a = (uint4)(as_halves(upper.lo), as_halves(lower.lo), as_halves(upper.hi), as_halves(lower.hi));
             #pragma unroll
-            for (int j = 0; j < {{ width // 8 }}; j += 2) {
+            for (int j = 0; j < {{ padded_width // 8 }}; j += 2) {
                 const uint4 b = ldmatrix_trans(value_tile + (16 * k + lane % 16) * {{ value_pitch }} + 16 * (j + lane / 16));
                 sums[j] = mma_half(a, b.lo, sums[j]);
                 sums[j + 1] = mma_half(a, b.hi, sums[j + 1]);
@@ -108,12 +129,15 @@
     total[{{ r }}] += shuffle_xor(total[{{ r }}], 1);
     total[{{ r }}] += shuffle_xor(total[{{ r }}], 2);
     if (upper_query + {{ 8 * r }} < query_count) {
-        const float scale = 1 / total[{{ r }}];
+        {{ add_sink("total[%d]" % r, "peak[%d]" % r, "head") }}
         #pragma unroll
-        for (int j = 0; j < {{ width // 8 }}; j++) {
-            const float2 attended = {{ "!(total[%d] > 0) ? 0 :" % r if drops_nan }} sums[j].{{ part }} * scale;
+        for (int j = 0; j < {{ padded_width // 8 }}; j++) {
+            const float2 attended = {{ normalized("sums[j]." + part, "total[%d]" % r) }};
             const int query = upper_query + {{ 8 * r }}, column = 8 * j + 2 * (lane % 4);
-            {{ out.store("attended", "head", "query", "column") }}
+            % if padded_width > width
+            if (column >= {{ width }}) continue;
+            % endif
+            {{ out.store("attended", "batch", "head", "query", "column") }}
         }
     }
     % endfor
