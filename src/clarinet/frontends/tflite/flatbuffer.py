@@ -1,28 +1,15 @@
-"""Reading flatbuffers and flexbuffers that may be damaged.
+"""Reading flatbuffers and flexbuffers that may be damaged."""
 
-Only the libraries' own accessors run where their errors count as damage, so a bug of ours does not.
-"""
-
-import struct
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import flatbuffers
 import numpy as np
 from flatbuffers import flexbuffers, number_types
 
 from clarinet.errors import ModelError
+from clarinet.frontends.damage import SIGNS_OF_DAMAGE, DamageError, access
 from clarinet.ir.limits import MOST_NODES
 from clarinet.ir.types import Array
-
-T = TypeVar("T")
-
-# What the accessors raise on offsets and lengths that lead nowhere.
-_SIGNS_OF_DAMAGE = (struct.error, ArithmeticError, LookupError, TypeError, ValueError)
-
-
-class DamageError(ModelError):
-    """An offset, a length or an index leads outside of what it belongs to."""
 
 
 def names_of(enumeration: type) -> dict[int, str]:
@@ -34,13 +21,6 @@ def check_indices(indices: list[int], count: int) -> None:
         raise DamageError
 
 
-def _access(accessor: Callable[..., T], *arguments: object) -> T:
-    try:
-        return accessor(*arguments)
-    except _SIGNS_OF_DAMAGE:
-        raise DamageError from None
-
-
 class Table:
     """A table, whose fields go by the names of their generated accessors."""
 
@@ -50,10 +30,10 @@ class Table:
 
     @classmethod
     def root(cls, kind: Any, content: bytes) -> "Table":
-        return cls(_access(kind.GetRootAs, content))
+        return cls(access(kind.GetRootAs, content))
 
     def __getitem__(self, field: str) -> Any:
-        return _access(getattr(self._generated, field))
+        return access(getattr(self._generated, field))
 
     def text(self, field: str) -> str:
         return (self[field] or b"").decode(errors="replace")
@@ -72,31 +52,31 @@ class Table:
         if (length := self[f"{field}Length"]) > min(len(self._table.Bytes), MOST_NODES):
             raise DamageError
         accessor = getattr(self._generated, field)
-        return [Table(_access(accessor, i)) for i in range(length)]
+        return [Table(access(accessor, i)) for i in range(length)]
 
     def union(self, field: str, kind: Any) -> "Table | None":
         """The table in a union, given its generated class."""
         if (table := self[field]) is None:
             return None
         generated = kind()
-        _access(generated.Init, table.Bytes, table.Pos)
+        access(generated.Init, table.Bytes, table.Pos)
         return Table(generated)
 
     # Fields that are newer than the generated classes go by their position in the schema.
 
     def slot_length(self, slot: int) -> int:
-        return int(_access(self._table.VectorLen, offset)) if (offset := self._offset(slot)) else 0
+        return int(access(self._table.VectorLen, offset)) if (offset := self._offset(slot)) else 0
 
     def int32_slot(self, slot: int) -> int:
-        return int(_access(self._table.GetSlot, 4 + 2 * slot, 0, number_types.Int32Flags))
+        return int(access(self._table.GetSlot, 4 + 2 * slot, 0, number_types.Int32Flags))
 
     def int32_vector_slot(self, slot: int) -> list[int]:
         if not (offset := self._offset(slot)):
             return []
-        return list(_access(self._table.GetVectorAsNumpy, number_types.Int32Flags, offset).tolist())
+        return list(access(self._table.GetVectorAsNumpy, number_types.Int32Flags, offset).tolist())
 
     def _offset(self, slot: int) -> int:
-        return int(_access(self._table.Offset, 4 + 2 * slot))
+        return int(access(self._table.Offset, 4 + 2 * slot))
 
 
 class Unnamed:
@@ -116,7 +96,7 @@ def span(content: bytes, offset: int, size: int) -> Array:
 def flexbuffer_map(content: bytes) -> dict[str, Any]:
     try:
         loaded = flexbuffers.Loads(content)
-    except (*_SIGNS_OF_DAMAGE, RecursionError):
+    except (*SIGNS_OF_DAMAGE, RecursionError):
         loaded = None
     if not isinstance(loaded, dict):
         raise ModelError("its options are damaged")

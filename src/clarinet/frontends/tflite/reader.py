@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import tflite
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.damage import DamageError
 from clarinet.frontends.tflite.flatbuffer import (
-    DamageError,
     Table,
     Unnamed,
     check_indices,

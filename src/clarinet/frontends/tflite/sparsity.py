@@ -5,7 +5,8 @@ import math
 import numpy as np
 import tflite
 
-from clarinet.frontends.tflite.flatbuffer import DamageError, Table, check_indices, names_of
+from clarinet.frontends.damage import DamageError
+from clarinet.frontends.tflite.flatbuffer import Table, check_indices, names_of
 from clarinet.ir import limits
 from clarinet.ir.types import Array, Shape
 
