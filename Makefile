@@ -17,7 +17,7 @@ test: .venv/dev-installed driver  ## The quick suite.
 conformance: .venv/dev-installed driver  ## ONNX's own node cases, on the device.
 	PYTHONPATH=tests $(BIN)/python tests/conformance/run.py
 
-operators: .venv/dev-installed driver  ## The part of the sweep that runs every ONNX and TFLite operator on the device.
+operators: .venv/dev-installed driver  ## The part of the sweep that runs every ONNX, TFLite and Arm NN operator on the device.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep tests/frontends -k on_the_device
 
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
@@ -29,7 +29,7 @@ sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many 
 soak: .venv/dev-installed driver  ## Threads, 100,000 runs, 1,000 shapes and 200 sessions.
 	$(BIN)/pytest -m soak
 
-fuzz: fuzz-onnx fuzz-tflite  ## So many CASES of damaged models for each front end.
+fuzz: fuzz-onnx fuzz-tflite fuzz-armnn  ## So many CASES of damaged models for each front end.
 
 fuzz-%: .venv/dev-installed
 	PYTHONPATH=tests $(BIN)/python tests/fuzzing/run.py $* --cases $(CASES)

@@ -5,6 +5,7 @@ import textwrap
 import onnx
 
 import clarinet.frontends.onnx  # noqa: F401  (fills the registry)
+from clarinet.frontends.armnn import interpreter as armnn
 from clarinet.frontends.onnx.functions import ADOPTED
 from clarinet.frontends.onnx.registry import OPERATORS
 from clarinet.frontends.tflite import interpreter as tflite
@@ -29,8 +30,8 @@ def page():
         x for x in others if schemas[x].has_function or schemas[x].has_context_dependent_function
     }
     sections = [
-        "# Operators\n\n`make docs` writes this page from the code. [ONNX](onnx.md) and "
-        "[TFLite](tflite.md) have the limits.",
+        "# Operators\n\n`make docs` writes this page from the code. [ONNX](onnx.md), "
+        "[TFLite](tflite.md) and [Arm NN](armnn.md) have the limits.",
         section("ONNX", "", (x for x in OPERATORS if not x.startswith((MICROSOFT, ML)))),
         section(
             "ONNX, through function bodies",
@@ -52,6 +53,7 @@ def page():
         section(
             "TFLite", "", {*tflite.OPERATORS, *tflite.STATE_OPERATORS, *tflite.SUBGRAPH_OPERATORS}
         ),
+        section("Arm NN", "", armnn.OPERATORS),
     ]
     return "\n\n".join(sections) + "\n"
 

@@ -2,10 +2,13 @@
 
 import contextlib
 import math
+from enum import IntEnum
 
 import numpy as np
 import onnx
 from google.protobuf.message import Message
+
+from clarinet.frontends.armnn.records import Record
 
 INTEGERS = [0, 1, -1, 2, -2, 3, 4, 5, 7, 8, 17, 33, 127, 255, -128, 1000, 2**16, 2**24]
 INTEGERS += [2**31 - 1, -(2**31), 2**30, 2**32, 2**40, 2**63 - 1, -(2**63)]
@@ -31,18 +34,22 @@ def damaged_bytes(content, random):
 
 
 def damage_a_field(model, random):
-    """Change, drop or repeat one value of an ONNX model or of TFLite's schema objects."""
+    """Change, drop or repeat one value of an ONNX model, or of a flatbuffer's objects."""
     fields = list(_fields(model))
     owner, name, value = random.choice(fields)
     words = [x for _, _, x in fields if isinstance(x, str)] or [""]
     with contextlib.suppress(ValueError, TypeError, OverflowError):  # It does not fit the field.
-        if name in ("raw_data", "data"):
+        if name == "data" and isinstance(owner, Record):
+            owner.data = _with_an_extreme(value, random).view(value.dtype)
+        elif name in ("raw_data", "data"):
             setattr(owner, name, _with_an_extreme(value, random))
         elif name == "op_type":
             owner.op_type = random.choice(OPERATORS)
         elif name == "builtinCode":
             owner.builtinCode = random.randrange(162)
             owner.deprecatedBuiltinCode = min(owner.builtinCode, 127)
+        elif isinstance(value, IntEnum):
+            setattr(owner, name, random.choice([*type(value), len(type(value))]))
         elif isinstance(value, int | float | str | bytes | np.number):
             setattr(owner, name, _another(value, random, words))
         elif not hasattr(value, "__len__"):
@@ -65,7 +72,7 @@ def _fields(owner):
         yield owner, name, value
         is_list = hasattr(value, "append")
         for part in value if is_list else [value]:
-            if isinstance(part, Message) or hasattr(part, "Pack"):
+            if isinstance(part, Message | Record) or hasattr(part, "Pack"):
                 yield from _fields(part)
 
 

@@ -20,6 +20,7 @@ import numpy as np
 from fuzzing import mutations, seeds
 
 import clarinet
+from clarinet import ModelError
 from clarinet.ir import limits
 from clarinet.ir.loop import all_nodes
 from clarinet.kernels.codegen.emitter import Emitter
@@ -34,7 +35,7 @@ from clarinet.runtime.schedule import schedule
 MOST_BYTES, MOST_SECONDS = 2 << 30, 30
 LARGEST_RUN = 100_000
 OUTCOMES = "ran", "refused", "too large to run", "failed"
-SEEDS = {"onnx": seeds.onnx_seeds(), "tflite": seeds.tflite_seeds()}
+SEEDS = {"onnx": seeds.onnx_seeds(), "tflite": seeds.tflite_seeds(), "armnn": seeds.armnn_seeds()}
 
 
 class TooSlow(BaseException):
@@ -55,7 +56,7 @@ def mutant(front_end, number):
             mutations.damage_a_field(model, random)
         try:
             return seeds.serialize(model), feed
-        except (TypeError, ValueError, OverflowError, AttributeError, struct.error):
+        except (TypeError, ValueError, OverflowError, AttributeError, struct.error, ModelError):
             continue  # A file cannot say that.
 
 

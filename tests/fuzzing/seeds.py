@@ -1,5 +1,7 @@
 """The sound models that the fuzzer starts from: one for each operator, and some with subgraphs."""
 
+from functools import partial
+
 import onnx
 from support import (
     onnx_cases,
@@ -8,8 +10,13 @@ from support import (
     tflite_models,
     tflite_recurrent_cases,
 )
+from support.armnn import later_layers, layers
 from support.onnx_models import parse, small_cnn
 from support.tflite_models import Maker, Op, T, const
+
+from clarinet.compat import pyarmnn
+from clarinet.compat.pyarmnn.serializing import serialized
+from clarinet.frontends.armnn import records, schema
 
 WITH_SUBGRAPHS = [
     """g (float[3, 4] x) => (float[] y) <float zero = {0}> {
@@ -64,6 +71,24 @@ def tflite_seeds():
     ]
 
 
+def armnn_seeds():
+    """Each function of cases as often as any other, however many forms it has."""
+    forms = {}
+    for case in layers.CASES + layers.UNCHECKED + later_layers.CASES + later_layers.NEWEST:
+        forms.setdefault(case.function, []).append(case)
+    return [
+        partial(_armnn, cases[7 * i % len(cases)], i % 2)
+        for cases in forms.values()
+        for i in range(12)
+    ]
+
+
+def _armnn(case, has_weight_slots):
+    maker = case.build(pyarmnn, has_weight_slots or case in later_layers.CASES)
+    feed = {f"x{i}": x for i, x in enumerate(maker.inputs)}
+    return records.decode(serialized(maker.network), schema.GRAPH), feed
+
+
 def _given(value):
     return T("int32", const(value).value, role="input")
 
@@ -99,5 +124,7 @@ def _tflite_while():
 
 
 def serialize(model):
+    if isinstance(model, records.Record):
+        return records.encode(model, schema.GRAPH, schema.IDENTIFIER)
     is_onnx = isinstance(model, onnx.ModelProto)
     return model.SerializeToString() if is_onnx else tflite_models.serialize(model)

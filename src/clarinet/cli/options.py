@@ -8,7 +8,10 @@ from typing import Annotated, Literal
 import typer
 
 ModelArgument = Annotated[
-    str, typer.Argument(help="An ONNX or TFLite file, or hf://owner/repository[@revision]/file.")
+    str,
+    typer.Argument(
+        help="An ONNX, TFLite or Arm NN file, or hf://owner/repository[@revision]/file."
+    ),
 ]
 DeviceOption = Annotated[
     str, typer.Option(help="auto, gpu, cpu, reference, an index, or part of a device's name.")

@@ -1,4 +1,4 @@
-"""What a file is, by its first bytes, for the message when Clarinet cannot read it."""
+"""What a file is, by its first bytes, above all for the message when Clarinet cannot read it."""
 
 import re
 from typing import Literal, NamedTuple, TypeAlias
@@ -19,7 +19,7 @@ class _FileType(NamedTuple):
 
 
 _WANTED: dict[Content, str] = {
-    "model": "an ONNX or TFLite model; give an .onnx or .tflite file as the model",
+    "model": "an ONNX or TFLite model; give an .onnx, .tflite or .armnn file as the model",
     "weights": "a safetensors file",
     "image": "an image",
     "arrays": "a NumPy file",
@@ -33,6 +33,14 @@ _ZIP = rb"PK\x03\x04.{26}"
 _MEDIA = rb"\0\0..ftyp"
 _VARINT = rb"[\x80-\xff]{0,9}[\0-\x7f]"
 _SAFETENSORS = rb'.{4}\0{4}\{\s*"'
+
+# Arm NN's serializer leaves the identifier out. Its root table has three or four offsets, and comes
+# right after its vtable, or first of all if it shares the vtable of a later one.
+_ARMNN = (
+    rb".{4}ARMN"
+    rb"|[\x10-\x18]\0\0\0(\0\0){0,4}[\x0a\x0c]\0.\0\x04\0\x08\0\x0c\0"
+    rb"|(\x04\0{3}|\x08\0{7})...[\x80-\xff]"
+)
 
 _UNPACK = "unpack it, and open the file that is in it"
 _ORIGINAL = "use the model that it was converted from, as ONNX or TFLite"
@@ -189,6 +197,10 @@ _FILE_TYPES = [
     _FileType("text", _TEXT + rb'\{\s*"', "a JSON file"),
     _FileType("text", rb"[\t\n\r -~]+\Z", "a text file"),
 ]
+
+
+def is_armnn(start: bytes) -> bool:
+    return re.match(_ARMNN, start, re.DOTALL) is not None
 
 
 def diagnosis(start: bytes, wanted: Content) -> str | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from clarinet import hub
 from clarinet.errors import DeviceError, InputError, ModelError
-from clarinet.frontends.file_types import SIGNATURE_BYTES, diagnosis
+from clarinet.frontends.file_types import SIGNATURE_BYTES, diagnosis, is_armnn
 from clarinet.frontends.large_file import LargeFile
 from clarinet.frontends.model import Model
 from clarinet.ir.limits import counting_nodes
@@ -93,6 +93,10 @@ class ModelFiles:
         _check_is_none(signature)
         if not file.start:
             raise ModelError(f"{file.label} is empty")
+        if is_armnn(file.start):
+            from clarinet.frontends.armnn import from_armnn  # Slow to import.
+
+            return from_armnn(file.whole(), file.label)
         if found := diagnosis(file.start, "model"):
             raise ModelError(f"{file.label} {found}")
 
@@ -109,6 +113,14 @@ def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
         return Loaded(from_function(source), lambda: source)
     files = ModelFiles(source)
     return Loaded(files.parse(signature), files.portable())
+
+
+def armnn_content(source: ModelSource) -> tuple[bytes, str]:
+    """The bytes of a model that has to be Arm NN's, and what messages call it."""
+    file = _open(source)
+    if not is_armnn(file.start):
+        raise ModelError(f"{file.label} is not an Arm NN model")
+    return file.whole(), file.label
 
 
 def _check_is_none(signature: str | None) -> None:

@@ -1,5 +1,9 @@
-"""pyarmnn's inference interface: ``import clarinet.compat.pyarmnn as ann``."""
+"""pyarmnn's interface: ``import clarinet.compat.pyarmnn as ann``."""
 
+from clarinet.compat.pyarmnn import descriptors, enumerations
+from clarinet.compat.pyarmnn.descriptors import *  # noqa: F403
+from clarinet.compat.pyarmnn.graph import IConnectableLayer, IInputSlot, IOutputSlot
+from clarinet.compat.pyarmnn.network import INetwork
 from clarinet.compat.pyarmnn.options import (
     BackendId,
     BackendOption,
@@ -11,7 +15,12 @@ from clarinet.compat.pyarmnn.options import (
     ShapeInferenceMethod_InferAndValidate,
     ShapeInferenceMethod_ValidateOnly,
 )
-from clarinet.compat.pyarmnn.parsers import IOnnxParser, ITfLiteParser, TfLiteParserOptions
+from clarinet.compat.pyarmnn.parsers import (
+    IDeserializer,
+    IOnnxParser,
+    ITfLiteParser,
+    TfLiteParserOptions,
+)
 from clarinet.compat.pyarmnn.profiling import IProfiler, ProfilerData, get_profiling_data
 from clarinet.compat.pyarmnn.runtime import IOptimizedNetwork, IRuntime, Optimize
 from clarinet.compat.pyarmnn.tensors import (
@@ -56,10 +65,15 @@ __all__ = [
     "GetMajorVersion",
     "GetMinorVersion",
     "GetVersion",
+    "IConnectableLayer",
+    "IDeserializer",
     "IDeviceSpec",
+    "IInputSlot",
+    "INetwork",
     "INetworkProperties",
     "IOnnxParser",
     "IOptimizedNetwork",
+    "IOutputSlot",
     "IProfiler",
     "IRuntime",
     "ITfLiteParser",
@@ -79,6 +93,9 @@ __all__ = [
     "quantize",
     "workload_tensors_to_ndarray",
 ]
+__all__ += descriptors.__all__
+__all__ += enumerations.CONSTANTS
+globals().update(enumerations.CONSTANTS)
 
 # Scripts print it, or choose their calls by it. The calls here are those of late releases.
 ARMNN_VERSION = __version__ = "33.0.0"

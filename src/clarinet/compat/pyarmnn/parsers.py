@@ -3,25 +3,41 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from clarinet.compat.pyarmnn.errors import as_runtime_errors
 from clarinet.compat.pyarmnn.tensors import DTYPES, TensorInfo
 from clarinet.compat.pyarmnn.workloads import BindingInfo
 from clarinet.errors import InputError, UnsupportedError
-from clarinet.frontends.loading import ModelSource, load_model
+from clarinet.frontends.armnn.interpreter import from_layers
+from clarinet.frontends.armnn.reader import read
+from clarinet.frontends.loading import ModelSource, armnn_content, load_model
 from clarinet.frontends.model import Model
 from clarinet.ir.reads import NotConstantError
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32, Quantization, TensorType
 
 
+class End(NamedTuple):
+    name: str
+    info: TensorInfo
+
+
 @dataclass
 class Network:
-    """A model at fixed shapes. A binding is a position among its inputs, or among its outputs."""
+    """A model at fixed shapes, with its inputs and outputs by their bindings."""
 
     source: ModelSource
-    inputs: dict[str, TensorInfo]
-    outputs: dict[str, TensorInfo]
+    inputs: dict[int, End]
+    outputs: dict[int, End]
+
+
+def deserialized(content: bytes, label: str) -> Network:
+    """Only these have bindings of their own. Those of other formats are positions."""
+    layers = read(content, label)
+    inputs, outputs = _ends(from_layers(layers, label), {})
+    ids = {x.name: x.binding for x in layers if x.binding is not None}
+    return Network(content, {ids[x.name]: x for x in inputs}, {ids[x.name]: x for x in outputs})
 
 
 @dataclass
@@ -36,15 +52,6 @@ class TfLiteParserOptions:
 class _Parser:
     _network: Network | None = None
 
-    def CreateNetworkFromBinaryFile(
-        self, graphFile: str | os.PathLike[str], inputShapes: Mapping[str, Sequence[int]] = {}
-    ) -> Network:
-        """An extent that may vary is 1, unless `inputShapes` has that input."""
-        with as_runtime_errors():
-            model, source = load_model(graphFile)
-            self._network = Network(source(), *_ends(model, inputShapes))
-        return self._network
-
     def _parsed(self, subgraph: int = 0) -> Network:
         if self._network is None:
             raise RuntimeError("no network has been parsed yet")
@@ -53,7 +60,19 @@ class _Parser:
         return self._network
 
 
-class ITfLiteParser(_Parser):
+class _ModelParser(_Parser):
+    def CreateNetworkFromBinaryFile(
+        self, graphFile: str | os.PathLike[str], inputShapes: Mapping[str, Sequence[int]] = {}
+    ) -> Network:
+        """An extent that may vary is 1, unless `inputShapes` has that input."""
+        with as_runtime_errors():
+            model, source = load_model(graphFile)
+            inputs, outputs = (dict(enumerate(x)) for x in _ends(model, inputShapes))
+            self._network = Network(source(), inputs, outputs)
+        return self._network
+
+
+class ITfLiteParser(_ModelParser):
     def __init__(self, options: TfLiteParserOptions | None = None) -> None:
         pass
 
@@ -62,10 +81,10 @@ class ITfLiteParser(_Parser):
         return int(self._network is not None)
 
     def GetSubgraphInputTensorNames(self, subgraphId: int) -> tuple[str, ...]:
-        return tuple(self._parsed(subgraphId).inputs)
+        return tuple(x.name for x in self._parsed(subgraphId).inputs.values())
 
     def GetSubgraphOutputTensorNames(self, subgraphId: int) -> tuple[str, ...]:
-        return tuple(self._parsed(subgraphId).outputs)
+        return tuple(x.name for x in self._parsed(subgraphId).outputs.values())
 
     def GetNetworkInputBindingInfo(self, subgraphId: int, name: str) -> BindingInfo:
         return _binding(self._parsed(subgraphId).inputs, name)
@@ -74,7 +93,7 @@ class ITfLiteParser(_Parser):
         return _binding(self._parsed(subgraphId).outputs, name)
 
 
-class IOnnxParser(_Parser):
+class IOnnxParser(_ModelParser):
     def GetNetworkInputBindingInfo(self, name: str) -> BindingInfo:
         return _binding(self._parsed().inputs, name)
 
@@ -82,15 +101,29 @@ class IOnnxParser(_Parser):
         return _binding(self._parsed().outputs, name)
 
 
-def _binding(ends: Mapping[str, TensorInfo], name: str) -> BindingInfo:
-    if name not in ends:
-        raise RuntimeError(f"there is no binding {name!r}, only {', '.join(map(repr, ends))}")
-    return list(ends).index(name), TensorInfo(ends[name])
+class IDeserializer(_Parser):
+    def CreateNetworkFromBinary(self, graphFile: str | os.PathLike[str] | bytes) -> Network:
+        with as_runtime_errors():
+            self._network = deserialized(*armnn_content(graphFile))
+        return self._network
+
+    def GetNetworkInputBindingInfo(self, layerId: int, name: str) -> BindingInfo:
+        """Arm NN ignores `layerId` too."""
+        return _binding(self._parsed().inputs, name)
+
+    def GetNetworkOutputBindingInfo(self, layerId: int, name: str) -> BindingInfo:
+        return _binding(self._parsed().outputs, name)
 
 
-def _ends(
-    model: Model, shapes: Mapping[str, Sequence[int]]
-) -> tuple[dict[str, TensorInfo], dict[str, TensorInfo]]:
+def _binding(ends: Mapping[int, End], name: str) -> BindingInfo:
+    for binding, end in ends.items():
+        if end.name == name:
+            return binding, TensorInfo(end.info)
+    names = ", ".join(repr(x.name) for x in ends.values())
+    raise RuntimeError(f"there is no binding {name!r}, only {names}")
+
+
+def _ends(model: Model, shapes: Mapping[str, Sequence[int]]) -> tuple[list[End], list[End]]:
     """Tracing gives the outputs' shapes, which a file need not declare."""
     if unknown := shapes.keys() - {x.name for x in model.inputs}:
         raise InputError(f"the model has no input {unknown.pop()!r}")
@@ -105,8 +138,8 @@ def _ends(
             "the model's shapes depend on its data, which bindings cannot; use clarinet.Session"
         ) from None
     return (
-        {x.name: _described(x.name, symbols[x.name], x.quantization) for x in model.inputs},
-        {name: _described(name, x, x.quantization) for name, x in outputs.items()},
+        [End(x.name, _described(x.name, symbols[x.name], x.quantization)) for x in model.inputs],
+        [End(name, _described(name, x, x.quantization)) for name, x in outputs.items()],
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from clarinet import tools
 from clarinet.compat.pyarmnn.errors import as_runtime_errors
+from clarinet.compat.pyarmnn.network import INetwork
 from clarinet.compat.pyarmnn.options import (
     DEVICE_KINDS,
     BackendId,
@@ -19,9 +20,10 @@ from clarinet.compat.pyarmnn.options import (
     OptimizerOptions,
     tuning_keywords,
 )
-from clarinet.compat.pyarmnn.parsers import Network
+from clarinet.compat.pyarmnn.parsers import End, Network, deserialized
 from clarinet.compat.pyarmnn.profiling import IProfiler, note_inference
-from clarinet.compat.pyarmnn.tensors import Tensor, TensorInfo, shaped
+from clarinet.compat.pyarmnn.serializing import serialized
+from clarinet.compat.pyarmnn.tensors import DataType_Boolean, Tensor, TensorInfo, shaped
 from clarinet.compat.pyarmnn.workloads import Bound
 from clarinet.ir.types import Array
 from clarinet.session import Session
@@ -47,11 +49,11 @@ class IOptimizedNetwork:
         return {"device": DEVICE_KINDS[self._backend], "precision": precision}
 
     def _zeros(self) -> dict[str, Array]:
-        return {name: shaped(Tensor(info)) for name, info in self._network.inputs.items()}
+        return {name: shaped(Tensor(info)) for name, info in self._network.inputs.values()}
 
 
 def Optimize(
-    network: Network,
+    network: INetwork | Network,
     backendPreferences: Sequence[BackendId | str],
     deviceSpec: IDeviceSpec,
     options: OptimizerOptions | None = None,
@@ -67,6 +69,9 @@ def Optimize(
         raise RuntimeError(f"none of the back ends {wanted} is here; there are {present}")
     skipped = wanted[: wanted.index(backend)]
     messages = tuple(f"WARNING: there is no device for {x}; using {backend}" for x in skipped)
+    if isinstance(network, INetwork):
+        with as_runtime_errors():
+            network = deserialized(serialized(network), "the network")
     return IOptimizedNetwork(network, backend, options), messages
 
 
@@ -104,11 +109,11 @@ class IRuntime:
 
     def GetInputTensorInfo(self, networkId: int, layerId: int) -> TensorInfo:
         ends = self._find(networkId).optimized._network.inputs
-        return TensorInfo(ends[_name(ends, layerId)])
+        return TensorInfo(_end(ends, layerId).info)
 
     def GetOutputTensorInfo(self, networkId: int, layerId: int) -> TensorInfo:
         ends = self._find(networkId).optimized._network.outputs
-        return TensorInfo(ends[_name(ends, layerId)])
+        return TensorInfo(_end(ends, layerId).info)
 
     def GetProfiler(self, networkId: int) -> IProfiler:
         return self._find(networkId).profiler
@@ -119,8 +124,7 @@ class IRuntime:
         """Runs the network, and leaves the results in `outputTensors`."""
         optimized, session, profiler = self._find(networkId)
         network, start = optimized._network, time.perf_counter()
-        feed = {_name(network.inputs, binding): shaped(x) for binding, x in inputTensors}
-        out = {_name(network.outputs, binding): shaped(x) for binding, x in outputTensors}
+        feed, out = _arrays(network.inputs, inputTensors), _arrays(network.outputs, outputTensors)
         with as_runtime_errors():
             session.run(None, feed, out=out, debug=_print if optimized._options.m_Debug else None)
         if profiler.IsProfilingEnabled():
@@ -139,10 +143,20 @@ class IRuntime:
         return self._loaded[number]
 
 
-def _name(ends: dict[str, TensorInfo], binding: int) -> str:
-    if binding not in range(len(ends)):
+def _end(ends: dict[int, End], binding: int) -> End:
+    if binding not in ends:
         raise RuntimeError(f"the network has no binding {binding}")
-    return list(ends)[binding]
+    return ends[binding]
+
+
+def _arrays(ends: dict[int, End], bound: Sequence[Bound]) -> dict[str, Array]:
+    """pyarmnn's tensors cannot hold booleans, so scripts bind bytes in their place."""
+    arrays = {}
+    for binding, tensor in bound:
+        (name, info), x = _end(ends, binding), shaped(tensor)
+        are_flags = info.GetDataType() == DataType_Boolean and x.itemsize == 1
+        arrays[name] = x.view(bool) if are_flags else x
+    return arrays
 
 
 def _print(layer: LayerOutput) -> None:

@@ -49,7 +49,8 @@ class TensorShape(list[int]):
 class TensorInfo:
     _shape: TensorShape
     _type: int
-    _scale: float
+    _scales: tuple[float, ...]
+    _scale_axis: int | None
     _offset: int
     _is_constant: bool
 
@@ -65,7 +66,8 @@ class TensorInfo:
             vars(self).update(vars(shape))
             return
         self._shape, self._type, self._is_constant = TensorShape(shape), dataType, isConstant
-        self._scale, self._offset = quantizationScale, quantizationOffset
+        self._scales, self._offset = (quantizationScale,), quantizationOffset
+        self._scale_axis = None
 
     def GetShape(self) -> TensorShape:
         return TensorShape(self._shape)
@@ -89,10 +91,25 @@ class TensorInfo:
         self._type = dataType
 
     def GetQuantizationScale(self) -> float:
-        return self._scale
+        return self._scales[0]
 
     def SetQuantizationScale(self, scale: float) -> None:
-        self._scale = scale
+        self._scales = (scale,)
+
+    def GetQuantizationScales(self) -> list[float]:
+        return list(self._scales)
+
+    def SetQuantizationScales(self, scales: Iterable[float]) -> None:
+        self._scales = tuple(scales)
+
+    def GetQuantizationDim(self) -> int | None:
+        return self._scale_axis
+
+    def SetQuantizationDim(self, quantizationDim: int) -> None:
+        self._scale_axis = quantizationDim
+
+    def HasPerAxisQuantization(self) -> bool:
+        return len(self._scales) > 1
 
     def GetQuantizationOffset(self) -> int:
         return self._offset
@@ -110,13 +127,13 @@ class TensorInfo:
         self._is_constant = isConstant
 
     def IsTypeSpaceMatch(self, other: "TensorInfo") -> bool:
-        same_numbers = (self._scale, self._offset) == (other._scale, other._offset)
+        same_numbers = (self._scales, self._offset) == (other._scales, other._offset)
         return self._type == other._type and (same_numbers or not self.IsQuantized())
 
     def __str__(self) -> str:
         return (
             f"TensorInfo{{DataType: {self._type}, IsQuantized: {self.IsQuantized():d}, "
-            f"QuantizationScale: {self._scale:f}, QuantizationOffset: {self._offset}, "
+            f"QuantizationScale: {self._scales[0]:f}, QuantizationOffset: {self._offset}, "
             f"NumDimensions: {len(self._shape)}, NumElements: {self.GetNumElements()}}}"
         )
 
