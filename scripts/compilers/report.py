@@ -25,19 +25,21 @@ SEEDED = {
 }
 # The compilers move with Debian's sid, and each version schedules a little differently.
 SHARE_SLACK = 2
+# Convolutions, products and elementwise kernels, which should never need private memory.
+IN_REGISTERS = "gemm", "gemv", "depthwise", "separable", "winograd", "map", "flash"
 ROW = "{:12}{:11}{:30}{:>8}{:>6}{:>9}{:>7}  {}"
 
 
-def cases(models, wanted):
+def cases(models, precision, wanted):
     """Each one's name, model, inputs and precision. An inputs.npz beside a model is its feed."""
-    for name, (network, precision) in SEEDED.items():
+    for name, (network, its_precision) in SEEDED.items():
         if wanted(name):
-            yield name, network(), None, precision
+            yield name, network(), None, its_precision
     for path in sorted(models.rglob("*")) if models else ():
         name = path.relative_to(models).with_suffix("").as_posix().removesuffix("/model")
         if path.suffix in (".onnx", ".tflite") and wanted(name):
             inputs = path.with_name("inputs.npz")
-            yield name, path, dict(np.load(inputs)) if inputs.exists() else None, "fp32"
+            yield name, path, dict(np.load(inputs)) if inputs.exists() else None, precision
 
 
 def kernels(model, feed, precision, target):
@@ -58,9 +60,10 @@ def summary(kinds, figures):
     }
 
 
-def regressions(found, before):
-    """What has no baseline only has to build."""
+def regressions(found, before, private_kinds):
     worse = ["fails to build"] if found["failed"] else []
+    if not before and any(kind.startswith(IN_REGISTERS) for kind in private_kinds):
+        worse.append("should need no private memory")
     if before and found["private"] > before["private"]:
         worse.append(f"had {before['private']} with private memory")
     if before and found["share"] < before["share"] - SHARE_SLACK:
@@ -72,6 +75,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where set-up.sh has put the compilers")
     parser.add_argument("--models", type=Path, help="a folder of further models")
+    parser.add_argument("--precision", choices=["fp32", "fp16"], default="fp32", help="for those")
     parser.add_argument("--targets", nargs="+", choices=COMPILERS, default=list(COMPILERS))
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the networks' names")
     parser.add_argument("--accept", action="store_true", help="make these figures the baseline")
@@ -80,7 +84,11 @@ def main():
         parser.error(f"{options.models} is not a folder")
     baseline, rows, faults = json.loads(BASELINE.read_text()), 0, 0
     print(ROW.format("target", "compiler", "network", "kernels", "fail", "private", "share", ""))
-    for name, *case in cases(options.models, lambda name: any(x in name for x in options.only)):
+
+    def is_wanted(name):
+        return any(x in name for x in options.only)
+
+    for name, *case in cases(options.models, options.precision, is_wanted):
         for target in options.targets:
             kinds = kernels(*case, target)
             for compiler, chip in COMPILERS[target]:
@@ -89,11 +97,13 @@ def main():
                 if options.accept and name in SEEDED:
                     baseline[key] = {"private": found["private"], "share": found["share"]}
                     _write_baseline(baseline)
-                worse = regressions(found, baseline.get(key))
+                pairs = zip(kinds.values(), figures, strict=True)
+                private = sorted({kind for kind, x in pairs if x.uses_private_memory})
+                worse = regressions(found, baseline.get(key), private)
                 rows, faults = rows + 1, faults + bool(worse)
                 share = f"{found['share']}%" if found["share"] else "-"
                 counts = len(kinds), found["failed"], found["private"], share
-                note = ", ".join(worse) or ("" if key in baseline else "no baseline")
+                note = ", ".join(private + worse)
                 print(ROW.format(target, compiler, name, *counts, note).rstrip(), flush=True)
     if not rows:
         sys.exit("No network has such a name.")

@@ -69,8 +69,11 @@ AMD = replace(
     spills_arrays=True,
     unrolls_eagerly=True,
 )
-# A thread has 128 registers of eight words. For a large tile it runs 8 work-items, and not 16.
-INTEL = replace(AMD, wave_size=16, has_buffer_handles=True, packs_halves_of_two_items=True)
+# A thread has 128 registers of eight words, and keeps some for itself. For a large tile it runs 8
+# work-items, and not 16.
+INTEL = replace(
+    AMD, registers=112, wave_size=16, has_buffer_handles=True, packs_halves_of_two_items=True
+)
 APPLE = replace(DESKTOP_GPU, registers=128, wave_size=32, reserves_quad=True)
 
 

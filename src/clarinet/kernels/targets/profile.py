@@ -1,11 +1,13 @@
 """Device profiles: everything that makes kernels differ from one device to another."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from clarinet.ir.types import DType
 from clarinet.kernels.targets.dot_products import DotProduct
 from clarinet.kernels.targets.sub_groups import SubGroups
+
+WeightLoader: TypeAlias = Literal["buffer", "image", "shared"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Profile:
     """Whether it loads through a buffer's handle, so that a pointer into either of two is slow."""
     items_to_fill_a_unit: int = 0
     """Work-items with register tiles that keep a compute unit busy; 0 if any number does."""
-    weight_loader: Literal["buffer", "image", "shared"] = "buffer"
+    weight_loader: WeightLoader = "buffer"
     """How register tiles best get their weights: each from a buffer, each through the texture
     unit, or once for a whole wave."""
     inline_builtins: bool = False
