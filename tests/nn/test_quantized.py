@@ -65,7 +65,13 @@ CALLS = {
     "where": "x, x, 1",
     **dict.fromkeys(BINARY.split(), "x, x[::-1]"),
 }
-ON_STORED_INTEGERS = {"dequantize", "fixed_point_multiply", "matmul_integer", "quantized"}
+ON_STORED_INTEGERS = {
+    "dequantize",
+    "fixed_point_multiply",
+    "matmul_integer",
+    "quantize_weights",
+    "quantized",
+}
 
 
 def evaluate(call, **arguments):

@@ -57,8 +57,8 @@ def test_rows_and_cases_pair_up():
     assert set(CALLS) == set(CASES)
 
 
-def test_the_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+@pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL), ids=short)
+def test_the_example_runs(example):
     exec(example, {})
 
 

@@ -444,10 +444,7 @@ def raw(x: Tensor) -> Tensor:
 
 def dequantized(x: Tensor) -> Tensor:
     """The real numbers that a quantized tensor stands for, in float32; any other as it is."""
-    if x.quantization is None:
-        return x
-    scale, zero_point = x.quantization.parameters(x.ndim)
-    return (x.astype(INT32) - zero_point).astype(FLOAT32) * scale
+    return x if x.quantization is None else _layer("weights.real_values")(x)
 
 
 def common_type(operands: Sequence[TensorLike], *, floating: bool = False) -> DType:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -73,27 +73,57 @@ class Quantization:
     """What a tensor's integers stand for: ``real = (integer - zero_point) * scale``.
 
     Without `axis`, one scale and zero point serve the whole tensor. With it, each position along
-    that axis has its own.
+    that axis has its own. With `block_size` too, each run of so many elements along the axis has
+    its own, in row-major order. With `bits`, the integers use only so many of their type's.
     """
 
     scale: tuple[float, ...]
     zero_point: tuple[int, ...]
     axis: int | None
+    bits: int | None = field(default=None, repr=False)
+    block_size: int | None = field(default=None, repr=False)
 
-    def __init__(self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None):
+    def __init__(
+        self,
+        scale: ArrayLike,
+        zero_point: ArrayLike = 0,
+        axis: int | None = None,
+        bits: int | None = None,
+        block_size: int | None = None,
+    ):
         scale, zero_point = captured(scale), captured(zero_point)
         scales, zeros = np.ravel(scale).astype(np.float32), np.ravel(zero_point).astype(np.int64)
         if zeros.size not in (1, scales.size):
             raise ModelError(f"{scales.size} scales cannot go with {zeros.size} zero points")
         if scales.size != 1 and axis is None:
             raise ModelError(f"{scales.size} scales need the axis that they run along")
+        check_packing(8 if bits is None else bits, block_size)
         object.__setattr__(self, "scale", tuple(scales.tolist()))
         object.__setattr__(self, "zero_point", tuple(np.resize(zeros, scales.size).tolist()))
         object.__setattr__(self, "axis", axis if scales.size != 1 else None)
+        object.__setattr__(self, "bits", bits)
+        object.__setattr__(self, "block_size", block_size if scales.size != 1 else None)
 
-    def parameters(self, rank: int) -> tuple[Array, Array]:
-        """The scale and the zero point, shaped to broadcast against a tensor of `rank`."""
+    def parameters(self, rank: int, extents: Shape = ()) -> tuple[Array, Array]:
+        """The scale and the zero point, shaped to broadcast against a tensor of `rank`.
+
+        Those of blocks need its `extents`, and have an element for each block.
+        """
         shape: Shape = ()
         if self.axis is not None:
-            shape = with_extent((1,) * rank, normalize_axis(self.axis, rank), len(self.scale))
+            others = extents if self.block_size else (1,) * rank
+            shape = with_extent(others, normalize_axis(self.axis, rank), -1)
         return np.reshape(self.scale, shape), np.reshape(self.zero_point, shape)
+
+    def limits(self, dtype: DType) -> tuple[int, int]:
+        """The lowest and the highest integer."""
+        bits = self.bits or 8 * dtype.itemsize
+        lowest = -(1 << (bits - 1)) if dtype.kind == "i" else 0
+        return lowest, lowest + (1 << bits) - 1
+
+
+def check_packing(bits: object, block_size: object) -> None:
+    if not isinstance(bits, int | np.integer) or bits not in (2, 4, 8):
+        raise ModelError(f"bits must be 2, 4 or 8, not {bits!r}")
+    if block_size is not None and (not isinstance(block_size, int | np.integer) or block_size < 1):
+        raise ModelError(f"block_size must be a positive whole number, not {block_size!r}")

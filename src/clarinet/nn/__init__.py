@@ -94,6 +94,7 @@ from clarinet.nn.regions import roi_pool
 from clarinet.nn.resizing import resize
 from clarinet.nn.scattering import scatter_nd
 from clarinet.nn.sorting import sort, top_k
+from clarinet.nn.weights import quantize_weights
 
 __all__ = [
     "abs",
@@ -171,6 +172,7 @@ __all__ = [
     "power",
     "prod",
     "quantize",
+    "quantize_weights",
     "quantized",
     "quantized_lstm",
     "relu",

@@ -152,8 +152,10 @@ def permuted(x: Tensor, order: Sequence[int]) -> Tensor:
     quantization = x.quantization
     if quantization is None or quantization.axis is None:
         return x.transpose(order)
+    if quantization.block_size:
+        return dequantized(x).transpose(order)
     axis = resolve_permutation(order, x.ndim).index(normalize_axis(quantization.axis, x.ndim))
-    moved = Quantization(quantization.scale, quantization.zero_point, axis)
+    moved = Quantization(quantization.scale, quantization.zero_point, axis, quantization.bits)
     return annotate(raw(x).transpose(order), moved)
 
 

@@ -33,7 +33,10 @@ class Sums:
 
 
 def are_quantized(*operands: TensorLike) -> bool:
-    return all(isinstance(x, Tensor) and x.quantization for x in operands)
+    """Whether their product can be one of integers. Blocks' scales cannot leave a sum."""
+    return all(
+        isinstance(x, Tensor) and x.quantization and not x.quantization.block_size for x in operands
+    )
 
 
 def as_factors(x: TensorLike, weight: TensorLike) -> tuple[Tensor, Tensor]:

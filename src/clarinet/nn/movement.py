@@ -18,6 +18,7 @@ from clarinet.ir.tensor import (
     as_tensor,
     broadcast,
     common_type,
+    dequantized,
     raw,
     shared_quantization,
 )
@@ -236,6 +237,8 @@ def take(x: TensorLike, indices: TensorLike, axis: int = 0) -> Tensor:
     """The slices along `axis` that `indices` name. An index outside the axis is clamped."""
     x, indices = as_tensor(x), as_tensor(indices)
     axis = normalize_axis(axis, x.ndim)
+    if x.quantization and x.quantization.axis is not None:
+        x = dequantized(x)
     along = indices.reshape(with_extent((1,) * x.ndim, axis, indices.numel))
     taken = gather(x, {axis: along}, with_extent(x.extents, axis, indices.numel))
     return taken.reshape(*x.extents[:axis], *indices.extents, *x.extents[axis + 1 :])

@@ -8,10 +8,19 @@ from numpy.typing import DTypeLike
 
 from clarinet.errors import ModelError
 from clarinet.ir.tensor import Tensor, TensorLike, annotate, as_tensor, dequantized
-from clarinet.ir.types import FLOAT32, INT32, DType, Quantization, normalize_axis
+from clarinet.ir.types import (
+    FLOAT32,
+    INT32,
+    DType,
+    Quantization,
+    ceil_div,
+    normalize_axis,
+    with_extent,
+)
 from clarinet.nn.arguments import as_real, check_choice
-from clarinet.nn.elementwise import round, round_half_away
+from clarinet.nn.elementwise import clip, round, round_half_away
 from clarinet.nn.integer.rescaling import Multiplier
+from clarinet.nn.weights import per_element
 
 Rounding: TypeAlias = Literal["half_even", "half_away"]
 
@@ -20,11 +29,16 @@ def quantized(x: TensorLike, quantization: Quantization) -> Tensor:
     """Say what the integers in `x` stand for. Nothing is computed."""
     x = as_tensor(x)
     _check(quantization, x, x.dtype)
-    limits = np.iinfo(x.dtype)
+    lowest, highest = quantization.limits(x.dtype)
+    kind = f"{quantization.bits} bits of {x.dtype}" if quantization.bits else x.dtype
     if not all(0 < scale < math.inf for scale in quantization.scale):
         raise ModelError(f"scales must be positive and finite, not {quantization.scale}")
-    if not all(limits.min <= zero <= limits.max for zero in quantization.zero_point):
-        raise ModelError(f"zero points must fit in {x.dtype}, unlike {quantization.zero_point}")
+    if not all(lowest <= zero <= highest for zero in quantization.zero_point):
+        raise ModelError(f"zero points must fit in {kind}, unlike {quantization.zero_point}")
+    if quantization.bits and x.is_constant and x.numel:
+        values = x.fold()
+        if values.min() < lowest or values.max() > highest:
+            raise ModelError(f"integers from {values.min()} to {values.max()} do not fit in {kind}")
     return annotate(x, quantization)
 
 
@@ -42,9 +56,14 @@ def quantize(
     check_choice("rounding", rounding, Rounding)
     x = as_real(x).astype(FLOAT32)
     _check(quantization, x, np.dtype(dtype))
-    scale, zero_point = quantization.parameters(x.ndim)
-    steps = (round if rounding == "half_even" else round_half_away)(x / scale)
-    return annotate((steps + zero_point).astype(dtype), quantization)
+    scale, zero_point = (
+        per_element(as_tensor(values, FLOAT32), x, quantization.axis or 0, quantization.block_size)
+        for values in quantization.parameters(x.ndim, x.extents)
+    )
+    steps = (round if rounding == "half_even" else round_half_away)(x / scale) + zero_point
+    if quantization.bits:
+        steps = clip(steps, *quantization.limits(np.dtype(dtype)))
+    return annotate(steps.astype(dtype), quantization)
 
 
 def dequantize(x: TensorLike, quantization: Quantization | None = None) -> Tensor:
@@ -53,6 +72,8 @@ def dequantize(x: TensorLike, quantization: Quantization | None = None) -> Tenso
     quantization = quantization or x.quantization
     if quantization is None:
         raise ModelError(f"{x} is not quantized; pass the quantization that it has")
+    if quantization.bits or quantization.block_size:
+        x = quantized(x, quantization)
     return dequantized(annotate(x, quantization))
 
 
@@ -79,5 +100,13 @@ def _check(quantization: Quantization, x: Tensor, dtype: DType) -> None:
     if dtype.kind not in "iu":
         raise ModelError(f"a quantized tensor holds integers, not {dtype}")
     axis, count = quantization.axis, len(quantization.scale)
-    if axis is not None and x.extents[normalize_axis(axis, x.ndim)] != count:
+    if axis is None:
+        return
+    extent = x.extents[normalize_axis(axis, x.ndim)]
+    if size := quantization.block_size:
+        if math.prod(with_extent(x.extents, axis % x.ndim, ceil_div(extent, size))) != count:
+            raise ModelError(
+                f"{count} scales do not go with blocks of {size} along axis {axis} of {x.extents}"
+            )
+    elif extent != count:
         raise ModelError(f"{count} scales do not go with axis {axis} of shape {x.extents}")

@@ -17,6 +17,7 @@ from clarinet.ir.primitives.movement import (
 )
 from clarinet.ir.primitives.opaque import Constant, Foreign
 from clarinet.ir.primitives.products import Convolution, MatMul
+from clarinet.ir.primitives.quantized import Dequantize, Pack
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
 from clarinet.ir.primitives.sequential import Accumulate, Combination, Scatter, Sort, Suppress
 from clarinet.ir.primitives.sizes import Iota, Sizes
@@ -33,6 +34,7 @@ __all__ = [
     "Constant",
     "Convolution",
     "Count",
+    "Dequantize",
     "Foreign",
     "Fused",
     "Gather",
@@ -42,6 +44,7 @@ __all__ = [
     "Map",
     "MatMul",
     "NormalizeRows",
+    "Pack",
     "Pad",
     "PadMode",
     "Padding",
