@@ -1,4 +1,4 @@
-"""Quantized models give the same bits on devices without int64 or correctly rounded division."""
+"""Quantized models give the same bits, whatever integer types and instructions a device has."""
 
 from functools import partial
 
@@ -8,8 +8,11 @@ from support import wide_cases
 from support.harness import Case, check_cases, hardware
 from support.wide_cases import each_with_each
 
-from clarinet.ir.tensor import elementwise
+from clarinet.ir.tensor import as_tensor, elementwise
 from clarinet.kernels.codegen.rendering import fragment
+from clarinet.kernels.targets.named import TARGETS
+from clarinet.nn.arguments import as_window
+from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
 from clarinet.opencl import probes
 
 ENDS = np.int32([-(2**31), -(2**31) + 1, -(2**30), -3, -1, 0, 1, 3, 2**30, 1234567891, 2**31 - 1])
@@ -63,3 +66,44 @@ def test_a_sloppy_quotient_is_corrected():
         wanted = (a / b).repeat(7)
     np.testing.assert_array_equal(found, wanted)
     assert (np.signbit(found) == np.signbit(wanted))[wanted == 0].all()
+
+
+def unsigned_products():
+    """Weights that span all of uint8, with zero points at its ends and between them."""
+    random = np.random.default_rng(0)
+
+    def product(shape, filters, size, zero, dtype="uint8", groups=1):
+        x = random.integers(0, 256, shape).astype(dtype)
+        weights = random.integers(0, 256, (filters, *size, shape[-1] // groups), np.uint8)
+        weights.reshape(filters, -1)[:, :2] = 0, 255
+        stored = centered(as_tensor(weights), np.reshape(zero, (-1, 1, 1, 1)).astype(np.uint8))
+        window = as_window(shape[1:-1], size, 1, 1, "same")
+        return Case(f"{shape} {zero}", lambda x: conv_sums(x, 77, stored, window, groups), [x])
+
+    return [
+        product((1, 5, 3, 3), 5, (3, 3), 151),
+        product((1, 5, 3, 72), 6, (3, 2), [0, 1, 127, 128, 200, 255], groups=2),
+        product((1, 1, 2, 1536), 9, (1, 1), 0, "int8"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("profile", "target"),
+    [
+        ("mali", "mali-g610"),
+        pytest.param("adreno", "adreno-740", marks=pytest.mark.sweep),
+        pytest.param("intel", "intel-xe", marks=pytest.mark.sweep),
+        pytest.param("desktop", "adreno-740", marks=pytest.mark.sweep),
+    ],
+)
+def test_the_dot_product_takes_any_zero_point(profile, target):
+    built = check_cases(unsigned_products(), profile, dot_product=TARGETS[target].dot_product)
+    products = [step.source for step in built.steps if step.name.startswith("gemm")]
+    assert len(products) == 3 and all("dot_bytes" in x for x in products)
+
+
+def test_weights_that_span_more_than_a_byte_do_without():
+    weights = as_tensor(np.int16([[-100] * 4, [156] * 4] * 4))
+    case = Case("", lambda x: matmul_sums(x, 0, weights), [np.full((3, 8), 99, np.uint8)])
+    (step,) = check_cases([case], "mali", dot_product=TARGETS["mali-g610"].dot_product).steps
+    assert "dot_bytes" not in step.source

@@ -31,6 +31,13 @@ class DotProduct:
     """The bit of `AT_HWCAP` by which Linux says that an Arm CPU can."""
     language: str = ""
     """`NEEDS_OPENCL_C_3`, if only that version has it."""
+    takes_unsigned: bool = False
+    """Whether a kernel's `a` is unsigned, so that it has to flip the top bits before the call."""
+
+    @property
+    def bias(self) -> int:
+        """How much more than its value each byte of a kernel's `a` counts."""
+        return 128 * (self.adds_128 - self.takes_unsigned)
 
     @property
     def with_wider(self) -> list["DotProduct"]:

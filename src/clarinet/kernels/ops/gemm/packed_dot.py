@@ -8,40 +8,67 @@ import numpy as np
 from clarinet.ir.expression import Argument, Call, ExpressionBuilder, Literal
 from clarinet.ir.index_map import Digit, IndexMap
 from clarinet.ir.primitives import Pad, Reduce
-from clarinet.ir.tensor import apply
-from clarinet.ir.types import INT32, DType, ceil_div
+from clarinet.ir.tensor import apply, as_tensor
+from clarinet.ir.types import INT8, INT32, UINT8, Array, DType, ceil_div
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
+from clarinet.kernels.targets.dot_products import PORTABLE
 from clarinet.symbolic import is_multiple, surely_equal
 
 
 def with_packed_dot(emitter: Emitter, gemm: Gemm) -> Gemm:
     """`gemm` with its channels packed for the device's dot product, if its types allow that."""
     best = emitter.profile.dot_product
-    dot = best and best.for_types(gemm.x.dtype, gemm.weights.dtype)
-    if dot is None or gemm.sum_type != INT32 or surely_equal(gemm.channels, 0):
+    if best is None or gemm.sum_type != INT32 or surely_equal(gemm.channels, 0):
         return gemm
-    if dot.adds_128:
-        gemm = replace(gemm, result=_less_128_times(_column_sums(emitter, gemm), gemm.result))
-    channels = gemm.channels
-    if gemm.window.is_padded and _word_map(gemm.x, dot.element) is None:
+    dot, offsets = best.for_types(gemm.x.dtype, gemm.weights.dtype), None
+    if dot is None and _should_shift_into_bytes(emitter, gemm):
+        offsets = _offsets(gemm.weights)
+        if offsets is not None or gemm.weights.dtype == INT8:
+            dot = replace(best, takes_unsigned=gemm.x.dtype == UINT8)
+    if dot is None:
+        return gemm
+    if dot.bias:
+        gemm = replace(gemm, result=_unbiased(gemm.result, dot.bias, _column_sums(emitter, gemm)))
+    channels, element = gemm.channels, UINT8 if dot.takes_unsigned else dot.element
+    if gemm.window.is_padded and _word_map(gemm.x, element) is None:
         # It has to be copied anyway, so the copy may as well hold the padding.
-        gemm = gemm.with_padded_input(emitter, dot.element, -gemm.channels % _per_word(dot.element))
+        gemm = gemm.with_padded_input(emitter, element, -gemm.channels % _per_word(element))
     taps = math.prod(gemm.window.size)
     by_filter = gemm.weights.transposed(0, 2, 1).reshaped(gemm.groups, gemm.columns, taps, channels)
-    weights = _as_words(emitter, by_filter, dot.element)
+    weights = _as_words(emitter, by_filter, dot.element, offsets)
     return replace(
         gemm,
-        x=_as_words(emitter, gemm.x, dot.element),
+        x=_as_words(emitter, gemm.x, element),
         weights=weights.reshaped(gemm.groups, gemm.columns, taps * weights.shape[-1]).transposed(
             0, 2, 1
         ),
-        fill=np.full(_per_word(dot.element), gemm.fill, dot.element).view(INT32).item(),
+        fill=np.full(_per_word(element), gemm.fill, element).view(INT32).item(),
         dot_product=dot,
+        offsets=Operand.constant(as_tensor(offsets)) if offsets is not None else None,
     )
+
+
+def _should_shift_into_bytes(emitter: Emitter, gemm: Gemm) -> bool:
+    """Whether a GPU's instruction is worth a further one for each row, which sums its inputs."""
+    profile = emitter.profile
+    if profile.runs_items_in_turn or profile.dot_product == PORTABLE or gemm.x.dtype.itemsize > 1:
+        return False
+    # Beside tensor cores, only the products of plain integers have been timed.
+    usual = not profile.has_tensor_cores
+    return emitter.choose("dot product for unsigned bytes", [usual, not usual])
+
+
+def _offsets(weights: Operand) -> Array | None:
+    """What brings each column of constants into int8. Bytes less any zero point have one."""
+    if weights.dtype == INT8 or (constant := weights.as_constant()) is None:
+        return None
+    values = constant.fold()
+    low, high = (extreme(1, initial=0).astype(np.int64) for extreme in (values.min, values.max))
+    return np.clip(0, high - 127, low + 128).astype(INT32) if (high - low < 256).all() else None
 
 
 def _column_sums(emitter: Emitter, gemm: Gemm) -> Operand:
@@ -53,8 +80,8 @@ def _column_sums(emitter: Emitter, gemm: Gemm) -> Operand:
     return sums
 
 
-def _less_128_times(sums: Operand, result: Result) -> Result:
-    """`result`, for values that are too high by 128 times `sums`."""
+def _unbiased(result: Result, bias: int, sums: Operand) -> Result:
+    """`result`, for values that are too high by `sums` times `bias`, which is 128 or -128."""
     builder = ExpressionBuilder()
     value, *others, excess = (
         builder.add(Argument(position, dtype))
@@ -62,20 +89,27 @@ def _less_128_times(sums: Operand, result: Result) -> Result:
     )
     seven = builder.add(Literal(np.int32(7).tobytes(), INT32))
     excess = builder.add(Call("shift_left", (excess, seven), INT32))
-    value = builder.add(Call("subtract", (value, excess), INT32))
+    value = builder.add(Call("subtract" if bias > 0 else "add", (value, excess), INT32))
     epilogue = builder.finish(builder.inline(result.epilogue, [value, *others]))
     spread = replace(sums, index_map=sums.index_map.broadcast(result.shape))
     return Result(result.destination, epilogue, (*result.operands, spread))
 
 
-def _as_words(emitter: Emitter, x: Operand, element: DType) -> Operand:
-    """The last axis of `x` as words of `element`s, the last word filled with zeros."""
+def _as_words(
+    emitter: Emitter, x: Operand, element: DType, offsets: Array | None = None
+) -> Operand:
+    """The last axis of `x` as words of `element`s, the last word filled with zeros.
+
+    The `offsets` of a constant's first two axes are subtracted, from those zeros too.
+    """
     *outer, length = x.shape
     per_word, bits = _per_word(element), 8 * element.itemsize
     words = ceil_div(length, per_word)
     pad = Pad((*[(0, 0)] * len(outer), (0, words * per_word - length)))
     if (constant := x.as_constant()) is not None:
         parts = apply(pad, constant).reshape(*outer, words, per_word).astype(INT32)
+        if offsets is not None:
+            parts = parts - offsets[..., None, None, None]
         placed = (parts & (1 << bits) - 1) << np.arange(0, 32, bits)
         return Operand.constant(apply(Reduce("sum", (len(x.shape),)), placed)[..., 0])
 

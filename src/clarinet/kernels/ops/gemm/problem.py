@@ -37,6 +37,8 @@ class Gemm:
     """What the window's padding holds."""
     dot_product: DotProduct | None = None
     """With this, each element of `x` and `weights` is a word that holds several."""
+    offsets: Operand | None = None
+    """(groups, columns): what each of a column's weights has been lowered by, to fit in a byte."""
 
     @staticmethod
     def of_matmul(matmul: MatMul, a: Operand, b: Operand, result: Result) -> "Gemm":
@@ -134,12 +136,19 @@ class Gemm:
         x = x.transposed(len(pixels), *range(len(pixels)), len(pixels) + 1)
         taps = math.prod(self.window.size)
         weights = self.weights.reshaped(self.groups, taps, splits, share, self.columns)
+        each = IndexMap.dense((self.groups, self.columns))
+        repeated = each.broadcast((splits, *each.shape)).reshaped((groups, self.columns))
         return replace(
             self,
+            offsets=self.offsets and self.offsets.through(repeated),
             x=x.reshaped(groups, *pixels[1:], share),
             weights=weights.transposed(2, 0, 1, 3, 4).reshaped(groups, taps * share, self.columns),
             result=Result.plain(parts).reshaped(groups, self.rows, self.columns),
         )
+
+    def declare_offsets(self, kernel: KernelBuilder, width: int) -> bool:
+        """For `weight_offsets.cl`. Returns whether there are any."""
+        return bool(self.offsets and kernel.input("offsets", self.offsets, width))
 
     def declare(self, kernel: KernelBuilder) -> tuple[Sliding, int | str]:
         """Declare the extents that all schedules use. Returns their `window` and `channels`."""

@@ -2,6 +2,7 @@
    vectors of local memory. #}
 % from "ops/gemm/multiply_add.cl" import multiply_add with context
 % import "ops/gemm/half_sums.cl" as half_sums with context
+% import "ops/gemm/weight_offsets.cl" as weight_offsets with context
 % set blocks_down, blocks_across = tile.item_rows // 4, tile.item_columns // 4
 % set sum = "part%d_%d" if half_run else "sum%d_%d" if spills_arrays else "sums[%d][%d]"
 
@@ -12,6 +13,9 @@
     %   endfor
     % else
     {{ weights.type }} sums[{{ tile.item_rows }}][{{ blocks_across }}] = { { ({{ weights.type }})(0) } };
+    % endif
+    % if has_offsets
+    int {{ numbered("row_sum", tile.item_rows, " = 0") | join(", ") }};
     % endif
 % endmacro
 
@@ -41,11 +45,17 @@
         %     for j in range(blocks_across)
         {{ multiply_add(sum % (4 * i + r, j), "a%d.s%d" % (i, r), "b%d" % j, 4, half_run) }}
         %     endfor
+        %     if has_offsets
+        {{ weight_offsets.add_to_row_sum(4 * i + r, "a%d.s%d" % (i, r)) }}
+        %     endif
         %   endfor
         % endfor
     }
 % endmacro
 
 % macro finish()
+    % for j in range(blocks_across) if has_offsets
+    {{ weight_offsets.make_up(sum, tile.item_rows, j, "first_column + 4 * (across + %d)" % (j * tile.items_across)) }}
+    % endfor
     {{ half_sums.check_overflow(tile.item_rows, blocks_across) }}
 % endmacro

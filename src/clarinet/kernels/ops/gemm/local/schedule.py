@@ -125,6 +125,14 @@ def _input_width(gemm: Gemm) -> int:
     return 4 if is_multiple(gemm.channels, 4) else 1
 
 
+def _fill(gemm: Gemm) -> str:
+    """What the input's tile holds outside the input. Past the depth, only a row's sum sees that."""
+    padding = printing.number(gemm.fill, gemm.x.dtype)
+    if gemm.offsets is None or gemm.dot_product is None:
+        return padding
+    return f"k < depth ? {padding} : {'(int)0x80808080' if gemm.dot_product.bias else 0}"
+
+
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
     profile, width = emitter.profile, _input_width(gemm)
     x = with_contiguous_rows(emitter, gemm.x) if width > 1 else gemm.x
@@ -164,8 +172,9 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         overflow_flag=half_sums.declare_overflow_flag(emitter, kernel) if half_run else None,
         # A compiler that knows the number of steps sees for itself if the depth needs no test.
         tests_depth=not (profile.unrolls_eagerly and has_whole_steps),
-        fill=printing.number(gemm.fill, x.dtype),
+        fill=_fill(gemm),
         dot_product=gemm.dot_product,
+        has_offsets=gemm.declare_offsets(kernel, 4),
     )
     if splits > 1:
         emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)

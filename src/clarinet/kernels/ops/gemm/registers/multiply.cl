@@ -2,10 +2,14 @@
    input of a step, which hides the latency of a multiply-add. #}
 % from "ops/gemm/multiply_add.cl" import multiply_add with context
 % import "ops/gemm/half_sums.cl" as half_sums with context
+% import "ops/gemm/weight_offsets.cl" as weight_offsets with context
 % set T = weights.type
 
 % macro declare_sums(r)
     {{ T }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
+    % if has_offsets
+    int row_sum{{ r }} = 0;
+    % endif
     % for k in range(1, x.width) if splits_sums
     {{ T }} {{ numbered("sum%d_" % r, vectors, "_%d = 0" % k) | join(", ") }};
     % endfor
@@ -36,6 +40,9 @@
     %   for v in range(vectors)
     {{ multiply_add("%s%d_%d%s" % (name, r, v, suffix), lane("x%d" % r, k, x.width), "w%d_%d" % (k, v), weights.width, half_run) }}
     %   endfor
+    %   if has_offsets
+    {{ weight_offsets.add_to_row_sum(r, lane("x%d" % r, k, x.width)) }}
+    %   endif
     % endfor
 % endmacro
 
@@ -44,6 +51,9 @@
     %   for v in range(vectors)
     sum{{ r }}_{{ v }} += {{ numbered("sum%d_%d_" % (r, v), x.width)[1:] | join(" + ") }};
     %   endfor
+    % endfor
+    % for v in range(vectors) if has_offsets
+    {{ weight_offsets.make_up("sum%d_%d", tile_rows, v, "(panel * %d + %d) * %d" % (vectors, v, weights.width)) }}
     % endfor
     {{ half_sums.check_overflow(tile_rows, vectors) }}
 % endmacro

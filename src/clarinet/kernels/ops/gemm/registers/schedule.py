@@ -157,6 +157,7 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         is_deep=profile.runs_items_in_turn and surely_at_most(_DEEP, gemm.depth),
         channel_pitch=_declare_strides(kernel, gemm) if has_interior_path else 1,
         dot_product=gemm.dot_product,
+        has_offsets=gemm.declare_offsets(kernel, width),
         **weights,
         **order,
     )
