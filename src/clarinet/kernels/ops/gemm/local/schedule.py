@@ -112,7 +112,9 @@ def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
 
     def spills(tile: Tile) -> bool:
         is_too_deep = profile.unrolls_eagerly and tile.depth > _DEEPEST_UNROLLED
-        return is_too_deep or tile.registers(_input_width(gemm), sums_in_half) > budget
+        # With offsets, each row has a sum of its inputs, which have their bits flipped in a copy.
+        more = 2 * tile.item_rows if gemm.offsets else 0
+        return is_too_deep or tile.registers(_input_width(gemm), sums_in_half) + more > budget
 
     if not any(map(spills, TILES)):
         return best(TILES)
