@@ -5,12 +5,16 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+T = TypeVar("T")
+
+_logger = logging.getLogger("clarinet")
 # No markup: names from models and files are text.
 out = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -52,50 +56,76 @@ def mebibytes(nbytes: int) -> str:
     return f"{nbytes / 2**20:.2f} MiB"
 
 
+class _Display(logging.Handler):
+    """Shows what the engine logs. On a terminal, each activity has a live row while it lasts."""
+
+    has_built = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[count]}"),
+            TimeElapsedColumn(),
+        )
+        # What is printed meanwhile goes above the rows, unless it is bound for elsewhere.
+        self.rows = Progress(
+            *columns, console=errors, transient=True, redirect_stdout=sys.stdout.isatty()
+        )
+        self._tasks: dict[str, TaskID] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            report(getattr(record, "kind", "warning"), record.getMessage())
+        elif errors.is_terminal and hasattr(record, "progress"):
+            activity = getattr(record, "activity", "Tuning")
+            self._advance(activity, getattr(record, "step", activity), *record.progress)
+        elif record.levelno >= logging.INFO and not self._is_repeated(record):
+            errors.print(record.getMessage(), soft_wrap=True)
+
+    def _is_repeated(self, record: logging.LogRecord) -> bool:
+        """A log says once that building starts, and then what each build has made."""
+        if getattr(record, "activity", "") != "Building" or getattr(record, "progress", [1])[0]:
+            return False
+        was_building, _Display.has_built = self.has_built, True
+        return was_building
+
+    def _advance(self, activity: str, step: str, done: int, total: int | None) -> None:
+        if activity not in self._tasks:
+            self._tasks[activity] = self.rows.add_task(step, total=total, count="")
+            self.rows.start()
+        task, count = self._tasks[activity], f"{done}/{total or '?'}"
+        self.rows.update(task, description=step, completed=done, total=total, count=count)
+        if done == total:
+            if len(self._tasks) == 1:
+                self.rows.stop()  # A download draws a bar of its own.
+            self.rows.remove_task(self._tasks.pop(activity))
+
+
 @contextmanager
 def progress() -> Iterator[None]:
-    """Show what the engine logs while it downloads, builds and tunes, live on a terminal."""
-    status = errors.status("Loading", spinner="line" if errors.options.ascii_only else "dots")
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    bar = Progress(*columns, console=errors, transient=True)
-    task = bar.add_task("")
-
-    def advance(what: str, done: int, total: int) -> None:
-        status.stop()
-        bar.update(task, description=what, completed=done, total=total)
-        if done == 0:
-            bar.reset(task)
-            bar.start()
-        elif done == total:
-            bar.stop()
-
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            message = record.getMessage()
-            if record.levelno >= logging.WARNING:
-                report(getattr(record, "kind", "warning"), message)
-            elif errors.is_terminal and hasattr(record, "progress"):
-                advance(getattr(record, "activity", "Tuning"), *record.progress)
-            elif record.levelno < logging.INFO or bar.live.is_started:
-                return
-            elif errors.is_terminal and not record.name.endswith(".hub"):
-                status.update(Text(message))
-                status.start()
-            else:  # A download draws its own progress bar.
-                status.stop()
-                errors.print(message, soft_wrap=True)
-
-    logger, handler = logging.getLogger("clarinet"), Handler()
-    logger.setLevel(logging.DEBUG)
-    logger.addHandler(handler)
+    """Show what the engine logs while it downloads, builds and tunes."""
+    _logger.setLevel(logging.DEBUG)
+    _logger.addHandler(display := _Display())
     try:
         yield
     finally:
-        status.stop()
-        bar.live.stop()
-        logger.removeHandler(handler)
+        display.rows.live.stop()
+        _logger.removeHandler(display)
+
+
+def counting(items: Iterable[T], activity: str, expected: int) -> Iterator[T]:
+    """`items`, with a bar for `progress` to show. There may be more or fewer than `expected`."""
+
+    def advance(done: int, total: int | None) -> None:
+        _logger.debug(activity, extra={"activity": activity, "progress": (done, total)})
+
+    done = 0
+    try:
+        for item in items:
+            advance(done, expected if done < expected else None)
+            yield item
+            done += 1
+    finally:
+        advance(done, done)

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import logging
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 
 import pyopencl as cl
 
+from clarinet.kernels.codegen.persistent import kernels_in
 from clarinet.kernels.targets.languages import language_of
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure
@@ -77,7 +79,9 @@ class Programs:
     def __getitem__(self, kernel: str) -> Program:
         return self._by_kernel[kernel]
 
-    def require(self, sources: Mapping[str, str], prelude: str = "") -> set[Program]:
+    def require(
+        self, sources: Mapping[str, str], prelude: str = "", *, is_probe: bool = False
+    ) -> set[Program]:
         """Make these kernels available while the result is held. A name has one source only."""
         cache = BinaryCache(self.identity) if self._is_cached else None
         found = self._find(sources, cache)
@@ -86,12 +90,13 @@ class Programs:
                 # Another thread may have built some of them meanwhile.
                 found |= self._find([name for name in sources if name not in found], None)
                 if missing := {name: x for name, x in sources.items() if name not in found}:
-                    found |= self._build(missing, prelude, cache)
+                    # What is not kept is the tuner's, which shows its own progress.
+                    found |= self._build(missing, prelude, cache, bool(cache) and not is_probe)
         return set(found.values())
 
     def require_probe(self, name: str, source: str) -> None:
         """The same for a kernel that asks about the device, and is kept for good."""
-        self._probes[name] = self.require({name: source})
+        self._probes[name] = self.require({name: source}, is_probe=True)
 
     def binaries(self, kernels: Iterable[str]) -> dict[bytes, list[str]]:
         """The programs that have these kernels and the probes, each with those that it has."""
@@ -119,17 +124,29 @@ class Programs:
             return program
 
     def _build(
-        self, sources: Mapping[str, str], prelude: str, cache: BinaryCache | None
+        self, sources: Mapping[str, str], prelude: str, cache: BinaryCache | None, is_shown: bool
     ) -> dict[str, Program]:
         """One program for all, since each build has a high fixed cost."""
-        level, device = logging.INFO if cache else logging.DEBUG, self._device.name.strip()
-        count = f"{len(sources)} " if len(sources) > 1 else ""  # A persistent kernel holds many.
-        logger.log(level, "Building %skernels for %s", count, device)
+        count, start = sum(map(kernels_in, sources.values())), time.perf_counter()
+        kernels = f"{count} kernel{'s' * (count > 1)}"
+
+        def report(level: int, done: int, message: str) -> None:
+            details = {"activity": "Building", "step": message, "progress": (done, 2)}
+            logger.log(
+                level if is_shown else logging.DEBUG,
+                "%s",
+                message,
+                extra=details if is_shown else {},
+            )
+
+        report(logging.INFO, 0, f"Building {kernels} for {self._device.name.strip()}")
         program = self._built("\n".join([prelude, *sources.values()]), sources)
         # Before it is published: PoCL locks a program while it makes the binary, and a thread
         # that made a kernel of it would wait for that lock with the GIL in hand.
         if cache:
+            report(logging.DEBUG, 1, f"Making the machine code of {kernels}")
             cache.try_to_store(sources, self._binary_of(program))
+        report(logging.INFO, 2, f"Built {kernels} in {time.perf_counter() - start:.1f} s")
         with self._loading:
             self._publish(program)
             # One that was loaded meanwhile may have some of them too, and came first.

@@ -4,11 +4,13 @@ import functools
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from clarinet.ir.loop import all_nodes
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS, flag_at
+from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import (
     emit_unit,
     wants_dot_product,
@@ -27,6 +29,7 @@ from clarinet.runtime.memory import largest_arena
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.schedule import OverflowChecks, Schedule, schedule
+from clarinet.runtime.schedule.scheduler import EmitUnit
 from clarinet.runtime.tuning.tuner import Tuner, Tuning
 
 logger = logging.getLogger(__name__)
@@ -59,10 +62,26 @@ class Lowering:
         while True:
             tuning, checks = Tuning(), OverflowChecks(self._flags, in_one_arena)
             emit = functools.partial(tuner.emit, tuning) if tuner else emit_unit
-            steps = schedule(graph, Emitter(profile), self._on_host, emit, checks, reads)
+            counted = self._counted(emit)
+            steps = schedule(graph, Emitter(profile), self._on_host, counted, checks, reads)
+            self._report(len(self.nodes))
             if not in_one_arena or _needs_only_one_arena(steps, profile):
                 return *assemble(steps, graph, env, profile, self._positions, tuning.used), tuning
             in_one_arena = False
+
+    def _counted(self, emit: EmitUnit) -> EmitUnit:
+        positions = {node: i for i, node in enumerate(self.nodes)}
+
+        def counted(emitter: Emitter, unit: Unit, *operands: Any) -> None:
+            if (position := positions.get(unit.nodes[-1])) is not None:
+                self._report(position)
+            emit(emitter, unit, *operands)
+
+        return counted
+
+    def _report(self, done: int) -> None:
+        details = {"activity": "Writing kernels", "progress": (done, len(self.nodes))}
+        logger.debug("Scheduled %d of %d nodes", done, len(self.nodes), extra=details)
 
 
 class Compiler:
