@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from clarinet import vision
+from clarinet.models import COCO_LABELS, draw_boxes
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "examples"))
@@ -20,9 +21,10 @@ photo = Image.open(ROOT / "examples" / "cat.jpg").convert("RGB")
 rgb = np.asarray(photo)
 second = track_corners.turned(rgb)
 gray = vision.gaussian_blur(vision.convert_color(rgb, "rgb", "gray"))
-found = detect_objects.detect(detect_objects.detector(sys.argv[1]), photo)
+*found, count = detect_objects.detector(sys.argv[1])(rgb)
+boxes, scores, classes = (x[:count] for x in found)
 panels = [
-    detect_objects.with_boxes(photo, found),
+    draw_boxes(photo, boxes, np.take(COCO_LABELS, classes), scores),
     track_corners.with_flow(second, *track_corners.track(rgb, second)),
     vision.convert_color(vision.canny(gray, 40, 100), "gray", "rgb"),
 ]

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from support import tflite_cases
+from support.detectors import seeded_yolox
 from support.onnx_models import small_cnn
 from typer.testing import CliRunner
 
@@ -48,6 +49,7 @@ def files(tmp_path, monkeypatch):
     model = small_cnn()
     model.graph.input[0].name = model.graph.node[0].input[0] = "image"
     onnx.save(model, "model.onnx")
+    onnx.save(seeded_yolox(), "yolox_nano.onnx")
     Path("photos").mkdir()
     for path in ("photo.jpg", "photos/cat.jpg"):
         shutil.copy(ROOT / "examples" / "cat.jpg", path)

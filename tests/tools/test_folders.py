@@ -18,8 +18,8 @@ from support.commands import run_command, run_for_json, run_process
 from support.onnx_models import run_onnxruntime, small_cnn
 
 from clarinet import InputError, Session, nn, tools
+from clarinet.models.pixels import PixelFormat
 from clarinet.tools.files import decode_inputs
-from clarinet.tools.pixels import PixelFormat
 
 random = Random()
 

@@ -3,7 +3,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from support.detectors import yolo_by_opencv
 from support.real_models import models
 
 from clarinet.models.images import read_image
@@ -35,7 +37,7 @@ def test_tracking_follows_a_turn(tmp_path, monkeypatch):
 @pytest.mark.parametrize("model", models("yolox*/model.onnx"))
 def test_detection_finds_the_cat(model, tmp_path, monkeypatch):
     result = run("detect_objects.py", monkeypatch, model, CAT, tmp_path / "boxes.png")
-    ((name, _, (left, top, right, bottom)),) = result["found"]
-    assert name == "cat"
-    assert (right - left) * (bottom - top) > 0.6 * np.prod(read_image(CAT).size)
-    assert green_pixels(tmp_path / "boxes.png") > 1000
+    assert result["labels"].tolist() == ["cat"]
+    (expected,) = yolo_by_opencv(onnx.load(model), "yolox", np.asarray(read_image(CAT)))
+    np.testing.assert_allclose(result["boxes"][0], expected[:4], atol=1)
+    assert (np.asarray(read_image(tmp_path / "boxes.png")) != read_image(CAT)).any(2).sum() > 1000

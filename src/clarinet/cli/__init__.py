@@ -11,6 +11,7 @@ from clarinet.cli.bench import bench
 from clarinet.cli.cache import cache
 from clarinet.cli.classify import classify
 from clarinet.cli.compare import compare
+from clarinet.cli.detect import detect
 from clarinet.cli.devices import devices
 from clarinet.cli.inspect import inspect
 from clarinet.cli.profile import profile
@@ -19,7 +20,7 @@ from clarinet.cli.terminal import escape_what_cannot_be_encoded, report
 from clarinet.cli.tune import tune
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (classify, devices, run, bench, tune, inspect, profile, compare):
+for _command in (classify, detect, devices, run, bench, tune, inspect, profile, compare):
     app.command()(_command)
 app.add_typer(cache, name="cache")
 

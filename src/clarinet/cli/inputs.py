@@ -1,27 +1,44 @@
 """From the command line's --input and --shape to a model's inputs."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from clarinet.cli.terminal import report
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.types import Array, Shape
+from clarinet.models.pixels import PixelFormat
 from clarinet.session.options import Options
 from clarinet.session.session import Session, model_of
 from clarinet.tools.files import accepted_inputs, decode_inputs, note_unused, read_file
-from clarinet.tools.pixels import PixelFormat
-from clarinet.tools.seeded import seeded_inputs
+from clarinet.tools.formats import literal
+from clarinet.tools.seeded import seeded_inputs, usual_shapes
+
+_MOST_NOTES = 6
 
 
 def read_inputs(arguments: Sequence[str], model: Model, pixels: PixelFormat) -> dict[str, Array]:
+    """From files and literals. One number fills its input, at the usual shape."""
     feed: dict[str, Array] = {}
+    fillers: dict[str, Array] = {}
     for info, argument in _assign_to_inputs(arguments, model.inputs):
         path = Path(argument)
+        if (value := literal(argument)) is not None and not os.path.exists(path):  # noqa: PTH110  (It takes long names.)
+            if info.dtype is not None and info.dtype.kind == "f":
+                value = value.astype(info.dtype)
+            lacking = len(info.shape or ()) - value.ndim
+            target = feed if value.ndim or not lacking else fillers
+            target[info.name] = value[*[None] * lacking, ...]
+            continue
         unused: list[str] = []
         feed |= decode_inputs(path, read_file(path), info, accepted_inputs(model), pixels, unused)
         note_unused(argument, unused)
-    return feed
+    shaped = [x for x in model.inputs if x.shape is not None]
+    shapes = usual_shapes(shaped, {name: x.shape for name, x in feed.items()}) if fillers else {}
+    return feed | {name: np.broadcast_to(x, shapes[name]) for name, x in fillers.items()}
 
 
 def feed_for(
@@ -33,13 +50,18 @@ def feed_for(
     lacking = [info for info in declared if info.name not in given]
     chosen = {info.name: _shape(text) for info, text in _assign_to_inputs(shapes or [], lacking)}
     feed = seeded_inputs(declared, given, chosen)
+    notes = []
     for info in lacking if isinstance(model, str) else ():
         x = feed[info.name]
         # Such guesses decide which kernels are built, and even which branch is taken.
         if x.size == 1 and x.dtype.kind != "f":
-            report("note", f"input {info.name!r} is {x.item()}; --input sets it")
+            notes.append(f"input {info.name!r} is {x.item()}; --input sets it")
         elif info.name not in chosen and static_type(info) is None:
-            report("note", f"input {info.name!r} has the shape {list(x.shape)}; --shape sets it")
+            notes.append(f"input {info.name!r} has the shape {list(x.shape)}; --shape sets it")
+    if len(notes) > _MOST_NOTES:  # A decoder has two inputs for each layer.
+        notes[_MOST_NOTES - 1 :] = [f"{len(notes) - _MOST_NOTES + 1} more inputs are seeded"]
+    for note in notes:
+        report("note", note)
     return feed
 
 

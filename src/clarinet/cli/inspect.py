@@ -1,6 +1,7 @@
 """`clarinet inspect`"""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +18,12 @@ from clarinet.cli.terminal import mebibytes, out, print_table, progress
 
 if TYPE_CHECKING:
     from clarinet import Quantization
+    from clarinet.frontends.model import TensorInfo
     from clarinet.tools import Inspection
+
+# So that the summary fits a terminal of 24 lines.
+_MOST_ENDS, _MOST_KINDS = 3, 6
+_SHORT_LISTS = 24
 
 
 @with_session_options
@@ -33,6 +39,9 @@ def inspect(
         str | None,
         typer.Option(metavar="NAME", help="Schedule for this GPU, such as mali-g610; run nothing."),
     ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every input, output, operator and step.")
+    ] = False,
     inputs: InputOption = None,
     shapes: ShapeOption = None,
     as_json: JsonOption = False,
@@ -52,27 +61,57 @@ def inspect(
     if as_json:
         print(found.to_json())
     else:
-        _print(found)
+        _print_summary(found)
+        if (
+            everything
+            or len(found.steps) + len(found.operators) + len(_ends(found)) <= _SHORT_LISTS
+        ):
+            _print_lists(found)
+        else:
+            out.print("\n--all lists every input, output, operator and step.", style="dim")
 
 
-def _print(found: "Inspection") -> None:
-    from clarinet.tools.reports import briefly
+def _print_summary(found: "Inspection") -> None:
+    from clarinet.tools.reports import printable
 
     out.print(f"On {found.device}, in {found.precision}\n")
-    ends = [*(("input", x) for x in found.inputs), *(("output", x) for x in found.outputs)]
-    print_table(
-        ("", "name", "type", "shape", "quantization"),
-        (
-            (
-                end,
-                x.name,
-                x.dtype or x.type,
-                "" if x.shape is None else x.shape,
-                _described(x.quantization),
-            )
-            for end, x in ends
-        ),
+    ends: list[Sequence[object]] = []
+    for end, infos in ("input", found.inputs), ("output", found.outputs):
+        shown = infos if len(infos) <= _MOST_ENDS + 1 else infos[:_MOST_ENDS]
+        ends += [_row(end, x) for x in shown]
+        ends += [("", f"and {len(infos) - len(shown)} more")] * (len(shown) < len(infos))
+    _print_ends(ends)
+
+    def commonest(counts: Counter[str]) -> str:
+        kinds = ", ".join(f"{n} {printable(kind)}" for kind, n in counts.most_common(_MOST_KINDS))
+        return kinds + (", and others" if len(counts) > _MOST_KINDS else "")
+
+    places, memory = Counter(x.where for x in found.placement), found.memory
+    on_host = Counter(x.operator for x in found.placement if x.where == "host")
+    segments = max((x.stage + 1 for x in found.steps), default=1)
+    out.print(
+        f"\nnodes        {len(found.placement)}: {places['device']} on the device, "
+        f"{places['folded']} folded and {places['host']} on the host"
     )
+    out.print(f"operators    {commonest(Counter(found.operators))}", soft_wrap=True)
+    if on_host:
+        out.print(f"on the host  {commonest(on_host)}", soft_wrap=True)
+    out.print(f"steps        {len(found.steps)} in {segments} segment{'s' * (segments > 1)}")
+    out.print(f"kernels      {commonest(Counter(x.kernel for x in found.steps))}", soft_wrap=True)
+    out.print(f"weights      {mebibytes(memory.weights)}")
+    out.print(
+        f"activations  {mebibytes(memory.activations)} for {len(memory.buffers)} tensors of "
+        f"{mebibytes(memory.without_reuse)}; at most {mebibytes(memory.largest_live_set)} is live",
+        soft_wrap=True,
+    )
+
+
+def _print_lists(found: "Inspection") -> None:
+    from clarinet.tools.reports import briefly
+
+    if max(len(found.inputs), len(found.outputs)) > _MOST_ENDS + 1:
+        out.print()
+        _print_ends(_ends(found))
 
     out.print()
     places = Counter((x.operator, x.where) for x in found.placement)
@@ -93,13 +132,18 @@ def _print(found: "Inspection") -> None:
     steps = ((i, x.stage, x.kernel, briefly(*x.nodes)) for i, x in enumerate(found.steps))
     print_table(("step", "segment", "kernel", "nodes in it"), steps, numbers=2)
 
-    memory = found.memory
-    out.print(f"\nweights      {mebibytes(memory.weights)}")
-    out.print(
-        f"activations  {mebibytes(memory.activations)} for {len(memory.buffers)} tensors of "
-        f"{mebibytes(memory.without_reuse)}; at most {mebibytes(memory.largest_live_set)} is live",
-        soft_wrap=True,
-    )
+
+def _ends(found: "Inspection") -> list[Sequence[object]]:
+    return [*(_row("input", x) for x in found.inputs), *(_row("output", x) for x in found.outputs)]
+
+
+def _row(end: str, x: "TensorInfo") -> Sequence[object]:
+    shape = "" if x.shape is None else x.shape
+    return end, x.name, x.dtype or x.type, shape, _described(x.quantization)
+
+
+def _print_ends(rows: Sequence[Sequence[object]]) -> None:
+    print_table(("", "name", "type", "shape", "quantization"), rows)
 
 
 def _described(quantization: "Quantization | None") -> str:

@@ -24,8 +24,8 @@ InputOption = Annotated[
     typer.Option(
         "--input",
         "-i",
-        metavar="[NAME=]FILE",
-        help="An .npz, an .npy or an image. Repeat it for several inputs.",
+        metavar="[NAME=]VALUE",
+        help="Numbers, an image, or an .npz, .npy, .pb or .wav file. Repeat it for several inputs.",
     ),
 ]
 ShapeOption = Annotated[

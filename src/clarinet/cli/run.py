@@ -1,30 +1,35 @@
 """`clarinet run`"""
 
 import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from clarinet.cli.options import JsonOption, ModelArgument, with_session_options
-from clarinet.cli.terminal import out, print_table, progress
+from clarinet.cli.terminal import out, print_table, progress, report
 from clarinet.errors import InputError
 
 if TYPE_CHECKING:
     from clarinet.ir.types import Array
-    from clarinet.tools.pixels import PixelFormat
+    from clarinet.models.pixels import PixelFormat
+
+_MOST_PRINTED = 100
 
 
 @with_session_options
 def run(
     model: ModelArgument,
+    bare: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="--input VALUE")] = None,
     inputs: Annotated[
         list[str] | None,
         typer.Option(
             "--input",
             "-i",
-            metavar="[NAME=]FILE",
-            help="An .npz, an .npy or an image; repeat it for several inputs. Or a folder of them.",
+            metavar="[NAME=]VALUE",
+            help="Numbers, an image, or an .npz, .npy, .pb or .wav file; repeat it for several "
+            "inputs. Or a folder of images and arrays.",
         ),
     ] = None,
     output: Annotated[
@@ -47,8 +52,11 @@ def run(
     **options: Any,
 ) -> None:
     """Run a model on files, or on each file of a folder, and save the outputs."""
-    from clarinet.tools.pixels import PixelFormat
+    from clarinet.models.pixels import PixelFormat
 
+    if bare:
+        report("error", f"an input goes after --input, as in --input {shlex.quote(bare[0])}")
+        raise typer.Exit(2)
     pixels = PixelFormat.parse(mean, std, bgr)
     match inputs or []:
         case [folder] if Path(folder).is_dir():
@@ -85,15 +93,37 @@ def _run_once(
     if not as_json:
         texts = ((*row[:3], *("" if x is None else f"{x:.6g}" for x in row[3:])) for row in rows)
         print_table(("output", "type", "shape", "min", "max"), texts)
+        for name, x in results.items():
+            _print_values(name, x)
     if output:
         files.write_file(output, files.encode_outputs(output.suffix, results, pixels))
     if as_json:
         keys = "name", "dtype", "shape", "min", "max"
         outputs = [dict(zip(keys, row, strict=True)) for row in rows]
+        for described, x in zip(outputs, results.values(), strict=True):
+            if x.size <= _MOST_PRINTED:
+                described["values"] = x.tolist()
         print(reports.as_json({"device": session.device.name, "outputs": outputs}))
     else:
         wrote = f"; wrote {output}" if output else ""
         out.print(f"Ran on {session.device.name}{wrote}", soft_wrap=True)
+
+
+def _print_values(name: str, x: "Array") -> None:
+    """All of a small output, and the highest of a row of scores."""
+    import numpy as np
+
+    from clarinet.tools.reports import printable
+
+    if 0 < x.size <= _MOST_PRINTED:
+        is_plain = x.dtype.kind == "f" and bool(np.abs(x).max() > 0.01)  # Or else with exponents.
+        text = np.array2string(x, out.width, precision=6, suppress_small=is_plain, separator=", ")
+        gap = "\n" if "\n" in text else " "
+        out.print(f"{printable(name)} ={gap}{text}", soft_wrap=True)
+    elif x.size and x.size == max(x.shape) and x.dtype.kind in "iuf":
+        row = x.ravel().astype(float)
+        highest = ", ".join(f"{row[i]:.6g} at {i}" for i in np.argsort(-row, kind="stable")[:5])
+        out.print(f"{printable(name)} has its highest values {highest}", soft_wrap=True)
 
 
 def _summary(x: "Array") -> tuple[str, list[int], float | None, float | None]:

@@ -148,7 +148,7 @@ _FILE_TYPES = [
         "arrays",
         rb"(\x08" + _VARINT + rb")+\x10[\x01-\x1f][\x22\x2a\x3aBJ]",
         "a single ONNX tensor",
-        "convert it with onnx.numpy_helper.to_array and np.save",
+        "end its name in .pb",
     ),
     # Images.
     _FileType("image", rb"\xff\xd8\xff", "a JPEG image", _DAMAGED),

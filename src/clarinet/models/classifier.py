@@ -1,28 +1,34 @@
 """Naming what a photo shows."""
 
-import functools
 import math
 import os
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from clarinet import nn, vision
-from clarinet.errors import InputError
+from clarinet import vision
+from clarinet.errors import InputError, ModelError
+from clarinet.frontends.loading import ModelSource
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
-from clarinet.models.checkpoint import Checkpoint
-from clarinet.models.images import HUGE_PIXELS, as_rgb, read_image
-from clarinet.models.preprocessing import Preprocessing, center_crop
-from clarinet.models.resnet import ResNet
-from clarinet.models.settings import Settings
-from clarinet.runtime.arrays import Value, to_device
-from clarinet.runtime.device import DeviceLike
-from clarinet.session import Session
+from clarinet.models.checkpoint_classifier import CheckpointClassifier
+from clarinet.models.image_model import ImageModel, PerChannel
+from clarinet.models.images import Photo, as_array
+from clarinet.models.labels import Labels, fitted, label_of, read_labels
+from clarinet.models.pixels import PixelFormat
+from clarinet.nn.arguments import Ints
+from clarinet.runtime.arrays import to_device
+from clarinet.session.session import Session, model_of
 
-_INTERPOLATIONS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
-_SINGLE_LABEL, _MULTI_LABEL = "single_label_classification", "multi_label_classification"
+MODEL_SUFFIXES = (".onnx", ".tflite")
+_USUAL_SIDE = 224
+_GIVING_PROBABILITIES = {"softmax", "sigmoid", "logistic"}
+_KEEPING_VALUES = {
+    *("cast", "constant", "flatten", "identity", "reshape", "squeeze"),
+    *("dequantize", "dequantizelinear", "quantize", "quantizelinear"),
+}
 
 
 class Prediction(NamedTuple):
@@ -31,86 +37,103 @@ class Prediction(NamedTuple):
 
 
 class ImageClassifier:
-    """A trained ResNet, downloaded and built for the device when this is constructed.
+    """A trained classifier, built for the device when this is constructed.
 
-    `model` is a Hugging Face repository, as owner/name or owner/name@revision, or a folder with
-    its config.json, preprocessor_config.json and model.safetensors.
+    Args:
+        model: An ONNX or TFLite model. Or a ResNet in Transformers' format: a Hugging Face
+            repository, as owner/name or owner/name@revision, or a folder with its config.json,
+            preprocessor_config.json and model.safetensors.
+        labels: The classes' names, or a file of them. By default they are the model's own.
+        size: The height and the width of the input, if a file leaves them free.
+        mean, std, bgr: A file's input is ``(pixel - mean) / std``. By default they are the
+            metadata's, or else give RGB from 0 to 1.
+        options: The keywords of `Session`.
     """
 
     def __init__(
-        self, model: str | os.PathLike[str] = "microsoft/resnet-50", *, device: DeviceLike = "auto"
+        self,
+        model: ModelSource = "microsoft/resnet-50",
+        *,
+        labels: Labels | None = None,
+        size: Ints | None = None,
+        mean: PerChannel | None = None,
+        std: PerChannel | None = None,
+        bgr: bool | None = None,
+        **options: Any,
     ) -> None:
-        checkpoint = Checkpoint(model)
-        config = checkpoint.settings("config.json")
-        config.choice("model_type", ["resnet"])
-        problem = config.choice("problem_type", [_SINGLE_LABEL, _MULTI_LABEL], _SINGLE_LABEL)
-        self._steps = steps = Preprocessing.of(checkpoint.settings("preprocessor_config.json"))
-        network = ResNet.of(config, checkpoint.weights())
-
-        def probabilities(pixels: Tensor) -> Tensor:
-            logits = network(steps.normalized(pixels).transpose(0, 3, 1, 2))
-            are_exclusive = problem == _SINGLE_LABEL and logits.extents[-1] > 1
-            return nn.softmax(logits) if are_exclusive else nn.sigmoid(logits)
-
-        def resized(photo: Tensor) -> Tensor:
-            size, interpolation = steps.resized(photo.extents), _INTERPOLATIONS[steps.resample]
-            pixels: Tensor = vision.resize(photo, size, interpolation, antialias=True)
-            return pixels[None]
-
-        self.session = Session(
-            probabilities, device=device, fallback=False, specialize=steps.fixes_the_size
-        )
-        # Apart, so that the network's kernels do not depend on the photo's size.
-        self._resize = Session(resized, device=self.session.device, fallback=False)
-        (blank,) = self.session(np.zeros((1, *steps.usual_size, 3), np.uint8))
-        self._labels = _labels(config, len(blank))
-
-    def classify(
-        self, photo: str | os.PathLike[str] | Image.Image | Array, *, top: int = 5
-    ) -> list[Prediction]:
-        """The likeliest classes of a file, a Pillow image or a (height, width, 3) uint8 array."""
-        if isinstance(photo, np.ndarray):
-            if photo.dtype != np.uint8 or photo.shape[2:] != (3,) or not photo.size:
-                raise InputError(
-                    f"expected uint8 (height, width, 3), not {photo.dtype} {photo.shape}"
-                )
-        elif isinstance(photo, Image.Image):
-            photo = np.asarray(as_rgb(photo))
+        pixels = {"mean": mean, "std": std, "bgr": bgr}
+        self._network: CheckpointClassifier | _FileClassifier
+        if not isinstance(model, str | os.PathLike) or names_a_file(model):
+            found = ImageModel(model, labels, size, pixels, options, usual_side=_USUAL_SIDE)
+            self._network = _FileClassifier(found)
+            self.labels = self._network.labels
+        elif given := [key for key, x in {"size": size, **pixels}.items() if x is not None]:
+            raise InputError(f"a checkpoint's own settings decide {given[0]}")
         else:
-            photo = np.asarray(read_for(self, photo))
-        (scores,) = np.asarray(self.session(self._framed(photo)))
-        return [Prediction(self._labels[i], float(scores[i])) for i in np.argsort(-scores)[:top]]
+            named = [] if labels is None else read_labels(labels)
+            self._network = CheckpointClassifier(model, options)
+            self.labels = fitted(named, len(self._network.labels)) or self._network.labels
+        self.session = self._network.session
+        self.description = f"{self._network.description}, and {len(self.labels) or 'no'} labels"
 
-    def _framed(self, photo: Array) -> Value:
-        """A batch of the part of the photo that the network was trained to see."""
-        photo = self._steps.trimmed(photo)
-        if math.prod(self._steps.resized(photo.shape)) > HUGE_PIXELS and self._steps.size:
-            raise InputError(f"a photo of {photo.shape[1]} x {photo.shape[0]} is too narrow")
-        batch = self._resized(photo) if self._steps.size else photo[None]
-        if crops := self._steps.crops:
-            cropped: Array = functools.reduce(center_crop, crops, np.asarray(batch)[0])
-            return cropped[None]
-        return batch
-
-    def _resized(self, photo: Array) -> Value:
-        resample = self._steps.resample
-        # Only Pillow has the other filters, and a huge photo may not fit on the device.
-        if resample not in _INTERPOLATIONS or math.prod(photo.shape[:2]) > HUGE_PIXELS:
-            height, width = self._steps.resized(photo.shape)
-            return np.asarray(Image.fromarray(photo).resize((width, height), resample))[None]
-        batch: Value = self._resize(to_device(photo, self.session.device))
-        return batch
+    def classify(self, photo: Photo, *, top: int = 5) -> list[Prediction]:
+        """The likeliest classes of a file, a Pillow image or a (height, width, 3) uint8 array."""
+        scores = self._network.probabilities(read_for(self, photo))
+        best = np.argsort(-scores, kind="stable")[:top].tolist()
+        return [Prediction(label_of(self.labels, i), float(scores[i])) for i in best]
 
 
-def read_for(classifier: ImageClassifier, path: str | os.PathLike[str]) -> Image.Image:
+def read_for(classifier: ImageClassifier, photo: Photo) -> Array:
     """A photo, in as much detail as the classifier can use."""
-    return read_image(path, side=classifier._steps.needed_side)
+    return as_array(photo, classifier._network.needed_side)
 
 
-def _labels(config: Settings, count: int) -> list[str]:
-    names = config.get("id2label")
-    if names is None:
-        return [f"LABEL_{i}" for i in range(count)]  # As Transformers names them.
-    if not isinstance(names, dict) or any(names.get(str(i)) is None for i in range(count)):
-        config.reject("id2label", f'an object with a name for each of "0" to "{count - 1}"')
-    return [str(names[str(i)]) for i in range(count)]
+def names_a_file(model: str | os.PathLike[str]) -> bool:
+    path = Path(model)
+    return path.is_file() or (path.suffix.lower() in MODEL_SUFFIXES and not path.is_dir())
+
+
+class _FileClassifier:
+    """It sees the whole photo, which Pillow stretches as it does for `clarinet run`."""
+
+    def __init__(self, model: ImageModel) -> None:
+        self._model, self.session, self.needed_side = model, model.session, max(model.size)
+        pixels, blank = model.pixel_format(PixelFormat()), model.blank_outputs()
+        self.description = model.describe(pixels)
+        if not (rows := [i for i, x in enumerate(blank) if _holds_scores(x)]):
+            shapes = " and ".join(str(list(x.shape)) for x in blank)
+            raise ModelError(
+                f"the model gives {shapes}, and not a score for each class; for a detector, use "
+                "`clarinet detect`"
+            )
+        self._output = rows[0]
+        scores = _first_row(blank[self._output])
+        self.labels = fitted(model.labels, len(scores))
+        operators = (x.operator.lower() for x in reversed(model_of(self.session).nodes))
+        last = next((x for x in operators if x not in _KEEPING_VALUES), None)
+        adds_up = scores.min() >= 0 and math.isclose(scores.sum(), 1, abs_tol=1e-3)
+        self._gives_logits = not adds_up and last not in _GIVING_PROBABILITIES
+
+        def batch(image: Tensor) -> Tensor:
+            return model.encode(vision.convert_color(image, "rgb", model.colors(pixels)), pixels)
+
+        self._batch = Session(batch, device=self.session.device, specialize=True)
+        self._batch.prepare([np.zeros((*model.size, 3), np.uint8)])
+
+    def probabilities(self, photo: Array) -> Array:
+        image = Image.fromarray(photo).resize(self._model.size[::-1], Image.Resampling.BILINEAR)
+        outputs = self._model.run(self._batch(to_device(np.asarray(image), self.session.device)))
+        scores = _first_row(self._model.real_arrays(outputs)[self._output])
+        if not self._gives_logits:
+            return scores
+        rivals = scores if len(scores) > 1 else [0, *scores]  # Softmax against 0 is a sigmoid.
+        probabilities: Array = np.exp(scores - np.logaddexp.reduce(rivals))
+        return probabilities
+
+
+def _holds_scores(x: Array) -> bool:
+    return x.dtype.kind == "f" and x.size > 0 and sum(n > 1 for n in x.shape[1:]) <= 1
+
+
+def _first_row(x: Array) -> Array:
+    return np.ravel(x[0] if x.ndim > 1 else x).astype(np.float64)

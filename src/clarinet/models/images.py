@@ -3,9 +3,11 @@
 import contextlib
 import io
 import logging
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -17,6 +19,8 @@ from clarinet.frontends.file_types import diagnosis
 from clarinet.ir.types import Array
 
 logger = logging.getLogger(__name__)
+
+Photo: TypeAlias = str | os.PathLike[str] | Image.Image | Array
 
 MOST_PIXELS = 500_000_000
 HUGE_PIXELS = 64_000_000
@@ -30,6 +34,23 @@ _WHITE_IS_ZERO = 0
 _DARKEST = 1 / 16
 # Resampling and sharpening leave floats a little beyond black and white.
 _OVERSHOOT = 0.1
+
+
+def as_array(photo: Photo, side: int | None = None) -> Array:
+    """Its RGB. `side` is as for `read_image`."""
+    if isinstance(photo, Image.Image):
+        return np.asarray(as_rgb(photo))
+    if not isinstance(photo, np.ndarray):
+        return np.asarray(read_image(photo, side=side))
+    if photo.dtype != np.uint8 or photo.shape[2:] != (3,) or not photo.size:
+        raise InputError(f"expected uint8 (height, width, 3), not {photo.dtype} {photo.shape}")
+    return photo
+
+
+def reduced(rgb: Array) -> Array:
+    """A huge photo may not fit on the device, so it is shrunk by a whole factor."""
+    factor = math.ceil(math.sqrt(math.prod(rgb.shape[:2]) / HUGE_PIXELS))
+    return np.asarray(Image.fromarray(rgb).reduce(factor)) if factor > 1 else rgb
 
 
 def read_image(

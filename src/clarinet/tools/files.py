@@ -1,4 +1,4 @@
-"""A model's inputs and outputs as files: .npz, .npy and images."""
+"""A model's inputs and outputs as files: NumPy's, images, and those of `formats`."""
 
 import io
 import logging
@@ -6,7 +6,7 @@ import os
 import threading
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,14 +19,42 @@ from clarinet.frontends.file_types import diagnosis
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.types import Array
 from clarinet.models.images import read_image
-from clarinet.tools.pixels import PixelFormat, needed_side
+from clarinet.models.pixels import PixelFormat, needed_side
+from clarinet.tools.formats import READERS
 from clarinet.tools.reports import printable
 
 logger = logging.getLogger(__name__)
 
 ARRAY_SUFFIXES = (".npy", ".npz")
+# Pillow may lack these formats, which is then reported for each file instead of being passed over.
+_PHOTO_SUFFIXES = (".avif", ".exr", ".heic", ".heif", ".jxl")
 # NumPy parses a file's header with `ast`, which some Pythons cannot run in two threads at once.
 _loading_lock = threading.Lock()
+
+
+def image_suffixes() -> set[str]:
+    readable = (k for k, v in Image.registered_extensions().items() if v in Image.OPEN)
+    return {*_PHOTO_SUFFIXES, *readable}
+
+
+def listed(
+    folder: Path, suffixes: Collection[str], excluded: Path | None = None
+) -> tuple[list[str], list[str]]:
+    """The files in `folder` or below that have `suffixes`, and the others, unless hidden."""
+
+    def fail(error: OSError) -> None:
+        raise InputError(f"cannot list {error.filename}: {error.strerror}")
+
+    excluded = excluded and excluded.resolve()
+    names: list[str] = []
+    ignored: list[str] = []
+    for root, folders, files in os.walk(folder, onerror=fail):
+        folders[:] = (x for x in folders if x[0] != "." and Path(root, x).resolve() != excluded)
+        links = (Path(root, x) for x in folders if Path(root, x).is_symlink())
+        ignored += (link.relative_to(folder).as_posix() for link in links)
+        for path in (Path(root, x).relative_to(folder) for x in files if x[0] != "."):
+            (names if path.suffix.lower() in suffixes else ignored).append(path.as_posix())
+    return sorted(names), sorted(ignored)
 
 
 def read_file(path: Path) -> bytes:
@@ -61,6 +89,8 @@ def decode_inputs(
 
     Keys that name none of the `accepted` inputs are added to `unused`, and are not read.
     """
+    if read := READERS.get(path.suffix.lower()):
+        return {info.name: read(path, content, info)}
     if path.suffix.lower() not in ARRAY_SUFFIXES:
         return {info.name: pixels.encode(read_image(path, content, needed_side(info)), info)}
     try:

@@ -1,5 +1,6 @@
 """Reading flatbuffers and flexbuffers that may be damaged."""
 
+import struct
 from typing import Any
 
 import flatbuffers
@@ -75,12 +76,45 @@ class Table:
             return []
         return list(access(self._table.GetVectorAsNumpy, number_types.Int32Flags, offset).tolist())
 
+    def byte_slot(self, slot: int) -> int:
+        return int(access(self._table.GetSlot, 4 + 2 * slot, 0, number_types.Uint8Flags))
+
+    def float_vector_slot(self, slot: int) -> list[float]:
+        if not (offset := self._offset(slot)):
+            return []
+        return list(access(self._table.GetVectorAsNumpy, number_types.Float32Flags, offset))
+
+    def text_slot(self, slot: int) -> str:
+        offset = self._offset(slot)
+        text: bytes = access(self._table.String, self._table.Pos + offset) if offset else b""
+        return text.decode(errors="replace")
+
+    def table_slot(self, slot: int) -> "Table | None":
+        return self._table_at(self._table.Pos + offset) if (offset := self._offset(slot)) else None
+
+    def tables_slot(self, slot: int) -> list["Table"]:
+        if (length := self.slot_length(slot)) > len(self._table.Bytes):
+            raise DamageError
+        start = access(self._table.Vector, self._offset(slot)) if length else 0
+        return [self._table_at(start + 4 * i) for i in range(length)]
+
+    def _table_at(self, reference: int) -> "Table":
+        generated = Unnamed()
+        access(generated.Init, self._table.Bytes, access(self._table.Indirect, reference))
+        return Table(generated)
+
     def _offset(self, slot: int) -> int:
         return int(access(self._table.Offset, 4 + 2 * slot))
 
 
 class Unnamed:
     """Stands in for the generated class of a table that is newer than the `tflite` package."""
+
+    @classmethod
+    def GetRootAs(cls, content: bytes) -> "Unnamed":  # noqa: N802
+        root = cls()
+        root.Init(content, *struct.unpack_from("<I", content))
+        return root
 
     def Init(self, content: bytes, position: int) -> None:  # noqa: N802
         self._tab = flatbuffers.table.Table(content, position)

@@ -10,21 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
-from PIL import Image
-
 from clarinet.errors import InputError
+from clarinet.models.pixels import PixelFormat
 from clarinet.session.session import AnyModel, recipe_of
-from clarinet.tools.files import ARRAY_SUFFIXES, note_unused, read_file
+from clarinet.tools.files import ARRAY_SUFFIXES, image_suffixes, listed, note_unused, read_file
 from clarinet.tools.folders import results
 from clarinet.tools.folders.jobs import BadFileError, FileResult, Job
-from clarinet.tools.pixels import PixelFormat
 from clarinet.tools.reports import Report, printable
 
 logger = logging.getLogger(__name__)
 
 _MOST_THREADS = 8
-# Pillow may lack these formats, which is then reported for each file instead of being passed over.
-_PHOTO_SUFFIXES = (".avif", ".exr", ".heic", ".heif", ".jxl")
 
 _Outcome: TypeAlias = tuple[str, Literal["done", "was done"] | InputError]
 
@@ -165,28 +161,13 @@ def _listed(folder: Path, output: Path) -> tuple[list[str], list[str]]:
     """The files to run, and the others. Hidden ones and the results do not count."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    if folder.resolve().is_relative_to(excluded := output.resolve()):
+    if folder.resolve().is_relative_to(output.resolve()):
         raise InputError(f"the results need a folder that does not hold {folder}")
 
-    def fail(error: OSError) -> None:
-        raise InputError(f"cannot list {error.filename}: {error.strerror}")
-
-    suffixes = {
-        *ARRAY_SUFFIXES,
-        *_PHOTO_SUFFIXES,
-        *(k for k, v in Image.registered_extensions().items() if v in Image.OPEN),
-    }
-    names: list[str] = []
-    ignored: list[str] = []
-    for root, folders, files in os.walk(folder, onerror=fail):
-        folders[:] = (x for x in folders if x[0] != "." and Path(root, x).resolve() != excluded)
-        links = (Path(root, x) for x in folders if Path(root, x).is_symlink())
-        ignored += (link.relative_to(folder).as_posix() for link in links)
-        for path in (Path(root, x).relative_to(folder) for x in files if x[0] != "."):
-            (names if path.suffix.lower() in suffixes else ignored).append(path.as_posix())
+    names, ignored = listed(folder, {*ARRAY_SUFFIXES, *image_suffixes()}, output)
     if not names:
         raise InputError(f"{folder} has no images, .npy or .npz files")
-    return sorted(names), sorted(ignored)
+    return names, ignored
 
 
 def _report(done: int, total: int) -> None:

@@ -42,7 +42,7 @@ class PixelFormat:
     def encode(self, image: Image.Image, info: TensorInfo) -> Array:
         """An RGB image in the input's layout, stretched to its size where that is fixed."""
         shape = info.shape or []
-        channel_axis = _channel_axis(shape)
+        channel_axis = channel_axis_of(shape)
         if channel_axis is None:
             raise InputError(f"input {info.name!r} has the shape {info.shape}, not an image's")
         height, width = shape[-2:] if channel_axis == -3 else shape[-3:-1]
@@ -56,9 +56,10 @@ class PixelFormat:
         )
         dtype = info.dtype or FLOAT32
         if dtype.kind == "f":
-            x = ((x - self._per_channel(self.mean, x)) / self._per_channel(self.std, x)).astype(
-                dtype
-            )
+            x = (
+                (x - self.per_channel(self.mean, x.shape[-1]))
+                / self.per_channel(self.std, x.shape[-1])
+            ).astype(dtype)
         elif dtype == INT8:
             x = (x ^ 0x80).view(INT8)
         x = np.moveaxis(x[..., ::-1] if self.bgr else x, -1, channel_axis)
@@ -68,20 +69,23 @@ class PixelFormat:
         while x.ndim > 3 and len(x) == 1:
             x = x[0]
         x = x[None] if x.ndim == 2 else x
-        channel_axis = _channel_axis(list(x.shape))
+        channel_axis = channel_axis_of(list(x.shape))
         if x.ndim != 3 or channel_axis is None or not x.size or x.dtype.kind not in "biuf":
             raise InputError(f"output {name!r} is not an image; save it as .npy or .npz")
         x = np.moveaxis(x, channel_axis, -1)[..., :: -1 if self.bgr else 1]
         if x.dtype.kind in "fb":
-            x = np.nan_to_num(x * self._per_channel(self.std, x) + self._per_channel(self.mean, x))
+            x = np.nan_to_num(
+                x * self.per_channel(self.std, x.shape[-1])
+                + self.per_channel(self.mean, x.shape[-1])
+            )
         elif x.dtype == INT8:
             x = x.view(UINT8) ^ 0x80
         pixels = np.clip(np.rint(x), 0, 255).astype(np.uint8)
         return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
     @staticmethod
-    def _per_channel(values: tuple[float, ...], x: Array) -> Array:
-        if len(values) > x.shape[-1]:
+    def per_channel(values: tuple[float, ...], channels: int) -> Array:
+        if len(values) > channels:
             raise InputError("the model's images are gray, so --mean and --std take one number")
         return np.array(values)
 
@@ -92,7 +96,7 @@ def needed_side(info: TensorInfo) -> int | None:
     return max(sides) if len(sides) == 3 else None
 
 
-def _channel_axis(shape: list[int | str | None]) -> int | None:
+def channel_axis_of(shape: list[int | str | None]) -> int | None:
     if len(shape) not in (3, 4):
         return None
     return next((axis for n in (3, 1) for axis in (-3, -1) if shape[axis] == n), None)
