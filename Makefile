@@ -21,7 +21,7 @@ operators: .venv/dev-installed driver  ## The part of the sweep that runs every 
 	$(BIN)/pytest -n auto --dist worksteal -m sweep tests/frontends -k on_the_device
 
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_transformers.py tests/frontends/tflite/test_real_layers.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/frontends/tflite/test_real_layers.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
@@ -72,6 +72,7 @@ docs: .venv/dev-installed  ## Write the list of operators anew.
 benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; changing shapes.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
 	$(BIN)/python benchmarks/versus_opencv.py
+	$(BIN)/python benchmarks/camera_frames.py
 	$(BIN)/python benchmarks/fresh_process.py
 	$(BIN)/python benchmarks/changing_shapes.py
 

@@ -136,3 +136,27 @@ def typical_layers(quantized=False):
             x = net.relu6(net.conv_norm(x, channels, filters, size, stride, groups))
     x = net.node("DequantizeLinear", x, scale, zero) if quantized else x
     return net.model("image", [1, 3, 224, 224], x)
+
+
+def yolox_like(side=416):
+    """Separable convolutions with a head as YOLOX's: a row for each cell of three grids."""
+    net, tables = Network(), []
+
+    def silu(x):
+        return net.node("Mul", net.node("Mul", x, net.node("Sigmoid", x)), net.constant(1.7))
+
+    x = net.node("Div", net.node("Sub", "image", net.constant(114)), net.constant(64))
+    x, channels = silu(net.conv_norm(x, 3, 16, 3, stride=2)), 16
+    for stage in range(4):
+        for block in range(2):
+            x = net.conv_norm(x, channels, channels, 3, 1 if block else 2, channels)
+            x, channels = silu(net.conv_norm(x, channels, 32 << stage, 1)), 32 << stage
+        if stage:
+            table = net.conv_norm(x, channels, 85, 1)
+            tables.append(net.node("Reshape", table, net.integers([1, 85, -1])))
+    rows = net.node("Transpose", net.node("Concat", *tables, axis=2), perm=[0, 2, 1])
+    columns = range(4), range(4, 85)
+    boxes, logits = (net.node("Gather", rows, net.integers(x), axis=2) for x in columns)
+    boxes = net.node("Add", net.node("Tanh", boxes), net.constant([0, 0, 2, 2]))
+    scores = net.node("Sigmoid", net.node("Sub", logits, net.constant([2] + [0] * 80)))
+    return net.model("image", [1, 3, side, side], net.node("Concat", boxes, scores, axis=2))
