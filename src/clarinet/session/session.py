@@ -313,6 +313,16 @@ def model_of(session: Session) -> Model:
     return session._model
 
 
+def source_of(session: Session) -> Callable[[], ModelSource]:
+    return session._source
+
+
+def latest_outputs(session: Session) -> list[TensorInfo]:
+    """With the shapes of the latest run or `prepare`. None are known if the data decides them."""
+    latest = session._dispatcher.latest
+    return latest.outputs if latest else []
+
+
 def open_session(source: ModelSource, options: Options) -> Session:
     return Session(source, **vars(options))
 

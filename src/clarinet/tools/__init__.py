@@ -3,8 +3,8 @@
 A `model` here is a `Session` or anything that one is made from, and `options` are the keywords of
 `Session`. A tool works on a copy of its own. Inputs that `feed` lacks get seeded values.
 
-Each tool has a module or a package. They share `files`, `formats`, `outputs`, `recording`,
-`reports` and `seeded`.
+Each tool has a module or a package. They share `engines`, `files`, `formats`, `outputs`,
+`recording`, `reports` and `seeded`.
 """
 
 from clarinet.tools.caches import CacheSummary, cache_summary, clear_cache
