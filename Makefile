@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CASES ?= 1000
+APPLICATIONS ?= $(HOME)/.cache/clarinet-applications
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or images-desktop or sequences-desktop'
 REPLAY_TESTS := tests/opencl/test_command_buffers.py
 
-.PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark driver
+.PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark applications driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -21,7 +22,7 @@ operators: .venv/dev-installed driver  ## The part of the sweep that runs every 
 	$(BIN)/pytest -n auto --dist worksteal -m sweep tests/frontends -k on_the_device
 
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/frontends/tflite/test_real_layers.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/frontends/tflite/test_real_layers.py tests/compat/test_litert.py tests/compat/test_exec.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
@@ -75,6 +76,14 @@ benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start
 	$(BIN)/python benchmarks/camera_frames.py
 	$(BIN)/python benchmarks/fresh_process.py
 	$(BIN)/python benchmarks/changing_shapes.py
+
+applications: $(APPLICATIONS)/installed  ## Five published programs, on their own engine and under `clarinet exec`.
+	PYTHONPATH=$(CURDIR)/src $(APPLICATIONS)/bin/python benchmarks/applications/compare.py $(OPTIONS)
+
+$(APPLICATIONS)/installed: pyproject.toml benchmarks/applications/requirements.txt
+	$(PYTHON) -m venv $(APPLICATIONS)
+	$(APPLICATIONS)/bin/pip install --quiet --editable . --requirement benchmarks/applications/requirements.txt
+	@touch $@
 
 driver: .venv/installed
 	@sh scripts/ensure-driver.sh $(BIN)/clarinet

@@ -15,7 +15,7 @@ from clarinet.errors import (
 from clarinet.gc_pause import paused_collection
 
 if TYPE_CHECKING:
-    from clarinet import backend, models, nn, tools, vision
+    from clarinet import backend, compat, models, nn, tools, vision
     from clarinet.frontends.model import TensorInfo
     from clarinet.ir.tensor import Tensor
     from clarinet.ir.types import Quantization
@@ -45,6 +45,7 @@ __all__ = [
     "TensorInfo",
     "UnsupportedError",
     "backend",
+    "compat",
     "devices",
     "from_pyopencl",
     "models",

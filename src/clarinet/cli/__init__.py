@@ -13,6 +13,7 @@ from clarinet.cli.classify import classify
 from clarinet.cli.compare import compare
 from clarinet.cli.detect import detect
 from clarinet.cli.devices import devices
+from clarinet.cli.exec import SETTINGS, execute
 from clarinet.cli.inspect import inspect
 from clarinet.cli.profile import profile
 from clarinet.cli.run import run
@@ -22,6 +23,7 @@ from clarinet.cli.tune import tune
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (classify, detect, devices, run, bench, tune, inspect, profile, compare):
     app.command()(_command)
+app.command("exec", context_settings=SETTINGS)(execute)
 app.add_typer(cache, name="cache")
 
 

@@ -19,7 +19,7 @@ from clarinet.ir.limits import counting_nodes
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto | Callable[..., Any]"
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto | Callable[..., Any] | Model"
 
 LARGEST_KEPT_FILE = 32 << 20
 
@@ -106,6 +106,8 @@ class ModelFiles:
 
 
 def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
+    if isinstance(source, Model):
+        return Loaded(source, lambda: source)
     if callable(source):
         from clarinet.frontends.function import from_function  # Slow to import.
 

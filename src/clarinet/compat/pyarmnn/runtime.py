@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from clarinet import tools
+from clarinet.compat import routing
 from clarinet.compat.pyarmnn.errors import as_runtime_errors
 from clarinet.compat.pyarmnn.network import INetwork
 from clarinet.compat.pyarmnn.options import (
@@ -96,8 +97,10 @@ class IRuntime:
         groups = [*self._backend_options, *network._options.m_ModelOptions]
         tuning, warnings = tuning_keywords(groups, network._backend)
         with as_runtime_errors():
-            session = Session(network._network.source, **network._keywords(), **tuning)
+            options = routing.options_for(network._keywords() | tuning)
+            session = Session(network._network.source, **options)
             session.prepare(network._zeros())
+        routing.announce(network._network.source, session.device.name)
         self._loaded[number := next(self._ids)] = _Loaded(
             network, session, IProfiler(network._backend)
         )

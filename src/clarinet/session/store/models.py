@@ -133,7 +133,8 @@ class StoredModel:
 
 def open_model(source: ModelSource, signature: str | None) -> tuple[Loaded, StoredModel | None]:
     """As `load_model`. What is not all data has no place in the store."""
-    if callable(source) or AT_IMPORT is None or os.environ.get(_SWITCH):
+    is_code = callable(source) or isinstance(source, Model)
+    if is_code or AT_IMPORT is None or os.environ.get(_SWITCH):
         return load_model(source, signature), None
     files = ModelFiles(source, is_hashed=True)
     stored = StoredModel(files, signature)
