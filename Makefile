@@ -5,7 +5,7 @@ APPLICATIONS ?= $(HOME)/.cache/clarinet-applications
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or images-desktop or sequences-desktop'
-REPLAY_TESTS := tests/opencl/test_command_buffers.py
+QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py
 
 .PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark applications driver
 
@@ -40,14 +40,15 @@ portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind, on Rusticl
 		sh scripts/install-packages.sh oclgrind mesa-opencl-icd pocl-opencl-icd
 	sh scripts/on-driver.sh oclgrind $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
 	sh scripts/on-driver.sh rusticl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
+	sh scripts/on-driver.sh rusticl $(BIN)/pytest $(QUEUE_TESTS)
 	sh scripts/on-driver.sh pocl $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS)
-	sh scripts/on-driver.sh pocl $(BIN)/pytest $(REPLAY_TESTS)
+	sh scripts/on-driver.sh pocl $(BIN)/pytest $(QUEUE_TESTS)
 	sh scripts/on-driver.sh pocl $(BIN)/clarinet devices --check
 
 newer-drivers: .venv/dev-installed  ## The same on conda-forge's PoCL 7 and Intel's CPU runtime.
 	for driver in pocl7 intel; do \
 		sh scripts/on-driver.sh $$driver $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS) && \
-		sh scripts/on-driver.sh $$driver $(BIN)/pytest $(REPLAY_TESTS) && \
+		sh scripts/on-driver.sh $$driver $(BIN)/pytest $(QUEUE_TESTS) && \
 		sh scripts/on-driver.sh $$driver $(BIN)/clarinet devices --check || exit; \
 	done
 

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -109,6 +110,19 @@ def test_only_a_variant_that_is_built_right_and_faster_is_chosen(
         },
         True,
     )
+
+
+def test_a_duel_that_runs_out_of_time_keeps_the_default(gpu, one_product, monkeypatch):
+    now = [0]
+
+    def seconds(entrant):
+        now[0] += 1
+        return entrant.profile.accumulators
+
+    monkeypatch.setattr(contest, "VARIANTS", {"fewer sums": VARIANTS["fewer sums"]})
+    monkeypatch.setattr(contest, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(contest.Entrant, "seconds", seconds)
+    assert (list(contest.standings(gpu, deadline=4)), now) == ([], [5])
 
 
 def test_a_device_that_is_wrong_by_default_gets_a_warning(gpu, one_product, caplog):
@@ -269,7 +283,8 @@ def test_every_variant_is_right_on_the_typical_layers(gpu, family, may_simplify,
 @pytest.mark.parametrize("family", ["mobile", "mali", "intel"])
 def test_every_variant_is_right_on_awkward_products(family, name):
     """The typical layers are all in float32, but the choice holds for every type."""
-    default = executor(family).profile
+    room = {"local_memory": 32 << 10}
+    default = executor(family, **room).profile
     changes = dict(vars(VARIANTS[name](default)).items() - vars(default).items())
     if not changes:
         pytest.skip("it does not apply")
@@ -279,4 +294,4 @@ def test_every_variant_is_right_on_awkward_products(family, name):
         *kernel_cases.matmuls(),
         *kernel_cases.integer_products(),
     ]
-    check_cases([halves, *cases], family, **changes)
+    check_cases([halves, *cases], family, **room | changes)

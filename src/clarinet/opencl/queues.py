@@ -53,7 +53,9 @@ class Queue:
         self.native = queue
         self._staging = staging
         self.flush = self.native.flush
-        self.finish = self.native.finish
+        self.finish: Callable[[], None] = self.native.finish
+        if queue.device.platform.name == "rusticl":  # Mesa 22's skips work that has been flushed.
+            self.finish = lambda: cl.enqueue_marker(queue).wait()
 
     def kernel(self, program: cl.Program, name: str) -> Kernel:
         return Kernel(self.native, program, name)

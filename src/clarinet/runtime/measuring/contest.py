@@ -93,7 +93,9 @@ def standings(hardware: Hardware, deadline: float) -> Iterator[Measurement]:
         try:
             with driver_errors("run a variant"):
                 challenger = Entrant(hardware, context, profile, sample)
-                wins, trials[name] = _duel(leader, challenger)
+                wins, trials[name] = _duel(leader, challenger, deadline)
+        except TimeoutError:
+            return
         except DeviceError as error:
             wins, trials[name] = False, f"dropped: {error}"
         if wins:
@@ -104,11 +106,14 @@ def standings(hardware: Hardware, deadline: float) -> Iterator[Measurement]:
     yield Measurement(chosen, trials, is_complete=True)
 
 
-def _duel(holder: Entrant, challenger: Entrant) -> tuple[bool, str]:
+def _duel(holder: Entrant, challenger: Entrant, deadline: float) -> tuple[bool, str]:
     if challenger.work == holder.work:
         return False, "no difference"
-    # They take turns, so that a drift of the clock's rate touches both alike.
-    turns = [(holder.seconds(), challenger.seconds()) for _ in range(repeats_for(holder.seconds()))]
+    turns = []  # They alternate, so that a drift of the device's clock touches both alike.
+    for _ in range(repeats_for(holder.seconds())):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        turns.append((holder.seconds(), challenger.seconds()))
     held, challenging = np.transpose(turns)
     times = f"{np.median(challenging) * 1e3:.3f} ms against {np.median(held) * 1e3:.3f}"
     return is_clearly_faster(challenging, held), times

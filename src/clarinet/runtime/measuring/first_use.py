@@ -77,7 +77,7 @@ def _measure_into(file: MeasurementFile, hardware: Hardware) -> Measurement:
 
 def _measure(hardware: Hardware) -> Measurement:
     """In a thread, since nothing can end a build. One that is late is left to finish unheeded."""
-    deadline = time.monotonic() + MOST_SECONDS
+    deadline = time.monotonic() + 0.98 * MOST_SECONDS  # The rest is for waking and storing.
     from clarinet.runtime.measuring.contest import standings  # Slow to import.
 
     so_far, is_over = [_UNFINISHED], threading.Event()
