@@ -25,8 +25,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32, TensorType
 from clarinet.kernels.targets.variants import VARIANTS
-from clarinet.opencl import KernelRefusedError
-from clarinet.opencl.command_buffers import has_command_buffers
+from clarinet.opencl import Hardware, KernelRefusedError
 from clarinet.runtime import software
 from clarinet.runtime.measuring import (
     Measurement,
@@ -41,6 +40,12 @@ from clarinet.tools.exported_cache import cache_file
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 FEWER_SUMS = Measurement(["fewer sums"], {"fewer sums": "1.000 ms against 2.000"}, True)
+
+
+def features():
+    """Those of the driver that variants need."""
+    real = Hardware(hardware()._device).profile
+    return {name: getattr(real, name) for name in ("has_command_buffers", "max_image_extent")}
 
 
 @pytest.fixture
@@ -269,8 +274,7 @@ def test_version_1_opens():
 @pytest.mark.sweep
 @pytest.mark.parametrize("family", ["mobile", "intel"])
 def test_every_variant_is_right_on_the_typical_layers(gpu, family, may_simplify, monkeypatch):
-    has_replays = {"has_command_buffers": has_command_buffers(gpu._device)}
-    monkeypatch.setattr(gpu, "profile", executor(family, **has_replays).profile)
+    monkeypatch.setattr(gpu, "profile", executor(family, **features()).profile)
     monkeypatch.setattr(first_use, "MOST_SECONDS", 600)
     measured_profile(gpu)
     _, trials, is_complete = current_measurement(gpu)
@@ -283,7 +287,7 @@ def test_every_variant_is_right_on_the_typical_layers(gpu, family, may_simplify,
 @pytest.mark.parametrize("family", ["mobile", "mali", "intel"])
 def test_every_variant_is_right_on_awkward_products(family, name):
     """The typical layers are all in float32, but the choice holds for every type."""
-    room = {"local_memory": 32 << 10}
+    room = {"local_memory": 32 << 10, **features()}
     default = executor(family, **room).profile
     changes = dict(vars(VARIANTS[name](default)).items() - vars(default).items())
     if not changes:
