@@ -27,6 +27,8 @@ pocl)
     ;;
 pocl7)
     from_conda_forge pocl-cpu=7.1 pocl.icd
+    # Its default way miscompiles a kernel with two reductions through local memory.
+    export POCL_WORK_GROUP_METHOD=cbs
     ;;
 intel)
     from_conda_forge intel-opencl-rt intel-ocl-cpu.icd
