@@ -6,9 +6,10 @@ from typing import Any
 from clarinet import nn
 from clarinet.frontends.tracing import extents, numbers
 from clarinet.ir import limits
-from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
+from clarinet.ir.primitives import Update
+from clarinet.ir.tensor import Tensor, apply, as_tensor, iota, varying
 from clarinet.ir.types import INT32, INT64, Shape, ceil_div, normalize_axis, with_extent
-from clarinet.symbolic import is_static, maximum, surely_equal
+from clarinet.symbolic import Extent, is_static, maximum, surely_equal
 
 
 def along(values: Tensor, axis: int, rank: int) -> Tensor:
@@ -34,6 +35,23 @@ def reverse_sequences(x: Tensor, lengths: Tensor, batch_axis: int, time_axis: in
         along(lengths.astype(INT32), batch_axis, x.ndim),
     )
     return nn.take_along_axis(x, nn.where(time < length, length - 1 - time, time), time_axis)
+
+
+def updated(
+    cache: Tensor,
+    rows: Tensor,
+    starts: Tensor,
+    axis: int,
+    length: Extent | None = None,
+    *,
+    truncates: bool = False,
+) -> Tensor:
+    """`cache`, with each item's `rows` from its start on. See `Update`."""
+    if starts.dtype != INT32:
+        starts = nn.clip(starts.astype(INT64), -limits.MOST_ELEMENTS, limits.MOST_ELEMENTS)
+    starts = nn.broadcast_to(starts.reshape(starts.numel).astype(INT32), cache.extents[:1])
+    update = Update(axis, cache.extents[axis] if length is None else length, truncates)
+    return apply(update, cache, rows.astype(cache.dtype), starts)
 
 
 def padded_with(x: Tensor, padding: Sequence[Sequence[int]], fill: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from clarinet.kernels.ops.movement.gather import emit_gather
 from clarinet.kernels.ops.movement.pad import emit_pad
 from clarinet.kernels.ops.movement.resample import emit_resample
 from clarinet.kernels.ops.movement.scatter import emit_scatter
+from clarinet.kernels.ops.movement.update import emit_update
 from clarinet.kernels.ops.reduction.normalize_rows import emit_normalize_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.ops.reduction.scan import emit_accumulate
@@ -53,6 +54,7 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Stencil: emit_stencil,
     primitives.Suppress: emit_suppress,
     primitives.Thin: emit_thin,
+    primitives.Update: emit_update,
 }
 
 

@@ -10,7 +10,7 @@ from clarinet.opencl.forks import check as check_process
 from clarinet.opencl.host_visible import HostVisibleMemory
 from clarinet.opencl.launches import Batch, BoundLaunch, IntArguments, Kernel
 from clarinet.opencl.programs import Program
-from clarinet.opencl.queues import Download, Event, Queue
+from clarinet.opencl.queues import Download, Event, Queue, Rows
 
 __all__ = [
     "Batch",
@@ -29,6 +29,7 @@ __all__ = [
     "NativeQueue",
     "Program",
     "Queue",
+    "Rows",
     "adopt",
     "advice_without_devices",
     "check_process",

@@ -50,6 +50,11 @@ class Memory:
         self.make_room(nbytes)
         return self._accounted(_OwnedBuffer(self._context, nbytes, content), nbytes)
 
+    def share(self, array: Array) -> Buffer:
+        self.make_room(array.nbytes)
+        buffer = _OwnedBuffer(self._context, array.nbytes, array, cl.mem_flags.USE_HOST_PTR)
+        return self._accounted(buffer, array.nbytes)
+
     def allocate_image(self, pixels: Array) -> Buffer:
         self.make_room(pixels.nbytes)
         return self._accounted(_OwnedImage(self._context, pixels), pixels.nbytes)
@@ -98,8 +103,14 @@ def memory_in_use() -> str:
 class _OwnedBuffer(cl.Buffer):
     """Unlike its base, this can be referred to weakly."""
 
-    def __init__(self, context: cl.Context, nbytes: int, content: Array | None) -> None:
-        flags = cl.mem_flags.READ_WRITE | (0 if content is None else cl.mem_flags.COPY_HOST_PTR)
+    def __init__(
+        self,
+        context: cl.Context,
+        nbytes: int,
+        content: Array | None,
+        use: int = cl.mem_flags.COPY_HOST_PTR,
+    ) -> None:
+        flags = cl.mem_flags.READ_WRITE | (0 if content is None else use)
         super().__init__(context, flags, max(nbytes, 1), content)
         self.serial = next(_serials)
         """Names it for good, whereas the driver gives a freed buffer's handle to the next one."""

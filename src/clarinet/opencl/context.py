@@ -32,6 +32,8 @@ class Context:
         """Where all computing is done, in order."""
         self.before_next_read: set[Callable[[], None]] = set()
         """Checks of runs that did not wait, for whoever next reads an array of this device."""
+        self.aliasing = threading.RLock()
+        """Held by whoever queues work on memory that several results share."""
         self._staging = Staging(self._context, device)
         self._timing = threading.Lock()
 
@@ -74,6 +76,10 @@ class Context:
         """The contiguous `array` itself, which must not change while a kernel may read it."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR
         return cl.Buffer(self._context, flags, hostbuf=array)
+
+    def share(self, array: Array) -> Buffer:
+        """The contiguous `array` itself, for kernels to write. It has to outlive their work."""
+        return self.memory.share(array)
 
     def read(self, buffer: Buffer, size: int, dtype: DType, offset: int = 0) -> Array:
         """`size` elements from `offset` bytes into `buffer`, once all queued work is done."""

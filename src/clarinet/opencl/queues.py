@@ -36,6 +36,17 @@ class Download(NamedTuple):
         return self.array
 
 
+class Rows(NamedTuple):
+    """Stretches of a buffer that start at `offset`, and `pitch` bytes apart."""
+
+    buffer: Buffer
+    offset: int
+    pitch: int
+
+    def at(self, row: int, byte: int) -> "Rows":
+        return self._replace(offset=self.offset + row * self.pitch + byte)
+
+
 class _Mapping:
     """The base of a mapped array. The buffer must be unmapped before its pool gets it back."""
 
@@ -119,6 +130,27 @@ class Queue:
         )
         array = np.asarray(_Mapping(mapped, buffer))
         return Download(array, [(event, array, None)], None)
+
+    def fill(self, buffer: Buffer, word: int, offset: int, nbytes: int) -> None:
+        """Queue writing an int32 all over some bytes."""
+        if nbytes:
+            cl.enqueue_fill_buffer(self.native, buffer, np.array(word, np.int32), offset, nbytes)
+
+    def copy_rows(self, source: Rows, target: Rows, count: int, nbytes: int) -> None:
+        """Queue a copy of the first `nbytes` of so many rows."""
+        if count == 1 or source.pitch == target.pitch == nbytes:
+            self.copy(source[:2], target[:2], count * nbytes)
+        elif count and nbytes:
+            cl.enqueue_copy(
+                self.native,
+                target.buffer,
+                source.buffer,
+                src_origin=(source.offset, 0, 0),
+                dst_origin=(target.offset, 0, 0),
+                region=(nbytes, count, 1),
+                src_pitches=(source.pitch, 0),
+                dst_pitches=(target.pitch, 0),
+            )
 
     def copy(self, source: tuple[Buffer, int], target: tuple[Buffer, int], nbytes: int) -> None:
         """Queue a copy between two buffers, each given with an offset in bytes."""

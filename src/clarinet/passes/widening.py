@@ -18,6 +18,7 @@ from clarinet.ir.primitives import (
     Pad,
     Pool,
     Resample,
+    Update,
     View,
     producer_of,
 )
@@ -29,7 +30,7 @@ from clarinet.passes.precision import with_epilogue
 Label: TypeAlias = tuple[str, ...]
 """The nodes that a fused one stands for. The last makes its tensor, however the others fuse."""
 
-_PASSING_ON = Gather, Pad, Pool, Resample
+_PASSING_ON = Gather, Pad, Pool, Resample, Update
 _outgrows_half = remembered(outgrows_half)
 
 

@@ -20,6 +20,11 @@ _SMALLEST_MAPPED = 256 << 10
 class DeviceArray:
     """An array on a device. A run changes it only if it is given as that run's `out`."""
 
+    is_aliased = False
+    """Whether it is an output that takes over an input's memory."""
+    _is_shared = False
+    """Whether another array has the same buffer, so that a write has to copy it first."""
+
     def __init__(
         self,
         device: Device,
@@ -27,12 +32,15 @@ class DeviceArray:
         dtype: DType,
         buffer: Buffer | None,
         on_host: Array | None = None,
+        is_exposed: bool = True,
     ) -> None:
+        """It `is_exposed` if anything but a run's `out` may change its memory."""
         self.device = device
         self.shape = shape
         self.dtype = dtype
         self._buffer = buffer
         self._on_host = on_host
+        self._is_exposed = is_exposed
 
     def numpy(self) -> Array:
         """A copy on the host. This waits for the device."""
@@ -46,7 +54,16 @@ class DeviceArray:
         """A `pyopencl.array.Array` of the same memory, on the device's queue."""
         if hardware_of(self.device) is None:
             raise InputError("the array is on the reference device, which is not an OpenCL one")
-        return lend(context_of(self.device).queue, buffer_of(self), self.shape, self.dtype)
+        buffer, self._is_exposed = writable_buffer_of(self), True
+        return lend(context_of(self.device).queue, buffer, self.shape, self.dtype)
+
+    @property
+    def _nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def _materialized(self) -> Buffer:
+        """The buffer of an array that has none at hand."""
+        raise InputError("a shared array cannot be used on the device while it is mapped")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -61,14 +78,43 @@ Value: TypeAlias = Array | DeviceArray
 
 
 def buffer_of(array: DeviceArray) -> Buffer:
-    if array._buffer is None:
-        raise InputError("a shared array cannot be used on the device while it is mapped")
-    return array._buffer
+    return array._materialized() if array._buffer is None else array._buffer
+
+
+def writable_buffer_of(array: DeviceArray) -> Buffer:
+    """One that no other result shares."""
+    if array._is_shared:
+        array._buffer, array._is_shared = _copy_of(array, array._nbytes), False
+    return buffer_of(array)
+
+
+def snapshot(array: Value, device: Device, context: Context) -> DeviceArray:
+    """Its present values. The two share their memory until one of them is written, if they can."""
+    if not isinstance(array, DeviceArray):
+        return DeviceArray(device, array.shape, array.dtype, context.upload(array), None, False)
+    buffer = _copy_of(array, array._nbytes, context) if array._is_exposed else buffer_of(array)
+    result = DeviceArray(device, array.shape, array.dtype, buffer, None, False)
+    if not array._is_exposed:
+        result._is_shared = array._is_shared = True
+    return result
+
+
+def _copy_of(array: DeviceArray, nbytes: int, context: Context | None = None) -> Buffer:
+    """Of its first bytes."""
+    context = context or context_of(array.device)
+    with driver_errors("copy an array"):
+        buffer = context.pool.allocate(nbytes)
+        context.queue.copy((buffer_of(array), 0), (buffer, 0), nbytes)
+    return buffer
 
 
 def memory_of(array: DeviceArray) -> Array | Buffer:
-    """Its buffer, or on the reference device its NumPy array."""
-    return buffer_of(array) if array._on_host is None else array._on_host
+    """What a write to it goes to: a buffer, or on the reference device a NumPy array."""
+    return writable_buffer_of(array) if array._on_host is None else array._on_host
+
+
+def lies_in(array: DeviceArray, memory: Array | Buffer) -> bool:
+    return array._buffer is memory or array._on_host is memory
 
 
 def download_into(array: DeviceArray, target: Array) -> None:
@@ -95,6 +141,7 @@ def download(queue: Queue, arrays: Sequence[DeviceArray], *, may_map: bool = Fal
         for x in arrays:
             buffer = buffer_of(x)
             maps = may_map and buffer.size >= _SMALLEST_MAPPED and arrays.count(x) == 1
+            maps = maps and not x._is_shared
             downloads.append(
                 (queue.start_map if maps else queue.start_read)(buffer, x.shape, x.dtype)
             )
@@ -106,11 +153,8 @@ def first_rows(array: DeviceArray, count: int) -> DeviceArray:
     device, shape = array.device, (count, *array.shape[1:])
     if array._on_host is not None:
         return DeviceArray(device, shape, array.dtype, None, array._on_host[:count].copy())
-    context, nbytes = context_of(device), math.prod(shape) * array.dtype.itemsize
-    with driver_errors("trim a list"):
-        buffer = context.pool.allocate(nbytes)
-        context.queue.copy((buffer_of(array), 0), (buffer, 0), nbytes)
-    return DeviceArray(device, shape, array.dtype, buffer)
+    buffer = _copy_of(array, math.prod(shape) * array.dtype.itemsize)
+    return DeviceArray(device, shape, array.dtype, buffer, is_exposed=False)
 
 
 def context_of(device: Device) -> Context:
@@ -125,7 +169,7 @@ def to_device(array: ArrayLike, device: DeviceLike = "auto") -> DeviceArray:
     if (hardware := hardware_of(target)) is None:
         return DeviceArray(target, host.shape, host.dtype, None, host.copy())
     with driver_errors("upload an array"):
-        return DeviceArray(target, host.shape, host.dtype, hardware.open().upload(host))
+        return snapshot(host, target, hardware.open())
 
 
 def from_pyopencl(array: Any) -> DeviceArray:

@@ -17,7 +17,7 @@ from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime import executable as data
 from clarinet.runtime.executable import Executable, Formula, Number, Weights
-from clarinet.runtime.schedule import HostStep, LoopStep, ReadStep, Schedule, Step
+from clarinet.runtime.schedule import Alias, HostStep, LoopStep, ReadStep, Schedule, Step
 from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, mapped_extents, using_env
 from clarinet.symbolic.polynomials import Polynomial
 
@@ -56,6 +56,7 @@ def assemble(
         persistent,
         tuple(overflow_flags.items()),
         data.Description(formulas, outline, tuple(tuning_keys)),
+        *assembler.aliases,
     )
     return executable, lambda key: assembler.weights[key].fold()
 
@@ -81,6 +82,7 @@ class _Assembler:
         self._schedule, self._env = schedule, env
         self.weights: dict[str, Tensor] = {}
         self.described, self._number = _Numbers(), _Numbers()
+        self.aliases: list[tuple[data.Alias, ...]] = []
 
     def segments(
         self, results: Sequence[Tensor]
@@ -109,6 +111,7 @@ class _Assembler:
                 read = data.Read(slots[reads[stage]], int(reads[stage].size), reads[stage].dtype)
             else:
                 outputs = [data.Output(tuple(map(number, x.extents)), x.dtype) for x in results]
+                self.aliases = [tuple(map(self._alias, group)) for group in schedule.aliases]
             formulas = self._env.formulas(stage, number.polynomials)
             segments.append(data.Segment(known, formulas, block, read))
             known += read.length if read else 0
@@ -130,6 +133,13 @@ class _Assembler:
             makers |= dict.fromkeys(node.outputs, position)
         outputs = tuple(edge(x) if x in makers else None for x in graph.outputs)
         return data.GraphOutline(len(graph.inputs), tuple(nodes), outputs)
+
+    def _alias(self, alias: Alias) -> data.Alias:
+        numbers = [alias.capacity, alias.place.storage.nbytes]
+        if alias.header and alias.saved:
+            numbers += [x.index_map.offset * x.dtype.itemsize for x in (alias.header, alias.saved)]
+            numbers.append(alias.saved.shape[alias.axis])
+        return data.Alias(alias.input, alias.output, alias.axis, *map(self._number, numbers))
 
     def _block(self, steps: Sequence[Step], slots: Mapping[Storage, int]) -> data.Block:
         positions = {storage: i for i, storage in enumerate(_storages(steps))}

@@ -28,7 +28,7 @@ from clarinet.runtime.guards import GuardedGraph
 from clarinet.runtime.memory import largest_arena
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.planner import Planner
-from clarinet.runtime.schedule import OverflowChecks, Schedule, schedule
+from clarinet.runtime.schedule import NO_ALIASES, OverflowChecks, Schedule, find_aliases, schedule
 from clarinet.runtime.schedule.scheduler import EmitUnit
 from clarinet.runtime.tuning.tuner import Tuner, Tuning
 
@@ -56,14 +56,19 @@ class Lowering:
     def assembled(
         self, profile: Profile, tuner: Tuner | None = None
     ) -> tuple[Executable, Weights, Tuning]:
-        graph, env, reads = self._traced
+        graph, env, reads, may_alias = self._traced
+        aliases = NO_ALIASES
+        if may_alias:
+            aliases = find_aliases(graph, reads, self._on_host, profile.max_allocation)
         # What one segment hands to the next is in no arena.
         in_one_arena = bool(self._flags) and not profile.has_persistent_kernel and not reads
         while True:
             tuning, checks = Tuning(), OverflowChecks(self._flags, in_one_arena)
             emit = functools.partial(tuner.emit, tuning) if tuner else emit_unit
             counted = self._counted(emit)
-            steps = schedule(graph, Emitter(profile), self._on_host, counted, checks, reads)
+            steps = schedule(
+                graph, Emitter(profile), self._on_host, counted, checks, reads, aliases
+            )
             self._report(len(self.nodes))
             if not in_one_arena or _needs_only_one_arena(steps, profile):
                 return *assemble(steps, graph, env, profile, self._positions, tuning.used), tuning

@@ -196,6 +196,23 @@ class Output(NamedTuple):
     dtype: DType
 
 
+class Alias(NamedTuple):
+    """An output that takes over an input's memory. The numbers are by the last segment's formulas.
+
+    A cache lies with `capacity` rows along `axis`. If a run may overwrite `rows` of them, its
+    header and its undo log follow, at these bytes.
+    """
+
+    input: int
+    output: int
+    axis: int
+    capacity: Number
+    nbytes: Number
+    header: Number = 0
+    saved: Number = 0
+    rows: Number = 0
+
+
 class PersistentKernel(NamedTuple):
     """One kernel that runs the steps whose kernels are among its routines."""
 
@@ -251,6 +268,10 @@ class Executable(NamedTuple):
     overflow_flags: tuple[tuple[tuple[str, ...], int], ...]
     """The label of each node that may overflow half, and the position of its flag."""
     description: Description
+    caches: tuple[Alias, ...] = ()
+    """Kernels reach both the input and the output in the output's slot."""
+    passed: tuple[Alias, ...] = ()
+    """No kernel writes these outputs, which are their inputs as they are."""
 
     def blocks(self) -> list[tuple[int, Block]]:
         """Each with the number of the segment whose formulas it has."""

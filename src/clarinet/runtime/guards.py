@@ -17,6 +17,8 @@ class GuardedGraph(NamedTuple):
     graph: "Graph"
     env: ShapeEnv
     reads: int = 0
+    may_alias: bool = False
+    """Whether its outputs may take over its inputs' memory."""
 
 
 class Stage:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from clarinet.errors import DeviceError
 from clarinet.ir.types import Array, DType, Shape
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
-from clarinet.runtime.arrays import DeviceArray, Value, buffer_of
+from clarinet.runtime.aliasing import CacheArray, Donation, Layouts, copy_into, passed_on
+from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, writable_buffer_of
 from clarinet.runtime.device import Device
 from clarinet.runtime.executable import (
     Block,
@@ -53,6 +54,7 @@ class Resources(NamedTuple):
     pool: BufferPool
     overflows: OverflowRecord
     turn: threading.Lock
+    works_in_host_memory: bool = False
 
 
 class _Bound(NamedTuple):
@@ -91,6 +93,10 @@ class LoadedExecutable(ExecutableFacts):
             _Planned(executable, block, uploaded, resources) for _, block in executable.blocks()
         )
         self._reads = [segment.read for segment in executable.segments if segment.read]
+        self._caches = Layouts(executable, executable.caches)
+        self._passed = Layouts(executable, executable.passed)
+        aliased = {*self._caches.outputs, *self._passed.outputs}
+        self._unaliased = [x for x in enumerate(executable.outputs) if x[0] not in aliased]
         self._bound: _Bound | None = None
         self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
 
@@ -118,14 +124,52 @@ class LoadedExecutable(ExecutableFacts):
             if binding is not latest:
                 outputs = self._bind_outputs(binding)
             into = targets(self.output_types(binding)) if targets else _NO_TARGETS
-            device, _, _, pool, _, _ = self._resources
-            results = []
-            for slot, shape, dtype, nbytes in outputs:
-                target = into.get(slot - len(inputs))
-                buffer = pool.allocate(nbytes) if target is None else buffer_of(target)
-                places[slot] = buffer, 0
-                results.append(DeviceArray(device, shape, dtype, buffer))
-            return results, self._segments[-1].enqueue(binding, inputs, places)
+            device, pool = self._resources.device, self._resources.pool
+            results: list[Any] = [None] * len(self.executable.outputs)
+            for index, shape, dtype, nbytes in outputs:
+                target = into.get(index)
+                buffer = pool.allocate(nbytes) if target is None else writable_buffer_of(target)
+                places[len(inputs) + index] = buffer, 0
+                results[index] = DeviceArray(device, shape, dtype, buffer, None, target is not None)
+            if len(outputs) == len(results):
+                return results, self._segments[-1].enqueue(binding, inputs, places)
+            monitor = self._enqueue_with_aliases(binding, inputs, places, results)
+            for index in into.keys() & {*self._caches.outputs, *self._passed.outputs}:
+                copy_into(results[index], into[index])
+            return results, monitor
+
+    def _enqueue_with_aliases(
+        self,
+        binding: Binding,
+        inputs: Sequence[Value],
+        places: dict[int, Place],
+        results: list[DeviceArray],
+    ) -> OverflowMonitor | None:
+        """The last segment. It fills in the aliased `results`."""
+        device, context, *_, may_map = self._resources
+        segment, caches, passed = self._segments[-1], self._caches, self._passed
+        if passed:
+            given = [inputs[i] for i in passed.inputs]
+            arrays, found = passed_on(
+                device, context, given, passed, binding.results, may_map=may_map
+            )
+            places.update(zip(passed.inputs, found, strict=True))
+            for position, array in zip(passed.outputs, arrays, strict=True):
+                results[position] = array
+        if not caches:
+            return segment.enqueue(binding, inputs, places)
+        monitor = None
+
+        def enqueue(found: Sequence[Place]) -> None:
+            nonlocal monitor
+            places.update(zip(caches.slots, found, strict=True))
+            monitor = segment.enqueue(binding, inputs, places)
+
+        donation = Donation(context, [inputs[i] for i in caches.inputs], caches, binding.results)
+        version = donation.run(enqueue, may_map=may_map)
+        for index, position in enumerate(caches.outputs):
+            results[position] = CacheArray(device, version, index)
+        return monitor
 
     def _bind(self, sizes: list[int]) -> _Bound | None:
         """None if a guard fails."""
@@ -140,13 +184,13 @@ class LoadedExecutable(ExecutableFacts):
         return bound
 
     def _bind_outputs(self, binding: Binding) -> list[tuple[int, Shape, DType, int]]:
-        """Each one's slot, shape, type and bytes."""
-        outputs, first = [], self.executable.inputs
-        for index, (shape, dtype) in enumerate(self.output_types(binding)):
+        """The position, shape, type and bytes of each that needs memory of its own."""
+        outputs = []
+        for index, (extents, dtype) in self._unaliased:
+            shape = tuple([evaluated(n, binding.results) for n in extents])
             nbytes = math.prod(shape) * dtype.itemsize
-            varies = shape != self.executable.outputs[index].shape
-            nbytes = self._resources.pool.rounded(nbytes) if varies else nbytes
-            outputs.append((first + index, shape, dtype, nbytes))
+            nbytes = nbytes if shape == extents else self._resources.pool.rounded(nbytes)
+            outputs.append((index, shape, dtype, nbytes))
         self._outputs = binding, outputs
         return outputs
 
@@ -203,7 +247,7 @@ class _Planned:
         """It adds the buffers that it is the first to need to `places`."""
         if not self._block.steps:
             return None
-        _, context, _, pool, _, turn = self._resources
+        _, context, _, pool, _, turn, _ = self._resources
         for slot, nbytes in self._external:
             if slot in places:
                 continue

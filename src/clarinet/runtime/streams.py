@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from clarinet.ir.types import Array
 from clarinet.opencl import Context, Event, driver_errors
-from clarinet.runtime.arrays import DeviceArray, Value, start_download
+from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, start_download
 from clarinet.runtime.device import Device
 from clarinet.runtime.overflow import OverflowMonitor
 
@@ -44,6 +44,8 @@ class Stream:
             results = run(
                 uploaded, unchecked.append if to_host else OverflowMonitor.check_at_next_read
             )
+            for x in results if to_host else ():
+                buffer_of(x)  # A cache is copied out of its room, on the queue that computes.
             self._in_flight.append(computed := self._computing.mark())
             downloads, flags = [], []
             if to_host:

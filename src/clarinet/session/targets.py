@@ -8,7 +8,7 @@ import numpy as np
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model
 from clarinet.ir.types import DType, Shape
-from clarinet.runtime.arrays import DeviceArray, Value, memory_of
+from clarinet.runtime.arrays import DeviceArray, Value, lies_in, memory_of
 from clarinet.runtime.device import Device
 from clarinet.session.unpacking import check_are_tensors
 
@@ -18,14 +18,14 @@ def check_targets(
 ) -> None:
     if not isinstance(out, Mapping):
         raise InputError("pass out as a dict from outputs' names to arrays")
-    taken = [memory_of(x) for x in inputs if isinstance(x, DeviceArray)]
+    taken = [x for x in inputs if isinstance(x, DeviceArray)]
     for name, target in out.items():
         if isinstance(target, DeviceArray):
             if target.device != device:
                 raise InputError(f"out[{name!r}] is not on the session's device, {device.name}")
-            if any(memory_of(target) is other for other in taken):
+            if any(lies_in(other, memory_of(target)) for other in taken):
                 raise InputError(f"out[{name!r}] is also an input or another output of this run")
-            taken.append(memory_of(target))
+            taken.append(target)
         elif not isinstance(target, np.ndarray) or not target.flags.writeable:
             raise InputError(f"out[{name!r}] has to be a device array or a writable NumPy array")
     if names:

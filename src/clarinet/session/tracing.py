@@ -1,5 +1,6 @@
 """Tracing a model with symbolic extents, and with a further symbol for each value that it reads."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -37,6 +38,7 @@ from clarinet.symbolic import (
 _LARGEST_READ = 512
 # Enough for a padding of eight axes, before and after.
 _LONGEST_SHAPE = 16
+_FEWEST_TIED = 4
 # Where nothing is declared, a last axis up to this length is taken for a pixel's channels.
 _MOST_CHANNELS = 4
 _WIDEST_VECTOR, _LONG_ROW = 16, 256
@@ -75,6 +77,7 @@ class Tracer:
     def trace(self, model: Model, signature: Signature) -> tuple[GuardedGraph, Interface]:
         declared = {x.name: x for x in (*model.inputs, *model.optional_inputs)}
         inputs = {x.name: self._symbolic(x, declared[x.name]) for x in signature}
+        inputs |= _tied(inputs, declared)
         self._inputs = list(inputs.values())
         token = run_time_reader.set(self._read)
         try:
@@ -100,7 +103,7 @@ class Tracer:
             graph = graph.mapped_extents(simplified)
         quantizations = {name: x.quantization for name, x in outputs.items()}
         interface = Interface(quantizations, list(self._accesses), nodes)
-        return GuardedGraph(graph, self._env, len(self._reads)), interface
+        return GuardedGraph(graph, self._env, len(self._reads), may_alias=True), interface
 
     def _symbolic(self, given: Input, declared: TensorInfo) -> Tensor:
         extents = (self._extent(given, declared, axis) for axis in range(given.rank))
@@ -176,6 +179,24 @@ class Tracer:
         if self._values is None:
             return ones(tuple(self._env.hint(formula_of(n)) for n in tensor.extents), tensor.dtype)
         return np.asarray(self._values[self._inputs.index(tensor)])
+
+
+def _tied(inputs: Mapping[str, Tensor], declared: Mapping[str, TensorInfo]) -> dict[str, Tensor]:
+    """Many inputs that are declared alike, as a model's caches are, share their extents if equal.
+
+    All layers then have the same formulas, which a run evaluates once.
+    """
+    groups: defaultdict[tuple[object, ...], list[str]] = defaultdict(list)
+    for name in inputs:
+        if (shape := declared[name].shape) and all(shape):
+            groups[tuple(shape)].append(name)
+    tied = {}
+    for first, *others in (x for x in groups.values() if len(x) >= _FEWEST_TIED):
+        extents = inputs[first].extents
+        for name in others:
+            if inputs[name].extents == extents:
+                tied[name] = Tensor(TensorType(extents, inputs[name].dtype))
+    return tied
 
 
 def _tensors(graph: Graph) -> list[Tensor]:

@@ -13,6 +13,7 @@ from clarinet.ir.primitives.movement import (
     PadMode,
     Reinterpret,
     Resample,
+    Update,
     View,
 )
 from clarinet.ir.primitives.opaque import Constant, Foreign
@@ -61,6 +62,7 @@ __all__ = [
     "Suppress",
     "Tap",
     "Thin",
+    "Update",
     "View",
     "Window",
     "producer_of",

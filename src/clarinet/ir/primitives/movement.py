@@ -68,6 +68,46 @@ class Concatenate(Primitive):
 
 
 @dataclass(frozen=True)
+class Update(Primitive):
+    """Inputs: a base, new rows, and an int32 for each item of the first axis.
+
+    The base is extended with zeros to `length` along `axis`, and each item gets its rows from that
+    position on. Rows that would lie outside are dropped. If it `truncates`, zeros follow them.
+    """
+
+    axis: int
+    length: Extent
+    truncates: bool = False
+
+    @property
+    def is_static(self) -> bool:
+        return is_static(self.length)
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        base, rows, starts = inputs
+        shape = with_extent(base.shape, self.axis, self.length)
+        if len(rows.shape) != len(shape) or with_extent(rows.shape, self.axis, 0) != with_extent(
+            shape, self.axis, 0
+        ):
+            raise ModelError(f"rows of shape {rows.shape} do not fit a cache of {base.shape}")
+        if starts.shape != shape[:1]:
+            raise ModelError(f"a cache of shape {base.shape} needs one position for each item")
+        return [TensorType(shape, base.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        base, rows, starts = inputs
+        shape = with_extent(base.shape, self.axis, self.length)
+        result = np.zeros(shape, np.result_type(base, rows))
+        by_row = (np.moveaxis(x, self.axis, 1) for x in (result, base, rows))
+        for item, old, new, start in zip(*by_row, starts.tolist(), strict=True):
+            kept = old[: max(start, 0)] if self.truncates else old
+            item[: len(kept)] = kept
+            new = new[max(-start, 0) : max(self.length - start, 0)]
+            item[max(start, 0) :][: len(new)] = new
+        return [result]
+
+
+@dataclass(frozen=True)
 class Pad(Primitive):
     """`padding` elements before and after each axis, filled as by `numpy.pad`."""
 

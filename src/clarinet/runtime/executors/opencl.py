@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from clarinet.ir.types import Array
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Hardware, KernelRefusedError, driver_errors
+from clarinet.runtime.aliasing import as_numpy, is_cache_view
 from clarinet.runtime.arrays import DeviceArray, Value, download
 from clarinet.runtime.device import Device
 from clarinet.runtime.executable import Executable, Weights
@@ -59,6 +60,7 @@ class OpenCLExecutor:
             context.memory.pool(),
             OverflowRecord(),
             threading.Lock(),
+            self.profile.reads_in_place,
         )
         self._stream: Stream | None = None
         by_device = specialization_for(self.profile)
@@ -70,7 +72,7 @@ class OpenCLExecutor:
         from clarinet.runtime.compiler import Compiler
         from clarinet.runtime.tuning.tuner import Tuner
 
-        _, _, planner, _, overflows, _ = self.resources
+        _, _, planner, _, overflows, *_ = self.resources
         tuner = Tuner(self.hardware, self.tuning)
         return Compiler(self.hardware, self.profile, self.policy, tuner, overflows, planner)
 
@@ -127,9 +129,16 @@ class OpenCLExecutor:
 
     def _download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
         """The values of results that nobody else holds."""
-        return download(self._context.queue, arrays, may_map=self._context.shares_host_memory)
+        context = self._context
+        copies = functools.partial(download, context.queue, may_map=context.shares_host_memory)
+        if not any(x.is_aliased for x in arrays):
+            return copies(arrays)
+        with _RUNNING:
+            return as_numpy(arrays, copies)
 
     def _wrapped(self, x: Array) -> Value:
+        if is_cache_view(x):
+            return x
         flags = x.flags  # What NumPy allocates is aligned, and an address is slow to ask for.
         is_aligned = flags.owndata or not x.ctypes.data % _LEAST_ALIGNMENT
         if not (x.size and flags.c_contiguous and is_aligned):

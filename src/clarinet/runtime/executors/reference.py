@@ -58,7 +58,7 @@ class ReferenceExecutor:
 
 class _Evaluation:
     def __init__(self, traced: GuardedGraph, device: Device, on_host: dict[str, str]) -> None:
-        self._graph, env, reads = traced
+        self._graph, env, reads, _ = traced
         self._device, self.on_host = device, on_host
         lengths = [x.size for x in self._graph.outputs[:reads]]
         known = itertools.accumulate(lengths, initial=len(env.sizes) - sum(lengths))

@@ -10,7 +10,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, as_declared, current_names, named
-from clarinet.ir.primitives import Concatenate, Sizes, View
+from clarinet.ir.primitives import Concatenate, Sizes, Update, View
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter
@@ -19,7 +19,9 @@ from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import preferred_places
 from clarinet.kernels.ops.movement.copies import emit_copy
+from clarinet.kernels.ops.movement.update import emit_update_in_place
 from clarinet.runtime.costs import Cost, cost_of
+from clarinet.runtime.schedule.aliases import Alias, Aliases
 from clarinet.runtime.schedule.loop_layout import in_waves
 from clarinet.runtime.schedule.places import Places
 from clarinet.runtime.schedule.steps import HostStep, ReadStep, Schedule, Step
@@ -56,14 +58,23 @@ class Scheduler(ABC):
         self._places = Places(graph, on_host)
         # For each concatenation, the parts that have to be copied into it after all.
         self._copies: dict[Node, list[tuple[Tensor, Operand]]] = {}
+        self._caches: dict[Node | None, Alias] = {}
 
-    def run(self, reads: int) -> Schedule:
+    def run(self, reads: int, aliases: Aliases) -> Schedule:
         graph = self._graph
         inputs = [self._places[x].storage for x in graph.inputs]
+        for alias in aliases.caches:
+            past, present = graph.inputs[alias.input], graph.outputs[reads + alias.output]
+            self._places[past] = alias.first_rows(past.extents)
+            self._outputs[reads + alias.output], self._caches[present.node] = alias.place, alias
         # A stage ends with its read, or with the results. An input is read where it lies.
         ends = [[pair] for pair in zip(graph.outputs[:reads], self._outputs, strict=False)]
         ends.append(list(zip(graph.outputs[reads:], self._outputs[reads:], strict=True)))
         stages = [self._places.add_stage(i, (x for x, _ in pairs)) for i, pairs in enumerate(ends)]
+        for alias in aliases.caches:
+            self._places[graph.outputs[reads + alias.output]] = alias.place
+        aliased = {alias.output for group in aliases for alias in group}
+        ends[-1] = [pair for position, pair in enumerate(ends[-1]) if position not in aliased]
         for node in stages[0]:
             if self._needs_only_extents(node):
                 self._places.in_setup.add(node)
@@ -76,7 +87,7 @@ class Scheduler(ABC):
             if stage < reads:
                 self._steps.append(ReadStep(self._outputs[stage].storage))
         outputs = [operand.storage for operand in self._outputs[reads:]]
-        return Schedule(self._steps, inputs, outputs, self._costs, self._setup)
+        return Schedule(self._steps, inputs, outputs, self._costs, self._setup, aliases)
 
     def _needs_only_extents(self, node: Node) -> bool:
         is_plain = node not in self._on_host and node not in self._checks.flags
@@ -89,9 +100,10 @@ class Scheduler(ABC):
         for node in reversed(nodes):
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 parts = _parts(self._places[node.outputs[0]], node.primitive.axis, node.inputs)
-                self._copies[node] = self._places.claim_all(
-                    zip(node.inputs, parts, strict=True), node
-                )
+                pairs = list(zip(node.inputs, parts, strict=True))
+                if node in self._caches:  # Its past is there already.
+                    del pairs[0]
+                self._copies[node] = self._places.claim_all(pairs, node)
             if node not in self._units:
                 for tensor, place in preferred_places(self._emitter, node):
                     self._places.claim(tensor, place)
@@ -132,6 +144,11 @@ class Scheduler(ABC):
         elif isinstance(node.primitive, Concatenate):
             for tensor, destination in self._copies[node]:
                 self._copy(tensor, destination)
+        elif isinstance(update := node.primitive, Update) and (alias := self._caches.get(node)):
+            assert alias.header and alias.saved
+            operands = alias.place, *inputs[1:]
+            emit_update_in_place(self._emitter, update, operands, alias.header, alias.saved)
+            self._take_launches(Cost(0, 2 * node.inputs[1].numel * alias.place.dtype.itemsize))
         else:
             if self._checks.flags:
                 unit = self._checked(unit)

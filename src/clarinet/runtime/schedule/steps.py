@@ -8,6 +8,7 @@ from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Launch
 from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.runtime.costs import Cost
+from clarinet.runtime.schedule.aliases import NO_ALIASES, Aliases
 from clarinet.symbolic import Extent
 
 
@@ -75,6 +76,7 @@ class Schedule:
     """By a launch's `id`: the number of its unit, and that unit's cost."""
     setup: Sequence[Step] = ()
     """Steps that need no data, and so are run only when the inputs' extents change."""
+    aliases: Aliases = NO_ALIASES
 
     def all_steps(self) -> Iterator[Step]:
         """With those in the bodies of loops."""

@@ -5,11 +5,11 @@ from typing import Literal
 from clarinet import nn
 from clarinet.frontends.onnx.parameters import Scalar
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.positions import along, coordinates, extent_of, reverse_sequences
+from clarinet.frontends.positions import along, coordinates, extent_of, reverse_sequences, updated
 from clarinet.frontends.tracing import extents
 from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, iota
-from clarinet.ir.types import INT32, INT64
+from clarinet.ir.types import INT32, INT64, normalize_axis
 
 
 @operator("Trilu")
@@ -47,9 +47,11 @@ def tensor_scatter(
     axis: int = -2,
     mode: Literal["linear", "circular"] = "linear",
 ) -> Tensor:
-    """Each place of the cache looks up its update, which needs no scattering."""
     if not update.numel:
         return cache
+    if mode == "linear" and (axis := normalize_axis(axis, cache.ndim)):
+        return updated(cache, update, as_tensor(0) if starts is None else starts, axis)
+    # Each place of the cache looks up its update, which needs no scattering.
     source = coordinates(cache.extents, axis)
     if starts is not None:
         source = source - along(starts, 0, cache.ndim)

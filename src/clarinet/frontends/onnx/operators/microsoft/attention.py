@@ -7,7 +7,6 @@ from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
-from clarinet.frontends.onnx.operators.positions import tensor_scatter
 from clarinet.frontends.onnx.parameters import (
     AttributesOf,
     Integer,
@@ -18,7 +17,7 @@ from clarinet.frontends.onnx.parameters import (
     rank,
 )
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.positions import coordinates, extent_of
+from clarinet.frontends.positions import coordinates, extent_of, updated
 from clarinet.frontends.tracing import extents
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
@@ -222,9 +221,7 @@ def rotary_embedding(
 def _appended(past: Tensor | None, new: Tensor, starts: Tensor, capacity: int) -> Tensor:
     """A cache that holds each item's past up to its start, then `new`, and then zeros."""
     past = new[:, :, :0] if past is None else past
-    cache = nn.pad(past, [0, 0, (0, maximum(capacity - past.extents[2], 0)), 0])
-    is_kept = coordinates(cache.extents, 2) < starts[:, None, None, None]
-    return tensor_scatter(nn.where(is_kept, cache, 0), new, starts)
+    return updated(past, new, starts, 2, maximum(capacity, past.extents[2]), truncates=True)
 
 
 @operator("com.microsoft.GroupQueryAttention")

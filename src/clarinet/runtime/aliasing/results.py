@@ -1,0 +1,118 @@
+"""The arrays that show a version of the caches, on the device or on the host."""
+
+import math
+import weakref
+from collections.abc import Callable, Sequence
+
+from clarinet.ir.types import Array
+from clarinet.opencl import Buffer, Rows, driver_errors
+from clarinet.runtime.aliasing.copy_on_write import PrivateMapping
+from clarinet.runtime.aliasing.memory import Version
+from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, context_of, writable_buffer_of
+from clarinet.runtime.device import Device
+
+_COPYING = driver_errors("copy a cache")
+
+_returned: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+"""By `id`, the ordinary NumPy arrays that were given out for an aliased output."""
+
+
+class CacheArray(DeviceArray):
+    """It moves to a buffer of its own when it is used as anything but the same cache."""
+
+    is_aliased, _buffer, _on_host, _is_exposed = True, None, None, False
+
+    def __init__(self, device: Device, version: Version, index: int) -> None:
+        self.device, self.index = device, index
+        self.shape, self.dtype = version.shapes[index], version.memory.layouts[index].dtype
+        self.version: Version | None = version
+
+    def _materialized(self) -> Buffer:
+        if version := self.version:
+            context = version.memory.context
+            with context.aliasing, _COPYING:
+                if self._buffer is None:
+                    buffer = context.pool.allocate(context.pool.rounded(self._nbytes))
+                    self._copy_into(buffer)
+                    self._buffer, self.version = buffer, None
+        assert self._buffer is not None
+        return self._buffer
+
+    def _copy_into(self, buffer: Buffer) -> None:
+        assert self.version is not None
+        axis = self.version.memory.layouts[self.index].axis
+        pitch = math.prod(self.shape[axis:]) * self.dtype.itemsize
+        self.version.copy(self.index, Rows(buffer, 0, pitch))
+
+
+def copy_into(result: DeviceArray, target: DeviceArray) -> None:
+    context, buffer = context_of(target.device), writable_buffer_of(target)
+    with context.aliasing:
+        if isinstance(result, CacheArray):
+            result._copy_into(buffer)
+        else:
+            context.queue.copy((buffer_of(result), 0), (buffer, 0), result._nbytes)
+
+
+def is_cache_view(x: Array) -> bool:
+    base: object = x.base
+    return type(base) is PrivateMapping
+
+
+def common_version(arrays: Sequence[Value]) -> Version | None:
+    """That whose caches they are, in order and unchanged."""
+    if isinstance(first := arrays[0], CacheArray):
+        version = first.version
+        for index, x in enumerate(arrays):
+            if type(x) is not CacheArray or x.version is not version or x.index != index:
+                return None
+        return version
+    if not isinstance(mapping := getattr(first, "base", None), PrivateMapping):
+        return None
+    version, views = mapping.owner
+    if len(views) != len(arrays):
+        return None
+    for x, view, shape, strides in zip(
+        arrays, views, version.shapes, version.memory.strides, strict=True
+    ):
+        if view() is not x or x.shape != shape or x.strides != strides:  # type: ignore[union-attr]
+            return None
+    return None if mapping.is_written() else version
+
+
+def is_fed_back_on_host(x: Value) -> bool:
+    """Whether it is a NumPy array that a run has given out for an aliased output."""
+    array = x._on_host if isinstance(x, DeviceArray) else x
+    return array is not None and (is_cache_view(array) or id(array) in _returned)
+
+
+def as_numpy(
+    results: Sequence[DeviceArray], download: Callable[[Sequence[DeviceArray]], list[Array]]
+) -> list[Array]:
+    """Caches that lie in a file are shown where they are, and `download` gives the others."""
+    shown: dict[Version, list[Array]] = {}
+    found: list[Array | None] = []
+    for x in results:
+        if type(x) is CacheArray and (version := x.version) and version.memory.file:
+            if version not in shown:
+                shown[version] = _views(version)
+            found.append(shown[version][x.index])
+        else:
+            found.append(None)
+    others = [x for x, view in zip(results, found, strict=True) if view is None]
+    copies = download(others)
+    for x, copy in zip(others, copies, strict=True):
+        if x.is_aliased:
+            _returned[id(copy)] = copy
+    remaining = iter(copies)
+    return [next(remaining) if view is None else view for view in found]
+
+
+def _views(version: Version) -> list[Array]:
+    memory = version.memory
+    assert memory.file is not None
+    mapping = memory.file.mapped_privately()
+    views = [memory.view(index, shape, mapping) for index, shape in enumerate(version.shapes)]
+    mapping.owner = version, list(map(weakref.ref, views))
+    version.mapping = weakref.ref(mapping)
+    return views
