@@ -52,7 +52,7 @@ def test_a_sloppy_quotient_is_corrected():
     a, b = np.concatenate([hardest_quotients(250), random, each_with_each(special, special)], 1)
     source = fragment("codegen/nearest_quotient.cl")
     spoiled = source.replace("= a / b", "= OFF(a / b)").replace("1.0f / b", "OFF(1.0f / b)")
-    assert spoiled.count("OFF") == 10
+    assert spoiled.count("OFF(") == 10
     # Each quotient is taken once for each error, of up to 3 units in the last place.
     helpers = "#define OFF(q) (isnormal(q) ? (q) * (1 + ulps * 0x1p-23f) : (q))\n"
     helpers += spoiled.replace("(const ", "(const int ulps, const ")

@@ -9,8 +9,9 @@
     for (int v = 0; v < {{ span }}; v++) {
         const int at = column + v * {{ x.width }};
         if (v && at >= columns) break;
-        {{ take_in("totals[v]", "at") }}
-        {{ out.store("totals[v]", "row", "i", "at") }}
+        % set total = "totals[0]" if spills_arrays and span == 1 else "totals[v]"
+        {{ take_in(total, "at") }}
+        {{ out.store(total, "row", "i", "at") }}
     }
 % endmacro
 // Prefix scan (reduce-then-scan) of sums or products. {{ items_per_task }} work-items take {{ span }} vectors of columns. In
