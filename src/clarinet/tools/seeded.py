@@ -15,7 +15,7 @@ from clarinet.ir.types import FLOAT32, Shape
 _IMAGE_EXTENT, _SEQUENCE_EXTENT = 224, 128
 
 # A file says what an input is for by its name alone.
-_CACHE = re.compile(r"past|cache|(^|[\W_])(kv|keys?|values?)($|[\W_\d])", re.IGNORECASE)
+_CACHE = re.compile(r"past|cache|(^|_)kv", re.IGNORECASE)
 _STATE = re.compile(r"^(state|[hc]_?[0n]?)$", re.IGNORECASE)
 _TOKENS = re.compile(r"ids$|tokens$|embeds$", re.IGNORECASE)
 _MASK = re.compile(r"^(decoder_)?attention_mask$", re.IGNORECASE)
@@ -109,14 +109,13 @@ class _Sizes:
 
 
 def _is_cache(info: TensorInfo) -> bool:
-    """Of attention's keys or values: it grows along one axis, and the last is a head's width."""
-    _, *axes = info.shape or [1]
-    free = [n for n in axes if not isinstance(n, int)]
-    is_named = _CACHE.search(info.name) or any("past" in str(n) for n in free)
-    is_shaped = len(axes) == 3 and [isinstance(n, int) and n > 4 for n in axes[1:]] == [False, True]
-    has_no_colors = is_shaped and isinstance(axes[0], int) and axes[0] not in (1, 3)
-    is_pixels = "pixel" in info.name.lower()
-    return len(axes) >= 2 and bool(free) and not is_pixels and bool(is_named or has_no_colors)
+    """Of attention's keys or values. Without such a name, it has heads where colours would be."""
+    match info.shape:
+        case [_, int(heads), str() | None, int(width)] if heads not in (1, 3) and width > 4:
+            return True
+        case [_, *axes] if len(axes) > 1 and not all(isinstance(n, int) for n in axes):
+            return bool(_CACHE.search(f"{info.name} {axes}"))
+    return False
 
 
 def _shape_of(value: Any) -> Shape:
