@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from clarinet.tools import Inspection
 
 # So that the summary fits a terminal of 24 lines.
-_MOST_ENDS, _MOST_KINDS = 3, 6
+_MOST_ENDS, _MOST_KINDS = 2, 6
 _SHORT_LISTS = 24
 
 
@@ -138,12 +138,15 @@ def _ends(found: "Inspection") -> list[Sequence[object]]:
 
 
 def _row(end: str, x: "TensorInfo") -> Sequence[object]:
-    shape = "" if x.shape is None else x.shape
+    extents = ", ".join("?" if n is None else str(n) for n in x.shape or [])
+    shape = "" if x.shape is None else f"[{extents}]"
     return end, x.name, x.dtype or x.type, shape, _described(x.quantization)
 
 
 def _print_ends(rows: Sequence[Sequence[object]]) -> None:
-    print_table(("", "name", "type", "shape", "quantization"), rows)
+    columns = 5 if any(any(row[4:]) for row in rows) else 4  # Names of axes need the room.
+    headers = "", "name", "type", "shape", "quantization"
+    print_table(headers[:columns], (row[:columns] for row in rows))
 
 
 def _described(quantization: "Quantization | None") -> str:
