@@ -1,11 +1,14 @@
 """Matrices whose elements lie packed in bytes, and the NumPy code that packs and expands them."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from clarinet.ir.types import FLOAT32, UINT8, Array
+
+_SHORTEST_STEP, _LONGEST_STEP = 16, 32
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,16 @@ class Packing:
     @property
     def blocks(self) -> int:
         return -(-self.depth // self.block_size)
+
+    @property
+    def step(self) -> int:
+        """How many elements a kernel takes at once. They are of one block."""
+        return math.gcd(self.block_size, _LONGEST_STEP) if self.blocks > 1 else _LONGEST_STEP
+
+    @property
+    def has_whole_steps(self) -> bool:
+        """Whether those are whole words and vectors, so that kernels can read it."""
+        return self.step >= _SHORTEST_STEP
 
     def expanded(self, packed: Array, *parameters: Array) -> Array:
         """The float32 numbers of these rows, from their scales and any zero points."""

@@ -15,6 +15,7 @@ from clarinet.kernels.ops.convolution.dispatch import emit_convolution
 from clarinet.kernels.ops.elementwise.iota import emit_iota
 from clarinet.kernels.ops.elementwise.map import emit_lookup, emit_map
 from clarinet.kernels.ops.gemm.dispatch import emit_matmul, preferred_layouts
+from clarinet.kernels.ops.gemm.packed.dispatch import emit_quantized_gather, emit_quantized_matmul
 from clarinet.kernels.ops.image.histogram import emit_count
 from clarinet.kernels.ops.image.masks import emit_connect, emit_locate, emit_thin
 from clarinet.kernels.ops.image.stencil import emit_stencil
@@ -46,6 +47,8 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.NormalizeRows: emit_normalize_rows,
     primitives.Pad: emit_pad,
     primitives.Pool: emit_pool,
+    primitives.QuantizedGather: emit_quantized_gather,
+    primitives.QuantizedMatMul: emit_quantized_matmul,
     primitives.Reduce: emit_reduce,
     primitives.Reinterpret: emit_reinterpret,
     primitives.Resample: emit_resample,
@@ -106,11 +109,17 @@ def preferred_places(emitter: Emitter, node: Node) -> list[tuple[Tensor, Operand
 
 
 def wants_dot_product(node: Node) -> bool:
+    if isinstance(product := producer_of(node.primitive), primitives.QuantizedMatMul):
+        return product.rounds_input
     is_product = isinstance(producer_of(node.primitive), primitives.Convolution | primitives.MatMul)
     return is_product and node.inputs[0].dtype.kind in "iu"
 
 
 def wants_tensor_cores(node: Node) -> bool:
-    products = primitives.Attention, primitives.Convolution, primitives.MatMul
+    products = (
+        primitives.Attention,
+        primitives.Convolution,
+        primitives.MatMul | primitives.QuantizedMatMul,
+    )
     is_product = isinstance(producer_of(node.primitive), products)
     return is_product and (node.precision != "fp32" or node.inputs[0].dtype.itemsize < 4)

@@ -35,6 +35,7 @@ from clarinet.nn.arguments import (
     is_single,
     permuted,
 )
+from clarinet.nn.packed import packed_rows
 from clarinet.nn.quantization import quantize
 from clarinet.symbolic import surely_equal
 
@@ -239,8 +240,11 @@ def take(x: TensorLike, indices: TensorLike, axis: int = 0) -> Tensor:
     axis = normalize_axis(axis, x.ndim)
     if x.quantization and x.quantization.axis is not None:
         x = dequantized(x)
-    along = indices.reshape(with_extent((1,) * x.ndim, axis, indices.numel))
-    taken = gather(x, {axis: along}, with_extent(x.extents, axis, indices.numel))
+    is_lookup = axis == 0 and not indices.is_constant and indices.dtype.kind in "iu"
+    taken = packed_rows(x, indices.reshape(indices.numel)) if is_lookup else None
+    if taken is None:
+        along = indices.reshape(with_extent((1,) * x.ndim, axis, indices.numel))
+        taken = gather(x, {axis: along}, with_extent(x.extents, axis, indices.numel))
     return taken.reshape(*x.extents[:axis], *indices.extents, *x.extents[axis + 1 :])
 
 

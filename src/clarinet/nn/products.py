@@ -18,6 +18,7 @@ from clarinet.nn.factors import (
 from clarinet.nn.integer.products import centered, matmul_sums
 from clarinet.nn.matrices import multiply_matrices
 from clarinet.nn.movement import transpose
+from clarinet.nn.packed import packed_product
 
 
 def matmul(a: TensorLike, b: TensorLike) -> Tensor:
@@ -68,7 +69,8 @@ def matmul_integer(
 def matrix_sums(a: Tensor, b: Tensor) -> Sums:
     """The product of operands that are `settled`."""
     if a.quantization is None or b.quantization is None:
-        return Sums(multiply_matrices(MatMul(), a, b))
+        packed = packed_product(a, b)
+        return Sums(multiply_matrices(MatMul(), a, b) if packed is None else packed)
     a_steps, a_zeros = a.quantization.parameters(a.ndim)
     b_steps, b_zeros = b.quantization.parameters(b.ndim)
     wide = sum_type(a, b, a.extents[-1] if a.ndim else 0)

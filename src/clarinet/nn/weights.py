@@ -78,7 +78,7 @@ def dequantized_blocks(
     integers: Tensor,
     scale: Tensor,
     zero_point: Tensor,
-    axis: int,
+    axis: int = 0,
     block_size: int | None = None,
     bits: int | None = None,
     dtype: DType = FLOAT32,
@@ -88,10 +88,11 @@ def dequantized_blocks(
     The parameters broadcast against the integers, but along `axis` may have one for each block.
     """
     operands = integers, scale, zero_point
-    is_stored = all(x.is_constant and x.is_static and x.numel for x in operands)
+    axis = normalize_axis(axis, integers.ndim) if block_size else 0
+    is_stored = all(x.is_constant and x.is_static and x.numel and x.ndim <= 2 for x in operands)
     if is_stored and integers.ndim == 2 and integers.dtype in (INT8, UINT8):
         scale, zeros = (x.reshape(*[1] * (2 - x.ndim), *x.extents) for x in (scale, zero_point))
-        is_by_column = axis % 2 == 0 if block_size else max(scale.shape[1], zeros.shape[1]) > 1
+        is_by_column = axis == 0 if block_size else max(scale.shape[1], zeros.shape[1]) > 1
         if is_by_column:
             return _of_levels(integers.T, scale.T, zeros.T, block_size, bits, dtype).T
         return _of_levels(integers, scale, zeros, block_size, bits, dtype)
@@ -104,6 +105,8 @@ def per_element(parameter: Tensor, x: Tensor, axis: int, block_size: int | None)
     """A scale or a zero point, repeated for each element of its block."""
     if not block_size or parameter.numel == 1:
         return parameter
+    if parameter.ndim != x.ndim:
+        raise ModelError(f"blocks of shape {parameter.extents} do not go with shape {x.extents}")
     axis = normalize_axis(axis, x.ndim)
     blocks = elementwise("divide", iota(x.extents[axis]), min(block_size, limits.MOST_ELEMENTS))
     shape = with_extent(parameter.extents, axis, blocks.numel)
@@ -125,8 +128,8 @@ def _of_levels(
     shift = packing.middle if integers.dtype == INT8 else 0
     zeros = zero_point.fold()
     if (zeros != packing.middle - shift).any():
-        fits = -shift <= int(zeros.min()) and int(zeros.max()) < 256 - shift
-        levels = zero_point.astype(INT32) + shift
-        parameters.append(levels.astype(UINT8 if fits else FLOAT32))
+        fits = -shift <= float(zeros.min()) and float(zeros.max()) < 256 - shift
+        levels = zero_point.astype(FLOAT32) + shift
+        parameters.append(levels.astype(UINT8) if fits and zeros.dtype.kind != "f" else levels)
     spread = (broadcast(x, (rows, packing.blocks)) for x in parameters)
     return apply(Dequantize(packing, dtype), apply(Pack(packing.bits), integers), *spread)

@@ -14,6 +14,7 @@ from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
+from clarinet.passes.packed import merge_packed_siblings
 from clarinet.passes.precision import store_in_half
 from clarinet.passes.quotients import correct_quotients
 from clarinet.passes.stencils import fuse_stencils
@@ -44,6 +45,7 @@ def optimize(graph: Graph, *, legalizations: Sequence[Pass] = ()) -> Graph:
         fold_padding,
         fold_affine,
         merge_siblings,
+        merge_packed_siblings,
         *legalizations,
         fuse,
         fuse_stencils,

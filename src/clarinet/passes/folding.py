@@ -99,7 +99,7 @@ def fold_affine(graph: Graph) -> Graph:
 
 def _longest_chain(graph: Graph, product: Node) -> _Affine:
     chains = [chain := _Affine(product, product, product.names)]
-    while (node := graph.only_reader(chain.last.outputs[0])) and (step := _per_filter_step(node)):
+    while (node := graph.only_reader(chain.last.outputs[0])) and (step := per_filter_step(node)):
         chains.append(chain := chain.then(*step, node))
     if chain.scale is not None:  # Or else nothing will be folded, and no bias need be loaded.
         *_, chain = itertools.takewhile(_Affine.is_moderate, chains)
@@ -116,7 +116,7 @@ def merge_siblings(graph: Graph) -> Graph:
         is_half = node.precision == "fp16" or node.outputs[0].dtype == FLOAT16
         if node.primitive != MatMul() or not is_half or (weights := _weights(node)) is None:
             continue
-        if (last := graph.only_reader(node.outputs[0])) and (step := _per_filter_step(last)):
+        if (last := graph.only_reader(node.outputs[0])) and (step := per_filter_step(last)):
             # A map of a part of the result could no longer be fused.
             readers = graph.readers[last.outputs[0]]
             if step[0] == "add" and all(x and _only_feeds_products(graph, x) for x in readers):
@@ -163,7 +163,7 @@ def _repeated(constant: Tensor, axes: int) -> Tensor | None:
     return view(source, rest) if rest.is_static else None
 
 
-def _per_filter_step(node: Node) -> tuple[str, Tensor] | None:
+def per_filter_step(node: Node) -> tuple[str, Tensor] | None:
     """The operation and its constant, if `node` adds or multiplies by one number per channel."""
     if not isinstance(node.primitive, Map):
         return None

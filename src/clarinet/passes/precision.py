@@ -23,6 +23,7 @@ from clarinet.ir.primitives import (
     MatMul,
     NormalizeRows,
     Pool,
+    QuantizedMatMul,
     Reduce,
     Sort,
     Suppress,
@@ -105,6 +106,8 @@ def _joined_constants(node: Node) -> list[Tensor]:
 
 
 def _operands(node: Node) -> tuple[Tensor, ...]:
+    if isinstance(producer_of(node.primitive), QuantizedMatMul):
+        return node.inputs[:1]
     factors = {Convolution: 2, MatMul: 2, Attention: 3}.get(type(producer_of(node.primitive)), 0)
     return node.inputs[:factors]
 

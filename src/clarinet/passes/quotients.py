@@ -6,12 +6,19 @@ from dataclasses import replace
 from clarinet.ir.expression import Call, Expression, Term
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
-from clarinet.ir.primitives import Attention, Convolution, Map, MatMul, NormalizeRows
+from clarinet.ir.primitives import (
+    Attention,
+    Convolution,
+    Map,
+    MatMul,
+    NormalizeRows,
+    QuantizedMatMul,
+)
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import FLOAT32
 
 # Their float results depend on the order of a sum, and so differ between devices anyway.
-_INEXACT = Attention, Convolution, MatMul, NormalizeRows
+_INEXACT = Attention, Convolution, MatMul, NormalizeRows, QuantizedMatMul
 
 
 def correct_quotients(graph: Graph) -> Graph:

@@ -25,6 +25,8 @@ def cost_of(unit: Unit, inputs: Sequence[Operand], output: Operand) -> Cost:
     first = primitives.producer_of(unit.nodes[0].primitive)
     if isinstance(first, primitives.Gather):  # It reads only what it picks.
         sizes[0] = minimum(sizes[0], sizes[-1])
+    elif isinstance(first, primitives.QuantizedGather):
+        sizes[1:-1] = (minimum(size, sizes[-1]) for size in sizes[1:-1])
     return Cost(sum(map(_operations, unit.nodes)), sum(sizes))
 
 
@@ -36,7 +38,7 @@ def _operations(node: Node) -> int:
     primitive, outputs = node.primitive, node.outputs[0].numel
     each = _calls(primitive.epilogue) if isinstance(primitive, primitives.Fused) else 0
     match primitives.producer_of(primitive):
-        case primitives.MatMul():
+        case primitives.MatMul() | primitives.QuantizedMatMul():
             each += 2 * node.inputs[0].extents[-1]
         case primitives.Attention():
             keys, values = node.inputs[1:3]

@@ -4,8 +4,8 @@ import weakref
 from collections.abc import Sequence
 
 from clarinet.frontends.bfloat16 import nearest
-from clarinet.ir.primitives import Constant
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.primitives import Constant, Dequantize
+from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import FLOAT32
 
 _marked: weakref.WeakSet[Tensor] = weakref.WeakSet()
@@ -35,5 +35,9 @@ def rounded(x: Tensor) -> Tensor:
 
 def as_float32(x: Tensor) -> Tensor:
     """A new tensor, which has no mark. What was computed in float32 is rounded on its way out."""
-    is_stored = x.node is not None and isinstance(x.node.primitive, Constant)
-    return x * 1 if is_stored else nearest(x)
+    match x.node and x.node.primitive:
+        case Dequantize(packing) if x.node and packing.element == "bfloat16":
+            return apply(x.node.primitive, *x.node.inputs)
+        case Constant():
+            return x * 1
+    return nearest(x)

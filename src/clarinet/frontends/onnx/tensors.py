@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from onnx import onnx_ml_pb2 as messages
 
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.bfloat16 import widened
+from clarinet.frontends.bfloat16 import stored_bfloat16
 from clarinet.frontends.model import SpecialInfo, TensorInfo
 from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.external import ExternalData
@@ -124,15 +124,16 @@ def stored_tensor(
     def load() -> Array:
         try:
             if is_bfloat16:
-                return widened(_bfloat16_bytes(proto, read)).reshape(type.shape)
+                return _bfloat16_bytes(proto, read).reshape(2 * type.size)
             return _decoded(proto, read, None if narrow else dtype).astype(dtype, copy=False)
         except ValueError:
             raise ModelError(
                 f"the data of tensor {proto.name!r} does not fill {type.shape}"
             ) from None
 
-    constant = apply(Constant(load, type))
-    return bfloat16.marked(constant) if is_bfloat16 else with_bits(constant, bits)
+    if is_bfloat16:
+        return bfloat16.marked(stored_bfloat16(load, type.shape))
+    return with_bits(apply(Constant(load, type)), bits)
 
 
 def _bfloat16_bytes(proto: messages.TensorProto, read: Reader | None) -> Array:

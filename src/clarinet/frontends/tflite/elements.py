@@ -30,6 +30,11 @@ def bits(type_name: str) -> int:
     return _TYPES[type_name][1]
 
 
+def narrow_bits(type_name: str) -> int | None:
+    """The same, if that is less than a byte."""
+    return bits(type_name) if type_name in _WIDENED and bits(type_name) < 8 else None
+
+
 def unpack(data: Array, type_name: str, count: int) -> Array:
     """The first `count` elements in a buffer's bytes."""
     dtype, width = _TYPES[type_name]

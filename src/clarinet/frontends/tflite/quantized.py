@@ -7,12 +7,14 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.tflite.elements import narrow_bits
 from clarinet.frontends.tflite.tensors import Blocks, Declared
-from clarinet.ir.tensor import Tensor, annotate, dequantized, raw
+from clarinet.ir.tensor import Tensor, annotate, as_tensor, dequantized, raw
 from clarinet.ir.types import FLOAT32, INT8, INT32, UINT8, Array, Quantization, normalize_axis
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.functions import every_value, look_up
 from clarinet.nn.integer.rescaling import Multiplier, round_away
+from clarinet.nn.weights import dequantized_blocks
 
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT, SIGMOID = range(7)
 BOUNDS: dict[int, tuple[float | None, float | None]] = {
@@ -103,7 +105,7 @@ def quantize(x: Tensor, out: Declared) -> Tensor:
 def real(x: Tensor, declared: Declared) -> Tensor:
     """What `x` stands for under any quantization, in float32. Without one, it is `x`."""
     if declared.blocks is not None:
-        return dequantize_blocks(x, declared.blocks)
+        return dequantize_blocks(x, declared.blocks, narrow_bits(declared.type_name))
     if (quantization := declared.quantization) is None:
         return x
     axis, count = quantization.axis, len(quantization.scale)
@@ -115,17 +117,21 @@ def real(x: Tensor, declared: Declared) -> Tensor:
     return (x.astype(FLOAT32) - zero if zero.any() else x.astype(FLOAT32)) * step
 
 
-def dequantize_blocks(x: Tensor, blocks: Blocks) -> Tensor:
+def dequantize_blocks(x: Tensor, blocks: Blocks, bits: int | None = None) -> Tensor:
     grid = blocks.scales.extents
     if x.ndim != len(grid):
         raise ModelError(f"a grid of {grid} blocks does not go with the shape {x.extents}")
     pairs = [
         (count, extent // max(count, 1)) for extent, count in zip(x.extents, grid, strict=True)
     ]
+    if x.ndim == 2 and x.is_constant and x.dtype in (INT8, UINT8) and 1 in (n for _, n in pairs):
+        axis = int(pairs[0][1] == 1)
+        zeros = as_tensor(0) if blocks.zero_points is None else blocks.zero_points
+        return dequantized_blocks(raw(x), blocks.scales, zeros, axis, pairs[axis][1], bits)
     steps, spread = x.reshape(*pairs).astype(FLOAT32), [(count, 1) for count in grid]
     if blocks.zero_points is not None:
-        steps = steps - blocks.zero_points.reshape(*spread)
-    return (steps * blocks.scales.reshape(*spread)).reshape(x.extents)
+        steps = steps - blocks.zero_points.reshape(*spread).astype(FLOAT32)
+    return (steps * blocks.scales.reshape(*spread).astype(FLOAT32)).reshape(x.extents)
 
 
 def as_real(declared: Declared) -> Declared:

@@ -7,13 +7,14 @@ import numpy as np
 import tflite
 
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.bfloat16 import stored_bfloat16
 from clarinet.frontends.tflite import elements
 from clarinet.frontends.tflite.flatbuffer import Table, Unnamed, check_indices, names_of, span
 from clarinet.frontends.tflite.sparsity import sparse_positions
 from clarinet.ir import limits
 from clarinet.ir.primitives import Constant
 from clarinet.ir.tensor import Tensor, apply
-from clarinet.ir.types import FLOAT32, Array, DType, Quantization, Shape, TensorType
+from clarinet.ir.types import Array, DType, Quantization, Shape, TensorType
 
 # What the schema has gained since the `tflite` package was generated from it.
 _TYPES = names_of(tflite.TensorType) | dict(
@@ -91,7 +92,7 @@ def _read_tensor(tensor: Table, buffers: list[Table], content: bytes) -> Declare
     if elements.is_supported(type_name) and (data.size or (0 in shape and -1 not in signature)):
         constant = _constant(name, data, type_name, shape, tensor.table("Sparsity"))
     parameters = tensor.table("Quantization") if "INT" in type_name else None
-    quantization = _quantization(name, parameters, shape) if parameters else None
+    quantization = _quantization(name, parameters, shape, type_name) if parameters else None
     has_rank = tensor["HasRank"] or bool(signature)
     return Declared(
         name, type_name, shape, signature, has_rank, quantization, tensor["IsVariable"], constant
@@ -116,6 +117,9 @@ def _constant(
     if 8 * data.size < count * elements.bits(type_name):
         raise ModelError(f"the data of tensor {name!r} does not fill {shape}")
 
+    if type_name == "BFLOAT16" and positions is None:
+        return stored_bfloat16(lambda: data[: 2 * count], shape)
+
     def load() -> Array:
         values = elements.unpack(data, type_name, count)
         if positions is None:
@@ -127,7 +131,7 @@ def _constant(
     return apply(Constant(load, TensorType(shape, dtype)))
 
 
-def _quantization(name: str, table: Table, shape: Shape) -> Quantization | None:
+def _quantization(name: str, table: Table, shape: Shape, type_name: str) -> Quantization | None:
     scale, zero_point = table.array("Scale"), table.array("ZeroPoint")
     if not scale.any():
         return None
@@ -135,7 +139,9 @@ def _quantization(name: str, table: Table, shape: Shape) -> Quantization | None:
         raise ModelError(f"tensor {name!r} has a scale that is negative or not finite")
     # Older converters gave a bias the axis of its weights.
     axis = 0 if len(shape) == 1 else table["QuantizedDimension"]
-    return Quantization(scale, zero_point if zero_point.size else 0, axis)
+    return Quantization(
+        scale, zero_point if zero_point.size else 0, axis, elements.narrow_bits(type_name)
+    )
 
 
 def _with_blocks(tensor: Declared, table: Table, tensors: list[Declared]) -> Declared:
@@ -160,7 +166,7 @@ def _with_blocks(tensor: Declared, table: Table, tensors: list[Declared]) -> Dec
                 f"tensor {tensors[index].name!r} should hold a constant for each of the "
                 f"{math.prod(grid)} blocks of {tensor.name!r}"
             )
-        return values.reshape(grid).astype(FLOAT32)
+        return values.reshape(grid)
 
     scales, zeros = (
         per_block(details.int32_slot(_SCALES_SLOT)),

@@ -18,7 +18,7 @@ from clarinet.ir.primitives.movement import (
 )
 from clarinet.ir.primitives.opaque import Constant, Foreign
 from clarinet.ir.primitives.products import Convolution, MatMul
-from clarinet.ir.primitives.quantized import Dequantize, Pack
+from clarinet.ir.primitives.quantized import Dequantize, Pack, QuantizedGather, QuantizedMatMul
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
 from clarinet.ir.primitives.sequential import Accumulate, Combination, Scatter, Sort, Suppress
 from clarinet.ir.primitives.sizes import Iota, Sizes
@@ -51,6 +51,8 @@ __all__ = [
     "Padding",
     "Pool",
     "Primitive",
+    "QuantizedGather",
+    "QuantizedMatMul",
     "Reduce",
     "ReduceKind",
     "Reinterpret",

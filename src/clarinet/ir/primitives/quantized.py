@@ -7,9 +7,15 @@ zero points (rows, blocks). `Packing` says what they stand for.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from clarinet.errors import ModelError
 from clarinet.ir.packing import Packing, packed
 from clarinet.ir.primitives.base import Primitive
-from clarinet.ir.types import UINT8, Array, DType, TensorType, ceil_div
+from clarinet.ir.types import FLOAT32, UINT8, Array, DType, TensorType, ceil_div
+
+# The most weights that NumPy holds as floats at a time.
+_MOST_EXPANDED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -38,3 +44,56 @@ class Dequantize(Primitive):
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
         return [self.packing.expanded(*inputs)]
+
+
+@dataclass(frozen=True)
+class QuantizedMatMul(Primitive):
+    """Floats (*batch, depth) times the transpose of a packed matrix (columns, depth).
+
+    If it `rounds_input`, each block of a row is first rounded to 8 bits by its own peak, so that
+    the products are of integers. A device that gains nothing by that keeps the floats.
+    """
+
+    packing: Packing
+    rounds_input: bool = False
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        x, weights, *_ = inputs
+        if x.shape[-1] != self.packing.depth:
+            shapes = f"{x.shape} and {(self.packing.depth, weights.shape[0])}"
+            raise ModelError(f"matrices of shapes {shapes} cannot be multiplied")
+        return [TensorType((*x.shape[:-1], weights.shape[0]), x.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        x, *matrix = inputs
+        x = self._rounded(x.astype(FLOAT32)) if self.rounds_input else x.astype(FLOAT32)
+        step = max(_MOST_EXPANDED // self.packing.depth, 1)
+        parts = (
+            x @ self.packing.expanded(*(y[first : first + step] for y in matrix)).T
+            for first in range(0, len(matrix[0]), step)
+        )
+        return [np.concatenate(list(parts), -1)]
+
+    def _rounded(self, x: Array) -> Array:
+        depth, size = self.packing.depth, self.packing.block_size
+        peaks = np.maximum.reduceat(np.abs(x), np.arange(0, depth, size), -1)
+        peaks = np.where(peaks > 0, peaks, 1)[..., np.arange(depth) // size]
+        rounded: Array = np.rint(x * (127 / peaks)) * (peaks / 127)
+        return rounded
+
+
+@dataclass(frozen=True)
+class QuantizedGather(Primitive):
+    """The numbers in those rows of a packed matrix that a vector names, as `Gather` finds them."""
+
+    packing: Packing
+    dtype: DType
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [TensorType((*inputs[0].shape, self.packing.depth), self.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        indices, *matrix = inputs
+        count = len(matrix[0])
+        rows = indices.astype(np.float64).clip(-count, count - 1).astype(np.intp)
+        return [self.packing.expanded(*(x[rows] for x in matrix))]

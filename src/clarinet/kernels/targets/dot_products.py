@@ -31,6 +31,8 @@ class DotProduct:
     """The bit of `AT_HWCAP` by which Linux says that an Arm CPU can."""
     language: str = ""
     """`NEEDS_OPENCL_C_3`, if only that version has it."""
+    short_sums: tuple[tuple[int, str], ...] = ()
+    """By width, one of unsigned by signed bytes that leaves two 16-bit sums in each word."""
     takes_unsigned: bool = False
     """Whether a kernel's `a` is unsigned, so that it has to flip the top bits before the call."""
 
@@ -58,6 +60,10 @@ class DotProduct:
             )
             body = {1: self.scalar, **dict(self.native)}.get(width, by_halves)
             head = f"{vector} {self.name}_{width}({vector} a, {vector} b, {vector} sum)"
+            functions.append(f"static inline {head}\n{{\n    {body}\n}}\n")
+        for width, body in self.short_sums:
+            vector = f"int{width}"
+            head = f"{vector} {self.name}_short_{width}({vector} a, {vector} b, {vector} sum)"
             functions.append(f"static inline {head}\n{{\n    {body}\n}}\n")
         return "".join(functions)
 
@@ -103,9 +109,14 @@ def _pmaddwd(name: str, condition: str, *widths: int) -> DotProduct:
         "typedef short pairs __attribute__((vector_size(sizeof a)));\n    return sum + "
         "__builtin_ia32_pmaddwd{}(__builtin_astype(a, pairs), __builtin_astype(b, pairs));"
     )
-    return DotProduct(
-        name, INT16, condition, _PAIRS, tuple((n, body.format(32 * n)) for n in widths)
+    of_bytes = (
+        "typedef char bytes __attribute__((vector_size(sizeof a)));\n    "
+        "typedef short pairs __attribute__((vector_size(sizeof a)));\n    "
+        "return __builtin_astype(__builtin_astype(sum, pairs) + __builtin_ia32_pmaddubsw{}("
+        "__builtin_astype(a, bytes), __builtin_astype(b, bytes)), __typeof__(sum));"
     )
+    native, short_sums = (tuple((n, x.format(32 * n)) for n in widths) for x in (body, of_bytes))
+    return DotProduct(name, INT16, condition, _PAIRS, native, short_sums=short_sums)
 
 
 def _bytes(name: str, condition: str, value: str, *, adds_128: bool = False) -> DotProduct:

@@ -9,12 +9,9 @@ from clarinet.frontends.onnx.operators.windows import Placement, window_of
 from clarinet.frontends.onnx.parameters import AttributesOf, Integers, NonNegative, least_rank
 from clarinet.frontends.onnx.registry import operator
 from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
-from clarinet.ir import limits
-from clarinet.ir.halves import narrowed
-from clarinet.ir.tensor import Tensor, as_tensor, elementwise, iota
+from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import (
     FLOAT32,
-    INT32,
     UINT8,
     DType,
     compute_type,
@@ -22,6 +19,7 @@ from clarinet.ir.types import (
     with_extent,
 )
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
+from clarinet.nn.weights import dequantized_blocks, per_element
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,8 @@ class Dequantization:
     dtype: DType
 
     def result(self) -> Tensor:
-        steps = self.integers.astype(INT32) - self.zero_point.astype(INT32)
-        real = narrowed(steps * self.scale.astype(FLOAT32), self.dtype)
+        parameters, bits = (self.scale, self.zero_point), bits_of(self.integers)
+        real = dequantized_blocks(self.integers, *parameters, bits=bits, dtype=self.dtype)
         origins[real] = self
         return real
 
@@ -61,8 +59,7 @@ def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tens
         return parameter.reshape()
     axis = normalize_axis(axis, x.ndim)
     if block_size:
-        blocks = elementwise("divide", iota(x.extents[axis]), min(block_size, limits.MOST_ELEMENTS))
-        return nn.take(parameter, blocks, axis)
+        return per_element(parameter, x, axis, block_size)
     return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.numel))
 
 
@@ -115,9 +112,10 @@ def dequantize_linear(
     output_dtype: int = 0,
 ) -> Tensor:
     zero = as_tensor(0, x.dtype) if zero_point is None else zero_point
-    parameters = [spread(p, x, axis, block_size) for p in (scale, zero)]
     dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
-    return Dequantization(x, parameters[0], parameters[1], dtype).result()
+    if block_size and scale.numel > 1:
+        return dequantized_blocks(x, scale, zero, axis, block_size, bits_of(x), dtype)
+    return Dequantization(x, spread(scale, x, axis), spread(zero, x, axis), dtype).result()
 
 
 @operator("DynamicQuantizeLinear")

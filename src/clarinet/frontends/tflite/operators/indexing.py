@@ -28,6 +28,7 @@ from clarinet.ir import limits
 from clarinet.ir.tensor import Tensor, as_tensor, raw
 from clarinet.ir.types import FLOAT32, normalize_axis, with_extent
 from clarinet.nn.movement import gather
+from clarinet.nn.packed import packed_rows
 from clarinet.nn.sequential import scatter_rows
 from clarinet.symbolic import Extent, surely_equal
 
@@ -63,6 +64,8 @@ def embedding_lookup(
     _, declared = filter(None, call.inputs)
     if out.dtype.kind == "f":
         table = q.as_signed(table)
+        if (found := packed_rows(q.real(table, declared), nn.flatten(indices))) is not None:
+            return q.from_real(found, out).reshape(*indices.extents, table.extents[1])
     rows = nn.take(raw(table), nn.flatten(indices))
     blocks, quantization = declared.blocks, declared.quantization
     if quantization and quantization.axis == 0 and len(quantization.scale) == table.extents[0]:

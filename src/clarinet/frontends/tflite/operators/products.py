@@ -15,13 +15,14 @@ from clarinet.frontends.tflite.registry import operator
 from clarinet.frontends.tflite.tensors import Declared
 from clarinet.frontends.tracing import extents
 from clarinet.ir.primitives import Padding, Window
-from clarinet.ir.tensor import Tensor, raw
-from clarinet.ir.types import INT8, INT16, INT32, INT64, Array, DType, Shape
+from clarinet.ir.tensor import Tensor, dequantized, raw
+from clarinet.ir.types import FLOAT32, INT8, INT16, INT32, INT64, Array, DType, Shape
 from clarinet.nn.arguments import NamedPadding, as_window, window_keywords
 from clarinet.nn.convolutions import for_each_phase, transposed_by_phases
 from clarinet.nn.elementwise import round_half_away
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
 from clarinet.nn.integer.rescaling import Multiplier
+from clarinet.nn.packed import packed_product
 from clarinet.symbolic import Extent, maximum
 
 _PADDINGS: dict[int, NamedPadding] = {0: "same", 1: "valid"}
@@ -243,6 +244,10 @@ def float_product(x: Tensor, weights: Tensor, asymmetric: bool) -> Tensor:
     if weights.dtype.kind == "f":
         return nn.matmul(x, matrices)
     integers, step = _quantize_on_the_fly(x, (x.ndim - 1,), asymmetric)
+    if weights.quantization and weights.quantization.bits:  # Less than a byte, and kept so.
+        real = nn.moveaxis(dequantized(q.as_signed(weights)), -1, -2)
+        if (sums := packed_product(integers.astype(FLOAT32), real)) is not None:
+            return sums * step
     return matmul_sums(integers, 0, matrices) * (step * scales(weights))
 
 

@@ -53,7 +53,7 @@ def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
         if isinstance(tile, tensor_cores.Tile):
             tensor_cores.emit_with_tensor_cores(emitter, gemm, element, tile)
             return
-    if product := as_gemv(emitter, gemm):
+    if not gemm.packed and (product := as_gemv(emitter, gemm)):
         emit_gemv(emitter, product)
         return
     gemm = with_packed_dot(emitter, gemm)

@@ -9,6 +9,7 @@ from clarinet.ir.types import DType, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm.packed.matrix import PackedMatrix
 from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.ops.window.sliding import Sliding, declare_window
 from clarinet.kernels.targets.dot_products import DotProduct
@@ -39,6 +40,8 @@ class Gemm:
     """With this, each element of `x` and `weights` is a word that holds several."""
     offsets: Operand | None = None
     """(groups, columns): what each of a column's weights has been lowered by, to fit in a byte."""
+    packed: PackedMatrix | None = None
+    """With this, `weights` is never stored, and gives only their shape and their type."""
 
     @staticmethod
     def of_matmul(matmul: MatMul, a: Operand, b: Operand, result: Result) -> "Gemm":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clarinet.ir.primitives import Reduce
 from clarinet.ir.types import ceil_div, compute_type, round_up
@@ -138,7 +138,6 @@ def _fill(gemm: Gemm) -> str:
 def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int) -> None:
     profile, width = emitter.profile, _input_width(gemm)
     x = with_contiguous_rows(emitter, gemm.x) if width > 1 else gemm.x
-    weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
     result = gemm.result
     if splits > 1:
         # Split-K: each part has its own sums. Adding them in a second launch, and not with
@@ -148,7 +147,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
 
     kernel = KernelBuilder(emitter)
     kernel.input("x", x, width, gemm.sum_type)
-    tile_type = kernel.input("weights", weights, 4, gemm.sum_type).type
+    loader = _declare_weights(emitter, kernel, gemm)
     kernel.output(result, 4)
     window, channels = gemm.declare(kernel)
     down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
@@ -165,11 +164,12 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         splits * gemm.groups * down * across * tile.group_size,
         tile.group_size,
         input_loader="ops/gemm/local/input_buffer.cl",
-        weight_loader="ops/gemm/local/weight_buffer.cl",
         window=window,
         channels=channels,
         tile=tile,
-        tile_type="half4" if half_run else tile_type,
+        tile_type="half4"
+        if half_run
+        else printing.register_type(compute_type(gemm.sum_type or x.dtype), 4),
         half_run=half_run,
         overflow_flag=half_sums.declare_overflow_flag(emitter, kernel) if half_run else None,
         # A compiler that knows the number of steps sees for itself if the depth needs no test.
@@ -177,6 +177,17 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         fill=_fill(gemm),
         dot_product=gemm.dot_product,
         has_offsets=gemm.declare_offsets(kernel, 4),
+        **loader,
     )
     if splits > 1:
         emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)
+
+
+def _declare_weights(emitter: Emitter, kernel: KernelBuilder, gemm: Gemm) -> dict[str, Any]:
+    """Returns the template's variables."""
+    if gemm.packed:
+        reader, path = gemm.packed.declare(kernel, 4), "ops/gemm/local/weight_packed.cl"
+        return {"weight_loader": path, "packed": reader, "weights": reader.expanded}
+    weights = in_whole_blocks(emitter, gemm.weights, round_up(gemm.columns, 4))
+    kernel.input("weights", weights, 4, gemm.sum_type)
+    return {"weight_loader": "ops/gemm/local/weight_buffer.cl"}

@@ -68,7 +68,7 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
 def _splits(emitter: Emitter, gemm: Gemm) -> int:
     """Split-K: into how many parts to divide the channels, so that the tiles fill the device."""
     profile = emitter.profile
-    if not profile.items_to_fill or not is_static(gemm.channels, gemm.depth):
+    if not profile.items_to_fill or gemm.packed or not is_static(gemm.channels, gemm.depth):
         return 1
     depth, run = typical(gemm.depth), profile.depth_step
     possible = [

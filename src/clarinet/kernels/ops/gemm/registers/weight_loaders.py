@@ -22,7 +22,7 @@ _PIXEL = 4
 def choose_loader(emitter: Emitter, gemm: Gemm, tile_rows: int, vectors: int, width: int) -> str:
     """The profile's, where the problem allows it."""
     profile = emitter.profile
-    if profile.runs_items_in_turn:
+    if profile.runs_items_in_turn or gemm.packed:
         return "buffer"
     possible = ["buffer"]
     if width == _PIXEL and _fits_an_image(emitter, gemm, vectors):
@@ -38,6 +38,10 @@ def declare_weights(
     emitter: Emitter, kernel: KernelBuilder, gemm: Gemm, loader: str, vectors: int, width: int
 ) -> dict[str, Any]:
     """Returns the template's variables."""
+    if gemm.packed:
+        reader = gemm.packed.declare(kernel, width)
+        path = "ops/gemm/registers/weight_packed.cl"
+        return {"weight_loader": path, "packed": reader, "weights": reader.expanded}
     if loader == "image":
         kernel.input("weights", _as_image(gemm.weights, vectors), width)
         kernel.extent("depth", gemm.depth)

@@ -133,14 +133,15 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         row = channels * element.itemsize
         piece = min(max(1 << (row - 1).bit_length(), 4), CHUNK) if is_static(row) else CHUNK
         gemm = gemm.with_padded_input(emitter, element, -row % piece // element.itemsize)
-    weights = _by_filter(emitter, gemm, channels, element)
     depth = math.prod(gemm.window.size) * gemm.channels
     steps = ceil_div(depth * element.itemsize, tile.depth)
     known_steps = steps if is_static(steps) else tile.stages
 
     kernel = KernelBuilder(emitter)
     kernel.input("x", gemm.x)
-    kernel.input("weights", weights)
+    packed = gemm.packed.declare(kernel, 1) if gemm.packed else None
+    if not packed:
+        kernel.input("weights", _by_filter(emitter, gemm, channels, element))
     if gemm.fill and gemm.window.is_padded:
         kernel.input("border", Operand.constant(as_tensor(np.full(CHUNK, gemm.fill, element))))
     kernel.output(gemm.result, 8)
@@ -155,7 +156,8 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         gemm.groups * down * across * tile.group_size,
         tile.group_size,
         input_loader="ops/gemm/tensor_cores/input_buffer.cl",
-        weight_loader="ops/gemm/tensor_cores/weight_buffer.cl",
+        weight_loader=f"ops/gemm/tensor_cores/weight_{'packed' if packed else 'buffer'}.cl",
+        packed=packed,
         window=window,
         channels=printed_channels,
         tile=tile,

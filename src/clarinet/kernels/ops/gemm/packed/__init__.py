@@ -1,0 +1,1 @@
+"""Products and gathers on weights that stay packed, and are expanded in registers."""

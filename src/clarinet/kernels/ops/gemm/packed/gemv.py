@@ -1,0 +1,112 @@
+"""On a GPU, the product of one or a few rows, whose time goes into reading the weights."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from clarinet.ir.types import ceil_div
+from clarinet.kernels.codegen.builder import KernelBuilder
+from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.gemm.packed.matrix import PackedMatrix, whole_steps
+from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import Extent, typical
+
+_MOST_ROWS = 8
+# A work-item's columns, whose words are one load of 16 bytes, and how many such it has in flight.
+_COLUMNS, _WORDS_IN_A_STEP = 4, 4
+# So many work-items read a whole cache line.
+_FEWEST_ACROSS = 4
+# Work-items that keep enough loads in flight, where the profile has no number.
+_ITEMS_IN_A_UNIT = 2048
+_MOST_ADDED_AT_ONCE = 8
+
+
+class Split(NamedTuple):
+    across: int
+    slices: int
+    """Sliced-K: how many work-items each sum a part of the depth."""
+    step: int
+
+    def __str__(self) -> str:
+        return f"{self.across} across, {self.slices} slices, steps of {self.step}"
+
+    @property
+    def rounds(self) -> list[tuple[int, int]]:
+        """Of adding the slices up: how many each leaves, and of how many those are sums."""
+        rounds, left = [], self.slices
+        while left > 1:
+            count = min(left, _MOST_ADDED_AT_ONCE)
+            rounds.append((left := left // count, count))
+        return rounds
+
+
+def has_few_rows(rows: Extent) -> bool:
+    """A guard, since the kernels differ."""
+    return bool(rows <= _MOST_ROWS)
+
+
+def emit_gemv(
+    emitter: Emitter, x: Operand, matrices: Sequence[PackedMatrix], results: Sequence[Result]
+) -> None:
+    profile, matrix, (rows, columns) = emitter.profile, matrices[0], results[0].shape
+    most_rows = (4 if profile.schedule == "local" else 2) // len(matrices)
+    tile_rows = 1 if rows == 1 else most_rows
+    splits = _splits(profile, matrix, typical(columns), tile_rows * len(matrices))
+    split = emitter.choose("packed GEMV", splits)
+
+    kernel = KernelBuilder(emitter)
+    width = min(split.step, 8 if profile.schedule == "local" else 4)
+    kernel.input("x", whole_steps(emitter, x, matrix, x.dtype), width)
+    readers = tuple(y.declare(kernel, _COLUMNS, f"weights{i}") for i, y in enumerate(matrices))
+    gate_position = _declare_results(kernel, *results)
+    kernel.extent("rows", rows)
+    kernel.extent("columns", columns)
+    kernel.loop_end("depth", matrix.depth)
+    across = ("first_column", columns, split.across * _COLUMNS)
+    group_size = split.across * split.slices
+    kernel.launch(
+        "ops/gemm/packed/gemv_packed.cl",
+        kernel.grid(across, ("first_row", rows, tile_rows), of_groups=True) * group_size,
+        group_size,
+        matrices=readers,
+        split=split,
+        tile_rows=tile_rows,
+        gate_position=gate_position,
+        is_ragged=bool(matrix.depth % (split.slices * split.step)),
+        unrolled=1 if profile.unrolls_eagerly or tile_rows > 1 else 4 // len(matrices),
+    )
+
+
+def _declare_results(kernel: KernelBuilder, first: Result, second: Result | None = None) -> int:
+    """Returns the place of the first among the operands of the second."""
+    if second is None:
+        kernel.output(first, _COLUMNS)
+        return 0
+    operands = list(second.operands)
+    position = [x.storage for x in operands].index(first.destination.storage)
+    del operands[position]
+    kernel.epilogue("gate", first, _COLUMNS)
+    kernel.epilogue("last", replace(second, operands=tuple(operands)), _COLUMNS)
+    kernel.destination("out", second.destination, _COLUMNS)
+    return position
+
+
+def _splits(profile: Profile, matrix: PackedMatrix, columns: int, sums: int) -> list[Split]:
+    """First the fewest slices that fill the device, and then the neighbours of that."""
+    group = min(profile.group_size, profile.max_group_size)
+    step = min(matrix.packing.step, _WORDS_IN_A_STEP * max(matrix.per_word, 2))
+    if profile.has_few_registers:
+        step = max(step // 2 // sums, matrix.per_word, 4)
+    if profile.local_memory < sums * group * _COLUMNS * 4:
+        return [Split(group, 1, step)]
+    fill = profile.items_to_fill or _ITEMS_IN_A_UNIT * profile.compute_units
+    wanted = min(ceil_div(fill * _COLUMNS, columns), matrix.depth // step, group // _FEWEST_ACROSS)
+    usual = 1 << max(wanted, 1).bit_length() - 1
+    return [
+        Split(size // slices, slices, depth)
+        for depth in (step, max(step // 2, matrix.per_word, 4))
+        for size in (group, group // 2)
+        for slices in (usual, 2 * usual, usual // 2, usual // 4)
+        if 1 <= slices <= size
+    ]
