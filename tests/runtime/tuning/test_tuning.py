@@ -160,7 +160,7 @@ def test_equal_units_are_tuned_once_with_progress(offer, path, caplog):
     session = Session(lambda a, b: [a - b, b - a, a[:2] - b[:2]], tuning="rapid", tuning_file=path)
     with caplog.at_level(logging.INFO, "clarinet"):
         session(A, B)
-    progress = [record.progress for record in caplog.records if hasattr(record, "progress")]
+    progress = [record.progress for record in caplog.records if record.name == tuner.__name__]
     assert progress == [(0, 2), (1, 2), (2, 2)]
 
 
