@@ -66,6 +66,7 @@ TILES = (
 LEAN_TILES = (Tile(128, 128, 8, 8, 8, 0.62), Tile(64, 64, 16, 8, 4, 0.5))
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _MOST_CANDIDATES = 16
+_WORD = 4
 # An eager compiler reads all of a step from local memory before it multiplies.
 _DEEPEST_UNROLLED = 16
 
@@ -103,6 +104,8 @@ def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
         return busy + waiting + (adding if splits > 1 else 0)
 
     itemsize = compute_type(gemm.sum_type or gemm.x.dtype).itemsize
+    if itemsize > _WORD and profile.unrolls_eagerly:  # Even the smallest tile would spill.
+        return []
 
     def best(tiles: Iterable[Tile]) -> list[Tiling]:
         candidates = [Tiling(x, n) for x in tiles if x.fits(profile, itemsize) for n in SPLITS]
@@ -114,6 +117,8 @@ def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
         is_too_deep = profile.unrolls_eagerly and tile.depth > _DEEPEST_UNROLLED
         # With offsets, each row has a sum of its inputs, which have their bits flipped in a copy.
         more = 2 * tile.item_rows if gemm.offsets else 0
+        # Without a dot product, an integer product waits in a register to be added.
+        more += 2 * tile.item_columns if gemm.sum_type and not gemm.dot_product else 0
         return is_too_deep or tile.registers(_input_width(gemm), sums_in_half) + more > budget
 
     if not any(map(spills, TILES)):

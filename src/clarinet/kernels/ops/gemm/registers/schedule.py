@@ -92,7 +92,10 @@ def _most_rows(profile: Profile, gemm: Gemm, vectors: int) -> int:
     # Flipping the inputs' signs takes registers too, and so does each row's place in a window.
     flips = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
     is_tight = flips or (bool(gemm.window.size) and profile.has_few_registers)
-    return min(profile.accumulators // vectors - is_tight, _MOST_ROWS)
+    accumulators = profile.accumulators
+    if not profile.runs_items_in_turn and compute_type(gemm.sum_type or gemm.x.dtype).itemsize == 8:
+        accumulators = max(accumulators // 2, min(accumulators, 4))  # Each takes two registers.
+    return min(accumulators // vectors - is_tight, _MOST_ROWS)
 
 
 def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
