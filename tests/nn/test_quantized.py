@@ -20,6 +20,7 @@ less_equal greater greater_equal logical_and logical_or logical_xor
 """
 # The arguments of each call. Every other function of `nn` takes just the tensor.
 CALLS = {
+    "attention": "x, x, x",
     "argmax": "x, 1",
     "argmin": "x, 1",
     "avg_pool": "x, 2",

@@ -20,7 +20,7 @@ from clarinet.ir.types import BOOL, INT32, Shape, compute_type
 from clarinet.nn.activations import tanh
 from clarinet.nn.arguments import as_real
 from clarinet.nn.elementwise import where
-from clarinet.symbolic import surely_equal
+from clarinet.symbolic import Extent, surely_equal
 
 
 def attention(
@@ -46,7 +46,7 @@ def attention(
     """
     dtype = common_type([query, key, value], floating=True)
     query, key, value = (as_tensor(x, dtype) for x in (query, key, value))
-    check_heads(query, key, value)
+    _check_heads(query, key, value)
     if window is not None and (not causal or window < 1):
         raise ModelError(f"a window needs causal=True and at least one key, not {window}")
     count, ends = query.extents[2], None
@@ -76,12 +76,11 @@ def attend(
     softcap: float | None = None,
 ) -> Tensor:
     """`attention` with the span of keys that each query sees, as for the primitive."""
-    check_heads(query, key, value)
+    _check_heads(query, key, value)
     batch, heads, count, depth = query.extents
     wide = compute_type(query.dtype)
-    scoring = _scoring(int(depth) ** -0.5 if scale is None else scale, softcap)
     primitive = Attention(
-        expression_of(scoring, wide, *(x.dtype for x in masks)),
+        expression_of(scoring(depth, scale, softcap), wide, *(x.dtype for x in masks)),
         has_starts=starts is not None,
         has_ends=ends is not None,
         has_sinks=sinks is not None,
@@ -92,8 +91,7 @@ def attend(
     return apply(primitive, query, key, value, *spans, *per_head, *operands).transpose(0, 2, 1, 3)
 
 
-def check_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
-    """Raises an error unless they fit each other."""
+def _check_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
     if any(x.ndim != 4 or x.dtype.kind != "f" for x in (query, key, value)):
         need = "floats of the shape (batch, head, position, feature)"
     elif query.extents[0] != key.extents[0] or key.extents[:3] != value.extents[:3]:
@@ -107,14 +105,17 @@ def check_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
     raise ModelError(f"attention needs {need}, but gets {query}, {key} and {value}")
 
 
-def _scoring(scale: float, softcap: float | None) -> Callable[..., Tensor]:
-    def scoring(product: Tensor, *masks: Tensor) -> Tensor:
-        score = softcap * tanh(product * (scale / softcap)) if softcap else product * scale
+def scoring(depth: Extent, scale: float | None, softcap: float | None) -> Callable[..., Tensor]:
+    """The function from a product and its masks to a score."""
+    factor = int(depth) ** -0.5 if scale is None else scale
+
+    def score_of(product: Tensor, *masks: Tensor) -> Tensor:
+        score = softcap * tanh(product * (factor / softcap)) if softcap else product * factor
         for x in masks:
             score = where(x, score, -math.inf) if x.dtype == BOOL else score + x.astype(score.dtype)
         return score
 
-    return scoring
+    return score_of
 
 
 def _for_scores(mask: Tensor, shape: Shape) -> Tensor:

@@ -17,6 +17,7 @@ from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.packed import merge_packed_siblings
 from clarinet.passes.precision import store_in_half
 from clarinet.passes.quotients import correct_quotients
+from clarinet.passes.repeats import share_repeats
 from clarinet.passes.stencils import fuse_stencils
 from clarinet.passes.wide_integers import narrow_sums, split_into_words
 from clarinet.passes.widening import Label, widen
@@ -41,6 +42,7 @@ def optimize(graph: Graph, *, legalizations: Sequence[Pass] = ()) -> Graph:
         partial(_in_loops, likewise),
         find_normalizations,
         find_attention,
+        share_repeats,
         sink_views,
         fold_padding,
         fold_affine,

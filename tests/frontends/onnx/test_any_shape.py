@@ -33,6 +33,7 @@ PINS = {
     "Range": "bounds that are not whole numbers",
     "Resize": "sizes that keep the aspect ratio, and a crop's nearest pixels",
     "ScatterND": "the number of coordinates in a point",
+    "Attention": "the size of a head",
     "com.microsoft.Attention": "that the past has two parts",
     "com.microsoft.GroupQueryAttention": "the size of a head",
     "com.microsoft.MultiHeadAttention": "the size of a head",

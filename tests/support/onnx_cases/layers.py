@@ -301,4 +301,23 @@ CASES = [
         ceil_mode=1,
         opset=18,
     ),
+    op(
+        "Attention",
+        *(random(2, 3, 32), random(2, 3, 16), random(2, 3, 12), random(2, 1, 3, 7)),
+        *(random(2, 2, 4, 8), random(2, 2, 4, 6)),
+        q_num_heads=4,
+        kv_num_heads=2,
+        is_causal=1,
+        softcap=2.0,
+        opset=23,
+        outputs=3,
+        fed=range(6),
+    ),
+    op(
+        "Attention",
+        *(random(2, 2, 3, 8), *random(2, 2, 2, 9, 8), None, None, None, np.int64([9, 4])),
+        is_causal=1,
+        opset=24,
+        fed=(0, 1, 2, 6),
+    ),
 ]

@@ -1,6 +1,7 @@
 """ONNX's operators, a module for each family. Importing one registers its operators."""
 
 from clarinet.frontends.onnx.operators import (
+    attention,
     bits,
     constants,
     containers,
@@ -29,6 +30,7 @@ from clarinet.frontends.onnx.operators import (
 )
 
 __all__ = [
+    "attention",
     "bits",
     "constants",
     "containers",

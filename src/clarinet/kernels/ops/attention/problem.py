@@ -1,7 +1,8 @@
 """What every kernel of attention is given."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from clarinet.ir.primitives import Attention, AttentionInputs
 from clarinet.ir.types import DType, compute_type
@@ -49,7 +50,7 @@ class Problem:
 
     def declare(
         self, kernel: KernelBuilder, width: int, scores: int, *, along_queries: bool = False
-    ) -> dict[str, Hashable]:
+    ) -> dict[str, Any]:
         """Its inputs, and the variables of `softmax.cl`.
 
         Features are read `width` at a time, and the scoring takes vectors of so many `scores`.
@@ -71,7 +72,7 @@ class Problem:
             "depth": self.depth,
         }
 
-    def declare_rows(self, kernel: KernelBuilder) -> dict[str, Hashable]:
+    def declare_rows(self, kernel: KernelBuilder) -> dict[str, Any]:
         """Only what it takes to finish a row of the result."""
         if self.inputs.sinks:
             kernel.input("sinks", self.inputs.sinks)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
+from clarinet.frontends.onnx.operators.attention import merge_heads, split_heads
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
 from clarinet.frontends.onnx.parameters import (
@@ -33,16 +34,6 @@ def _refuse(**options: object) -> None:
     for name, value in options.items():
         if isinstance(value, Tensor) or value:
             raise UnsupportedError(f"{name} is not supported")
-
-
-def _split_heads(x: Tensor, heads: int) -> Tensor:
-    if x.ndim != 3 or heads < 1 or x.extents[2] % heads or not x.extents[2]:
-        raise ModelError(f"a tensor of shape {x.extents} cannot be split into {heads} heads")
-    return x.reshape(*x.extents[:2], heads, x.extents[2] // heads).transpose(0, 2, 1, 3)
-
-
-def _merge_heads(x: Tensor) -> Tensor:
-    return nn.flatten(x.transpose(0, 2, 1, 3), 2)
 
 
 def _unmasked(mask: Tensor, key: Tensor) -> Tensor:
@@ -85,7 +76,7 @@ def _attend(
         ahead = varying(earlier + (1 - indicator(query.extents[2] - 1)) * key.extents[2], INT32)
         ends = iota(query.extents[2]) + (ahead + 1)
     result = attend(query, key, value, masks, ends=ends, scale=scale or None)
-    return [_merge_heads(result), key, value]
+    return [merge_heads(result), key, value]
 
 
 def _self_attention(
@@ -103,7 +94,7 @@ def _self_attention(
     if len(qkv_hidden_sizes) not in (0, 3):
         raise ModelError(f"qkv_hidden_sizes needs 3 numbers, not {qkv_hidden_sizes}")
     parts = nn.split(projected, qkv_hidden_sizes or 3, -1)
-    query, key, value = (_split_heads(x, num_heads) for x in parts)
+    query, key, value = (split_heads(x, num_heads) for x in parts)
     earlier = [] if past is None else list(past)
     result, *present = _attend(query, key, value, earlier, mask, bias, **options)
     return [result, nn.stack(present)] if outputs > 1 else [result]
@@ -176,7 +167,7 @@ def multi_head_attention(
         hidden = parts[0].extents[-1]
         biases = nn.split(bias, [hidden, hidden, bias.numel - 2 * hidden])
         parts = [x + b if x.ndim == 3 else x for x, b in zip(parts, biases, strict=True)]
-    query, key, value = (_split_heads(x, num_heads) if x.ndim == 3 else x for x in parts)
+    query, key, value = (split_heads(x, num_heads) if x.ndim == 3 else x for x in parts)
     past = [x for x in (past_key, past_value) if x is not None]
     return _attend(query, key, value, past, mask, attention_bias, **options)
 
@@ -210,12 +201,12 @@ def rotary_embedding(
     _refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
     heads = x
     if x.ndim == 3:
-        heads = _split_heads(x, num_heads or x.extents[2] // max(2 * cos.extents[1], 1))
+        heads = split_heads(x, num_heads or x.extents[2] // max(2 * cos.extents[1], 1))
     if positions.ndim < 2:  # Only the first position is given.
         positions = positions.reshape(1, 1) + iota(heads.extents[2], positions.dtype)
     count = (rotary_embedding_dim or heads.extents[3]) // 2
     result = _rotated(heads, positions, cos[:, :count], sin[:, :count], interleaved)
-    return _merge_heads(result) if x.ndim == 3 else result
+    return merge_heads(result) if x.ndim == 3 else result
 
 
 def _appended(past: Tensor | None, new: Tensor, starts: Tensor, capacity: int) -> Tensor:
@@ -266,9 +257,9 @@ def group_query_attention(
         raise ModelError("it needs seqlens_k and total_sequence_length")
     counts = num_heads, kv_num_heads, kv_num_heads
     if key is None or value is None:
-        query, key, value = nn.split(_split_heads(query, sum(counts)), counts, 1)
+        query, key, value = nn.split(split_heads(query, sum(counts)), counts, 1)
     else:
-        query, key, value = map(_split_heads, (query, key, value), counts)
+        query, key, value = map(split_heads, (query, key, value), counts)
     length, (total,) = query.extents[2], extents(total_sequence_length)
     if key.extents[2] != length:
         raise UnsupportedError("new keys that are not as many as the queries are not supported")
@@ -311,4 +302,4 @@ def group_query_attention(
         scale=scale or None,
         softcap=softcap,
     )
-    return [_merge_heads(result), key, value]
+    return [merge_heads(result), key, value]
