@@ -85,7 +85,7 @@ def test_repeated_and_scaled_keys_are_read_where_they_lie():
     def function(q, k, v):
         return nn.softmax((q * 0.5) @ (repeated(k).transpose(0, 1, 3, 2) * 0.7)) @ repeated(v)
 
-    (node,) = optimized(function, random(2, 6, 5, 4), random(2, 2, 9, 4), random(2, 2, 9, 4))
+    _, node = optimized(function, random(2, 6, 5, 4), random(2, 2, 9, 4), random(2, 2, 9, 4))
     assert [x.shape[1] for x in node.inputs] == [6, 2, 2]
 
 

@@ -120,11 +120,10 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
     def by_head(x: Tensor, rows: Shape) -> Tensor:
         return view(x, IndexMap.dense((batch, heads, *rows)))
 
-    (queries, a), (keys, b) = (_unscaled(new(x)) for x in first.inputs)
-    queries, keys, values = (
-        by_head(x, x.extents[-2:]) for x in (queries, keys, new(last.inputs[1]))
-    )
-    scoring, operands = _scoring(first, found.scoring, a * b)
+    keys, scale = _unscaled(new(first.inputs[1]))
+    factors = new(first.inputs[0]), keys, new(last.inputs[1])
+    queries, keys, values = (by_head(x, x.extents[-2:]) for x in factors)
+    scoring, operands = _scoring(first, found.scoring, scale)
     result = apply(
         Attention(scoring, zeroed="undefined" if found.zeroes_nan else "none"),
         queries,
