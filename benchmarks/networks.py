@@ -43,7 +43,7 @@ class Network:
         output = self.node("Gemm", x, self.weight(1000, channels), self.weight(1000), transB=1)
         return self.model("image", input_shape, output)
 
-    def model(self, input_name, input_shape, output):
+    def model(self, input_name, input_shape, output, opset=17):
         graph = helper.make_graph(
             self.nodes,
             "network",
@@ -51,7 +51,7 @@ class Network:
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
             self.weights,
         )
-        opsets = [helper.make_opsetid("", 17)]
+        opsets = [helper.make_opsetid("", opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
 
@@ -114,6 +114,18 @@ def detector(side, stride=8):
     kept = net.node("NonMaxSuppression", boxes, scores, most, overlap, least_score)
     output = net.node("Gather", boxes, net.node("Gather", kept, net.integers(2), axis=1), axis=1)
     return net.model("image", [1, 3, side, side], output)
+
+
+def attention_layers():
+    """A prompt's causal attention, then a token's over a long cache, with heads that share keys."""
+    net = Network()
+    x = net.node("Mul", "x", "x")
+    prompt = net.node("Slice", x, *map(net.integers, ([0], [256], [2])))
+    queries = net.node("Tile", prompt, net.integers([1, 4, 1, 1]))
+    attended = net.node("Attention", queries, prompt, net.node("Neg", prompt), is_causal=1)
+    token = net.node("ReduceMean", attended, net.integers([2]))
+    output = net.node("Neg", net.node("Attention", token, x, net.node("Neg", x)))
+    return net.model("x", [1, 2, 4096, 64], output, opset=23)
 
 
 def typical_layers(quantized=False):

@@ -19,6 +19,8 @@ SEEDED = {
     "layers-fp32": (networks.typical_layers, "fp32"),
     "layers-fp16": (networks.typical_layers, "fp16"),
     "layers-int8": (functools.partial(networks.typical_layers, quantized=True), "fp32"),
+    "attention-fp32": (networks.attention_layers, "fp32"),
+    "attention-fp16": (networks.attention_layers, "fp16"),
     "resnet50-fp32": (networks.resnet50, "fp32"),
     "resnet50-fp16": (networks.resnet50, "fp16"),
     "mobilenet_v2-fp32": (networks.mobilenet_v2, "fp32"),

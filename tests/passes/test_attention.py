@@ -44,6 +44,8 @@ def mixed(x, change=lambda probabilities: probabilities):
         "zero for NaN": (True, lambda x: mixed(x, lambda y: nn.where(is_nan(y), 0, y))),
         "one for NaN": (False, lambda x: mixed(x, lambda y: nn.where(is_nan(y), 1, y))),
         "zero but for NaN": (False, lambda x: mixed(x, lambda y: nn.where(is_nan(y), y, 0))),
+        "zeroed rows": (True, lambda x: mixed(x, lambda y: nn.where(x[..., :1] > 0, 0, y))),
+        "zeroed columns": (False, lambda x: mixed(x, lambda y: nn.where(x[:, :1] > 0, 0, y))),
         "scaled probabilities": (False, lambda x: mixed(x, lambda y: y * 2)),
         "transposed probabilities": (False, lambda x: mixed(x, lambda y: y.transpose(0, 2, 1))),
         "another axis": (False, lambda x: nn.matmul(nn.softmax(scores(x), 1), x)),

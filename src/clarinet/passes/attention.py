@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from clarinet import nn
 from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap
@@ -26,6 +27,8 @@ class _Found(NamedTuple):
     scoring: list[Node]
     """Those between the first product and the softmax."""
     zeroes_nan: bool
+    zeroed_rows: Tensor | None
+    """Where a map zeroes whole rows of the probabilities."""
 
 
 def find_attention(graph: Graph) -> Graph:
@@ -55,7 +58,9 @@ def _from_product(graph: Graph, first: Node) -> _Found | None:
     if softmax is None or softmax.primitive != NormalizeRows("softmax"):
         return None
     after = [softmax, *_run_from(graph, softmax, _is_cast)]
-    if guard := _nan_guard(graph, after[-1].outputs[0]):
+    nan_guard = _nan_guard(graph, after[-1].outputs[0])
+    row_guard, zeroed_rows = _row_guard(graph, after[-1].outputs[0])
+    if guard := nan_guard or row_guard:
         after += [*guard, *_run_from(graph, guard[-1], _is_cast)]
     last = graph.only_reader(probabilities := after[-1].outputs[0])
     if last is None or not _is_product(last) or last.inputs[1] is probabilities:
@@ -67,7 +72,8 @@ def _from_product(graph: Graph, first: Node) -> _Found | None:
         and max(typical(keys.extents[-2]), typical(values.extents[-1])) <= _WIDEST_HEAD
         and sum(isinstance(x.primitive, Map) for x in scoring) <= _MOST_MAPS
     )
-    return _Found([first, *scoring, *after, last], scoring, bool(guard)) if fits else None
+    nodes = [first, *scoring, *after, last]
+    return _Found(nodes, scoring, bool(nan_guard), zeroed_rows) if fits else None
 
 
 def _run_from(graph: Graph, node: Node, is_wanted: Callable[[Node], bool]) -> list[Node]:
@@ -109,6 +115,16 @@ def _nan_guard(graph: Graph, x: Tensor) -> list[Node]:
     return []
 
 
+def _row_guard(graph: Graph, x: Tensor) -> tuple[list[Node], Tensor | None]:
+    """The node and the condition of ``where(condition, 0, x)``, if that is one for each row."""
+    if node := graph.only_reader(x):
+        match operation_of(node.outputs[0]):
+            case ["where", condition, zero, y] if y is x and number_in(zero) == 0:
+                if condition.ndim and unview(condition)[1].is_broadcast(-1):
+                    return [node], condition
+    return [], None
+
+
 def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
     first, last = found.nodes[0], found.nodes[-1]
     *outer, count, length = first.outputs[0].extents
@@ -130,6 +146,10 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
         *_unrepeated(keys.transpose(0, 1, 3, 2), values),
         *(by_head(new(x), (count, length)) for x in operands),
     )
+    if found.zeroed_rows is not None:
+        source, index_map = unview(new(found.zeroed_rows))
+        rows = by_head(view(source, replace(index_map, axes=index_map.axes[:-1])), (count, 1))
+        result = nn.where(rows.transpose(0, 2, 1, 3), 0, result)
     (y,) = last.outputs
     return view(result.astype(y.dtype).transpose(0, 2, 1, 3), IndexMap.dense(y.extents))
 

@@ -36,17 +36,27 @@ def find_normalizations(graph: Graph) -> Graph:
         patterns = _PATTERNS.get(last.operation, ()) if isinstance(last, Call) else ()
         if (found := next(filter(None, (pattern(y) for pattern in patterns)), None)) is None:
             return None
-        x = new(found.x)
+        x = new(_as_stored(graph, found.x, y))
         order = [*(axis for axis in range(x.ndim) if axis not in found.axes), *found.axes]
         moved = x.transpose(order)
         length = math.prod(x.extents[axis] for axis in found.axes)
         rows = moved.reshape(*moved.extents[: -len(found.axes)], length)
         replaced = ancestors([y], lambda tensor: tensor.is_constant or tensor is found.x)
         with named(*(name for part in replaced for name in part.names)):
-            normalized = apply(found.primitive, rows)
+            normalized = apply(found.primitive, rows).astype(y.dtype)
         return normalized.reshape(moved.extents).transpose(invert_permutation(order))
 
     return graph.rewrite(rule, of=Map)
+
+
+def _as_stored(graph: Graph, x: Tensor, normalized: Tensor) -> Tensor:
+    """The halves that `x` is a copy of, if they are stored anyway, as a residual stream is.
+
+    The copy would be a launch. A map has to follow, so that the result is never rounded to half.
+    """
+    source, reader = _before_cast(x), graph.only_reader(normalized)
+    is_fused = reader is not None and isinstance(reader.primitive, Map)
+    return source if source.dtype == FLOAT16 and is_fused and graph.readers[source][1:] else x
 
 
 def _softmax(y: Tensor) -> _Found | None:

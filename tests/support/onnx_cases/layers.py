@@ -301,6 +301,16 @@ CASES = [
         ceil_mode=1,
         opset=18,
     ),
+    op("RotaryEmbedding", random(2, 2, 3, 8), *random(2, 9, 4), [[0, 1, 2], [8, 4, 5]], opset=23),
+    op(
+        "RotaryEmbedding",
+        *(random(2, 3, 16), *random(2, 2, 3, 2)),
+        interleaved=1,
+        num_heads=2,
+        rotary_embedding_dim=4,
+        opset=23,
+        fed=(0, 1, 2),
+    ),
     op(
         "Attention",
         *(random(2, 3, 32), random(2, 3, 16), random(2, 3, 12), random(2, 1, 3, 7)),

@@ -1,12 +1,20 @@
-"""ONNX's own attention. Heads are laid out (batch, head, position, feature)."""
+"""Attention and rotary embeddings. Heads are laid out (batch, head, position, feature)."""
 
 import math
 from typing import Annotated, Literal, TypeAlias
 
 from clarinet import nn
 from clarinet.errors import ModelError
-from clarinet.frontends.onnx.parameters import Floats, Integers, Rank4, Requirement, rank
+from clarinet.frontends.onnx.parameters import (
+    Floats,
+    Integers,
+    NonNegative,
+    Rank4,
+    Requirement,
+    rank,
+)
 from clarinet.frontends.onnx.registry import operator
+from clarinet.frontends.positions import coordinates
 from clarinet.ir.halves import narrowed, widened
 from clarinet.ir.tensor import Tensor, iota, varying
 from clarinet.ir.types import BOOL, INT32
@@ -107,3 +115,41 @@ def _masked(
             edge = nn.broadcast_to(span, (batch, count))[:, None, :, None]
             scores = nn.where(is_inside(iota(length), edge), scores, -math.inf)
     return scores
+
+
+@operator("RotaryEmbedding", since=23)
+def rotary_embedding(
+    x: _Heads,
+    cos: Annotated[Floats, rank(2, 3)],
+    sin: Annotated[Floats, rank(2, 3)],
+    positions: Annotated[Integers, rank(2)] | None = None,
+    *,
+    interleaved: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: NonNegative = 0,
+) -> Tensor:
+    heads = split_heads(x, num_heads) if x.ndim == 3 else x
+    count = (rotary_embedding_dim or heads.extents[3]) // 2
+    if {cos.ndim, sin.ndim} != {3 if positions is None else 2}:
+        raise ModelError("its tables need two axes if it has position_ids, and otherwise three")
+    result = rotated(heads, cos[..., :count], sin[..., :count], positions, interleaved)
+    return merge_heads(result) if x.ndim == 3 else result
+
+
+def rotated(
+    x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor | None, interleaved: int
+) -> Tensor:
+    """Turns pairs of each head's first features, in one map.
+
+    The tables have a row for each of `positions` (batch, position), or without those are the rows.
+    """
+    count = cos.extents[-1]
+    turned, rest = x[..., : 2 * count], x[..., 2 * count :]
+    pair_axis = -1 if interleaved else -2
+    pairs = turned.reshape(*x.extents[:-1], *((count, 2) if interleaved else (2, count)))
+    rows = (table if positions is None else nn.take(table, positions) for table in (cos, sin))
+    cos, sin = (nn.expand_dims(row, (1, pair_axis)) for row in rows)
+    partners = pairs[..., ::-1] if interleaved else pairs[..., ::-1, :]
+    signs = 2 * coordinates(pairs.extents, pair_axis) - 1
+    turned = (pairs * cos + partners * sin * signs).reshape(turned.extents)
+    return nn.concatenate([narrowed(turned, x.dtype), rest], -1)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from clarinet import nn
 from clarinet.errors import ModelError, UnsupportedError
-from clarinet.frontends.onnx.operators.attention import merge_heads, split_heads
+from clarinet.frontends.onnx.operators.attention import merge_heads, rotated, split_heads
 from clarinet.frontends.onnx.operators.microsoft.quantized import matmul_integer_to_float
 from clarinet.frontends.onnx.operators.normalization import simplified_layer_normalization
 from clarinet.frontends.onnx.parameters import (
@@ -18,9 +18,8 @@ from clarinet.frontends.onnx.parameters import (
     rank,
 )
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.positions import coordinates, extent_of, updated
+from clarinet.frontends.positions import extent_of, updated
 from clarinet.frontends.tracing import extents
-from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor, iota, varying
 from clarinet.ir.types import INT32
 from clarinet.nn.attending import attend
@@ -172,19 +171,6 @@ def multi_head_attention(
     return _attend(query, key, value, past, mask, attention_bias, **options)
 
 
-def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, interleaved: int) -> Tensor:
-    """Turns pairs of each head's first features by the angles for `positions` (batch, position)."""
-    count = cos.extents[1]
-    turned, rest = x[..., : 2 * count], x[..., 2 * count :]
-    pair_axis = -1 if interleaved else -2
-    pairs = turned.reshape(*x.extents[:-1], *((count, 2) if interleaved else (2, count)))
-    cos, sin = (nn.expand_dims(nn.take(table, positions), (1, pair_axis)) for table in (cos, sin))
-    partners = pairs[..., ::-1] if interleaved else pairs[..., ::-1, :]
-    signs = 2 * coordinates(pairs.extents, pair_axis) - 1
-    turned = (pairs * cos + partners * sin * signs).reshape(turned.extents)
-    return nn.concatenate([narrowed(turned, x.dtype), rest], -1)
-
-
 @operator("com.microsoft.RotaryEmbedding")
 def rotary_embedding(
     x: Annotated[Tensor, rank(3, 4)],
@@ -205,7 +191,7 @@ def rotary_embedding(
     if positions.ndim < 2:  # Only the first position is given.
         positions = positions.reshape(1, 1) + iota(heads.extents[2], positions.dtype)
     count = (rotary_embedding_dim or heads.extents[3]) // 2
-    result = _rotated(heads, positions, cos[:, :count], sin[:, :count], interleaved)
+    result = rotated(heads, cos[:, :count], sin[:, :count], positions, interleaved)
     return merge_heads(result) if x.ndim == 3 else result
 
 
@@ -282,7 +268,7 @@ def group_query_attention(
         if cos is None or sin is None:
             raise ModelError("do_rotary needs cos_cache and sin_cache")
         angles = positions if position_ids is None else position_ids
-        return _rotated(x, angles, cos, sin, rotary_interleaved)
+        return rotated(x, cos, sin, angles, rotary_interleaved)
 
     query = embedded(query, q_norm_weight, q_norm_epsilon)
     key = _appended(past_key, embedded(key, k_norm_weight, k_norm_epsilon), starts, total)
