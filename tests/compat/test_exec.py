@@ -145,12 +145,13 @@ def test_what_clarinet_cannot_run_stays_on_its_engine():
         print(session.run(None, {"x": np.array(["cat"])})[0][0], *session.get_providers())
         boxes = np.float32([[0, 0, 1, 1], [2, 2, 3, 3]])
         print(*invoked(Interpreter("soft.tflite", None, [load_delegate("clarinet")]), boxes))
+        print(Interpreter("neg.tflite")._get_ops_details()[0]["op_name"])
         """
     printed, lines, errors = execute(OPEN_TFLITE, script)
-    assert printed == ["cat", "CPUExecutionProvider", "0", "1"]
+    assert printed == ["cat", "CPUExecutionProvider", "0", "1", "NEG"]
     assert lines[0] == "text.onnx runs on ONNX Runtime, since Clarinet cannot run it"
-    assert lines[-1] == "soft.tflite runs on LiteRT, since Clarinet cannot run it"
-    assert errors.count("FallbackWarning") == 2
+    assert "soft.tflite runs on LiteRT, since Clarinet cannot run it" in lines
+    assert errors.count("FallbackWarning") == 3
 
 
 @pytest.mark.sweep

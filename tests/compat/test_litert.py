@@ -133,6 +133,7 @@ def test_inner_tensors(preserves, on_reference):
 def test_signatures(on_reference):
     def program(interpreter):
         yield interpreter.get_signature_list(), outcome(interpreter.get_signature_runner, "other")
+        yield interpreter._get_full_signature_list(), interpreter._get_tensor_details(1, 1)
         for key in "negate", "measure":
             runner = interpreter.get_signature_runner(key)
             yield runner.get_input_details(), outcome(runner, other=Random()(3))

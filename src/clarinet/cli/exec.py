@@ -23,9 +23,7 @@ SETTINGS = {"allow_interspersed_args": False}
 def execute(
     program: Annotated[
         list[str],
-        typer.Argument(
-            metavar="PROGRAM [ARG]...", help="A script, an installed command, or a module after -m."
-        ),
+        typer.Argument(help="A script, an installed command or a module, and its arguments."),
     ],
     is_module: Annotated[bool, typer.Option("-m", help="The program is a module.")] = False,
     only: Annotated[

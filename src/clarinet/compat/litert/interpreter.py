@@ -213,6 +213,25 @@ class Interpreter:
             raise ValueError(f"signature_key is None, but the model has {len(keys)} signatures")
         return SignatureRunner(self, keys[0] if signature_key is None else signature_key)
 
+    # Private in LiteRT, but its debugger and pycoral call them.
+
+    @_or_on_the_real_engine
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        signatures = self._clarinet.file.signatures.items()
+        return {k: {"inputs": dict(x.inputs), "outputs": dict(x.outputs)} for k, x in signatures}
+
+    @_or_on_the_real_engine
+    def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> Details:
+        return self._clarinet.subgraph(subgraph_index).details(int(tensor_index))
+
+    @_or_on_the_real_engine
+    def _get_ops_details(self) -> list[Details]:
+        raise UnsupportedError("the program asks for LiteRT's own list of operators")
+
+    @_or_on_the_real_engine
+    def _native_handle(self) -> int:
+        raise UnsupportedError("the program asks for LiteRT's native interpreter")
+
     def _counterpart(self, real: Any) -> Any:
         return real
 
