@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,8 +17,8 @@ from support.arrays import assert_close
 HERE = Path(__file__).parent
 BACKEND = next(Path("/usr/lib").glob("*/armnn*/Arm_CpuRef_backend.so"), None)
 needs_arm_nn = pytest.mark.skipif(
-    not BACKEND or not Path("/usr/include/armnnSerializer").exists(),
-    reason="Debian's pyarmnn and libarmnn-dev are not installed",
+    not (BACKEND and Path("/usr/include/armnnSerializer").exists() and shutil.which("g++")),
+    reason="it needs Debian's pyarmnn, libarmnn-dev and g++",
 )
 
 

@@ -160,8 +160,9 @@ class _Views(Descriptor):
         return {"views": len(origins), "rank": self._rank, "origins": origins}
 
 
+@dataclass(init=False)
 class ConcatDescriptor(_Views):
-    _axis = 1
+    _axis: int = 1
 
     def GetConcatAxis(self) -> int:
         return self._axis
@@ -173,7 +174,10 @@ class ConcatDescriptor(_Views):
         return {**super()._options(), "concat_axis": self._axis}
 
 
+@dataclass(init=False)
 class SplitterDescriptor(_Views):
+    _sizes: list[list[int]]
+
     def __init__(self, numViews: int = 0, numDimensions: int = 4) -> None:
         super().__init__(numViews, numDimensions)
         self._sizes = [list(zeros) for zeros in self._origins]
