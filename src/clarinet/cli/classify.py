@@ -29,7 +29,7 @@ def classify(
     model: Annotated[
         str,
         typer.Option(
-            help="An ONNX or TFLite file; or a ResNet on Hugging Face, as owner/name[@revision], "
+            help="A model's file; or a ResNet on Hugging Face, as owner/name[@revision], "
             "or in a folder."
         ),
     ] = "microsoft/resnet-50",

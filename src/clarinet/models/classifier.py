@@ -22,7 +22,7 @@ from clarinet.nn.arguments import Ints
 from clarinet.runtime.arrays import to_device
 from clarinet.session.session import Session, model_of
 
-MODEL_SUFFIXES = (".onnx", ".tflite")
+MODEL_SUFFIXES = (".onnx", ".tflite", ".armnn")
 _USUAL_SIDE = 224
 _GIVING_PROBABILITIES = {"softmax", "sigmoid", "logistic"}
 _KEEPING_VALUES = {
@@ -40,7 +40,7 @@ class ImageClassifier:
     """A trained classifier, built for the device when this is constructed.
 
     Args:
-        model: An ONNX or TFLite model. Or a ResNet in Transformers' format: a Hugging Face
+        model: An ONNX, TFLite or Arm NN model. Or a ResNet in Transformers' format: a Hugging Face
             repository, as owner/name or owner/name@revision, or a folder with its config.json,
             preprocessor_config.json and model.safetensors.
         labels: The classes' names, or a file of them. By default they are the model's own.

@@ -43,7 +43,7 @@ class VideoFrame(NamedTuple):
 
 
 class ObjectDetector:
-    """An SSD or a YOLO from an ONNX or TFLite file, built for the device when this is constructed.
+    """An SSD or a YOLO from a model file, built for the device when this is constructed.
 
     Args:
         head: What the outputs hold. By default their shapes tell.

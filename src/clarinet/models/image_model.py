@@ -1,4 +1,4 @@
-"""An ONNX or TFLite model that takes one image."""
+"""A model file that takes one image."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
