@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from clarinet.runtime.arrays import DeviceArray
 from clarinet.session.dispatch import Dispatcher
+from clarinet.session.interface import Outputs
 from clarinet.session.layers import Selection
 from clarinet.session.signatures import Signature
 
@@ -23,6 +24,7 @@ class Call(NamedTuple):
     takes_all: bool
     """Whether those are just what the executable gives."""
     to_host: bool
+    pruned_to: Outputs
 
 
 def call_key(

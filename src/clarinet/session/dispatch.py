@@ -21,7 +21,7 @@ from clarinet.runtime.overflow import HalfOverflowError, Label, report_overflow
 from clarinet.runtime.streams import Defer
 from clarinet.runtime.tuning import TunedSizesError
 from clarinet.session import inputs
-from clarinet.session.interface import Interface
+from clarinet.session.interface import ALL_OUTPUTS, Interface, Outputs
 from clarinet.session.signatures import Signature
 from clarinet.session.store import ExecutableStore
 from clarinet.session.targets import by_position
@@ -39,8 +39,12 @@ Results: TypeAlias = tuple[Collection[str], list[DeviceArray]]
 class Compiled:
     runnable: Runnable
     interface: Interface
+    outputs: Outputs = ALL_OUTPUTS
     is_prepared: bool = False
     last_used: int = 0
+
+    def gives(self, wanted: Outputs) -> bool:
+        return not self.outputs or self.outputs == wanted
 
 
 class Latest(NamedTuple):
@@ -99,10 +103,12 @@ class Dispatcher:
         values: Sequence[Value],
         out: Mapping[str, Value] | None,
         defer: Defer | None,
+        wanted: Outputs = ALL_OUTPUTS,
     ) -> Results:
         """Outputs are written straight into those of `out` that are on the device.
 
-        Without `defer`, it makes sure that half has not overflowed.
+        Without `defer`, it makes sure that half has not overflowed. The results may have more
+        outputs than are `wanted`.
         """
         if self._profile:
             check_process()  # Before any lock, which a thread may have held at a fork.
@@ -111,10 +117,10 @@ class Dispatcher:
             generation = self._generation
             try:
                 if not self._variables:
-                    results = self._run(signature, values, out, defer, ())
+                    results = self._run(signature, values, out, defer, wanted, ())
                 else:
                     with self._taking_turns() as locked:
-                        results = self._run(signature, values, out, defer, locked)
+                        results = self._run(signature, values, out, defer, wanted, locked)
             except HalfOverflowError as overflow:
                 overflowed += overflow.labels
                 with self._compiling:
@@ -180,6 +186,7 @@ class Dispatcher:
         values: Sequence[Value],
         out: Mapping[str, Value] | None,
         defer: Defer | None,
+        wanted: Outputs,
         locked: Sequence[Variable],
     ) -> Results | None:
         """None if it has to start again, with the locks of further variables."""
@@ -191,6 +198,8 @@ class Dispatcher:
             candidates = sorted(candidates, key=lambda x: -x.last_used)
         while True:
             for compiled in candidates:
+                if compiled.outputs and not compiled.gives(wanted):
+                    continue
                 names, variables, _ = compiled.interface
                 given = values
                 if variables:
@@ -212,41 +221,52 @@ class Dispatcher:
                 self._latest = None if self._is_closed else (compiled, sizes)
                 return names, results
             with self._compiling:
-                found = self._admitting(signature, sizes)  # Another thread may have compiled it.
-                env = self.new_environment()
-                candidates = (found or self._compile(signature, sizes, values, env)[0],)
+                # Another thread may have compiled it.
+                found, env = self._admitting(signature, sizes, wanted), self.new_environment()
+                candidates = (found or self._compile(signature, sizes, values, env, wanted)[0],)
 
-    def _admitting(self, signature: Signature, sizes: list[int]) -> Compiled | None:
-        known = self._compiled.get(signature, ())
+    def _admitting(
+        self, signature: Signature, sizes: list[int], wanted: Outputs = ALL_OUTPUTS
+    ) -> Compiled | None:
+        known = (x for x in self._compiled.get(signature, ()) if x.gives(wanted))
         return next((x for x in known if bind_known(x.runnable.stages, sizes) is not None), None)
 
     def _compile(
-        self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
+        self,
+        signature: Signature,
+        sizes: list[int],
+        values: Sequence[Value] | None,
+        env: ShapeEnv,
+        wanted: Outputs = ALL_OUTPUTS,
     ) -> tuple[Compiled, list[int]]:
         """Also gives the sizes that it was traced with."""
         if self._is_closed:
             raise InputError("the session is closed")
         inputs.check_sizes(self.model, signature, sizes)
+        # A program that asks for one output after another should not compile for each.
+        if any(x.outputs != wanted for x in self._compiled.get(signature, ())):
+            wanted = ALL_OUTPUTS
         with paused_collection(), using_env(env):
-            if self.store and (found := self.store.find(signature, sizes)):
-                self._keep(signature, compiled := Compiled(*found))
-                return compiled, sizes
+            for outputs in dict.fromkeys((wanted, ALL_OUTPUTS)):
+                if self.store and (found := self.store.find(signature, sizes, outputs)):
+                    self._keep(signature, compiled := Compiled(*found, outputs))
+                    return compiled, sizes
             from clarinet.session.tracing import Tracer  # Slow to import.
 
             tracer = Tracer(env, sizes, values, self._state, self._executor.policy, self._profile)
-            traced, interface = tracer.trace(self.model, signature)
+            traced, interface = tracer.trace(self.model, signature, wanted)
             try:
-                compiled = Compiled(self._runnable(signature, traced, interface), interface)
+                runnable = self._runnable(signature, traced, interface, wanted)
             except TunedSizesError:
-                return self._compile(signature, sizes, values, ShapeEnv("inputs"))
-        self._keep(signature, compiled)
+                return self._compile(signature, sizes, values, ShapeEnv("inputs"), wanted)
+        self._keep(signature, compiled := Compiled(runnable, interface, wanted))
         return compiled, env.sizes
 
     def _runnable(
-        self, signature: Signature, traced: GuardedGraph, interface: Interface
+        self, signature: Signature, traced: GuardedGraph, interface: Interface, wanted: Outputs
     ) -> Runnable:
         if self.store:
-            return self.store.compile(signature, traced, interface)
+            return self.store.compile(signature, traced, interface, wanted)
         return self._executor.compile(traced)
 
     def _keep(self, signature: Signature, compiled: Compiled) -> None:

@@ -1,9 +1,13 @@
 """What comes of a trace. A session that only runs stored executables needs no more of tracing."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.state import Variable
 from clarinet.ir.types import Quantization
+
+Outputs: TypeAlias = frozenset[str]
+"""The names of some of a model's outputs, to which a trace is pruned."""
+ALL_OUTPUTS: Outputs = frozenset()
 
 
 class Interface(NamedTuple):

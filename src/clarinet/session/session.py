@@ -21,6 +21,7 @@ from clarinet.runtime.tuning import Level
 from clarinet.session import inputs, unpacking
 from clarinet.session.calls import Call, call_key
 from clarinet.session.dispatch import Dispatcher
+from clarinet.session.interface import ALL_OUTPUTS
 from clarinet.session.layers import LayerOutput, Selection, Selections
 from clarinet.session.options import Options
 from clarinet.session.placement import Placement, placement
@@ -217,7 +218,9 @@ class Session:
             selection, dispatcher = self._selections.get(tensors, every_layer=debug is not None)
         signature, to_host = signature_of(values), inputs.all_on_host(values)
         takes_all = not wanted and not selection and len(set(tensors)) == len(tensors)
-        call = Call(dispatcher, selection, signature, names, tensors, takes_all, to_host)
+        is_pruned = not selection and len(set(names)) < len(self._model.outputs)
+        pruned_to = frozenset(tensors) if is_pruned else ALL_OUTPUTS
+        call = Call(dispatcher, selection, signature, names, tensors, takes_all, to_host, pruned_to)
         if key and not selection and all(x is feed[name] for name, x in values.items()):
             if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
@@ -271,7 +274,7 @@ def _run(
     defer: Defer | None,
 ) -> list[Any]:
     """The one way in which anything is run. Callers differ only in how values come and go."""
-    made, tensors = call.dispatcher.run(call.signature, values, out, defer)
+    made, tensors = call.dispatcher.run(call.signature, values, out, defer, call.pruned_to)
     if call.takes_all and not out:
         return tensors
     results, names = dict(zip(made, tensors, strict=True)), call.tensors

@@ -21,7 +21,7 @@ from clarinet.runtime.arrays import Value
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph, as_sizes
 from clarinet.session.hints import Hints
-from clarinet.session.interface import Interface, NeedsValuesError
+from clarinet.session.interface import ALL_OUTPUTS, Interface, NeedsValuesError, Outputs
 from clarinet.session.signatures import Input, Signature, ones
 from clarinet.symbolic import (
     Extent,
@@ -74,7 +74,9 @@ class Tracer:
         self._reads: dict[Tensor, list[Extent]] = {}
         self._hints = Hints(env, self._given)
 
-    def trace(self, model: Model, signature: Signature) -> tuple[GuardedGraph, Interface]:
+    def trace(
+        self, model: Model, signature: Signature, wanted: Outputs = ALL_OUTPUTS
+    ) -> tuple[GuardedGraph, Interface]:
         declared = {x.name: x for x in (*model.inputs, *model.optional_inputs)}
         inputs = {x.name: self._symbolic(x, declared[x.name]) for x in signature}
         inputs |= _tied(inputs, declared)
@@ -88,6 +90,7 @@ class Tracer:
         finally:
             run_time_reader.reset(token)
 
+        outputs = {name: x for name, x in outputs.items() if name in wanted or not wanted}
         accesses = self._accesses.values()
         graph = Graph(
             (*self._inputs, *(x.before for x in accesses)),

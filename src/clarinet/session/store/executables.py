@@ -13,7 +13,7 @@ from clarinet.runtime.guards import GuardedGraph, Stage, bind_known
 from clarinet.runtime.loaded import LoadedExecutable
 from clarinet.runtime.tuning import Result
 from clarinet.serialization import NotDataError
-from clarinet.session.interface import Interface
+from clarinet.session.interface import ALL_OUTPUTS, Interface, Outputs
 from clarinet.session.signatures import Signature
 from clarinet.session.store.files import MissingError, encoded, has_room_for, key_of
 from clarinet.session.store.models import StoredModel
@@ -49,19 +49,20 @@ class ExecutableStore:
         self._key = key_of(model.key, options, executor.identity)
 
     def find(
-        self, signature: Signature, sizes: list[int]
+        self, signature: Signature, sizes: list[int], wanted: Outputs
     ) -> tuple[LoadedExecutable, Interface] | None:
         """One whose guards admit these sizes, on the device."""
         if not self._executor.compiles_as_new:
             return None
-        for name in self._files.names_in(self._group(signature, self._executor.tuning.results)):
+        group = self._group(signature, self._executor.tuning.results, wanted)
+        for name in self._files.names_in(group):
             with contextlib.suppress(MissingError, KernelRefusedError):
                 if self._admits(self._files.record(name, _Conditions), sizes):
                     return self._loaded(name)
         return None
 
     def compile(
-        self, signature: Signature, traced: GuardedGraph, interface: Interface
+        self, signature: Signature, traced: GuardedGraph, interface: Interface, wanted: Outputs
     ) -> LoadedExecutable:
         """As the executor does. The result is stored if another process would make the same."""
         executor = self._executor
@@ -75,7 +76,7 @@ class ExecutableStore:
         ):
             return executor.load(executable, weights)
         try:
-            file = self._file(signature, executable, interface, executor.tuning.results)
+            file = self._file(signature, executable, interface, executor.tuning.results, wanted)
         except NotDataError as reason:
             logger.debug("An executable is not stored, because %s", reason)
             return executor.load(executable, weights)
@@ -120,12 +121,13 @@ class ExecutableStore:
     def _weight_name(self, key: str) -> str:
         return f"weights/{key_of(self._key, key)}.bin"
 
-    def _group(self, signature: Signature, results: Mapping[str, Result]) -> str:
+    def _group(self, signature: Signature, results: Mapping[str, Result], wanted: Outputs) -> str:
         tuning = [
             (key, x.get("unit"), x["level"], sorted(x["decisions"].items()))
             for key, x in sorted(results.items())
         ]
-        return key_of(self._key, [(x.name, x.dtype.str, x.rank) for x in signature], tuning)
+        inputs = [(x.name, x.dtype.str, x.rank) for x in signature]
+        return key_of(self._key, inputs, tuning, sorted(wanted))
 
     def _file(
         self,
@@ -133,6 +135,7 @@ class ExecutableStore:
         executable: Executable,
         interface: Interface,
         results: Mapping[str, Result],
+        wanted: Outputs = ALL_OUTPUTS,
     ) -> tuple[str, bytes]:
         known = self._model.variables
         if not set(known).issuperset(interface.variables):
@@ -141,7 +144,7 @@ class ExecutableStore:
         stages = tuple(
             (x.known_sizes, x.formulas._replace(results=())) for x in executable.segments
         )
-        name = f"{self._group(signature, results)}/{key_of(stages)}.json"
+        name = f"{self._group(signature, results, wanted)}/{key_of(stages)}.json"
         conditions = _Conditions(stages, self._executor.hardware.findings)
         content = _Content(executable, interface.outputs, variables, interface.nodes)
         self._model.header_file()  # It has to be data too.
