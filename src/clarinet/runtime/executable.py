@@ -170,6 +170,18 @@ class Block(NamedTuple):
     def all_steps(self) -> Iterator[Step]:
         return all_steps(self.steps)
 
+    def formulas(self) -> set[int]:
+        """The indices of the results on which it depends."""
+        return set(_formulas_in(self))
+
+
+def _formulas_in(record: object) -> Iterator[int]:
+    if isinstance(record, Formula):
+        yield record.index
+    elif isinstance(record, tuple) and not isinstance(record, Cost):  # Its formulas are others.
+        for part in record:
+            yield from _formulas_in(part)
+
 
 class Read(NamedTuple):
     """The buffer in `slot` has further sizes. Those of floats are their bits."""

@@ -65,6 +65,8 @@ class _Bound(NamedTuple):
     """Of the stages that those extents are enough for."""
     places: dict[int, Place]
     """Of the setup's results."""
+    setup_numbers: list[int]
+    """What those depend on."""
 
 
 class ExecutableFacts:
@@ -93,6 +95,7 @@ class LoadedExecutable(ExecutableFacts):
             _Planned(executable, block, uploaded, resources) for _, block in executable.blocks()
         )
         self._reads = [segment.read for segment in executable.segments if segment.read]
+        self._setup_formulas = list(executable.setup.formulas())
         self._caches = Layouts(executable, executable.caches)
         self._passed = Layouts(executable, executable.passed)
         aliased = {*self._caches.outputs, *self._passed.outputs}
@@ -176,11 +179,12 @@ class LoadedExecutable(ExecutableFacts):
         if (bindings := bind_known(self.stages, sizes)) is None:
             return None
         places: dict[int, Place] = {}
-        if (before := self._bound) and before.bindings[0] is bindings[0]:
+        setup_numbers = [bindings[0].results[i] for i in self._setup_formulas]
+        if (before := self._bound) and before.setup_numbers == setup_numbers:
             places = before.places
         else:
             self._setup.enqueue(bindings[0], (), places)
-        self._bound = bound = _Bound(sizes.copy(), bindings, places)
+        self._bound = bound = _Bound(sizes.copy(), bindings, places, setup_numbers)
         return bound
 
     def _bind_outputs(self, binding: Binding) -> list[tuple[int, Shape, DType, int]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarinet.ir.types import INT64
+from clarinet.ir.types import INT64, Array
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Batch, BoundLaunch, Buffer, Context, IntArguments, Kernel
 from clarinet.runtime.executable import (
@@ -50,38 +50,32 @@ class _Port:
     """The kernels' arguments for one memory: a buffer and an offset for each of its operands."""
 
     def __init__(self) -> None:
-        self._operands: list[tuple[Kernel, int, Argument]] = []
-        self._binders: list[Callable[[Buffer], None]] = []
+        self.binders: list[Callable[[Buffer], None]] = []
+        self.fixed: list[tuple[Kernel, int, int, int]] = []
+        """For each operand: a kernel, a position, the size of an element and the first of them."""
+        self.moving: list[tuple[int, int]] = []
+        """If that depends on the sizes: its place among the plan's numbers, and that size."""
         self._serial: int | None = None
         self._offset: int | None = None
-        self._results: Sequence[int] = ()
-        self.moving: list[tuple[Kernel, int, Argument]] = []
-        """The operands whose offsets depend on the sizes."""
 
-    def add(self, kernel: Kernel, positions: Iterator[int], argument: Argument) -> int:
-        """Returns the position of its offset."""
-        if not argument.is_offset_only:
-            self._binders.append(kernel.binder(next(positions)))
-        self._operands.append((kernel, next(positions), argument))
-        if isinstance(argument.first_element, Formula):
-            self.moving.append(self._operands[-1])
-        return self._operands[-1][1]
-
-    def point_at(self, place: Place, results: Sequence[int]) -> None:
+    def point_at(self, place: Place, bases: Array) -> bool:
+        """Returns whether it has changed `bases`, which the plan adds to its numbers."""
         buffer, offset = place
         serial = getattr(buffer, "serial", None)  # What comes from a pool has none.
         if serial is None or serial != self._serial:
             self._serial = None  # In case the loop is interrupted.
-            for bind in self._binders:
+            for bind in self.binders:
                 bind(buffer)
             self._serial = serial
-        if offset != self._offset or results is not self._results:
-            stale = self.moving if offset == self._offset else self._operands
-            self._offset = None
-            for kernel, position, argument in stale:
-                first = evaluated(argument.first_element, results)
-                kernel.bind(position, offset // argument.itemsize + first)
-            self._offset, self._results = offset, results
+        if offset == self._offset:
+            return False
+        self._offset = None
+        for kernel, position, itemsize, first in self.fixed:
+            kernel.bind(position, offset // itemsize + first)
+        for index, itemsize in self.moving:
+            bases[index] = offset // itemsize
+        self._offset = offset
+        return bool(self.moving)
 
 
 class Plan:
@@ -114,17 +108,23 @@ class Plan:
         tables = {i: x for i, x in enumerate(block.memory) if isinstance(x, Table)}
         self._tables = Tables(context, tables)
         self._external = [(slot, self._ports[memory]) for memory, slot in self._slots.items()]
-        self._moving = [memory for memory in regions if self._ports[memory].moving]
+        self._numbers, self._bases = np.zeros((2, len(self._extents)), INT64)
 
     def enqueue(self, binding: Binding, places: Mapping[int, Place] | Sequence[Place]) -> None:
         """Start a run, given the place for each slot.
 
         Runs can share the plan's memory because the queue keeps them in order.
         """
-        if binding is not self._binding:
-            self.bind(binding)
+        # In case this is interrupted, the plan counts as unbound until its arguments are set.
+        bound, self._binding = self._binding, None
+        has_moved = False
         for slot, port in self._external:
-            port.point_at(places[slot], binding.results)
+            has_moved |= port.point_at(places[slot], self._bases)
+        if binding is not bound:
+            self.bind(binding)
+        elif has_moved:
+            self._arguments.set(self._numbers + self._bases)
+        self._binding = binding
         for part in self._parts_in_order:
             if isinstance(part, Launches):
                 part.batch.enqueue()
@@ -151,15 +151,16 @@ class Plan:
         for batch in self._recorded:
             batch.forget()
         results = np.array(binding.results, INT64)
-        changed = self._moving if self._is_placed else list(self._places)
+        changed = [] if self._is_placed else list(self._places)
         if self._tables.offsets and (self._tables.varies or not self._is_placed):
             buffer = self._tables.upload(results)
             self._places |= {x: (buffer, offset) for x, offset in self._tables.offsets.items()}
             changed = [*changed, *self._tables.offsets]
         for memory in changed:
-            self._ports[memory].point_at(self._places[memory], binding.results)
+            self._ports[memory].point_at(self._places[memory], self._bases)
         if self._argument_values.varies:
-            self._arguments.set(self._argument_values.evaluated(results))
+            self._numbers = self._argument_values.evaluated(results)
+            self._arguments.set(self._numbers + self._bases)
         for batch, work_items in self._grids:
             batch.resize(work_items.evaluated(results))
         self._binding, self._is_placed = binding, True
@@ -197,7 +198,7 @@ class Plan:
         for step in steps:
             kernel, positions = self._context.kernel(step.kernel), itertools.count()
             for argument in step.arguments:
-                position = self._ports[argument.memory].add(kernel, positions, argument)
+                position = self._connect(kernel, positions, argument)
                 if argument.stride:
                     moving.append((kernel, position, argument))
             for extent, position in zip(step.extents, positions, strict=False):
@@ -216,6 +217,19 @@ class Plan:
             self._grids.append((batch, sizes))
         self.launches += launches
         return Launches(batch, moving, counting)
+
+    def _connect(self, kernel: Kernel, positions: Iterator[int], argument: Argument) -> int:
+        """Returns the position of its offset."""
+        port, first = self._ports[argument.memory], argument.first_element
+        if not argument.is_offset_only:
+            port.binders.append(kernel.binder(next(positions)))
+        position = next(positions)
+        if isinstance(first, Formula):
+            port.moving.append((len(self._extents), argument.itemsize))
+            self._extents.append((kernel, position, first))
+        else:
+            port.fixed.append((kernel, position, argument.itemsize, first))
+        return position
 
     def _run_on_host(self, step: HostStep) -> None:
         assert self._binding is not None

@@ -31,7 +31,7 @@ def call_key(
     output_names: tuple[str, ...], input_names: tuple[str, ...], values: Iterable[Any]
 ) -> Hashable | None:
     """All that the checks look at, or None if a value is not a plain array."""
-    key: tuple[object, ...] = output_names, input_names
+    key: list[object] = [output_names, input_names]
     for x in values:
         if type(x) is ndarray:
             key += x.ndim, x.dtype, ndarray
@@ -39,4 +39,4 @@ def call_key(
             key += len(x.shape), x.dtype, x.device._hardware  # Quicker to hash than its device.
         else:
             return None
-    return key
+    return tuple(key)
