@@ -1,9 +1,10 @@
-"""Generation with seeded 4-bit decoders, against ONNX Runtime on the CPU.
+"""Generation with seeded 4-bit decoders, and transcription, against ONNX Runtime on the CPU.
 
     python benchmarks/language_models.py [--device cpu] [--size smollm2-135m] [--cache shared]
 
 The logits are checked first. Each engine then has new processes: one with empty caches, for the
 first token, and one for each round of timings. On a GPU the key-value cache stays on the device.
+The decoders need no network. llama.cpp needs `llama-bench` on the path, and the package `gguf`.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import decoders
+import llama_cpp
 import numpy as np
 import turns
 
@@ -188,10 +190,44 @@ def measure_decoder(scratch, arguments):
     print(f"{limit / 1e9:,.1f} GB/s at which {name} sums a large array.")
 
 
+def measure_llama_cpp(scratch, arguments):
+    if not llama_cpp.is_installed():
+        print("\nllama.cpp is skipped: install it and the package gguf.")
+        return
+    path = llama_cpp.save(scratch / "decoder.gguf", decoders.SIZES[arguments.size])
+    prompt, token = llama_cpp.milliseconds(path, PROMPT, arguments.tokens, arguments.threads)
+    print(f"\nllama.cpp takes {token:.4g} ms for a token, and {prompt:.4g} ms for the prompt.")
+
+
+def measure_whisper(scratch, arguments):
+    import transcription
+
+    import clarinet
+
+    path = arguments.wav or transcription.save_speech(scratch / "speech.wav")
+    places = {OURS: partial(clarinet.to_device, device=arguments.device), PEER: np.asarray}
+    runs = [
+        transcription.transcriber(path, partial(open_session, x, arguments=arguments), places[x])
+        for x in ENGINES
+    ]
+    ours, theirs = (run() for run in runs)
+    if ours != theirs:
+        sys.exit(f"The texts differ: {ours!r} and {theirs!r}")
+    print(f"\nWhisper-tiny on either engine: {ours}")
+    ours, theirs = turns.median_times(runs, 2 * arguments.rounds + 1)
+    print(f"It takes {ours * 1e3:.0f} ms, and {theirs * 1e3:.0f} ms on {PEER}:", end=" ")
+    print(f"{theirs / ours:.2f} times its speed.")
+
+
+ROWS = {"decoder": measure_decoder, "llama.cpp": measure_llama_cpp, "whisper": measure_whisper}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add, flag = parser.add_argument, partial(parser.add_argument, action="store_true")
     add("--device", default="cpu")
+    add("--rows", nargs="+", choices=ROWS, help="all for --device cpu, and otherwise the decoder")
+    add("--wav", type=Path, help="for Whisper, in place of synthetic speech")
     add("--size", choices=decoders.SIZES, default="smollm2-135m")
     add("--export", choices=decoders.EXPORTS, default="genai")
     add("--accuracy-level", type=int, choices=range(5), default=0, help="that of MatMulNBits")
@@ -209,7 +245,8 @@ def main():
     if arguments.threads:
         turns.limit_pocl(arguments.threads)
     with tempfile.TemporaryDirectory() as scratch:
-        measure_decoder(Path(scratch), arguments)
+        for name in arguments.rows or (ROWS if arguments.device == "cpu" else ["decoder"]):
+            ROWS[name](Path(scratch), arguments)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,10 @@ def log_mel_spectrogram(audio):
 class Whisper:
     def __init__(self, open_session=clarinet.Session, place=clarinet.to_device):
         """`place` puts an array where the sessions' results are to stay."""
-        self.place, self.tokenizer = place, Tokenizer.from_file(download("tokenizer.json")).compile()
+        self.place, self.tokenizer = (
+            place,
+            Tokenizer.from_file(download("tokenizer.json")).compile(),
+        )
         self.settings = json.loads(Path(download("generation_config.json")).read_bytes())
         self.encoder = open_session(download("onnx/encoder_model.onnx"))
         self.decoder = open_session(download("onnx/decoder_model_merged.onnx"))

@@ -1,5 +1,7 @@
 """Caches stay in place from run to run, and every result keeps its values all the same."""
 
+import gc
+import math
 import multiprocessing
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ import pytest
 from onnx import TensorProto, helper
 from support.arrays import assert_close
 from support.harness import hardware
+from support.onnx_models import parse
 
 from clarinet import Session, SharedArray, nn, to_device
 from clarinet.runtime.aliasing import copy_on_write, donation
@@ -319,3 +322,60 @@ def test_a_decoder_agrees_with_onnx_runtime_over_many_tokens(decoder, capacity, 
         assert_close(np.asarray(found), expected)
     needs_no_copy(place)
     assert len(copies) <= 7  # Twice at the start, and beyond 8, 12, 16, 32 and 64 tokens.
+
+
+@pytest.mark.sweep
+@PLACES
+@pytest.mark.parametrize("capacity", [0, 40])
+def test_a_batch_whose_items_differ_in_length(decoder, capacity, place):
+    """The shorter item's new rows overwrite what the last result shows as zeros."""
+    size, mask = decoders.SIZES["tiny"], np.int64([[1, 1, 1, 1], [1, 1, 0, 0]])
+    names, ids = decoders.cache_names("past_key_values", 0, 1), np.int64([[3, 1, 4, 1]] * 2)
+    expected = [np.zeros((2, size.key_heads, capacity, size.head), np.float32)] * 4
+    found = list(map(place, expected))
+    for step in range(20):
+        feed = {"input_ids": ids, "attention_mask": mask}
+        if any(x.name == "position_ids" for x in decoder[1].get_inputs()):
+            feed["position_ids"] = (mask.cumsum(1) - 1)[:, -ids.shape[1] :]
+        before, earlier = found, expected
+        _, *found = decoder[0].run(None, feed | dict(zip(names, found, strict=True)))
+        _, *expected = decoder[1].run(None, feed | dict(zip(names, expected, strict=True)))
+        for x, y in zip(before, earlier, strict=True) if step % 5 == 4 else ():
+            assert_close(np.asarray(x), y)
+        ids, mask = ids[:, :1] + 1, np.pad(mask, [(0, 0), (0, 1)], constant_values=1)
+
+
+@PLACES
+def test_a_merged_decoder_keeps_both_its_caches_in_place(place, copies):
+    """As Whisper's, whose first step makes the encoder's keys, and whose others pass them on."""
+    session = Session(
+        parse("""
+        g (float[1,2,n,8] new, float[1,2,p,8] past, float[1,m,8] encoded, bool[1] use)
+            => (float[1,2,q,8] present, float[1,m,8] kept) {
+            present, kept = If(use) <
+              then_branch = then () => (a, b) {a = Concat<axis=2>(past, new) b = Identity(encoded)},
+              else_branch = first () => (c, d) {c = Identity(new) d = Neg(encoded)}
+            >
+        }""")
+    )
+    encoded, tokens = np.ones((1, 8192, 8), np.float32), RANDOM.random((31, 1, 2, 1, 8), np.float32)
+    present, kept = place(tokens[0][:, :, :0]), place(encoded)
+    for step, new in enumerate(tokens):
+        if step == 17:
+            copies.clear()
+        present, kept = session(new, present, kept, np.array([step > 0]))
+    np.testing.assert_array_equal(present, np.concatenate(tokens, 2))
+    np.testing.assert_array_equal(kept, -encoded)
+    needs_no_copy(place)
+    assert not copies
+
+
+def test_a_growing_cache_takes_little_more_than_its_size():
+    session = Session(lambda past, new: nn.concatenate([past, new], 1))
+    memory, new = hardware().open().memory, np.ones((4, 8, 256), np.float32)
+    cache = session(to_device(new), new)
+    gc.collect()
+    before = memory.in_use
+    while cache.shape[1] < 1100:
+        cache = session(cache, new)
+    assert memory.in_use - before < 1.2 * math.prod(cache.shape) * new.itemsize
