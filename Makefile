@@ -22,7 +22,7 @@ operators: .venv/dev-installed driver  ## The part of the sweep that runs every 
 	$(BIN)/pytest -n auto --dist worksteal -m sweep tests/frontends -k on_the_device
 
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/frontends/tflite/test_real_layers.py tests/compat/test_litert.py tests/compat/test_exec.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/end_to_end/test_transcription.py tests/frontends/tflite/test_real_layers.py tests/compat/test_litert.py tests/compat/test_exec.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
@@ -71,12 +71,13 @@ lint: .venv/dev-installed
 docs: .venv/dev-installed  ## Write the list of operators anew.
 	$(BIN)/python scripts/list_operators.py > docs/operators.md
 
-benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; changing shapes.
+benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; changing shapes; language models.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
 	$(BIN)/python benchmarks/versus_opencv.py
 	$(BIN)/python benchmarks/camera_frames.py
 	$(BIN)/python benchmarks/fresh_process.py
 	$(BIN)/python benchmarks/changing_shapes.py
+	$(BIN)/python benchmarks/language_models.py
 
 applications: $(APPLICATIONS)/installed  ## Five published programs, on their own engine and under `clarinet exec`.
 	PYTHONPATH=$(CURDIR)/src $(APPLICATIONS)/bin/python benchmarks/applications/compare.py $(OPTIONS)

@@ -35,6 +35,8 @@ from clarinet.runtime.planner import Planner
 _RUNNING = driver_errors("run the model")
 # Laying memory out takes milliseconds, so an outgrown layout is followed by one with room to spare.
 _GROWTH = 1.5
+# A larger input is written to a buffer of the pool, since a new one would be slow to fill.
+_LARGEST_UPLOADED = 64 << 10
 
 Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray]]
 """Given each output's shape and type, the arrays to write some into, by position."""
@@ -260,6 +262,10 @@ class _Planned:
                 continue
             if isinstance(nbytes, Formula):
                 nbytes = pool.rounded(evaluated(nbytes, binding.results))
+            # Where memory is shared, a write would wait for the device.
+            if slot < len(inputs) and context.shares_host_memory and nbytes <= _LARGEST_UPLOADED:
+                places[slot] = context.upload(np.asarray(inputs[slot])), 0
+                continue
             places[slot] = buffer, _ = pool.allocate(nbytes), 0
             if slot < len(inputs):
                 context.queue.write(buffer, np.asarray(inputs[slot]))
