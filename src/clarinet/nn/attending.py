@@ -52,7 +52,7 @@ def attention(
     count, ends = query.extents[2], None
     if lengths is not None:
         lengths = as_real(lengths)
-        if lengths.dtype.kind not in "iu" or lengths.ndim > 1:
+        if lengths.dtype.kind not in "iu" or lengths.extents not in ((), (1,), query.extents[:1]):
             raise ModelError(f"lengths must be an integer, or one for each item, not {lengths}")
         ends = lengths.astype(INT32).reshape(lengths.numel, 1)
     if causal:

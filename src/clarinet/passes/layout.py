@@ -5,7 +5,7 @@ transposes. Moving a transpose from a node's inputs to its output brings it up a
 and `view` cancels the two. Reshapes are moved past maps in the same way, which lets those fuse.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from clarinet.ir.graph import Graph
@@ -22,7 +22,9 @@ def sink_views(graph: Graph) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         inputs = [new(x) for x in node.inputs]
         if isinstance(node.primitive, Map):
-            result = _map_in_producers_shape(node.primitive, inputs)
+            # What has other readers too, as a residual stream does, cannot be fused with it.
+            producers = map(new, sorted(node.inputs, key=lambda x: len(graph.readers[x]) > 1))
+            result = _map_in_producers_shape(node.primitive, inputs, producers)
             if result is not None:
                 return result
         return _in_memory_order(node.primitive, inputs)
@@ -30,8 +32,10 @@ def sink_views(graph: Graph) -> Graph:
     return graph.rewrite(rule)
 
 
-def _map_in_producers_shape(primitive: Map, inputs: Sequence[Tensor]) -> Tensor | None:
-    for source, index_map in map(unview, inputs):
+def _map_in_producers_shape(
+    primitive: Map, inputs: Sequence[Tensor], producers: Iterable[Tensor]
+) -> Tensor | None:
+    for source, index_map in map(unview, producers):
         if (
             source.is_constant
             or source.node is None

@@ -241,9 +241,10 @@ def group_query_attention(
     _refuse(k_scale=k_scale, v_scale=v_scale, query_seqlens=query_seqlens, **others)
     if last_positions is None or total_sequence_length is None:
         raise ModelError("it needs seqlens_k and total_sequence_length")
-    counts = num_heads, kv_num_heads, kv_num_heads
+    counts, packed = (num_heads, kv_num_heads, kv_num_heads), None
     if key is None or value is None:
-        query, key, value = nn.split(split_heads(query, sum(counts)), counts, 1)
+        packed = split_heads(query, sum(counts))
+        query, key, value = nn.split(packed, counts, 1)
     else:
         query, key, value = map(split_heads, (query, key, value), counts)
     length, (total,) = query.extents[2], extents(total_sequence_length)
@@ -270,8 +271,13 @@ def group_query_attention(
         angles = positions if position_ids is None else position_ids
         return rotated(x, cos, sin, angles, rotary_interleaved)
 
-    query = embedded(query, q_norm_weight, q_norm_epsilon)
-    key = _appended(past_key, embedded(key, k_norm_weight, k_norm_epsilon), starts, total)
+    if packed is not None and q_norm_weight is None and k_norm_weight is None:
+        # One launch turns both.
+        query, key = nn.split(embedded(packed[:, :-kv_num_heads], None, 0), counts[:2], 1)
+    else:
+        query = embedded(query, q_norm_weight, q_norm_epsilon)
+        key = embedded(key, k_norm_weight, k_norm_epsilon)
+    key = _appended(past_key, key, starts, total)
     value = _appended(past_value, value, starts, total)
 
     seen = nn.minimum(positions + 1, ends[:, None]) if causal else ends[:, None]
