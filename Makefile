@@ -22,7 +22,7 @@ operators: .venv/dev-installed driver  ## The part of the sweep that runs every 
 	$(BIN)/pytest -n auto --dist worksteal -m sweep tests/frontends -k on_the_device
 
 models: .venv/dev-installed driver  ## The trained models, the slow ones too.
-	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/end_to_end/test_transcription.py tests/frontends/tflite/test_real_layers.py tests/compat/test_litert.py tests/compat/test_exec.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
+	$(BIN)/pytest -n auto --dist worksteal -m '' tests/end_to_end/test_real_models.py tests/end_to_end/test_photos.py tests/end_to_end/test_transformers.py tests/end_to_end/test_chat.py tests/end_to_end/test_transcription.py tests/frontends/tflite/test_real_layers.py tests/compat/test_litert.py tests/compat/test_exec.py tests/vision/test_examples.py tests/end_to_end/test_docs.py
 
 sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many more shapes.
 	$(BIN)/pytest -n auto --dist worksteal -m sweep
