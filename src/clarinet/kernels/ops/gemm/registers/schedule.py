@@ -91,7 +91,9 @@ def _tile_count(emitter: Emitter, gemm: Gemm, tile_rows: int) -> int:
 def _most_rows(profile: Profile, gemm: Gemm, vectors: int) -> int:
     # Flipping the inputs' signs takes registers too, and so does each row's place in a window.
     flips = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
-    is_tight = flips or (bool(gemm.window.size) and profile.has_few_registers)
+    # With offsets, each row has a sum of its inputs as well.
+    has_more = bool(gemm.window.size) or gemm.offsets is not None
+    is_tight = flips or (has_more and profile.has_few_registers)
     accumulators = profile.accumulators
     if not profile.runs_items_in_turn and compute_type(gemm.sum_type or gemm.x.dtype).itemsize == 8:
         accumulators = max(accumulators // 2, min(accumulators, 4))  # Each takes two registers.
