@@ -48,6 +48,9 @@ def _layer(name: str) -> Callable[..., Tensor]:
     def method(*arguments: Any, **options: Any) -> Tensor:
         from clarinet import nn
 
+        for unused in ("dtype", "out"):  # NumPy's functions call a method with these.
+            if unused in options and options.pop(unused) is not None:
+                raise ModelError(f"a tensor's {name} takes no {unused}; use clarinet.nn")
         result: Tensor = operator.attrgetter(name)(nn)(*arguments, **options)
         return result
 
