@@ -47,7 +47,7 @@ def bare_python(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch, on_reference):
-    monkeypatch.setenv("PYTHONPATH", str(Path(clarinet.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(clarinet.__file__).parents[1]), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     for name in "neg", "other":
         onnx.save(parse("g (float[1] x) => (float[1] y) { y = Neg(x) }"), f"{name}.onnx")

@@ -116,7 +116,7 @@ def test_every_path_that_developers_are_given_exists(page):
 
 def test_every_make_target_is_listed():
     (targets,) = re.findall(r"^\.PHONY: (.*)", (ROOT / "Makefile").read_text(), re.M)
-    listed = re.findall(r"^\| `make (\w+)`", (ROOT / "CONTRIBUTING.md").read_text(), re.M)
+    listed = re.findall(r"^\| `make ([\w-]+)`", (ROOT / "CONTRIBUTING.md").read_text(), re.M)
     assert set(listed) == set(targets.split()) - {"driver"}  # Only the other targets call it.
 
 

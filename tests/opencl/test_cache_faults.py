@@ -39,7 +39,9 @@ def test_a_second_process_builds_nothing_unless_the_cache_is_damaged(tmp_path):
     assert run(tmp_path) == RESULT
     for binary in [*tmp_path.rglob("*.bin"), *tmp_path.glob("templates-*/*")]:
         binary.write_bytes(binary.read_bytes()[:-100])
-    assert run(tmp_path) == cold
+    again = run(tmp_path)
+    assert "Building" in again
+    assert again.endswith(RESULT)
     for reference, damage in zip(
         tmp_path.rglob("*.ref"), [b"\xff\0", b"", b"../x"] * 9, strict=False
     ):

@@ -23,9 +23,9 @@ def as_arrays(declared: Sequence[TensorInfo], outputs: Sequence[Any]) -> dict[st
 
 def _parts(name: str, value: Any) -> Iterator[tuple[str, Array]]:
     match value:
-        case None | []:
+        case None | list([]):
             yield name, np.zeros(0, FLOAT32)
-        case [dict() as first, *_]:
+        case list([dict() as first, *_]):
             yield name, np.array([[row[key] for key in first] for row in value], FLOAT32)
             yield f"{name}/keys", np.array(list(first))
         case list():
