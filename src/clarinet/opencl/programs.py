@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import pyopencl as cl
 
-from clarinet.kernels.codegen.persistent import kernels_in
+from clarinet.kernels.codegen.signature import kernels_in
 from clarinet.kernels.targets.languages import language_of
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure

@@ -44,8 +44,3 @@ def persistent_kernel(
         chunks_in_a_partition=_CHUNKS_IN_A_PARTITION,
     )
     return name, source, tuple(routine.name for routine in routines)
-
-
-def kernels_in(source: str) -> int:
-    """A persistent kernel counts as those that are its routines."""
-    return source.count("void routine_") or 1

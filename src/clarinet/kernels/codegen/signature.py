@@ -37,3 +37,8 @@ class Signature(NamedTuple):
     @property
     def _declarations(self) -> str:
         return ",\n".join(f"{type} {name}" for type, name in self.parameters)
+
+
+def kernels_in(source: str) -> int:
+    """A persistent kernel counts as those that are its routines."""
+    return source.count("void routine_") or 1
