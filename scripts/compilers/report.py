@@ -12,15 +12,35 @@ import networks
 import numpy as np
 from measure import COMPILERS, measure
 
-from clarinet import tools
+from clarinet import nn, tools
 
 BASELINE = Path(__file__).with_name("baseline.json")
+
+
+def packed_layers():
+    """An embedding, a gated unit and a head on 4-bit weights, for a prompt and for one token."""
+    random = np.random.default_rng(0)
+    table, gate, up = (nn.quantize_weights(random.normal(size=(1024, 1024))) for _ in range(3))
+
+    def scores(x):
+        return nn.linear(nn.silu(nn.linear(x, gate)) * nn.linear(x, up), table)
+
+    def layers(tokens):
+        x = nn.take(table, tokens)
+        return scores(x), scores(x[:1]), scores(x[:3])
+
+    return layers
+
+
+FEEDS = {packed_layers: {"tokens": np.zeros(128, np.int32)}}
 SEEDED = {
     "layers-fp32": (networks.typical_layers, "fp32"),
     "layers-fp16": (networks.typical_layers, "fp16"),
     "layers-int8": (functools.partial(networks.typical_layers, quantized=True), "fp32"),
     "attention-fp32": (networks.attention_layers, "fp32"),
     "attention-fp16": (networks.attention_layers, "fp16"),
+    "packed-fp32": (packed_layers, "fp32"),
+    "packed-fp16": (packed_layers, "fp16"),
     "resnet50-fp32": (networks.resnet50, "fp32"),
     "resnet50-fp16": (networks.resnet50, "fp16"),
     "mobilenet_v2-fp32": (networks.mobilenet_v2, "fp32"),
@@ -36,7 +56,7 @@ def cases(models, precision, wanted):
     """Each one's name, model, inputs and precision. An inputs.npz beside a model is its feed."""
     for name, (network, its_precision) in SEEDED.items():
         if wanted(name):
-            yield name, network(), None, its_precision
+            yield name, network(), FEEDS.get(network), its_precision
     for path in sorted(models.rglob("*")) if models else ():
         name = path.relative_to(models).with_suffix("").as_posix().removesuffix("/model")
         if path.suffix in (".onnx", ".tflite") and wanted(name):

@@ -17,6 +17,7 @@ _MOST_GEMV_ROWS = 3
 # Expanded weights stay in the first cache.
 _CHUNK_BYTES = 16 << 10
 _ROUNDED_AT_ONCE = 16
+_LINE_BYTES, _PREFETCHED_BYTES = 64, 2048
 
 
 def emit_on_cpu(
@@ -116,6 +117,8 @@ def _launch(
     width, panel = profile.vector_width, panel_width(profile)
     block_rows = round_up(_ROWS_IN_A_BLOCK, variables["tile_rows"])
     reader = matrix.declare(kernel, width)
+    step_bytes = panel * matrix.packing.step * matrix.packing.bits // 8
+    lines = range(_PREFETCHED_BYTES, _PREFETCHED_BYTES + step_bytes, _LINE_BYTES)
     kernel.output(result, width)
     kernel.extent("rows", rows)
     kernel.extent("columns", columns)
@@ -125,6 +128,7 @@ def _launch(
         kernel.grid(("first_row", rows, block_rows), ("first_column", columns, panel)),
         1,
         matrix=reader,
+        prefetches=tuple(lines) if profile.inline_builtins else (),
         step=matrix.packing.step,
         vectors=panel // width,
         block_rows=block_rows,

@@ -58,3 +58,10 @@ as_{{ F }}(convert_{{ vector("uint", m.words.width) }}({{ word }}) << 16)
 % macro weight(m, name, n)
 {{ scaled(m, name, level(m, name, n)) }}
 % endmacro
+
+{# A CPU's own prefetcher stops at the end of each page. This covers the lines of one step. #}
+% macro prefetch(m, k, column, distances)
+    % for distance in distances
+    __builtin_prefetch((global const char *)({{ m.words.pointer("(int)((uint)(%s) / %d)" % (k, m.per_word), column) }}) + {{ distance }}, 0, 3);
+    % endfor
+% endmacro

@@ -18,6 +18,7 @@ first_column + {{ v * width }}
             global const float *row = {{ x.pointer("first_row + r", "0") }};
             {{ T }} {{ numbered("sum", vectors, " = 0") | join(", ") }};
             for (int k = 0; k < depth; k += {{ step }}) {
+                {{ expand.prefetch(matrix, "k", "first_column", prefetches) }}
                 % for v in range(vectors)
                 {{ expand.load_block(matrix, v, "k", column(v)) }}
                 {{ T }} {{ numbered("part%d_" % v, 2, " = 0") | join(", ") }};

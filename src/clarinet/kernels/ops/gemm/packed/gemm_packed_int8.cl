@@ -9,6 +9,7 @@
     {{ F }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
     % endfor
     for (int step = 0; step < depth / {{ step }}; step++) {
+        {{ expand.prefetch(matrix, "step * %d" % step, "first_column", prefetches) if height == 1 }}
         % for r in range(height)
         {{ I }} {{ numbered("dot%d_" % r, vectors, " = 0") | join(", ") }};
         % endfor
