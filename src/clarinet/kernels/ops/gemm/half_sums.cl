@@ -1,7 +1,7 @@
 {# For a tile whose sums, sum<r>_<v>, take in runs of products that were added up in half. #}
 % macro declare_parts(rows, vectors)
     % for r in range(rows)
-    {{ weights.as_stored.type }} {{ numbered("part%d_" % r, vectors, " = 0") | join(", ") }};
+    {{ vector("half", weights.width) }} {{ numbered("part%d_" % r, vectors, " = 0") | join(", ") }};
     % endfor
 % endmacro
 
