@@ -134,7 +134,7 @@ def _as_node(
     """None if the state changes its shape from one round to the next."""
     builder = LoopBuilder()
     number = builder.stand_in(TensorType((), INT64))
-    carried = {builder.stand_in(x.type): x for x in state}
+    carried = {builder.stand_in(x.stored_type): x for x in state}
     scanned = {builder.row_of(x): x for x in sequences}
     with stateless():
         goes_on, following, rows = body(number, [*carried, *scanned])
@@ -187,7 +187,7 @@ def _as_node(
 
 def _are_alike(first: Sequence[Any], second: Sequence[Any]) -> bool:
     return len(first) == len(second) and all(
-        isinstance(a, Tensor) and isinstance(b, Tensor) and a.type == b.type
+        isinstance(a, Tensor) and isinstance(b, Tensor) and a.stored_type == b.stored_type
         for a, b in zip(first, second, strict=True)
     )
 

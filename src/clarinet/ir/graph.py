@@ -36,7 +36,7 @@ class Graph:
         sources = list(dict.fromkeys([*first, *given]))
         graph = Graph(tuple(sources), tuple(outputs))
         # Fresh inputs, or a pass would look through them at the nodes that were cut off.
-        fresh = [Tensor(x.type) if x.node else x for x in sources]
+        fresh = [Tensor(x.stored_type) if x.node else x for x in sources]
         return graph if fresh == sources else graph.rewrite(lambda *_: None, fresh), sources
 
     @cached_property
@@ -86,7 +86,7 @@ class Graph:
 
     def mapped_extents(self, change: Callable[[Symbolic], Extent]) -> "Graph":
         """The same computation, with other extents in place of the symbolic ones."""
-        new = {x: Tensor(mapped_extents(x.type, change)) for x in self.inputs}
+        new = {x: Tensor(mapped_extents(x.stored_type, change)) for x in self.inputs}
         for node in ancestors(self.outputs, lambda x: x in new or (x.is_constant and x.is_static)):
             primitive = mapped_extents(node.primitive, change)
             inputs = tuple(new.get(x, x) for x in node.inputs)

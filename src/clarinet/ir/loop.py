@@ -55,7 +55,7 @@ class Loop(Primitive):
         return [*inputs[: self.carried], *stacks]
 
     def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
-        types = self.infer([x.type for x in self.body.inputs])[self.carried :]
+        types = self.infer([x.stored_type for x in self.body.inputs])[self.carried :]
         state, stacks = inputs[: self.carried], [np.zeros(x.shape, x.dtype) for x in types]
         end = self.carried + self.scanned
         for index in range(limits.MOST_ROUNDS if self.limit is None else self.limit):

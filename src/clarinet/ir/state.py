@@ -42,7 +42,7 @@ class Variable:
 
     def write(self, value: "Tensor") -> None:
         access = self._access()
-        if value.type != access.before.type:
+        if value.stored_type != access.before.stored_type:
             raise ModelError(f"the state is {access.before}, and cannot become {value}")
         access.after = value
 

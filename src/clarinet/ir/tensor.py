@@ -73,7 +73,8 @@ class Tensor:
         """Its shape, in which sizes that may vary are symbolic."""
         self.dtype: DType = type.dtype
         self.numel: Extent = math.prod(type.shape)
-        self.quantization: Quantization | None = None
+        self.quantization: Quantization | None = type.quantization
+        self.stored_type = TensorType(type.shape, type.dtype) if type.quantization else type
         self.is_static: bool = is_static(*type.shape) and (not node or node.primitive.is_static)
         """Whether neither its shape nor the way in which it is made has symbolic extents."""
         self.needs_data: bool = node is None
@@ -135,7 +136,7 @@ class Tensor:
         for node in ancestors([self], lambda x: bool(x._fingerprint)):
             recipe = node.primitive.fingerprint(), [x._fingerprint for x in node.inputs]
             for position, output in enumerate(node.outputs):
-                text = repr((recipe, position, output.type))
+                text = repr((recipe, position, output.stored_type))
                 output._fingerprint = hashlib.sha256(text.encode()).hexdigest()
         return self._fingerprint
 
@@ -303,7 +304,7 @@ def _as_formulas(x: Tensor) -> Tensor:
     if x.needs_data or x.is_constant or x.dtype.kind == "f":
         return x
     try:
-        return from_extents(elements_of(x).items, x.type)
+        return from_extents(elements_of(x).items, x.stored_type)
     except NoFormulaError:
         return x
 
@@ -311,7 +312,7 @@ def _as_formulas(x: Tensor) -> Tensor:
 def with_outputs(node: Node) -> tuple[Tensor, ...]:
     """Completes a new node."""
     limits.count_node()
-    types = node.primitive.infer([x.type for x in node.inputs])
+    types = node.primitive.infer([x.stored_type for x in node.inputs])
     node.outputs = tuple([Tensor(type, node) for type in types])
     return node.outputs
 
@@ -422,14 +423,15 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
 def annotate(x: Tensor, quantization: Quantization | None) -> Tensor:
     """The same integers with another meaning.
 
-    Only layers heed quantization. It rides on a view that does nothing, which the first pass drops.
+    It takes a view that does nothing, which the first pass drops.
     """
     if x.quantization == quantization:
         return x
+    limits.count_node()
     source, index_map = unview(x)
-    (result,) = with_outputs(Node(View(index_map), (source,)))
-    result.quantization = quantization
-    return result
+    node = Node(View(index_map), (source,))
+    node.outputs = (Tensor(TensorType(x.extents, x.dtype, quantization), node),)
+    return node.outputs[0]
 
 
 def shared_quantization(*tensors: Tensor) -> Quantization | None:

@@ -62,6 +62,8 @@ def with_extent(shape: Shape, axis: int, extent: Extent) -> Shape:
 class TensorType:
     shape: Shape
     dtype: DType
+    quantization: "Quantization | None" = None
+    """Layers heed it, and lower to primitives on the stored numbers, whose types have none."""
 
     @property
     def size(self) -> Extent:

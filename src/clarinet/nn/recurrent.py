@@ -49,7 +49,7 @@ def scan(
 
     def step(state: State, product: Tensor, is_running: Tensor | None = None) -> State:
         updated = cell(product, state)
-        if [x.type for x in updated] != [x.type for x in state]:
+        if [x.stored_type for x in updated] != [x.stored_type for x in state]:
             raise ModelError(f"a step makes {list(updated)} of the state {list(state)}")
         if is_running is None:
             return updated
@@ -63,7 +63,7 @@ def scan(
         outputs = stack(rows) if rows else state[0][None][:0]
     else:
         loop = LoopBuilder()
-        carried = {loop.stand_in(x.type): x for x in state}
+        carried = {loop.stand_in(x.stored_type): x for x in state}
         scanned = {loop.row_of(x): x[order] for x in sequences}
         following = step(tuple(carried), *scanned)
         last, (outputs,) = loop.run(carried, scanned, [*following, following[0]], steps)

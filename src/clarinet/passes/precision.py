@@ -56,7 +56,7 @@ def store_in_half(graph: Graph) -> Graph:
         inputs = [_halved(new(x)) if x in weights and fits else new(x) for x in node.inputs]
         if output in narrowed:
             primitive = with_epilogue(node, Expression.stored_in_half)
-        elif primitive.infer([x.type for x in inputs]) != [output.type]:
+        elif primitive.infer([x.stored_type for x in inputs]) != [output.stored_type]:
             primitive = with_epilogue(node, lambda same: same)
         with computing_in("fp16" if fits else "tf32"):  # The same digits, with float32's range.
             return apply(primitive, *inputs)

@@ -93,7 +93,7 @@ class _Widening:
                 pairs = zip(inputs, node.inputs, strict=True)
                 return apply_all(primitive, *(x.astype(old.dtype) for x, old in pairs))
             case Loop(body):
-                body = self.applied(body, [Tensor(x.type) for x in inputs])
+                body = self.applied(body, [Tensor(x.stored_type) for x in inputs])
                 return apply_all(replace(primitive, body=body), *inputs)
 
         label = self._labels.get(node)
@@ -101,7 +101,7 @@ class _Widening:
         is_wide |= reads_wide and isinstance(primitive, _PASSING_ON)
         if is_wide and node.outputs[0].dtype == FLOAT16:
             primitive = with_epilogue(node, Expression.stored_in_float)
-        elif primitive.infer([x.type for x in inputs]) != [node.outputs[0].type]:
+        elif primitive.infer([x.stored_type for x in inputs]) != [node.outputs[0].stored_type]:
             primitive = with_epilogue(node, lambda same: same)
         with computing_in(_with_floats_range(node) if is_wide or reads_wide else node.precision):
             output = apply(primitive, *inputs)

@@ -178,7 +178,9 @@ def test_tiles_on_tensor_cores(tile, force):
     assert count(check_cases(listed, "desktop"), "gemm_tensor_cores") == len(listed)
 
 
-@pytest.mark.parametrize("profile", ["cpu", "mali", "desktop"])
+@pytest.mark.parametrize(
+    "profile", ["mali", *(pytest.param(x, marks=sweep) for x in ("cpu", "desktop"))]
+)
 def test_all_kernels_read_one_copy(profile):
     table = matrix("4 bits", 8192)
 
