@@ -46,6 +46,11 @@ def run(function, *inputs):
     return clarinet.Session(function, device="reference")(*inputs)
 
 
+def test_sums_and_products_of_pixels_do_not_wrap_round():
+    total, product = run(lambda x: (x.sum(), x.prod(1)), pixels := np.uint8([[200, 100], [3, 255]]))
+    assert (total, product.tolist()) == (pixels.sum(), pixels.prod(1).tolist())
+
+
 @pytest.mark.parametrize("text", EXPRESSIONS)
 def test_an_expression(text):
     function = eval(f"lambda x, i: {text}")

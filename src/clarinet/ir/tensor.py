@@ -169,7 +169,19 @@ class Tensor:
             return annotate(self, None)
         return apply(Map(Expression.conversion(self.dtype, target)), self)
 
-    sum, mean, prod = _layer("sum"), _layer("mean"), _layer("prod")
+    def sum(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """As `nn.sum`, but integers of 8 or 16 bits are widened, as NumPy does."""
+        return _layer("sum")(self._widened(), axis, keepdims=keepdims)
+
+    def prod(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """As `nn.prod`, but integers of 8 or 16 bits are widened, as NumPy does."""
+        return _layer("prod")(self._widened(), axis, keepdims=keepdims)
+
+    def _widened(self) -> Tensor:
+        is_narrow = self.dtype.kind in "iu" and self.dtype.itemsize < 4
+        return self.astype("int64") if is_narrow and self.quantization is None else self
+
+    mean = _layer("mean")
     max, min, argmax, argmin = _layer("max"), _layer("min"), _layer("argmax"), _layer("argmin")
     any, all = _layer("any"), _layer("all")
     __matmul__, _indexed_by_arrays = _layer("matmul"), _layer("indexing.indexed")
