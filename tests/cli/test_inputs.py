@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import soundfile
 from rich.console import Console
 from support.commands import run_here, run_process
 from support.onnx_models import make_model, node, parse
@@ -39,7 +40,7 @@ def echoed(type, value):
         ("int64", "16000", 16000),
         ("bool[1]", "True", [True]),
         ("float[n, 2]", "0", [[0, 0]]),
-        ("float[1, n]", "0.5,-2,1e3", [[0.5, -2, 1000]]),
+        ("float[1, n]", ".5,-2.25,1e3", [[0.5, -2.25, 1000]]),
         ("int32[2, 2]", "[[1, 2], [3, 4]]", [[1, 2], [3, 4]]),
     ],
 )
@@ -55,6 +56,11 @@ def test_a_wav_file_becomes_mono():
     assert echoed("int16[1, 3, 1]", "a.WAV") == [[[8192], [-32768], [4]]]
     assert "3 samples at 8000 Hz" in echo("float[n]", "a.WAV")[1]
     assert "3 samples, but input 'x' takes [1, 9]" in echo("float[1, 9]", "a.WAV", status=1)[1]
+
+
+def test_a_wav_file_of_floats_is_scaled_for_integers():
+    soundfile.write("a.wav", [0.25, -1, 1], 8000, "FLOAT")
+    assert echoed("int16[n]", "a.wav") == [8192, -32768, 32767]
 
 
 def test_onnxs_tensors():

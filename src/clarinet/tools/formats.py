@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,7 @@ def read_wav(path: Path, content: bytes, info: TensorInfo) -> Array:
     if not shape or (dtype.kind != "f" and dtype != INT16):
         raise InputError(f"input {info.name!r} is {dtype}{shape}, which does not hold sound")
     try:
-        stored = "int16" if dtype == INT16 else "float32"
-        samples, rate = soundfile.read(io.BytesIO(content), dtype=stored, always_2d=True)
+        samples, rate = soundfile.read(io.BytesIO(content), dtype="float32", always_2d=True)
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot read {path} as sound: {error.error_string}") from None
     length = len(samples)
@@ -33,8 +33,10 @@ def read_wav(path: Path, content: bytes, info: TensorInfo) -> Array:
         raise InputError(f"{path} has {length} samples, but input {info.name!r} takes {shape}")
     message = "%s has %d samples at %d Hz, and is not resampled"
     logger.warning(message, path, length, rate, extra={"kind": "note"})
-    mono: Array = samples.mean(1).astype(dtype)
-    return mono.reshape([length if i == axis else 1 for i in range(len(shape))])
+    mono: Array = samples.mean(1)
+    if dtype == INT16:  # Asked for integers, libsndfile would not scale a file of floats.
+        mono = np.rint(mono * 32768).clip(-32768, 32767)
+    return mono.astype(dtype).reshape([length if i == axis else 1 for i in range(len(shape))])
 
 
 def read_tensor_proto(path: Path, content: bytes, _: TensorInfo) -> Array:
@@ -54,8 +56,9 @@ def read_tensor_proto(path: Path, content: bytes, _: TensorInfo) -> Array:
 
 def literal(text: str) -> Array | None:
     """Numbers or truth values, as JSON writes them. A list needs no outer brackets."""
+    text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text.lower())  # People also write .5.
     try:
-        items = json.loads(f"[{text.lower()}]")
+        items = json.loads(f"[{text}]")
         array = np.array(items[0] if len(items) == 1 else items)
     except (RecursionError, ValueError):
         return None
