@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from flatbuffers import flexbuffers
 from support import tflite_models
 from support.detectors import (
     YOLO_HEADS,
     assert_same_boxes,
+    cells_of,
     seeded_yolox,
     with_head,
     yolo_by_opencv,
@@ -83,6 +85,30 @@ def test_the_outputs_of_an_ssd_in_each_order(names):
     assert found.box == pytest.approx((30, 17, 150, 85))
 
 
+def one_box_ssd():
+    """It finds the second of its two classes. Its scores also have a column for the background."""
+    settings = {"max_detections": 1, "max_classes_per_detection": 1, "num_classes": 2}
+    settings |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
+    settings |= {f"{x}_scale": 1.0 for x in "yxhw"}
+    operands = [[[0, 0, 0, 0]]], [[[0, 0, 0.9]]], [[0.5, 0.5, 1, 1]]
+    ending = Op(
+        "TFLite_Detection_PostProcess",
+        [T("float32", np.float32(x), role="constant") for x in operands],
+        [T("float32") for _ in range(4)],
+        custom=flexbuffers.Dumps(settings),
+    )
+    image = T("float32", np.zeros((1, 32, 32, 3), np.float32), role="input")
+    model, _ = tflite_models.make_model([Op("RELU", [image], [image.like()]), ending])
+    model.subgraphs[0].outputs = model.subgraphs[0].outputs[-4:]
+    return tflite_models.serialize(model)
+
+
+@pytest.mark.parametrize("text", ["ant\nbee", "???\nant\nbee", "\nant\nbee", "1 ant\n\n2 bee"])
+def test_an_ssds_labels_with_and_without_the_background(text, tmp_path):
+    (path := tmp_path / "labelmap.txt").write_text(text)
+    assert [x.label for x in detector(one_box_ssd(), labels=path).detect(PHOTO)] == ["bee"]
+
+
 def test_an_integer_tflite_export_with_fractions_and_its_own_names():
     table = np.zeros((1, 6, 21), np.int8)
     table[0, :, 3] = 50, 50, 20, 50, 0, 90
@@ -124,6 +150,27 @@ def test_a_row_for_each_cell_in_pixels_does_not_tell_the_head():
         assert_same_boxes(detector(model, **options).detect(PHOTO), expected, 0.05, 0.002)
 
 
+def test_a_yolox_that_decodes_its_boxes_itself():
+    model = onnx.ModelProto.FromString(YOLOX.SerializeToString())
+    cells = cells_of((64, 96))
+    constants = {"places": cells[:, :2], "strides": cells[:, 2:], "parts": np.int64([2, 2, 4])}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(x, k) for k, x in constants.items())
+    model.graph.node[-1].output[0] = "rows"
+    decoding = [
+        node("Split", ["rows", "parts"], ["xy", "wh", "rest"], axis=2),
+        node("Add", ["xy", "places"], ["moved"]),
+        node("Mul", ["moved", "strides"], ["center"]),
+        node("Exp", ["wh"], ["grown"]),
+        node("Mul", ["grown", "strides"], ["sides"]),
+        node("Concat", ["center", "sides", "rest"], ["y"], axis=2),
+    ]
+    model.graph.node.extend(decoding)
+    with pytest.raises(clarinet.InputError, match="--head"):  # A YOLOv6 looks the same.
+        detector(model, labels=["x", "y", "z"])
+    found = detector(model, head="yolox").detect(PHOTO)
+    assert_same_boxes(found, yolo_by_opencv(YOLOX, "yolox", PHOTO), 0.05, 0.002)
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
@@ -136,12 +183,16 @@ def test_a_row_for_each_cell_in_pixels_does_not_tell_the_head():
         (YOLOX, {"head": "ssd"}, "does not fit the head ssd"),
         (YOLOX, {"head": "detr"}, "has to be one of"),
         (YOLOX, {"labels": ["one"]}, "1 labels, but the model has 3 classes"),
+        (one_box_ssd(), {"labels": ["one"]}, "1 labels, but the model has 2 classes"),
+        (with_head(YOLOX, "yolov10", names="['a', 'b', 'c']"), {"labels": ["x"]}, "has 3 classes"),
+        (YOLOX, {"labels": "coco.yaml"}, "in the format .yaml"),
+        (YOLOX, {"mean": np.nan}, "mean takes"),
         (YOLOX, {"size": 32}, "fixed at 64,96"),
         (YOLOX, {"min_score": 35}, "from 0 to 1"),
         (YOLOX, {"capacity": 0}, "capacity"),
         (YOLOX, {"std": 0}, "std takes"),
     ],
-    ids=lambda x: "" if isinstance(x, onnx.ModelProto | dict) else x,
+    ids=lambda x: "" if isinstance(x, onnx.ModelProto | bytes | dict) else x,
 )
 def test_a_mistake_is_named(model, options, message):
     with pytest.raises(clarinet.Error, match=message):

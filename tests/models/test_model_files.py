@@ -105,6 +105,14 @@ def test_damaged_metadata_is_left_out_with_a_warning(caplog):
     assert "metadata is damaged" in caplog.text
 
 
+def test_an_input_of_16_bits_gets_scaled_pixels():
+    x = T("int16", np.zeros((1, 4, 6, 3), np.int16), 1 / 32767, 0, role="input")
+    mean = Op("MEAN", [real := T("float32"), const([1, 2])], [T("float32")], "Reducer")
+    model, _ = tflite_models.make_model([Op("DEQUANTIZE", [x], [real]), mean])
+    expected = dict(zip("012", softmax(SMALL.mean((0, 1)) / 255), strict=True))
+    assert probabilities(tflite_models.serialize(model)) == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_model_that_is_no_classifier():
     with pytest.raises(clarinet.ModelError, match="not a score for each class"):
         probabilities(make_model([node("Relu", ["x"], ["y"])], {"x": (1, 3, 4, 6)}))

@@ -24,7 +24,7 @@ from clarinet.session.session import Session, model_of
 
 MODEL_SUFFIXES = (".onnx", ".tflite", ".armnn")
 _USUAL_SIDE = 224
-_GIVING_PROBABILITIES = {"softmax", "sigmoid", "logistic"}
+_GIVING_PROBABILITIES = {"logistic", "qlinearsigmoid", "qlinearsoftmax", "sigmoid", "softmax"}
 _KEEPING_VALUES = {
     *("cast", "constant", "flatten", "identity", "reshape", "squeeze"),
     *("dequantize", "dequantizelinear", "quantize", "quantizelinear"),

@@ -90,6 +90,8 @@ class ObjectDetector:
         if count := self._head.class_count:
             is_coco = count == len(COCO_LABELS) and not self.labels
             self.labels = list(COCO_LABELS) if is_coco else fitted(self.labels, count)
+        elif labels is not None and found.metadata.class_count:
+            self.labels = fitted(self.labels, found.metadata.class_count)
         self._limits = min_score, max_overlap if count else math.inf, capacity
         self._stages: dict[Format, tuple[Session, Session]] = {}
         named = "COCO's" if self.labels and not found.labels else len(self.labels) or "no"

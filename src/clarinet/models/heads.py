@@ -60,7 +60,7 @@ def head_of(
             f"the model gives {shapes}, which does not tell its head; say with --head which of "
             f"{choices} it is"
         )
-    if not (head := _yolo(name, tables[0], blank[tables[0]].shape[1:], size, metadata)):
+    if not (head := _yolo(name, tables[0], blank[tables[0]][0], size, metadata)):
         raise InputError(f"the model gives {shapes}, which does not fit the head {name}")
     return head
 
@@ -77,11 +77,17 @@ def _recognized(blank: Sequence[Array], index: int, size: Size, metadata: Metada
         return "yolov5"
     if (cells := _cells(size, rows)) is not None:
         # Several models have a row for each cell, but only YOLOX leaves it to us to add its place.
-        x = table[:, 0].astype(np.float64)
-        follows_cells = np.ptp(x) > 0 and np.corrcoef(x, cells[:, 0] * cells[:, 2])[0, 1] > 0.8
-        by_labels = {4: "yolov8", 5: "yolov5"}.get(columns - len(metadata.labels))
-        return (by_labels if metadata.labels else None) if follows_cells else "yolox"
+        if not _has_places(table, cells):
+            return "yolox"
+        # With one more column, it may be a YOLOv6 or a YOLOX, whose pixels differ.
+        return "yolov8" if metadata.labels and columns == 4 + len(metadata.labels) else None
     return "yolov10" if rows <= _LONGEST_FINISHED_LIST and (columns == 6 or is_wider) else None
+
+
+def _has_places(table: Array, cells: Array) -> bool:
+    """Whether each row's box lies near its cell, instead of being relative to it."""
+    x = table[:, 0].astype(np.float64)
+    return bool(np.ptp(x) > 0 and np.corrcoef(x, cells[:, 0] * cells[:, 2])[0, 1] > 0.8)
 
 
 def _cells(size: Size, count: float) -> Array | None:
@@ -94,7 +100,8 @@ def _cells(size: Size, count: float) -> Array | None:
     return None
 
 
-def _yolo(name: str, index: int, shape: Sequence[int], size: Size, notes: Metadata) -> Head | None:
+def _yolo(name: str, index: int, blank: Array, size: Size, notes: Metadata) -> Head | None:
+    shape = blank.shape
     is_transposed = name == "yolov8" and _cells(size, shape[0]) is None and shape[0] < shape[1]
     is_transposed |= name == "yolov8" and _cells(size, shape[1]) is not None
     rows, columns = shape[::-1] if is_transposed else shape
@@ -103,6 +110,7 @@ def _yolo(name: str, index: int, shape: Sequence[int], size: Size, notes: Metada
     if notes.task in _WIDER_TASKS and notes.labels:
         count = min(count, len(notes.labels))
     cells = _cells(size, rows) if name == "yolox" else None
+    is_decoded = cells is not None and _has_places(blank, cells)
 
     def finished(outputs: Sequence[Tensor]) -> Candidates:
         table = outputs[index][0]
@@ -110,7 +118,7 @@ def _yolo(name: str, index: int, shape: Sequence[int], size: Size, notes: Metada
 
     def dense(outputs: Sequence[Tensor]) -> Candidates:
         table = outputs[index][0].T if is_transposed else outputs[index][0]
-        if cells is None:
+        if cells is None or is_decoded:
             center, sides = nn.split(_in_pixels(table[:, :4], size), 2, 1)
         else:
             center = (table[:, :2] + cells[:, :2]) * cells[:, 2:]

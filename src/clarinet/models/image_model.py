@@ -114,7 +114,8 @@ class ImageModel:
 
     @property
     def _is_scaled(self) -> bool:
-        """Integers are pixels, unless the caller says what their real values are."""
-        if (self._input.dtype or FLOAT32).kind == "f":
+        """Bytes are pixels, unless the caller says what their real values are."""
+        dtype, is_given = self._input.dtype or FLOAT32, self._given.keys() & {"mean", "std"}
+        if dtype.kind == "f":
             return True
-        return bool(self._input.quantization and self._given.keys() & {"mean", "std"})
+        return bool(self._input.quantization and (is_given or dtype.itemsize > 1))

@@ -24,12 +24,16 @@ hair drier, toothbrush"""
 COCO_LABELS = tuple(name.strip() for name in _COCO.split(","))
 
 _NUMBERED_LINE = re.compile(r"(\d{1,6})[\s:]+(\S.*)")
-_BACKGROUND = re.compile(r"_*background_*|dummy|\?\?\?", re.IGNORECASE)
+_BACKGROUND = re.compile(r"_*background_*|dummy|\?\?\?|", re.IGNORECASE)
+# Training tools keep names in these, but their lines are not names.
+_SETTINGS_SUFFIXES = ".pbtxt", ".yaml", ".yml"
 
 
 def read_labels(labels: Labels) -> list[str]:
     if not isinstance(labels, str | os.PathLike):
         return [str(name) for name in labels]
+    if (suffix := Path(labels).suffix.lower()) in _SETTINGS_SUFFIXES:
+        raise InputError(f"{labels} is in the format {suffix}; write just one name on each line")
     try:
         text = Path(labels).read_text("utf-8-sig")
     except OSError as error:
@@ -52,18 +56,23 @@ def parse_labels(text: str) -> list[str]:
     lines = [line.strip() for line in text.rstrip().splitlines()]
     numbered = [match for line in lines if (match := _NUMBERED_LINE.fullmatch(line))]
     # Names may start with a number too, as "20 km/h" does.
-    if numbered and len(numbered) == len(lines) and numbered[0][1] in ("0", "1"):
+    if numbered and len(numbered) == sum(map(bool, lines)) and numbered[0][1] in ("0", "1"):
         return labels_in({match[1]: match[2] for match in numbered})
     return lines
 
 
 def labels_in(value: object) -> list[str]:
-    """Of a list, or of a dict by numbers. A class that has no name goes by its number."""
+    """Of a list, or of a dict by numbers. A class that has no name goes by its number.
+
+    Numbers that start at 1 leave 0 to the background.
+    """
     if isinstance(value, list):
         return [str(name) for name in value]
     if not isinstance(value, dict) or not all(re.fullmatch(r"\d{1,6}", str(key)) for key in value):
         return []
     names = {int(key): str(name) for key, name in value.items()}
+    if 1 in names:
+        names.setdefault(0, "background")
     return [names.get(i, str(i)) for i in range(max(names, default=-1) + 1)]
 
 

@@ -27,6 +27,8 @@ class Metadata(NamedTuple):
     size: tuple[int, ...] = ()
     task: str = ""
     output_names: tuple[str, ...] = ()
+    class_count: int = 0
+    """Of a detector whose outputs do not show it, or 0 if the file does not tell either."""
 
 
 def metadata_of(session: Session) -> Metadata:
@@ -47,19 +49,19 @@ def _of_properties(properties: Mapping[str, Any]) -> Metadata:
     names = given.get("names")
     labels = parse_labels(names) if isinstance(names, str) else labels_in(names)
     size = tuple(map(int, re.findall(r"[1-9]\d{0,4}", str(given.get("imgsz")))))
-    return Metadata(labels, pixels, size, str(given.get("task", "")))
+    return Metadata(labels, pixels, size, str(given.get("task", "")), class_count=len(labels))
 
 
 def _of_tflite(content: bytes) -> Metadata:
-    from clarinet.frontends.tflite.metadata import packed_file, read_metadata  # Slow to import.
+    from clarinet.frontends.tflite import metadata  # Slow to import.
 
     try:
-        if properties := packed_file(content, "metadata.json"):  # Where Ultralytics has its own.
+        if properties := metadata.packed_file(content, "metadata.json"):  # Ultralytics' own.
             return _of_properties(dict(json.loads(properties)))
-        found = read_metadata(content)
+        found, count = metadata.read_metadata(content), metadata.detected_classes(content)
     except (DamageError, TypeError, ValueError):
         logger.warning("The model's metadata is damaged, so its labels and scaling are not used")
         return Metadata([], {})
     labels = parse_labels((found.labels or b"").decode("utf-8-sig", "replace"))
     pixels = {"mean": found.mean, "std": found.std} if found.mean and found.std else {}
-    return Metadata(labels, pixels, output_names=found.output_names)
+    return Metadata(labels, pixels, output_names=found.output_names, class_count=count)

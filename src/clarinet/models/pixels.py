@@ -27,7 +27,8 @@ class PixelFormat:
                 values = tuple(map(float, text.split(",")))
             except ValueError:
                 values = ()
-            if len(values) not in (1, 3) or (option == "--std" and 0 in values):
+            is_usable = np.isfinite(values).all() and (option != "--std" or 0 not in values)
+            if len(values) not in (1, 3) or not is_usable:
                 raise InputError(
                     f"{option} takes a number or three, such as 58,57,57, not {text!r}"
                 )

@@ -20,8 +20,9 @@ from clarinet.ir.types import Array
 logger = logging.getLogger(__name__)
 
 SUFFIXES = (
-    *(".3gp", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mkv"),
-    *(".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv", ".y4m"),
+    *(".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc"),
+    *(".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"),
+    *(".ogv", ".ts", ".webm", ".wmv", ".y4m"),
 )
 WRITTEN_SUFFIXES = ".mkv", ".mov", ".mp4", ".webm"
 """These keep each frame's own time."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import tflite
 
 from clarinet.frontends.damage import DamageError
-from clarinet.frontends.tflite.flatbuffer import Table, Unnamed, check_indices
+from clarinet.frontends.tflite.flatbuffer import Table, Unnamed, check_indices, flexbuffer_map
 
 # Positions in metadata_schema.fbs, of which the `tflite` package has no classes.
 _SUBGRAPHS = 3
@@ -21,6 +21,7 @@ _OPTIONS_TYPE, _OPTIONS, _NORMALIZATION = 0, 1, 1
 _MEAN, _STD = 0, 1
 _FILE_TYPE, _LABELS = 2, (2, 3)
 _LARGEST_FILE = 16 << 20
+_POST_PROCESSING = "TFLite_Detection_PostProcess"
 
 
 class Metadata(NamedTuple):
@@ -50,6 +51,18 @@ def read_metadata(content: bytes) -> Metadata:
     name = next((x.text_slot(_NAME) for x in files if x.byte_slot(_FILE_TYPE) in _LABELS), None)
     labels = packed_file(content, name) if name else None
     return Metadata(mean, std, labels, tuple(x.text_slot(_NAME) for x in outputs))
+
+
+def detected_classes(content: bytes) -> int:
+    """How many the post-processing of an SSD has, without the background, or else 0."""
+    model = Table.root(tflite.Model, content)
+    codes = [x.text("CustomCode") for x in model.tables("OperatorCodes")]
+    if _POST_PROCESSING in codes:
+        for operator in reversed(model.tables("Subgraphs")[0].tables("Operators")):
+            is_it = operator["OpcodeIndex"] == codes.index(_POST_PROCESSING)
+            if is_it and (options := operator.array("CustomOptions").tobytes()):
+                return int(flexbuffer_map(options).get("num_classes", 0))
+    return 0
 
 
 def packed_file(content: bytes, name: str) -> bytes | None:
