@@ -5,7 +5,7 @@ APPLICATIONS ?= $(HOME)/.cache/clarinet-applications
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_sub_groups or images-desktop or sequences-desktop'
-QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py
+QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py tests/runtime/test_aliasing.py
 
 .PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark applications driver
 

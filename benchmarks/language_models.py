@@ -14,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -133,8 +134,11 @@ def bandwidth(arguments):
     session = clarinet.Session(lambda x: x.sum(-1), device=arguments.device)
     rows = 1 << (16 if session.device.kind == "cpu" else 18)
     array = clarinet.to_device(np.ones((rows, 2048), np.float32), session.device)
-    (seconds,) = turns.median_times([lambda: (session(array), session.device.synchronize())], 2)
-    return session.device.name, rows * 2048 * 4 / seconds
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
+    times = timeit.repeat(
+        lambda: (session(array), session.device.synchronize()), timer=clock, repeat=10, number=1
+    )
+    return session.device.name, rows * 2048 * 4 / min(times)
 
 
 def in_new_process(function, *arguments):

@@ -299,6 +299,13 @@ def test_a_numpy_result_that_is_passed_on_is_not_copied_again(passing, copies):
     assert [x[0, 0] for x in history] == [1, 1, 1, 5, 1, 1]
 
 
+def test_a_lone_output_that_is_passed_on_is_ready_when_it_is_returned():
+    session = Session(lambda x: x)
+    for value in range(20):
+        x = session(session(np.full((64, 4096), value, np.float32)))
+        assert x[-1, -1] == value
+
+
 @pytest.fixture(
     scope="module",
     params=["genai", pytest.param("community", marks=pytest.mark.sweep)],
@@ -343,6 +350,17 @@ def test_a_batch_whose_items_differ_in_length(decoder, capacity, place):
         for x, y in zip(before, earlier, strict=True) if step % 5 == 4 else ():
             assert_close(np.asarray(x), y)
         ids, mask = ids[:, :1] + 1, np.pad(mask, [(0, 0), (0, 1)], constant_values=1)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("capacity", [0, 24])
+def test_a_decoder_in_half(capacity, tmp_path, copies):
+    path = decoders.save(tmp_path, size := decoders.SIZES["tiny"]._replace(dtype=np.float16))
+    ours = decoders.Conversation(Session(path), size, capacity, to_device)
+    theirs = decoders.Conversation(onnxruntime.InferenceSession(path), size, capacity)
+    for ids in np.arange(40).reshape(20, 1, 2)[: capacity // 2 or None]:
+        assert_close(ours.step(ids), theirs.step(ids))
+    assert len(copies) <= (1 if capacity else 6)
 
 
 @PLACES

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from clarinet import nn, vision
+from clarinet.frontends.positions import updated
 from clarinet.ir.node import computing_in
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.primitives import Connect
@@ -247,6 +248,14 @@ def sequences():
                 [random(5, 9), np.array([4, 0, -1, 4, 2**40]), random(5, 9)],
             )
             for combine in ("add", "replace")
+        ),
+        *(
+            Case(
+                f"update, truncating: {truncates}",
+                partial(updated, axis=2, length=7, truncates=truncates),
+                [random(4, 2, 5, 9), random(4, 2, 3, 9), np.int32([1, 6, -1, 2**31 - 1])],
+            )
+            for truncates in (False, True)
         ),
     ]
 

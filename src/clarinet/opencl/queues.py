@@ -140,17 +140,22 @@ class Queue:
         """Queue a copy of the first `nbytes` of so many rows."""
         if count == 1 or source.pitch == target.pitch == nbytes:
             self.copy(source[:2], target[:2], count * nbytes)
-        elif count and nbytes:
+            return
+        while count and nbytes:
+            # A driver may take a buffer for an image, whose edge no rectangle can cross.
+            (y, x), (v, u) = (divmod(rows.offset, rows.pitch) for rows in (source, target))
+            width = min(nbytes, source.pitch - x, target.pitch - u)
             cl.enqueue_copy(
                 self.native,
                 target.buffer,
                 source.buffer,
-                src_origin=(source.offset, 0, 0),
-                dst_origin=(target.offset, 0, 0),
-                region=(nbytes, count, 1),
+                src_origin=(x, y, 0),
+                dst_origin=(u, v, 0),
+                region=(width, count, 1),
                 src_pitches=(source.pitch, 0),
                 dst_pitches=(target.pitch, 0),
             )
+            source, target, nbytes = source.at(0, width), target.at(0, width), nbytes - width
 
     def copy(self, source: tuple[Buffer, int], target: tuple[Buffer, int], nbytes: int) -> None:
         """Queue a copy between two buffers, each given with an offset in bytes."""

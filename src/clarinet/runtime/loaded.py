@@ -1,6 +1,7 @@
 """An executable on a device: the one way in which it is bound and run."""
 
 import contextlib
+import functools
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ from clarinet.errors import DeviceError
 from clarinet.ir.types import Array, DType, Shape
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
-from clarinet.runtime.aliasing import CacheArray, Donation, Layouts, copy_into, passed_on
+from clarinet.runtime.aliasing import AliasedOutputs
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, writable_buffer_of
 from clarinet.runtime.device import Device
 from clarinet.runtime.executable import (
@@ -98,9 +99,10 @@ class LoadedExecutable(ExecutableFacts):
         )
         self._reads = [segment.read for segment in executable.segments if segment.read]
         self._setup_formulas = list(executable.setup.formulas())
-        self._caches = Layouts(executable, executable.caches)
-        self._passed = Layouts(executable, executable.passed)
-        aliased = {*self._caches.outputs, *self._passed.outputs}
+        self._aliased = AliasedOutputs(
+            executable, resources.device, resources.context, may_map=resources.works_in_host_memory
+        )
+        aliased = self._aliased.positions
         self._unaliased = [x for x in enumerate(executable.outputs) if x[0] not in aliased]
         self._bound: _Bound | None = None
         self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
@@ -136,45 +138,16 @@ class LoadedExecutable(ExecutableFacts):
                 buffer = pool.allocate(nbytes) if target is None else writable_buffer_of(target)
                 places[len(inputs) + index] = buffer, 0
                 results[index] = DeviceArray(device, shape, dtype, buffer, None, target is not None)
-            if len(outputs) == len(results):
-                return results, self._segments[-1].enqueue(binding, inputs, places)
-            monitor = self._enqueue_with_aliases(binding, inputs, places, results)
-            for index in into.keys() & {*self._caches.outputs, *self._passed.outputs}:
-                copy_into(results[index], into[index])
-            return results, monitor
-
-    def _enqueue_with_aliases(
-        self,
-        binding: Binding,
-        inputs: Sequence[Value],
-        places: dict[int, Place],
-        results: list[DeviceArray],
-    ) -> OverflowMonitor | None:
-        """The last segment. It fills in the aliased `results`."""
-        device, context, *_, may_map = self._resources
-        segment, caches, passed = self._segments[-1], self._caches, self._passed
-        if passed:
-            given = [inputs[i] for i in passed.inputs]
-            arrays, found = passed_on(
-                device, context, given, passed, binding.results, may_map=may_map
+            enqueue = functools.partial(self._segments[-1].enqueue, binding, inputs, places)
+            if not self._aliased.positions:
+                return results, enqueue()
+            monitors = []
+            aliased = self._aliased.run(
+                lambda: monitors.append(enqueue()), inputs, binding.results, places, into
             )
-            places.update(zip(passed.inputs, found, strict=True))
-            for position, array in zip(passed.outputs, arrays, strict=True):
-                results[position] = array
-        if not caches:
-            return segment.enqueue(binding, inputs, places)
-        monitor = None
-
-        def enqueue(found: Sequence[Place]) -> None:
-            nonlocal monitor
-            places.update(zip(caches.slots, found, strict=True))
-            monitor = segment.enqueue(binding, inputs, places)
-
-        donation = Donation(context, [inputs[i] for i in caches.inputs], caches, binding.results)
-        version = donation.run(enqueue, may_map=may_map)
-        for index, position in enumerate(caches.outputs):
-            results[position] = CacheArray(device, version, index)
-        return monitor
+            for index, array in aliased.items():
+                results[index] = array
+            return results, monitors[-1]
 
     def _bind(self, sizes: list[int]) -> _Bound | None:
         """None if a guard fails."""

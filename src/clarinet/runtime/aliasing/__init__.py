@@ -1,14 +1,6 @@
 """Outputs that take over their inputs' memory, while every result keeps its values."""
 
-from clarinet.runtime.aliasing.donation import Donation, Layouts, passed_on
-from clarinet.runtime.aliasing.results import CacheArray, as_numpy, copy_into, is_cache_view
+from clarinet.runtime.aliasing.outputs import AliasedOutputs
+from clarinet.runtime.aliasing.results import as_numpy, is_cache_view
 
-__all__ = [
-    "CacheArray",
-    "Donation",
-    "Layouts",
-    "as_numpy",
-    "copy_into",
-    "is_cache_view",
-    "passed_on",
-]
+__all__ = ["AliasedOutputs", "as_numpy", "is_cache_view"]

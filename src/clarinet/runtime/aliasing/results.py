@@ -27,6 +27,11 @@ class CacheArray(DeviceArray):
         self.shape, self.dtype = version.shapes[index], version.memory.layouts[index].dtype
         self.version: Version | None = version
 
+    @property
+    def axis(self) -> int:
+        assert self.version is not None
+        return self.version.memory.layouts[self.index].axis
+
     def _materialized(self) -> Buffer:
         if version := self.version:
             context = version.memory.context
@@ -40,8 +45,7 @@ class CacheArray(DeviceArray):
 
     def _copy_into(self, buffer: Buffer) -> None:
         assert self.version is not None
-        axis = self.version.memory.layouts[self.index].axis
-        pitch = math.prod(self.shape[axis:]) * self.dtype.itemsize
+        pitch = math.prod(self.shape[self.axis :]) * self.dtype.itemsize
         self.version.copy(self.index, Rows(buffer, 0, pitch))
 
 
@@ -75,7 +79,7 @@ def common_version(arrays: Sequence[Value]) -> Version | None:
     for x, view, shape, strides in zip(
         arrays, views, version.shapes, version.memory.strides, strict=True
     ):
-        if view() is not x or x.shape != shape or x.strides != strides:  # type: ignore[union-attr]
+        if view() is not x or x.shape != shape or x.strides != strides:
             return None
     return None if mapping.is_written() else version
 
@@ -111,6 +115,7 @@ def as_numpy(
 def _views(version: Version) -> list[Array]:
     memory = version.memory
     assert memory.file is not None
+    memory.context.queue.finish()
     mapping = memory.file.mapped_privately()
     views = [memory.view(index, shape, mapping) for index, shape in enumerate(version.shapes)]
     mapping.owner = version, list(map(weakref.ref, views))

@@ -11,7 +11,7 @@ from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, as_declared, current_names, named
 from clarinet.ir.primitives import Concatenate, Sizes, Update, View
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Storage
@@ -19,7 +19,7 @@ from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import preferred_places
 from clarinet.kernels.ops.movement.copies import emit_copy
-from clarinet.kernels.ops.movement.update import emit_update_in_place
+from clarinet.kernels.ops.movement.update import InPlaceUpdate, emit_updates_in_place
 from clarinet.runtime.costs import Cost, cost_of
 from clarinet.runtime.schedule.aliases import Alias, Aliases
 from clarinet.runtime.schedule.loop_layout import in_waves
@@ -58,6 +58,7 @@ class Scheduler(ABC):
         self._places = Places(graph, on_host)
         # For each concatenation, the parts that have to be copied into it after all.
         self._copies: dict[Node, list[tuple[Tensor, Operand]]] = {}
+        self._deferred: dict[Node, InPlaceUpdate] = {}
         self._caches: dict[Node | None, Alias] = {}
 
     def run(self, reads: int, aliases: Aliases) -> Schedule:
@@ -110,17 +111,22 @@ class Scheduler(ABC):
 
         for group in in_waves(nodes, self._on_host):
             if isinstance((node := group[0]).primitive, Loop) and node not in self._on_host:
+                self._emit_deferred()
                 self._emit_loops(group)
                 continue
             for node in group:
                 unit = self._units.get(node) or Unit((node,))
                 if node is unit.nodes[-1]:
+                    sources = () if isinstance(node.primitive, View) else unit.inputs
+                    if self._deferred and any(unview(x)[0].node in self._deferred for x in sources):
+                        self._emit_deferred()
                     start = len(self._steps)
                     with named(*unit.names):
                         self._emit(unit)
                     if node in self._places.in_setup:
                         self._setup += self._steps[start:]
                         del self._steps[start:]
+        self._emit_deferred()
         for tensor, destination in final_copies:
             with named(*(tensor.node.names if tensor.node else ())):
                 self._copy(tensor, destination)
@@ -146,13 +152,37 @@ class Scheduler(ABC):
                 self._copy(tensor, destination)
         elif isinstance(update := node.primitive, Update) and (alias := self._caches.get(node)):
             assert alias.header and alias.saved
-            operands = alias.place, *inputs[1:]
-            emit_update_in_place(self._emitter, update, operands, alias.header, alias.saved)
-            self._take_launches(Cost(0, 2 * node.inputs[1].numel * alias.place.dtype.itemsize))
+            _, rows, starts = inputs
+            self._defer(
+                node, InPlaceUpdate(update, alias.place, rows, starts, alias.header, alias.saved)
+            )
         else:
             if self._checks.flags:
                 unit = self._checked(unit)
             self._compute(unit, inputs, self._places[unit.output])
+
+    def _defer(self, node: Node, update: InPlaceUpdate) -> None:
+        """An update waits for a second one, with which it can share a launch."""
+        if not all(update.can_join(x) for x in self._deferred.values()):
+            self._emit_deferred()
+        self._deferred[node] = update
+        if len(self._deferred) == 2:
+            self._emit_deferred()
+
+    def _emit_deferred(self) -> None:
+        updates, self._deferred = self._deferred, {}
+        if updates:
+            with named(*dict.fromkeys(name for node in updates for name in node.names)):
+                emit_updates_in_place(self._emitter, list(updates.values()))
+            self._take_launches(
+                Cost(
+                    0,
+                    2
+                    * sum(
+                        x.saved.index_map.size * x.saved.dtype.itemsize for x in updates.values()
+                    ),
+                )
+            )
 
     def _compute(self, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
         self._emit_unit(self._emitter, unit, inputs, output)
