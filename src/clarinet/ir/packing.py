@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from clarinet.ir.types import FLOAT32, UINT8, Array
+from clarinet.ir.types import FLOAT32, UINT8, Array, DType
 
 _SHORTEST_STEP, _LONGEST_STEP = 16, 32
+# So many stay in the cache while they are transposed.
+_ROWS_AT_ONCE = 112
 
 
 @dataclass(frozen=True)
@@ -57,22 +59,32 @@ class Packing:
         return values
 
 
-def unpacked(packed: Array, bits: int) -> Array:
-    """A byte for each level along the last axis."""
+def unpacked(packed: Array, bits: int, dtype: DType = UINT8) -> Array:
+    """A byte for each element along the last axis. As int8, they are in two's complement."""
     count = 8 // bits
-    levels = np.empty((*packed.shape[:-1], packed.shape[-1] * count), UINT8)
-    for place in range(count):
-        levels[..., place::count] = (packed >> (place * bits)) & (2**bits - 1)
-    return levels
+    # Each byte spreads over a wider integer, since NumPy is slow to write with gaps.
+    narrow = packed.astype(f"<u{count}", order="C")
+    spread = narrow.copy()
+    for place in range(1, count):
+        spread |= narrow << (place * (8 - bits))
+    elements = spread.view(UINT8)
+    elements &= 2**bits - 1
+    if dtype.kind == "i":
+        elements ^= 1 << (bits - 1)
+        elements -= 1 << (bits - 1)
+    return elements.view(dtype)
 
 
-def packed(levels: Array, bits: int) -> Array:
-    """The opposite. Signed integers become levels that count from the lowest."""
-    count = 8 // bits
-    if levels.dtype.kind == "i":
-        levels = levels.view(UINT8) + np.uint8(1 << (bits - 1))
-    result = np.zeros((*levels.shape[:-1], -(-levels.shape[-1] // count)), UINT8)
-    for place in range(count):
-        part = levels[..., place::count]
-        result[..., : part.shape[-1]] |= (part & (2**bits - 1)) << (place * bits)
+def packed(integers: Array, bits: int) -> Array:
+    """The bytes of a matrix's rows. Signed integers become levels that count from the lowest."""
+    (rows, depth), count = integers.shape, 8 // bits
+    result = np.empty((rows, -(-depth // count)), UINT8)
+    shift = np.uint8(1 << (bits - 1) if integers.dtype.kind == "i" else 0)
+    for first in range(0, rows, _ROWS_AT_ONCE):
+        levels = (integers[first : first + _ROWS_AT_ONCE].view(UINT8) + shift) & (2**bits - 1)
+        merged = levels[:, ::count].copy(order="K")
+        for place in range(1, count):
+            part = levels[:, place::count]
+            merged[:, : part.shape[1]] |= part * np.uint8(1 << place * bits)
+        result[first : first + _ROWS_AT_ONCE] = merged
     return result

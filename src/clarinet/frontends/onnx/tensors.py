@@ -14,6 +14,7 @@ from clarinet.frontends.model import SpecialInfo, TensorInfo
 from clarinet.frontends.onnx import bfloat16
 from clarinet.frontends.onnx.external import ExternalData
 from clarinet.frontends.onnx.strings import Strings
+from clarinet.ir.packing import unpacked
 from clarinet.ir.primitives import Concatenate, Constant, Gather, Pad, View
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import FLOAT32, INT8, UINT8, Array, DType, TensorType, ceil_div
@@ -125,6 +126,9 @@ def stored_tensor(
         try:
             if is_bfloat16:
                 return _bfloat16_bytes(proto, read).reshape(2 * type.size)
+            if narrow and (read or proto.HasField("raw_data")):
+                content = read() if read else np.frombuffer(proto.raw_data, UINT8)
+                return unpacked(content, bits, dtype)[: type.size].reshape(type.shape)
             return _decoded(proto, read, None if narrow else dtype).astype(dtype, copy=False)
         except ValueError:
             raise ModelError(

@@ -5,6 +5,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import UnsupportedError
 from clarinet.frontends import bfloat16
+from clarinet.ir.packing import unpacked
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import FLOAT32, INT8, UINT8, Array, DType
 
@@ -42,9 +43,7 @@ def unpack(data: Array, type_name: str, count: int) -> Array:
         return bfloat16.widened(np.frombuffer(data, np.uint8, 2 * count))
     if width >= 8:
         return np.frombuffer(data, dtype, count)
-    # The first is in a byte's lowest bits. Going by way of the top extends the sign.
-    topmost = np.stack([data << shift for shift in range(8 - width, -1, -width)], -1)
-    return (topmost.view(dtype) >> 8 - width).reshape(-1)[:count]
+    return unpacked(data, width, dtype)[:count]
 
 
 def narrowed(x: Tensor, type_name: str) -> Tensor:
