@@ -4,6 +4,9 @@
 %   include "targets/pocl_avx512.cl"
 % endif
 
+// From 0 to 4, erf(a) is 1 - exp(-a * erf_rate(a)). This is a minimax fit.
+#define erf_rate(a) (1.1283792f + a * (0.63661605f + a * (0.102810495f + a * (-0.019273179f + a * (5.4221706e-05f + a * (0.0014612459f + a * (-0.00052498863f + a * (8.8634566e-05f + a * -6.1349137e-06f))))))))
+
 % if profile.inline_builtins
 %   include "targets/pocl_builtins.cl"
 % else
@@ -30,6 +33,9 @@ static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I 
     return as_{{ I }}((a ^ b) < 0 ? -rounded : rounded);
 }
 %   endfor
+%   if profile.replaces_transcendentals
+%     include "targets/mesa_transcendentals.cl"
+%   endif
 % endif
 
 % if profile.reserves_quad

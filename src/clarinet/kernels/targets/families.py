@@ -45,6 +45,7 @@ MOBILE_GPU = Profile(
     spills_arrays=True,
     unrolls_eagerly=True,
     widens_each_offset=True,
+    replaces_transcendentals=True,
     items_to_fill_a_unit=1024,
 )
 # Mesa's llvmpipe runs work-items side by side in a CPU's vector lanes, in groups of up to 32.
@@ -65,6 +66,7 @@ AMD = replace(
     gains_from_sub_groups=True,
     sums_in_half=True,
     widens_each_offset=True,
+    replaces_transcendentals=True,
     splits_half_vectors=True,
     spills_arrays=True,
     unrolls_eagerly=True,

@@ -34,9 +34,8 @@ INLINE {{ F }} inline_erf({{ F }} x)
 {
     // As one minus an exponential. GELU adds that one back, so the little that is left has to be right.
     const {{ F }} a = at_most(fabs(x), ({{ F }})(4.0f));
-    const {{ F }} rate = 1.1283792f + a * (0.63661605f + a * (0.102810495f + a * (-0.019273179f + a * (5.4221706e-05f + a * (0.0014612459f + a * (-0.00052498863f + a * (8.8634566e-05f + a * -6.1349137e-06f)))))));
     {{ F }} half_power;
-    const {{ F }} excess = split_exp(-a * rate, &half_power), power = 2.0f * half_power;
+    const {{ F }} excess = split_exp(-a * erf_rate(a), &half_power), power = 2.0f * half_power;
     return as_{{ F }}(as_{{ U }}(fabs(power * excess + (power - 1.0f))) | as_{{ U }}(x) & 0x80000000);
 }
 

@@ -67,6 +67,8 @@ class Profile:
     unit, or once for a whole wave."""
     inline_builtins: bool = False
     """Whether to replace small built-in functions that the driver would call out of line."""
+    replaces_transcendentals: bool = False
+    """Whether to replace those that the family's open driver may not link, or keeps in memory."""
     needs_aligned_halves: bool = False
     """Whether the driver's `vload_half` and `vstore_half` may crash on an unaligned vector."""
     has_avx512: bool = False

@@ -12,6 +12,7 @@ def _in_plain_opencl(profile: Profile) -> Profile:
         profile,
         dot_product=PORTABLE,
         sub_groups=None,
+        replaces_transcendentals=False,
         max_image_extent=0,
         has_tensor_cores=False,
         has_half_arithmetic=False,

@@ -115,8 +115,8 @@ def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
 
     def spills(tile: Tile) -> bool:
         is_too_deep = profile.unrolls_eagerly and tile.depth > _DEEPEST_UNROLLED
-        # With offsets, each row has a sum of its inputs, which have their bits flipped in a copy.
-        more = 2 * tile.item_rows if gemm.offsets else 0
+        # With offsets, each row has a sum of its inputs, for which a compiler may hold many back.
+        more = tile.item_rows * tile.depth // 2 if gemm.offsets else 0
         # Without a dot product, an integer product waits in a register to be added.
         more += 2 * tile.item_columns if gemm.sum_type and not gemm.dot_product else 0
         return is_too_deep or tile.registers(_input_width(gemm), sums_in_half) + more > budget

@@ -1,0 +1,31 @@
+"""The functions that stand in for Mesa's, against NumPy's and SciPy's in float64."""
+
+import numpy as np
+import pytest
+from scipy import special
+from support.harness import hardware
+
+from clarinet.kernels.codegen.rendering import prelude
+from clarinet.kernels.targets.families import MALI_VALHALL
+from clarinet.opencl import probes
+
+ORACLES = {"erf": special.erf, "sin": np.sin, "cos": np.cos, "tan": np.tan}
+
+
+@pytest.mark.parametrize("type", ["float", "float4"])
+def test_each_is_close_for_every_exponent(type):
+    random = np.random.default_rng(0)
+    magnitudes = np.ldexp(random.uniform(1, 2, 1000), np.arange(1000) % 228 - 101)
+    near_zeros = np.arange(1, 501) ** 2 * np.pi / 2
+    x = np.concatenate([magnitudes, near_zeros, random.uniform(0, 8, 498), [0, np.inf, np.nan, 1]])
+    x = np.concatenate([x, -x]).astype(np.float32)
+    count = x.size // (4 if type == "float4" else 1)
+    body = f"global {type} *y = (global {type} *)x;\nfor (int i = 0; i < {count}; i++) {{"
+    for row, name in enumerate(ORACLES):
+        body += f"y[{row * count} + i] = {name}(y[{row * count} + i]);"
+    words = np.tile(x, len(ORACLES)).view(np.int32)
+    helpers = prelude(MALI_VALHALL)
+    found = probes._run(hardware().open(), body + "}", words, helpers).view(np.float32)
+    for row, (name, oracle) in zip(found.reshape(len(ORACLES), -1), ORACLES.items(), strict=True):
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_allclose(row, oracle(x.astype(np.float64)), 6e-7, err_msg=name)
