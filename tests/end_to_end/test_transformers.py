@@ -2,6 +2,7 @@
 
 import math
 
+import decoders
 import numpy as np
 import onnx
 import pytest
@@ -11,7 +12,7 @@ from support.harness import PROFILES, hardware
 from support.onnx_models import run_onnxruntime
 from support.symbolic import Trace
 
-from clarinet import Session, hub
+from clarinet import Session, hub, tools
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.runtime.schedule import schedule
@@ -120,12 +121,23 @@ def test_a_text_encoder(shapes):
 
 @pytest.mark.parametrize("has_free_batch", [False, True])
 @pytest.mark.parametrize("profile", PROFILES)
-def test_a_layer_is_eight_products_a_softmax_and_two_norms(profile, has_free_batch):
+def test_a_layer_is_six_products_attention_and_two_norms(profile, has_free_batch):
     session = Session(encoders.image_encoder(), device="reference")
     traced = Trace(session, [Random()(3, 3, 32, 32)], lambda _, axis: has_free_batch and axis == 0)
     graph = optimize(traced.graph.mapped_extents(simplified))
     steps = schedule(graph, Emitter(PROFILES[profile]), {}).steps
     kinds = [step.name.partition("_")[0] for step in steps]
-    layer = ["normalize", "gemm", "gemm", "gemm"] * 2 + ["normalize", "gemm", "gemm"]
+    layer = ["normalize", "gemm", "gemm", "gemm", "flash", "gemm", "normalize", "gemm", "gemm"]
     start = kinds.index("normalize") + 1
-    assert kinds[start : start + 22] == layer * 2
+    assert kinds[start : start + 18] == layer * 2
+
+
+def test_a_further_layer_of_a_decoder_takes_a_token_ten_launches(tmp_path):
+    def launches(layers):
+        model = decoders.save(tmp_path, decoders.Size(layers, 256, 512, 4, 2, 256, np.float16))
+        feed = {"input_ids": np.zeros((1, 1), "i8"), "attention_mask": np.ones((1, 101), "i8")}
+        names = decoders.cache_names("past_key_values", *range(layers))
+        feed |= dict.fromkeys(names, np.zeros((1, 2, 100, 64), "f2"))
+        return len(tools.inspect(model, feed, target="amd-rdna3").steps)
+
+    assert launches(3) - launches(2) <= 10

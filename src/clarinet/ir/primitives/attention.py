@@ -73,7 +73,7 @@ class Attention(Primitive):
         if x.ends is not None:
             is_seen &= positions < x.ends[:, None, :, None]
         scores = np.where(is_seen, scores, -np.inf).astype(dtype)
-        values = np.where(is_seen.any(2, keepdims=True).swapaxes(2, 3), values, 0)
+        values = np.where(np.expand_dims(is_seen.any(2), -1), values, 0)
 
         peak = scores.max(-1, keepdims=True, initial=-np.inf)
         shift = np.where(peak == -np.inf, 0, peak)
