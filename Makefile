@@ -6,6 +6,8 @@ COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_sub_groups or images-desktop or sequences-desktop'
 QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py tests/runtime/test_aliasing.py
+# What the older drivers skip, or may run only in plain OpenCL.
+NEWER_TESTS := tests/kernels tests/session/test_half_overflow.py -k 'sums_in_half or vectors_of_halves or dot_product'
 
 .PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark applications driver
 
@@ -48,6 +50,7 @@ portability: .venv/dev-installed  ## The DRIVER_TESTS under Oclgrind, on Rusticl
 newer-drivers: .venv/dev-installed  ## The same on conda-forge's PoCL 7 and Intel's CPU runtime.
 	for driver in pocl7 intel; do \
 		sh scripts/on-driver.sh $$driver $(BIN)/pytest -n auto --dist worksteal $(DRIVER_TESTS) && \
+		sh scripts/on-driver.sh $$driver $(BIN)/pytest -n auto --dist worksteal $(NEWER_TESTS) && \
 		sh scripts/on-driver.sh $$driver $(BIN)/pytest $(QUEUE_TESTS) && \
 		sh scripts/on-driver.sh $$driver $(BIN)/clarinet devices --check || exit; \
 	done

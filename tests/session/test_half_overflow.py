@@ -306,9 +306,12 @@ def test_a_flag_is_not_raised_in_what_a_segment_hands_over():
         executable.run([x], list(x.shape))
 
 
-def test_a_sum_in_half_raises_the_flag():
+@pytest.mark.parametrize("profile", ["mobile", "intel"])
+def test_sums_in_half_raise_the_flag(profile):
+    """Though they cancel, so that no stored value is too large."""
     if not hardware().profile.has_half_arithmetic:
         pytest.skip("the device has no half arithmetic")
-    x, weights = np.full((4, 32), 300, np.float32), np.full((32, 8), 300, np.float32)
-    found = overflows(lambda x: nn.matmul(x + 1, weights), x, "mobile", has_half_arithmetic=True)
+    x, signs = np.full((4, 32), 300, np.float32), np.tile(np.repeat([1, -1], 4), 4)
+    weights = np.outer(signs, [300] * 8).astype(np.float32)
+    found = overflows(lambda x: nn.matmul(x + 1, weights), x, profile, has_half_arithmetic=True)
     assert found == [("MatMul 1",)]
