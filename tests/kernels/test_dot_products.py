@@ -36,3 +36,16 @@ def test_an_instruction_that_linux_does_not_announce_is_not_tried(monkeypatch):
     monkeypatch.setattr(probes, "_hardware_capabilities", lambda: 1 << 20)
     announced = replace(PORTABLE, name="right", hwcap=20)
     assert best(monkeypatch, (replace(announced, hwcap=21), announced)) is announced
+
+
+@pytest.mark.parametrize(
+    ("dot", "extension"),
+    [
+        (dot_products.ARM_ACCUMULATING, "cl_arm_integer_dot_product_accumulate_int8"),
+        (dot_products.QUALCOMM, "cl_qcom_dot_product8"),
+        (TARGETS["mali-g610"].dot_product, "cl_arm_integer_dot_product_accumulate_int8"),
+    ],
+)
+def test_a_vendors_extension_is_enabled_before_its_use(dot, extension):
+    before_functions, _ = dot.source().split("static inline", 1)
+    assert f"#pragma OPENCL EXTENSION {extension} : enable" in before_functions

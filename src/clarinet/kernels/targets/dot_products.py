@@ -1,11 +1,12 @@
 """Packed dot products, of the small integers in two 32-bit words, as devices spell them."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clarinet.ir.types import INT8, INT16, DType
-from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_3
+from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_3, enabling
 
 PTX = "defined(__NV_CL_C_VERSION) || defined(__NVPTX__)"
 """A preprocessor test that holds where the compiler may take NVIDIA's assembly."""
@@ -52,7 +53,9 @@ class DotProduct:
 
     def source(self) -> str:
         """Defines <name>_<width>(a, b, sum) for every width."""
-        functions = [self.language]
+        # A vendor's compiler may refuse an extension's functions until it is enabled.
+        extensions = re.findall(r"defined\((cl_\w+)\)", self.condition + self.scalar)
+        functions = [self.language, *map(enabling, extensions)]
         for width in (1, 2, 4, 8, 16):
             vector, half = f"int{width if width > 1 else ''}", f"{self.name}_{width // 2}"
             by_halves = (

@@ -7,12 +7,9 @@ for each kernel, so they have to be right for any.
 
 from dataclasses import dataclass
 
-from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_2, NEEDS_OPENCL_C_3
+from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_2, NEEDS_OPENCL_C_3, enabling
 
 _COMMON = """\
-#ifdef cl_khr_subgroups
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#endif
 // A work-item's number in its group, by sub-groups. Nothing promises that `get_local_id` counts so.
 #define item_by_sub_groups() ((int)(get_sub_group_id() * get_max_sub_group_size() + get_sub_group_local_id()))
 """  # noqa: E501
@@ -27,7 +24,7 @@ class SubGroups:
     """The line that asks for a later version of the language, if only that has them."""
 
     def source(self) -> str:
-        return self.language + _COMMON
+        return self.language + enabling("cl_khr_subgroups") + _COMMON
 
 
 INTEL = SubGroups("intel", "defined(cl_intel_subgroups)")
