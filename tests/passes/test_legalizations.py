@@ -5,7 +5,7 @@ import pytest
 from support import wide_cases
 from support.harness import trace
 
-from clarinet import Quantization, nn
+from clarinet import Quantization, nn, vision
 from clarinet.ir.tensor import elementwise
 from clarinet.kernels.lowering import why_unsupported
 from clarinet.kernels.targets.named import TARGETS
@@ -45,6 +45,7 @@ def test_what_pairs_cannot_do_is_joined_for_the_host():
         (lambda x: x / 3, 0),
         (lambda x: nn.round(x) / 3, 0),
         (lambda x: nn.floor(nn.matmul(x / x, x)), 0),
+        (lambda x: vision.warp_perspective(x, x, interpolation="nearest"), 1),
     ],
 )
 def test_only_quotients_that_decide_an_integer_are_corrected(function, corrected):

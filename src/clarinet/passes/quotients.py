@@ -9,16 +9,19 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import (
     Attention,
     Convolution,
+    Lookup,
     Map,
     MatMul,
     NormalizeRows,
     QuantizedMatMul,
+    Stencil,
 )
 from clarinet.ir.tensor import Tensor, apply
 from clarinet.ir.types import FLOAT32
 
 # Their float results depend on the order of a sum, and so differ between devices anyway.
 _INEXACT = Attention, Convolution, MatMul, NormalizeRows, QuantizedMatMul
+_FORMULAS = Lookup, Map, Stencil
 
 
 def correct_quotients(graph: Graph) -> Graph:
@@ -30,17 +33,18 @@ def correct_quotients(graph: Graph) -> Graph:
             decisive.add(node)
 
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
-        assert isinstance(node.primitive, Map)
-        terms = node.primitive.expression.terms
-        if node not in decisive or (corrected := tuple(map(_corrected, terms))) == terms:
+        if node not in decisive or not isinstance(formula := node.primitive, _FORMULAS):
             return None
-        return apply(Map(Expression(corrected)), *map(new, node.inputs))
+        terms = formula.expression.terms
+        if (corrected := tuple(map(_corrected, terms))) == terms:
+            return None
+        return apply(replace(formula, expression=Expression(corrected)), *map(new, node.inputs))
 
-    return graph.rewrite(rule, of=Map)
+    return graph.rewrite(rule) if decisive else graph
 
 
 def _rounds(node: Node) -> bool:
-    terms = node.primitive.expression.terms if isinstance(node.primitive, Map) else ()
+    terms = node.primitive.expression.terms if isinstance(node.primitive, _FORMULAS) else ()
     return any(
         x.operation in ("round", "floor", "ceil")
         or (
