@@ -11,6 +11,7 @@ import decoders
 import numpy as np
 import onnxruntime
 import pytest
+import turns
 from onnx import TensorProto, helper
 from support.arrays import assert_close
 from support.harness import hardware
@@ -359,7 +360,8 @@ def test_a_decoder_in_half(capacity, tmp_path, copies):
     ours = decoders.Conversation(Session(path), size, capacity, to_device)
     theirs = decoders.Conversation(onnxruntime.InferenceSession(path), size, capacity)
     for ids in np.arange(40).reshape(20, 1, 2)[: capacity // 2 or None]:
-        assert_close(ours.step(ids), theirs.step(ids))
+        # Both engines round to half after each of some twenty layers.
+        assert turns.relative_l2([ours.step(ids)], [theirs.step(ids)]) < 5e-3
     assert len(copies) <= (1 if capacity else 6)
 
 

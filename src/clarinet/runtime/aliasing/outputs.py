@@ -66,7 +66,8 @@ class AliasedOutputs:
         targets: Mapping[int, DeviceArray],
     ) -> dict[int, DeviceArray]:
         """The results by position. `enqueue` starts the run, once `places` has theirs."""
-        caches, passed, results = self._caches, self._passed, {}
+        caches, passed = self._caches, self._passed
+        results: dict[int, DeviceArray] = {}
         if passed:
             arrays, found = self._passed_on([inputs[i] for i in passed.inputs], numbers)
             places.update(zip(passed.inputs, found, strict=True))
