@@ -115,6 +115,9 @@ class ExecutableStore:
     def read_weight(self, key: str, nbytes: int) -> Array:
         return self._files.array(self._weight_name(key), nbytes)
 
+    def has_weight(self, key: str, nbytes: int) -> bool:
+        return self._files.has_array(self._weight_name(key), nbytes)
+
     def write_weight(self, key: str, content: Array) -> None:
         self._files.write_array(self._weight_name(key), content)
 
@@ -189,7 +192,9 @@ class _WeightKeeper:
     def has_kept_all(self) -> bool:
         """It sees to those that were on the device already."""
         while self._lacking and self._can_write:
-            self(next(iter(self._lacking)))
+            key = self._lacking.pop()
+            if not self._store.has_weight(key, self._sizes[key]):
+                self(key)
         return self._can_write
 
 

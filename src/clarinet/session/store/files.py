@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _FOLDER = "executables-v1"
 _CHECKSUM_SIZE = 8
+_PIECE_SIZE = 1 << 20
 
 
 class MissingError(Exception):
@@ -81,6 +82,18 @@ class Files:
             raise MissingError(name)
         self.mark_used(name)
         return content
+
+    def has_array(self, name: str, nbytes: int) -> bool:
+        """Whether `array` would succeed. It holds only a piece at a time."""
+        try:
+            with FileIO(f"{self.folder}/{name}") as file:
+                checksum, crc = file.read(_CHECKSUM_SIZE), zlib.crc32(os.fsencode(name))
+                while nbytes and (piece := file.read(min(nbytes, _PIECE_SIZE))):
+                    crc, nbytes = zlib.crc32(piece, crc), nbytes - len(piece)
+        except OSError:
+            return False
+        self.mark_used(name)
+        return not nbytes and checksum == b"%08x" % crc
 
     def content(self, name: str) -> bytes:
         return (self.folder / name).read_bytes()
