@@ -80,6 +80,22 @@ def test_use_after_a_fork():
     assert ['get_context("spawn")' in line for line in lines[3:-2]] == [True] * 11
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGUSR1")
+def test_the_programs_signal_handlers_outlast_the_drivers_start():
+    program = """
+import signal, clarinet
+def handle(*numbers):
+    for number in numbers:
+        signal.signal(number, lambda n, _: print(signal.Signals(n).name))
+handle(signal.SIGUSR1, signal.SIGHUP)
+clarinet.devices()
+handle(signal.SIGTERM)
+for number in signal.SIGUSR1, signal.SIGHUP, signal.SIGTERM:
+    signal.raise_signal(number)
+"""
+    assert run_program(program).split() == ["SIGUSR1", "SIGHUP", "SIGTERM"]
+
+
 @pytest.mark.parametrize("older", [None, b"an older result"])
 def test_ctrl_c_leaves_no_half_written_output(tmp_path, older):
     model, x, output = (tmp_path / name for name in ("model.onnx", "x.npy", "y.npy"))

@@ -12,6 +12,7 @@ from pathlib import Path
 import platformdirs
 
 from clarinet.opencl.internals import disable_pyopencls_cache
+from clarinet.opencl.signals import keeping_handlers
 
 _LEAST_FREE_BYTES = 32 << 20
 # PoCL reads the first from version 4 on, and the second before.
@@ -27,6 +28,7 @@ def starting() -> Iterator[None]:
     if not _has_room(platformdirs.user_cache_path("pytools")):
         disable_pyopencls_cache()
     with contextlib.ExitStack() as afterwards:
+        afterwards.enter_context(keeping_handlers())
         # Without a folder for its own files it shows no device, and on a full disk it aborts.
         if "POCL_CACHE_DIR" not in os.environ and not _has_room(_pocls_folder()):
             with contextlib.suppress(OSError):
