@@ -251,6 +251,16 @@ def test_a_pyarmnn_script_takes_the_options(monkeypatch):
     assert [x.partition(" runs on ")[2] for x in lines] == [clarinet.devices()[0].name]
 
 
+def test_an_option_overrules_the_program_even_with_its_default_value():
+    script = """
+        import onnxruntime as ort
+        asked = [("ClarinetExecutionProvider", {"precision": "fp16", "specialize": True})]
+        options = ort.InferenceSession("neg.onnx", providers=asked).session._options
+        print(options.precision, options.specialize)
+        """
+    assert execute(script, options=["--precision", "fp32"])[0] == ["fp32", "True"]
+
+
 @pytest.mark.sweep
 def test_installing_after_the_import():
     script = OPEN_ONNX + "import clarinet; clarinet.compat.install(); clarinet.compat.install()\n"

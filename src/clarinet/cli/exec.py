@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from clarinet.cli.options import SESSION_DEFAULTS, with_session_options
+from clarinet.cli.options import with_session_options
 from clarinet.cli.terminal import report
 from clarinet.compat.routing import Routing
 from clarinet.errors import InputError
@@ -21,6 +21,7 @@ SETTINGS = {"allow_interspersed_args": False}
 
 @with_session_options
 def execute(
+    context: typer.Context,
     program: Annotated[
         list[str],
         typer.Argument(help="A script, an installed command or a module, and its arguments."),
@@ -52,9 +53,8 @@ def execute(
     **options: Any,
 ) -> None:
     """Run a Python program whose ONNX Runtime, LiteRT and pyarmnn calls go to Clarinet."""
-    defaults = SESSION_DEFAULTS | {"tuning": "none", "specialize": False}
     options |= {"tuning": tuning, "specialize": specialize}
-    given = {name: value for name, value in options.items() if value != defaults[name]}
+    given = {name: value for name, value in options.items() if _is_given(context, name)}
     routing = Routing.of(only or (), skip or (), strict, quiet, given)
     name, *arguments = program
     command = [sys.executable, "-m", name] if is_module else _command(name)
@@ -64,6 +64,12 @@ def execute(
         os.execve(command[0], [*command, *arguments], os.environ | routing.environment())
     except OSError as error:
         raise InputError(f"cannot run {name}: {error.strerror}") from None
+
+
+def _is_given(context: typer.Context, option: str) -> bool:
+    """Even with its default value, it then overrules the program."""
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _command(name: str) -> list[str]:

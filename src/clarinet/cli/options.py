@@ -51,7 +51,6 @@ _OF_A_SESSION = [
         ("tuning_file", TuningFileOption, None),
     )
 ]
-SESSION_DEFAULTS = {x.name: x.default for x in _OF_A_SESSION}
 
 
 def with_session_options(command: Callable[..., None]) -> Callable[..., None]:
