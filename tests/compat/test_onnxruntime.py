@@ -98,18 +98,29 @@ def on_both(program):
     np.testing.assert_equal(list(program(OURS)), list(program(onnxruntime)))
 
 
+def assert_none_is_missing(names):
+    """Only the release whose interface we offer can tell. Another has names of its own."""
+    ours, theirs = (x.__version__.split(".")[:2] for x in (OURS, onnxruntime))
+    if names and ours != theirs:
+        pytest.skip(f"ONNX Runtime {onnxruntime.__version__} also has {sorted(names)}")
+    assert not names
+
+
 @pytest.mark.parametrize("owner", LEFT_OUT)
 def test_every_name_is_there_or_left_out_on_purpose(owner):
     ours, theirs = (getattr(x, owner) if owner else x for x in (OURS, onnxruntime))
     tools = {"quantization", "transformers", "tools", "backend", "datasets"}  # If imported.
     missing = {x for x in dir(theirs) if x[0] != "_" and not hasattr(ours, x)} - tools
-    assert missing == set(" ".join(LEFT_OUT[owner].values()).split())
+    left_out = set(" ".join(LEFT_OUT[owner].values()).split())
+    assert not any(hasattr(ours, x) for x in left_out)
+    assert_none_is_missing(missing - left_out)
 
 
 def test_every_exception_is_there():
     ours, theirs = (vars(x.capi.onnxruntime_pybind11_state) for x in (OURS, onnxruntime))
     names = {k for k, x in theirs.items() if isinstance(x, type) and issubclass(x, Exception)}
-    assert "InvalidArgument" in names <= ours.keys()
+    assert "InvalidArgument" in names
+    assert_none_is_missing(names - ours.keys())
 
 
 def test_faults_are_of_both_engines_classes(on_reference):
