@@ -5,11 +5,12 @@ APPLICATIONS ?= $(HOME)/.cache/clarinet-applications
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
 DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_sub_groups or images-desktop or sequences-desktop'
+OLD_NUMPY_TESTS := tests/frontends/tflite/test_operators.py tests/nn/test_quantized.py tests/session/test_captured_arrays.py tests/compat/test_onnxruntime.py
 QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py tests/runtime/test_aliasing.py
 # What the older drivers skip, or may run only in plain OpenCL.
 NEWER_TESTS := tests/kernels tests/session/test_half_overflow.py -k 'sums_in_half or vectors_of_halves or dot_product'
 
-.PHONY: demo test conformance operators models sweep soak fuzz portability newer-drivers compilers arm package lint docs benchmark applications driver
+.PHONY: demo test conformance operators models sweep soak fuzz old-numpy portability newer-drivers compilers arm package lint docs benchmark applications driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
@@ -31,6 +32,9 @@ sweep: .venv/dev-installed driver  ## Every kernel under every profile, on many 
 
 soak: .venv/dev-installed driver  ## Threads, 100,000 runs, 1,000 shapes and 200 sessions.
 	$(BIN)/pytest -m soak
+
+old-numpy: .venv/dev-installed .venv/old-numpy driver  ## The tests that depend most on NumPy's arithmetic, with NumPy 1.26.
+	PYTHONPATH=$(CURDIR)/.venv/old-numpy $(BIN)/pytest -n auto --dist worksteal $(OLD_NUMPY_TESTS)
 
 fuzz: fuzz-onnx fuzz-tflite fuzz-armnn  ## So many CASES of damaged models for each front end.
 
@@ -82,12 +86,17 @@ benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start
 	$(BIN)/python benchmarks/changing_shapes.py
 	$(BIN)/python benchmarks/language_models.py
 
-applications: $(APPLICATIONS)/installed  ## Five published programs, on their own engine and under `clarinet exec`.
+applications: $(APPLICATIONS)/old-numpy  ## Five published programs, on their own engine and under `clarinet exec`.
 	PYTHONPATH=$(CURDIR)/src $(APPLICATIONS)/bin/python benchmarks/applications/compare.py $(OPTIONS)
 
 $(APPLICATIONS)/installed: pyproject.toml benchmarks/applications/requirements.txt
 	$(PYTHON) -m venv $(APPLICATIONS)
 	$(APPLICATIONS)/bin/pip install --quiet --editable . --requirement benchmarks/applications/requirements.txt
+	@touch $@
+
+# A folder for PYTHONPATH. That release needs Python 3.11 or 3.12.
+%/old-numpy: %/installed
+	$*/bin/pip install --quiet --upgrade --no-warn-conflicts --target $@ numpy==1.26.4 'ml_dtypes<0.6'
 	@touch $@
 
 driver: .venv/installed

@@ -6,7 +6,6 @@ Each function opens its models, and gives the jobs of one pass. A job gives a di
 """
 
 import json
-import math
 import pickle
 import statistics
 import sys
@@ -91,7 +90,6 @@ def fastembed():
 
 
 def fdlite():
-    np.math = math  # NumPy 2 has dropped this alias, without which it fails on any engine.
     import fdlite as faces
     from PIL import Image
     from skimage import data

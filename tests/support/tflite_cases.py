@@ -757,7 +757,7 @@ for starts, offsets, collapsed, axes, vector_axis, sizes, shape in (
 def random_bits(m, algorithm, length):
     """The counter's low half overflows on the way."""
     key, counter, upper = m.generator.integers(2**64, size=3, dtype=np.uint64)
-    state = const([key, counter | 0xFFFFFFFE, upper][:length], "uint64")
+    state = const([key, int(counter) | 0xFFFFFFFE, upper][:length], "uint64")
     outputs = [replace(state, role="output"), T(m.dtype, np.zeros((3, 7)))]
     inputs, options = [replace(state, role="input")], {"algorithm": algorithm}
     return Op("STABLEHLO_RNG_BIT_GENERATOR", inputs, outputs, "StablehloRngBitGenerator", options)

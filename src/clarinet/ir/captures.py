@@ -13,7 +13,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 
@@ -86,8 +85,8 @@ def captured(value: Any) -> Any:
         return value
 
     captures, changed = trace
-    snapshot, origin = captures.of(whole if is_numpy else value), byte_bounds(whole)[0]
-    is_current = snapshot.content.startswith(_memory(array), byte_bounds(array)[0] - origin)
+    snapshot, origin = captures.of(whole if is_numpy else value), _bounds(whole)[0]
+    is_current = snapshot.content.startswith(_memory(array), _bounds(array)[0] - origin)
     if not is_current and snapshot not in changed:
         snapshot.update()
     offset = array.ctypes.data - origin
@@ -102,8 +101,16 @@ def _base_of(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
+def _bounds(array: NDArray[Any]) -> tuple[int, int]:
+    """Its lowest address, and the one past its highest. NumPy 2 has moved `byte_bounds`."""
+    start = array.ctypes.data
+    spans = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    below, above = sum(x for x in spans if x < 0), sum(x for x in spans if x > 0)
+    return start + below, start + above + array.itemsize
+
+
 def _memory(array: NDArray[Any]) -> memoryview:
     """From its lowest byte to its highest, without a copy."""
-    low, high = byte_bounds(array)
+    low, high = _bounds(array)
     layout = {"version": 3, "data": (low, True), "shape": (high - low,), "typestr": "|u1"}
     return np.asarray(SimpleNamespace(__array_interface__=layout, keeps_alive=array)).data

@@ -38,9 +38,8 @@ def compare(recipe, seed, device, runs):
         feed = {name: np.roll(x, run).reshape(x.shape) for name, x in feed.items()}
         for found, wanted in zip(session.run(None, feed), run_litert(oracle, feed), strict=True):
             if recipe.bound:
-                np.testing.assert_allclose(
-                    found.astype(int), wanted.astype(int), atol=recipe.bound, strict=True
-                )
+                assert found.shape == wanted.shape
+                np.testing.assert_allclose(found.astype(int), wanted.astype(int), atol=recipe.bound)
             else:
                 assert_close(found, wanted)
 

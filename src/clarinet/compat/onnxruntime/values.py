@@ -98,7 +98,7 @@ class OrtValue:
         return array if self._device_name == "cpu" else array.copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.numpy(), dtype, copy=copy)
+        return (np.array if copy else np.asarray)(self.numpy(), dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.numpy().__dlpack__(**options)

@@ -119,7 +119,7 @@ def _layer_norm(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     squares = reductions.sum(x.astype(INT64) ** 2, -1, keepdims=True) * (2**20 // count)
     variance = ((squares - mean.astype(INT64) ** 2) >> 20).astype(INT32)
     step = np.float32(min(_scale(weights), 2**17))  # So that the product fits in int32.
-    variance = where(variance < 1, max(1, int(10000 * step)), variance)
+    variance = where(variance < 1, max(1, int(np.float32(10000) * step)), variance)
     standard = inverse_sqrt(variance).rounding_twice(x * 1024 - mean)
     scaled = rounding_shift(standard.astype(INT64) * raw(weights) + bias, 10).astype(INT32)
     return saturate(_rescaled(scaled, _scale(weights) / GATE_SCALE), INT16)

@@ -45,7 +45,7 @@ def _piecewise(function: Callable[[Tensor], Tensor], x: Tensor, *, out: Declared
     # Where it is undefined, below zero, it stays at the extreme that it has at zero.
     values = np.where(np.isnan(values), function(as_tensor(0.0)).fold(), values)
     values = np.nan_to_num(values, posinf=float(high), neginf=float(low))
-    return look_up(interpolated(values * (65536 / (high - low))), raw(x), INT16)
+    return look_up(interpolated(values * (np.float32(65536) / (high - low))), raw(x), INT16)
 
 
 def _clip(bounds: tuple[float | None, float | None], x: Tensor, *, out: Declared) -> Tensor:
@@ -117,7 +117,7 @@ def hard_swish(x: Tensor, *, out: Declared) -> Tensor:
         fraction = min(multiplier.fraction.fold().item() + (1 << 15) >> 16, Q15.one)
         return fraction, multiplier.exponent.fold().item()
 
-    fine_scale = np.float32(scale(x)) / 128
+    fine_scale = np.float32(scale(x) / 128)
     to_output, output_exponent = in_16_bits(fine_scale / np.float32(out.scale))
     to_ramp, ramp_exponent = in_16_bits(fine_scale / np.float32(3 / 32768))
 

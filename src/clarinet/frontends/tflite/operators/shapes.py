@@ -166,8 +166,8 @@ def concatenation(
         assert isinstance(x, Tensor)
         if x.quantization is None or x.quantization == out.quantization:
             return raw(x)
-        ratio = np.float32(q.scale(x)) * (1 / np.float32(out.scale))
-        shift = -q.zero_point(x) * ratio
+        ratio = np.float32(q.scale(x)) * np.reciprocal(np.float32(out.scale))
+        shift = np.float32(-q.zero_point(x)) * ratio
         return q.tabulated(
             lambda value: (round_half_away(raw(value) * ratio + shift) + out.zero_point).astype(
                 out.dtype

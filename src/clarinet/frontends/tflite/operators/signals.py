@@ -53,7 +53,9 @@ def hadamard_rotation(
         raise UnsupportedError("random signs are not supported")
     result, remaining = x, hadamard_size
     while (size := min(remaining, _LARGEST_FACTOR)) > 1:
-        signs = (-1.0) ** np.bitwise_count(np.bitwise_and.outer(range(size), range(size)))
+        signs = np.array(
+            [[(-1.0) ** (i & j).bit_count() for j in range(size)] for i in range(size)]
+        )
         product = nn.matmul(result.reshape(-1, size), signs / math.sqrt(size))
         result = product.reshape(-1, hadamard_size // size, size).transpose(0, 2, 1)
         remaining //= size
