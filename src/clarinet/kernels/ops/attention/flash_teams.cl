@@ -52,7 +52,7 @@
     % endfor
 
     #pragma unroll 1
-    for (int block = begin; block < end; block += {{ block }}) {
+    for (int block = begin; block < end; block += block_size) {
         const int first_key = block{{ " + team * %d" % team_keys if divides_keys }};
         % if stages_keys
         for (int i = item; i < {{ block * (pitch - 1) }}; i += {{ group_size }}) {
@@ -144,9 +144,11 @@
             {% for c in all_columns %}sum{{ r }}_{{ c }} += parts[{{ r * columns + c }}][i][lane]; {% endfor %}
             % endfor
         }
+        highest[0][lane] = total;
     }
-    % endif
+    % else
     highest[team][lane] = total;
+    % endif
     barrier(CLK_LOCAL_MEM_FENCE);
     total = 0;
     #pragma unroll {{ unrolling }}

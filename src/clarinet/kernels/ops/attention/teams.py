@@ -78,6 +78,8 @@ def emit_with_teams(emitter: Emitter, problem: Problem, tiling: Tiling) -> None:
         splits = Splits.of(emitter, problem, problem.query_count, tasks, _KEYS_IN_A_SPLIT)
     kernel.output(problem.result, 4)
     kernel.loop_end("depth_end", problem.depth)
+    # If it knows that the loop has one round at most, PoCL miscompiles the barriers in it.
+    kernel.argument("block_size", tiling.keys * (items if splits else tiling.lanes))
     groups = kernel.grid(
         ("batch", problem.batch, 1),
         ("key_head", problem.key_heads, 1),
