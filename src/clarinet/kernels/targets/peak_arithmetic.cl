@@ -17,5 +17,6 @@ kernel void KERNEL_NAME(global {{ element }} *out, const int zero)
     }
     const {{ T }} total = {{ numbered("sum", chains) | join(" + ") }};
     // The compiler cannot know that this hardly ever stores, and so has to compute the sums.
-    if (any(total == ({{ T }})(12345))) *(global {{ T }} *)out = total;
+    // Not by `any`, which PoCL cannot call on the widest vectors.
+    if ({% for i in range(width) %}{{ " + " * (i > 0) }}{{ lane("total", i, width) }}{% endfor %} == 12345) *(global {{ T }} *)out = total;
 }
