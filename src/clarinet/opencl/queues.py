@@ -141,6 +141,9 @@ class Queue:
         if count == 1 or source.pitch == target.pitch == nbytes:
             self.copy(source[:2], target[:2], count * nbytes)
             return
+        if count:  # NVIDIA wants a rectangle's last row to have its whole pitch in the buffer.
+            count -= 1
+            self.copy(source.at(count, 0)[:2], target.at(count, 0)[:2], nbytes)
         while count and nbytes:
             # A driver may take a buffer for an image, whose edge no rectangle can cross.
             (y, x), (v, u) = (divmod(rows.offset, rows.pitch) for rows in (source, target))
