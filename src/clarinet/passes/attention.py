@@ -15,7 +15,7 @@ from clarinet.ir.tensor import Tensor, apply, unview, view
 from clarinet.ir.types import DType, Shape, compute_type
 from clarinet.passes.fusion import highest_precision
 from clarinet.passes.patterns import number_in, operation_of
-from clarinet.symbolic import surely_at_most, surely_equal, typical
+from clarinet.symbolic import is_static, surely_at_most, surely_equal
 
 # Beyond these, plain products are faster, and kernels take too many arguments.
 _WIDEST_HEAD, _MOST_MAPS = 512, 8
@@ -66,10 +66,13 @@ def _from_product(graph: Graph, first: Node) -> _Found | None:
     if last is None or not _is_product(last) or last.inputs[1] is probabilities:
         return None
     (queries, keys), values = first.inputs, last.inputs[1]
+    widths = keys.extents[-2], values.extents[-1]
     fits = (
         probabilities.extents[-2:] == first.outputs[0].extents[-2:]
         and compute_type(queries.dtype) == compute_type(values.dtype)
-        and max(typical(keys.extents[-2]), typical(values.extents[-1])) <= _WIDEST_HEAD
+        # The kernels would pin a width that varies, as an image's does in attention over channels.
+        and is_static(*widths)
+        and max(widths) <= _WIDEST_HEAD
         and sum(isinstance(x.primitive, Map) for x in scoring) <= _MOST_MAPS
     )
     nodes = [first, *scoring, *after, last]
