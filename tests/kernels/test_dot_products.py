@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from support.harness import hardware
 
+from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets import dot_products
 from clarinet.kernels.targets.dot_products import PORTABLE
 from clarinet.kernels.targets.languages import NEEDS_OPENCL_C_3
@@ -49,3 +50,16 @@ def test_an_instruction_that_linux_does_not_announce_is_not_tried(monkeypatch):
 def test_a_vendors_extension_is_enabled_before_its_use(dot, extension):
     before_functions, _ = dot.source().split("static inline", 1)
     assert f"#pragma OPENCL EXTENSION {extension} : enable" in before_functions
+
+
+def test_no_assembly_reaches_a_driver_that_it_would_abort(monkeypatch):
+    sources, run = [], probes._run
+
+    def noting(context, body, x, helpers=""):
+        sources.append(helpers + body)
+        return run(context, body, x, helpers)
+
+    monkeypatch.setattr(probes, "_run", noting)
+    profile = replace(hardware().profile, aborts_on_assembly=True)
+    dot = probes.best_dot_product(hardware().open(), profile)
+    assert "__asm__" not in "".join([*sources, prelude(replace(profile, dot_product=dot))])

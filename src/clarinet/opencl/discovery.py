@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import platform
+import re
 import shutil
 import threading
 from collections.abc import Mapping
@@ -113,6 +114,7 @@ class Hardware:
                 inline_builtins=is_pocl,
                 needs_aligned_halves=is_pocl,
                 has_avx512=is_pocl and width == 16 and platform.machine() == "x86_64",
+                aborts_on_assembly=bool(re.search(r"PoCL [45]\.", device.platform.version)),
                 reads_in_place=is_pocl,
                 has_persistent_kernel=is_pocl,
             )

@@ -75,6 +75,8 @@ def _known_spellings(context: Context, language: str) -> list[DotProduct]:
 
 
 def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
+    if profile.aborts_on_assembly and (dot.cpuid or "__asm__" in dot.source()):
+        return False
     if dot.hwcap is not None and not _hardware_capabilities() >> dot.hwcap & 1:
         return False  # The instruction would end the process.
     words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)

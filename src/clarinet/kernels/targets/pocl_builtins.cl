@@ -83,7 +83,7 @@ INLINE {{ I }} {{ name }}({{ I }} x, {{ I }} bound)
 %   endfor
 INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 {
-%   if n == 16
+%   if n == 16 and not profile.aborts_on_assembly
 #if defined(__AVX512F__)
     long8 even, odd;
     __asm__("vpmuldq %2, %1, %0" : "=v"(even) : "v"(a), "v"(b));

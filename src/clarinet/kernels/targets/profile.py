@@ -73,6 +73,8 @@ class Profile:
     """Whether the driver's `vload_half` and `vstore_half` may crash on an unaligned vector."""
     has_avx512: bool = False
     """Whether the CPU has it. PoCL's library then uses it, though its compiler may not know to."""
+    aborts_on_assembly: bool = False
+    """Whether inline assembly ends the process, so that not even a probe may try it."""
     reads_in_place: bool = False
     """Whether kernels can read the host's own arrays, as fast wherever a vector starts."""
     has_persistent_kernel: bool = False
