@@ -9,7 +9,7 @@ from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.families import MALI_VALHALL
 from clarinet.opencl import probes
 
-ORACLES = {"erf": special.erf, "sin": np.sin, "cos": np.cos, "tan": np.tan}
+ORACLES = {"erf": special.erf, "expm1": np.expm1, "sin": np.sin, "cos": np.cos, "tan": np.tan}
 
 
 @pytest.mark.parametrize("type", ["float", "float4"])
@@ -27,5 +27,6 @@ def test_each_is_close_for_every_exponent(type):
     helpers = prelude(MALI_VALHALL)
     found = probes._run(hardware().open(), body + "}", words, helpers).view(np.float32)
     for row, (name, oracle) in zip(found.reshape(len(ORACLES), -1), ORACLES.items(), strict=True):
-        with np.errstate(invalid="ignore"):
-            np.testing.assert_allclose(row, oracle(x.astype(np.float64)), 6e-7, err_msg=name)
+        with np.errstate(all="ignore"):
+            wanted = oracle(x.astype(np.float64)).astype(np.float32)
+        np.testing.assert_allclose(row, wanted, 6e-7, err_msg=name)

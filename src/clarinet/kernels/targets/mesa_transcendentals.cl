@@ -1,13 +1,20 @@
-// erf, sin, cos and tan for floats, each within 6e-7 of the true value, relative to it. Mesa's erf
-// takes private memory, and the others fail to link with some versions of its library.
+// Functions of floats, each within 6e-7 of the true value, relative to it. Mesa's erf takes private
+// memory, its expm1 crashes Mali's compiler, and the others fail to link with some of its libraries.
 #define OVERLOAD static inline __attribute__((overloadable, always_inline))
 % for n in (1, 2, 4, 8, 16)
 %   set F, I, U = vector("float", n), vector("int", n), vector("uint", n)
 
+OVERLOAD {{ F }} inline_expm1({{ F }} x)
+{
+    const {{ F }} tail = 1.0f / 120 + x * (1.0f / 720 + x * (1.0f / 5040 + x * (1.0f / 40320)));
+    const {{ F }} series = x + x * x * (0.5f + x * (1.0f / 6 + x * (1.0f / 24 + x * tail)));
+    return fabs(x) < 0.5f ? series : exp(x) - 1.0f;
+}
+
 OVERLOAD {{ F }} inline_erf({{ F }} x)
 {
     const {{ F }} a = at_most(fabs(x), ({{ F }})(4.0f));
-    return copysign(expm1(-a * erf_rate(a)), x);
+    return copysign(inline_expm1(-a * erf_rate(a)), x);
 }
 
 // The bits of 2 / pi, after a word of zeros: 32 of them, from bit `first` on.
@@ -46,13 +53,13 @@ OVERLOAD {{ F }} inline_sin({{ F }} x) { return turned_sine(x, 0); }
 OVERLOAD {{ F }} inline_cos({{ F }} x) { return turned_sine(x, 1); }
 OVERLOAD {{ F }} inline_tan({{ F }} x) { return turned_sine(x, 0) / turned_sine(x, 1); }
 #ifdef cl_khr_fp64
-%   for name in ("erf", "sin", "cos", "tan")
+%   for name in ("erf", "expm1", "sin", "cos", "tan")
 OVERLOAD {{ vector("double", n) }} inline_{{ name }}({{ vector("double", n) }} x) { return {{ name }}(x); }
 %   endfor
 #endif
 % endfor
 
-% for name in ("erf", "sin", "cos", "tan")
+% for name in ("erf", "expm1", "sin", "cos", "tan")
 #undef {{ name }}
 #define {{ name }} inline_{{ name }}
 % endfor

@@ -75,7 +75,7 @@ def _splits(emitter: Emitter, gemm: Gemm) -> int:
         n for n in _SPLITS if is_multiple(gemm.channels, n * run) and depth >= n * _SHALLOWEST_PART
     ]
     vectors, _ = panel_shape(emitter, gemm.columns)
-    items = _tile_count(emitter, gemm, _most_rows(profile, gemm, vectors))
+    items = _tile_count(emitter, gemm, _most_rows(emitter, gemm, vectors))
     # A further launch pays only if half of the device would be idle.
     counts = [1, *possible]
     usual = next((n for n in counts if 2 * n * items >= profile.items_to_fill), counts[-1])
@@ -88,11 +88,13 @@ def _tile_count(emitter: Emitter, gemm: Gemm, tile_rows: int) -> int:
     return groups * ceil_div(rows, tile_rows) * ceil_div(columns, panel_width)
 
 
-def _most_rows(profile: Profile, gemm: Gemm, vectors: int) -> int:
+def _most_rows(emitter: Emitter, gemm: Gemm, vectors: int) -> int:
+    profile = emitter.profile
     # Flipping the inputs' signs takes registers too, and so does each row's place in a window.
     flips = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
-    # With offsets, each row has a sum of its inputs as well.
-    has_more = bool(gemm.window.size) or gemm.offsets is not None
+    # With offsets, each row has a sum of its inputs as well, and in half it has partial sums.
+    has_further_sums = gemm.offsets is not None or half_sums.are_allowed(emitter, gemm)
+    has_more = bool(gemm.window.size) or has_further_sums
     is_tight = flips or (has_more and profile.has_few_registers)
     accumulators = profile.accumulators
     if not profile.runs_items_in_turn and compute_type(gemm.sum_type or gemm.x.dtype).itemsize == 8:
@@ -116,7 +118,7 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
 
     # The panel's width depends on the weights alone, so that executables share one packing.
     vectors, width = panel_shape(emitter, gemm.columns)
-    most_rows = _most_rows(profile, gemm, vectors)
+    most_rows = _most_rows(emitter, gemm, vectors)
     tile_rows = emitter.choose("rows of a tile", _tile_heights(emitter, gemm, most_rows, vectors))
     is_short = (
         profile.runs_items_in_turn and tile_rows * vectors * _PARTIAL_SUMS <= profile.accumulators
