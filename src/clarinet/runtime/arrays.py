@@ -20,7 +20,7 @@ _SMALLEST_MAPPED = 256 << 10
 class DeviceArray:
     """An array on a device. A run changes it only if it is given as that run's `out`."""
 
-    is_aliased = False
+    _is_aliased = False
     """Whether it is an output that takes over an input's memory."""
     _is_shared = False
     """Whether another array has the same buffer, so that a write has to copy it first."""

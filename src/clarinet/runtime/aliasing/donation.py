@@ -86,8 +86,8 @@ def copied(
     for index, (x, layout) in enumerate(zip(arrays, layouts, strict=True)):
         if not math.prod(x.shape):
             continue
-        if isinstance(x, CacheArray) and x.version and x.axis == layout.axis:
-            x.version.copy(x.index, memory.rows(index))
+        if isinstance(x, CacheArray) and x._version and x._axis == layout.axis:
+            x._version.copy(x._index, memory.rows(index))
         elif memory.file and isinstance(x, np.ndarray):
             memory.view(index, x.shape, memory.file.content)[...] = x
         else:

@@ -112,5 +112,5 @@ class AliasedOutputs:
                 return self._arrays(Version(memory, shapes)), memory.places
         arrays = [snapshot(x, self._device, context) for x in inputs]
         for x in arrays:
-            x.is_aliased = True
+            x._is_aliased = True
         return arrays, [(buffer_of(x), 0) for x in arrays]

@@ -20,33 +20,33 @@ _returned: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary
 class CacheArray(DeviceArray):
     """It moves to a buffer of its own when it is used as anything but the same cache."""
 
-    is_aliased, _buffer, _on_host, _is_exposed = True, None, None, False
+    _is_aliased, _buffer, _on_host, _is_exposed = True, None, None, False
 
     def __init__(self, device: Device, version: Version, index: int) -> None:
-        self.device, self.index = device, index
+        self.device, self._index = device, index
         self.shape, self.dtype = version.shapes[index], version.memory.layouts[index].dtype
-        self.version: Version | None = version
+        self._version: Version | None = version
 
     @property
-    def axis(self) -> int:
-        assert self.version is not None
-        return self.version.memory.layouts[self.index].axis
+    def _axis(self) -> int:
+        assert self._version is not None
+        return self._version.memory.layouts[self._index].axis
 
     def _materialized(self) -> Buffer:
-        if version := self.version:
+        if version := self._version:
             context = version.memory.context
             with context.aliasing, _COPYING:
                 if self._buffer is None:
                     buffer = context.pool.allocate(context.pool.rounded(self._nbytes))
                     self._copy_into(buffer)
-                    self._buffer, self.version = buffer, None
+                    self._buffer, self._version = buffer, None
         assert self._buffer is not None
         return self._buffer
 
     def _copy_into(self, buffer: Buffer) -> None:
-        assert self.version is not None
-        pitch = math.prod(self.shape[self.axis :]) * self.dtype.itemsize
-        self.version.copy(self.index, Rows(buffer, 0, pitch))
+        assert self._version is not None
+        pitch = math.prod(self.shape[self._axis :]) * self.dtype.itemsize
+        self._version.copy(self._index, Rows(buffer, 0, pitch))
 
 
 def copy_into(result: DeviceArray, target: DeviceArray) -> None:
@@ -66,9 +66,9 @@ def is_cache_view(x: Array) -> bool:
 def common_version(arrays: Sequence[Value]) -> Version | None:
     """That whose caches they are, in order and unchanged."""
     if isinstance(first := arrays[0], CacheArray):
-        version = first.version
+        version = first._version
         for index, x in enumerate(arrays):
-            if type(x) is not CacheArray or x.version is not version or x.index != index:
+            if type(x) is not CacheArray or x._version is not version or x._index != index:
                 return None
         return version
     if not isinstance(mapping := getattr(first, "base", None), PrivateMapping):
@@ -97,16 +97,16 @@ def as_numpy(
     shown: dict[Version, list[Array]] = {}
     found: list[Array | None] = []
     for x in results:
-        if type(x) is CacheArray and (version := x.version) and version.memory.file:
+        if type(x) is CacheArray and (version := x._version) and version.memory.file:
             if version not in shown:
                 shown[version] = _views(version)
-            found.append(shown[version][x.index])
+            found.append(shown[version][x._index])
         else:
             found.append(None)
     others = [x for x, view in zip(results, found, strict=True) if view is None]
     copies = download(others)
     for x, copy in zip(others, copies, strict=True):
-        if x.is_aliased:
+        if x._is_aliased:
             _returned[id(copy)] = copy
     remaining = iter(copies)
     return [next(remaining) if view is None else view for view in found]

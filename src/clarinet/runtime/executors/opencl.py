@@ -131,7 +131,7 @@ class OpenCLExecutor:
         """The values of results that nobody else holds."""
         context = self._context
         copies = functools.partial(download, context.queue, may_map=context.shares_host_memory)
-        if not any(x.is_aliased for x in arrays):
+        if not any(x._is_aliased for x in arrays):
             return copies(arrays)
         with _RUNNING:
             return as_numpy(arrays, copies)
