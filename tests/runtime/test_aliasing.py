@@ -5,7 +5,7 @@ import math
 import multiprocessing
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
 
 import decoders
 import numpy as np
@@ -210,6 +210,13 @@ def test_views_of_a_result_are_as_any_arrays(model):
     state.check()
 
 
+def test_a_lone_array_that_is_joined_again_and_again_stays_contiguous():
+    join = Session(lambda left, right: nn.concatenate([left, right], 1))
+    tiles = RANDOM.integers(256, size=(5, 9, 7, 3), dtype=np.uint8)
+    panorama = reduce(join, tiles)
+    assert bytes(panorama.data.cast("B")) == np.concatenate(tiles, 1).tobytes()
+
+
 @PLACES
 def test_threads_branch_from_a_past_and_read_it_meanwhile(model, place):
     def branch(past, skipped):
@@ -370,21 +377,23 @@ def test_a_merged_decoder_keeps_both_its_caches_in_place(place, copies):
     """As Whisper's, whose first step makes the encoder's keys, and whose others pass them on."""
     session = Session(
         parse("""
-        g (float[1,2,n,8] new, float[1,2,p,8] past, float[1,m,8] encoded, bool[1] use)
-            => (float[1,2,q,8] present, float[1,m,8] kept) {
-            present, kept = If(use) <
-              then_branch = then () => (a, b) {a = Concat<axis=2>(past, new) b = Identity(encoded)},
-              else_branch = first () => (c, d) {c = Identity(new) d = Neg(encoded)}
+        g (float[1,2,n,8] new, float[1,2,p,8] k, float[1,2,p,8] v, float[1,m,8] audio, bool[1] use)
+            => (float[1,2,q,8] keys, float[1,2,q,8] values, float[1,m,8] kept) {
+            keys, values, kept = If(use) <
+              then_branch = then () => (a, b, c) {
+                a = Concat<axis=2>(k, new) b = Concat<axis=2>(v, new) c = Identity(audio)
+              },
+              else_branch = first () => (d, e, f) {d = Identity(new) e = Abs(new) f = Neg(audio)}
             >
         }""")
     )
     encoded, tokens = np.ones((1, 8192, 8), np.float32), RANDOM.random((31, 1, 2, 1, 8), np.float32)
-    present, kept = place(tokens[0][:, :, :0]), place(encoded)
+    *present, kept = map(place, [tokens[0][:, :, :0]] * 2 + [encoded])
     for step, new in enumerate(tokens):
         if step == 17:
             copies.clear()
-        present, kept = session(new, present, kept, np.array([step > 0]))
-    np.testing.assert_array_equal(present, np.concatenate(tokens, 2))
+        *present, kept = session(new, *present, kept, np.array([step > 0]))
+    np.testing.assert_array_equal(present, [np.concatenate(tokens, 2)] * 2)
     np.testing.assert_array_equal(kept, -encoded)
     needs_no_copy(place)
     assert not copies

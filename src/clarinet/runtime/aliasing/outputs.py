@@ -80,7 +80,9 @@ class AliasedOutputs:
         if caches:
             pasts = [inputs[i] for i in caches.inputs]
             step = donation.Donation(self._context, pasts, *caches.evaluated(numbers), enqueue_in)
-            version = step.run(in_a_file=self._wants_a_file(pasts))
+            # Keys and values come in pairs. A lone array is more likely an image or a recording
+            # that is being joined, whose user counts on a contiguous result.
+            version = step.run(in_a_file=len(pasts) > 1 and self._wants_a_file(pasts))
             results.update(zip(caches.outputs, self._arrays(version), strict=True))
         else:
             enqueue()
