@@ -64,6 +64,7 @@ def test_memory_is_linear_in_the_length():
         ((V, V), {}, "the same features"),
         ((random(2, 3, 7, 8),) * 2, {}, "for each head of keys"),
         ((K, V, random(3, 6)), {}, "does not fit scores"),
+        ((K, V, np.ones(7, "int64")), {}, "booleans or floats"),
         ((K, V), {"window": 2}, "needs causal"),
         ((K, V), {"lengths": 2.5}, "must be an integer"),
         ((K, V), {"lengths": [1, 2, 3]}, "one for each item"),

@@ -38,7 +38,7 @@ def attention(
     """``softmax(scale * query @ key.T + mask) @ value`` for (batch, head, position, feature).
 
     Keys and values may have fewer heads than the queries, of which a run then shares one. A
-    boolean `mask` is true where a query sees a key, and any other is added. Only the first
+    boolean `mask` is true where a query sees a key, and one of floats is added. Only the first
     `lengths` keys count, which is a number for all the batch or one for each item. If `causal`, the
     queries stand at the last of those positions, and each sees its own and the earlier ones, or
     only the last `window` of them. `scale` is one over the root of the features by default, and
@@ -60,6 +60,8 @@ def attention(
         ends = live if surely_equal(count, 1) else live + (iota(count) + varying(1 - count, INT32))
     starts = None if window is None or ends is None else ends - window
     masks = [] if mask is None else [as_real(mask)]
+    if any(x.dtype.kind in "iu" for x in masks):  # Added, a tokenizer's 0 and 1 would hide nothing.
+        raise ModelError("a mask must be of booleans or floats; for one of 0 and 1, pass mask != 0")
     return attend(query, key, value, masks, starts=starts, ends=ends, scale=scale, softcap=softcap)
 
 
