@@ -80,9 +80,9 @@ def attention(
     masks, seen = [], key.extents[2]
     if mask is not None:
         masks, seen = [mask], minimum(mask.extents[-1], seen)
-    shown = [x if surely_equal(seen, x.extents[2]) else x[:, :, :seen] for x in (key, value)]
+    k, v = (x if surely_equal(seen, x.extents[2]) else x[:, :, :seen] for x in (key, value))
     softcap = max(softcap, 0)
-    result = attend(query, *shown, masks, starts=starts, ends=ends, scale=scale, softcap=softcap)
+    result = attend(query, k, v, masks, starts=starts, ends=ends, scale=scale, softcap=softcap)
     results = [merge_heads(result) if is_flat else result, key, value]
     if outputs > 3:
         mode = qk_matmul_output_mode
@@ -108,7 +108,7 @@ def _masked(
     batch, _, count, length = scores.extents
     if mask is not None:
         bias = nn.where(mask, 0, -math.inf) if mask.dtype == BOOL else mask.astype(scores.dtype)
-        padding = [*[0] * (mask.ndim - 1), (0, length - mask.extents[-1])]
+        padding = [*[(0, 0)] * (mask.ndim - 1), (0, length - mask.extents[-1])]
         scores = scores + nn.pad(bias, padding, value=-math.inf)
     for span, is_inside in (starts, nn.greater_equal), (ends, nn.less):
         if span is not None:
