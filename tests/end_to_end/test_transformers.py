@@ -132,7 +132,7 @@ def test_a_layer_is_six_products_attention_and_two_norms(profile, has_free_batch
     assert kinds[start : start + 18] == layer * 2
 
 
-def test_a_further_layer_of_a_decoder_takes_a_token_ten_launches(tmp_path):
+def test_a_further_layer_of_a_decoder_takes_a_token_eight_launches(tmp_path):
     def launches(layers):
         model = decoders.save(tmp_path, decoders.Size(layers, 256, 512, 4, 2, 256, np.float16))
         feed = {"input_ids": np.zeros((1, 1), "i8"), "attention_mask": np.ones((1, 101), "i8")}
@@ -140,4 +140,4 @@ def test_a_further_layer_of_a_decoder_takes_a_token_ten_launches(tmp_path):
         feed |= dict.fromkeys(names, np.zeros((1, 2, 100, 64), "f2"))
         return len(tools.inspect(model, feed, target="amd-rdna3").steps)
 
-    assert launches(3) - launches(2) <= 10
+    assert launches(3) - launches(2) <= 8

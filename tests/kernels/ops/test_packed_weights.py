@@ -19,7 +19,7 @@ from support.harness import (
 from clarinet import nn
 from clarinet.frontends.bfloat16 import stored_bfloat16
 from clarinet.ir.packing import Packing
-from clarinet.ir.primitives import Dequantize
+from clarinet.ir.primitives import Dequantize, NormalizeRows
 from clarinet.ir.tensor import apply, as_tensor
 from clarinet.ir.types import FLOAT32
 from clarinet.kernels.ops.gemm.local import schedule as local
@@ -143,6 +143,28 @@ def test_a_gpu_has_a_gemv_and_a_gemm(profile, format):
 )
 def test_a_gated_pair_is_one_launch(profile, rows, dtype):
     assert len(check_cases([gated(rows, dtype)], profile).steps) == 1
+
+
+@pytest.mark.parametrize(
+    ("profile", "dtype"),
+    [
+        ("desktop", "float32"),
+        *(pytest.param(x, "float16", marks=sweep) for x in ("desktop", "intel")),
+    ],
+)
+def test_a_norm_of_one_row_is_the_prologue_of_its_products(profile, dtype):
+    def after_a_norm(case):
+        gain = random(case.inputs[0].shape[-1], dtype=dtype)
+
+        def function(x, *others):
+            normalized = apply(NormalizeRows("root_mean_square", 1e-2), x)
+            return case.function(normalized * gain, *others)
+
+        return Case(case.label, function, case.inputs)
+
+    listed = [product("4 bits", 1, 70, dtype), gated(1, dtype), gated(3, dtype)]
+    result = check_cases(list(map(after_a_norm, listed)), profile)
+    assert [count(result, x) for x in ("gemv_packed", "normalize_rows")] == [3, 1]
 
 
 @sweep

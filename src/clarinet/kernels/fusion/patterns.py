@@ -7,6 +7,7 @@ from clarinet.ir.node import Node
 from clarinet.kernels.fusion import (
     first_layer,
     gated,
+    normalized,
     separable_local,
     separable_registers,
     single_group,
@@ -15,7 +16,7 @@ from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.ops.convolution.first_layer import try_first_layer
 from clarinet.kernels.ops.convolution.separable_local import try_separable_local
 from clarinet.kernels.ops.convolution.separable_registers import try_separable_registers
-from clarinet.kernels.ops.gemm.packed.dispatch import try_gated_gemv
+from clarinet.kernels.ops.gemm.packed.dispatch import try_gated_gemv, try_normalized_gemv
 from clarinet.kernels.ops.small.single_group import try_single_group
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import surely_equal
@@ -27,6 +28,7 @@ _PATTERNS = (
     (2, first_layer.fits, try_first_layer),
     (3, first_layer.fits, try_first_layer),
 )
+_BRANCHING_PATTERNS = (normalized.find, try_normalized_gemv), (gated.find, try_gated_gemv)
 
 
 def find_units(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dict[Node, Unit]:
@@ -39,9 +41,10 @@ def find_units(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dic
             if len(nodes) == length and taken.isdisjoint(nodes) and fits(profile, *nodes):
                 units.append(Unit(tuple(nodes), try_to_emit))
                 taken.update(nodes)
-        if (nodes := gated.find(graph, profile, first)) and taken.isdisjoint(nodes):
-            units.append(Unit(tuple(nodes), try_gated_gemv))
-            taken.update(nodes)
+        for find, try_to_emit in _BRANCHING_PATTERNS:
+            if (nodes := find(graph, profile, first)) and taken.isdisjoint(nodes):
+                units.append(Unit(tuple(nodes), try_to_emit))
+                taken.update(nodes)
     for last in reversed(graph.nodes):
         if last not in taken and (nodes := single_group.find(graph, profile, last, taken)):
             units.append(Unit(tuple(nodes), try_single_group))

@@ -39,6 +39,16 @@ def try_gated_gemv(emitter: Emitter, *parts: Part) -> bool:
     return True
 
 
+def try_normalized_gemv(emitter: Emitter, norm: Part, *parts: Part) -> bool:
+    """The RMS norm of one row and the products that read it, in one launch."""
+    _, matrices, results = zip(*(_as_matrices(emitter, part) for part in parts), strict=True)
+    depth = matrices[0].packing.depth
+    if depth != matrices[0].depth or not emitter.profile.has_room_to_cooperate:
+        return False
+    emit_gemv(emitter, norm.inputs[0].reshaped(1, depth), matrices, results, norm)
+    return True
+
+
 def _as_matrices(emitter: Emitter, part: Part) -> tuple[Operand, PackedMatrix, Result]:
     (x, *weights), packing = part.inputs, part.primitive.packing
     rows, columns = math.prod(x.shape[:-1]), part.result.shape[-1]

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from clarinet.ir.types import ceil_div
+from clarinet.ir.types import FLOAT32, ceil_div
+from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.packed.matrix import PackedMatrix, whole_steps
+from clarinet.kernels.ops.part import Part
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import Extent, typical
 
@@ -47,8 +49,13 @@ def has_few_rows(rows: Extent) -> bool:
 
 
 def emit_gemv(
-    emitter: Emitter, x: Operand, matrices: Sequence[PackedMatrix], results: Sequence[Result]
+    emitter: Emitter,
+    x: Operand,
+    matrices: Sequence[PackedMatrix],
+    results: Sequence[Result],
+    norm: Part | None = None,
 ) -> None:
+    """With `norm`, an RMS norm, `x` is the one row that goes into that."""
     profile, matrix, (rows, columns) = emitter.profile, matrices[0], results[0].shape
     most_rows = (4 if profile.schedule == "local" else 2) // len(matrices)
     tile_rows = 1 if rows == 1 else most_rows
@@ -58,6 +65,8 @@ def emit_gemv(
     kernel = KernelBuilder(emitter)
     width = min(split.step, 8 if profile.schedule == "local" else 4)
     kernel.input("x", whole_steps(emitter, x, matrix, x.dtype), width)
+    if norm:
+        kernel.epilogue("normalized", norm.result.reshaped(*x.shape), width)
     readers = tuple(y.declare(kernel, _COLUMNS, f"weights{i}") for i, y in enumerate(matrices))
     gate_position = _declare_results(kernel, *results)
     kernel.extent("rows", rows)
@@ -71,6 +80,7 @@ def emit_gemv(
         group_size,
         matrices=readers,
         split=split,
+        epsilon=printing.number(norm.primitive.epsilon, FLOAT32) if norm else None,
         tile_rows=tile_rows,
         gate_position=gate_position,
         is_ragged=bool(matrix.depth % (split.slices * split.step)),

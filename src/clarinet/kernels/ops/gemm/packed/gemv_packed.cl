@@ -1,4 +1,5 @@
 % import "ops/gemm/packed/expand.cl" as expand
+% import "ops/gemm/packed/rms_prologue.cl" as norm with context
 % set names = range(matrices | length)
 % macro for_each_sum()
     % for m in names
@@ -20,6 +21,7 @@
     {{ unravel("item", ["slice", "place"], [split.across], [1, 4]) }}
     // Rows and columns past the end repeat the last and are not stored.
     const int column = min(first_column + place, (columns - 1) & ~3);
+    {{ norm.begin() if epsilon }}
 
     % call(sum, n) for_each_sum()
     float4 {{ sum }} = 0;
@@ -36,9 +38,13 @@
         % endfor
         % for start in range(0, split.step, x.width)
         {
-            % for r in range(tile_rows)
+            % if epsilon
+            {{ norm.load("k + %d" % start) }}
+            % else
+            %   for r in range(tile_rows)
             const {{ x.type }} x{{ r }} = {{ x.load("min(first_row + %d, rows - 1)" % r, "k + %d" % start) }};
-            % endfor
+            %   endfor
+            % endif
             % for n in range(x.width)
             %   for m in names
             const float4 w{{ m }}_{{ n }} = {{ expand.level(matrices[m], m, start + n) }};
