@@ -1,5 +1,5 @@
 // Functions of floats, each within 6e-7 of the true value, relative to it. Mesa's erf takes private
-// memory, its expm1 crashes Mali's compiler, and the others fail to link with some of its libraries.
+// memory, its expm1 looks a table up, and the others fail to link with some of its libraries.
 #define OVERLOAD static inline __attribute__((overloadable, always_inline))
 % for n in (1, 2, 4, 8, 16)
 %   set F, I, U = vector("float", n), vector("int", n), vector("uint", n)
