@@ -85,8 +85,8 @@ last_vector >= {{ left }} && {{ top }} >= {{ -(filled | min) }} && {{ top }} + {
 
     // Each element of the border has a work-item, or a few tiles would keep all the others waiting.
     // These follow the tiles': the first and last lines, and then both ends of every line.
-    if (get_global_id(0) >= items) {
-        const int number = get_global_id(0) - items, in_lines = border_lines * line;
+    if ({{ work_item }} >= items) {
+        const int number = {{ work_item }} - items, in_lines = border_lines * line;
         const bool is_in_lines = number < in_lines;
         const uint place = is_in_lines ? number : number - in_lines, length = is_in_lines ? line : border_columns;
         int y = place / length, i = place % length;
