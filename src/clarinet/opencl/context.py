@@ -16,6 +16,8 @@ from clarinet.opencl.queues import Queue
 from clarinet.opencl.staging import Staging
 from clarinet.opencl.timing import TimedQueue
 
+_SNAPSHOT = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+
 
 class Context:
     def __init__(self, device: cl.Device, queue: cl.CommandQueue | None = None) -> None:
@@ -66,6 +68,10 @@ class Context:
         buffer = self.allocate(array.nbytes)
         self.queue.write(buffer, array)
         return buffer
+
+    def snapshot(self, array: Array) -> Buffer:
+        """A read-only copy of a small array, made at once and left out of the memory's account."""
+        return cl.Buffer(self._context, _SNAPSHOT, 0, array.ravel())
 
     def upload_image(self, pixels: Array) -> Buffer:
         """Of (height, width, 4) elements. Only kernels can read it."""

@@ -52,9 +52,9 @@ class Tables:
         """Runs that are still queued keep the numbers that they had."""
         parts = [x.evaluated(results).astype(dtype).view(UINT8) for x, dtype in self._parts]
         content = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        # Where memory is shared, a write would wait for those runs.
-        if self._buffer is None or self._context.shares_host_memory:
-            self._buffer = self._context.upload(content)
-        else:
-            self._context.queue.write(self._buffer, content)
+        if self._context.shares_host_memory:  # A write would wait for those runs.
+            return self._context.snapshot(content)
+        if self._buffer is None:
+            self._buffer = self._context.allocate(content.nbytes)
+        self._context.queue.write(self._buffer, content)
         return self._buffer
