@@ -138,9 +138,9 @@ class LoadedExecutable(ExecutableFacts):
                 buffer = pool.allocate(nbytes) if target is None else writable_buffer_of(target)
                 places[len(inputs) + index] = buffer, 0
                 results[index] = DeviceArray(device, shape, dtype, buffer, None, target is not None)
-            enqueue = functools.partial(self._segments[-1].enqueue, binding, inputs, places)
             if not self._aliased.positions:
-                return results, enqueue()
+                return results, self._segments[-1].enqueue(binding, inputs, places)
+            enqueue = functools.partial(self._segments[-1].enqueue, binding, inputs, places)
             monitors = []
             aliased = self._aliased.run(
                 lambda: monitors.append(enqueue()), inputs, binding.results, places, into

@@ -2,8 +2,9 @@
 
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 _RUNNING = driver_errors("run the model")
 # Kernels may read bytes as words.
 _LEAST_ALIGNMENT = 8
+# A generator would cost a small model's run some microseconds.
+_IS_ALIASED, _SIZE = attrgetter("_is_aliased"), attrgetter("size")
 
 
 def specialization_for(profile: Profile) -> Specialization:
@@ -102,12 +105,12 @@ class OpenCLExecutor:
         if not self.profile.reads_in_place:
             return self._download(run(inputs, None))
         with _RUNNING:
-            wrapped = [self._wrapped(x) for x in inputs]
+            wrapped = list(map(self._wrapped, inputs))
         outputs: list[Array] = []
         try:
             outputs = self._download(run(wrapped, None))
         finally:
-            if not any(x.size for x in outputs):  # Nothing has waited for the inputs to be read.
+            if not any(map(_SIZE, outputs)):  # Nothing has waited for the inputs to be read.
                 with _RUNNING:
                     self._context.queue.finish()
         return outputs
@@ -129,18 +132,20 @@ class OpenCLExecutor:
 
     def _download(self, arrays: Sequence[DeviceArray]) -> list[Array]:
         """The values of results that nobody else holds."""
-        context = self._context
-        copies = functools.partial(download, context.queue, may_map=context.shares_host_memory)
-        if not any(x._is_aliased for x in arrays):
-            return copies(arrays)
+        if not any(map(_IS_ALIASED, arrays)):
+            return self._copies(arrays)
         with _RUNNING:
-            return as_numpy(arrays, copies)
+            return as_numpy(arrays, self._copies)
+
+    @functools.cached_property
+    def _copies(self) -> Callable[[Sequence[DeviceArray]], list[Array]]:
+        context = self._context
+        return functools.partial(download, context.queue, may_map=context.shares_host_memory)
 
     def _wrapped(self, x: Array) -> Value:
-        if is_cache_view(x):
-            return x
         flags = x.flags  # What NumPy allocates is aligned, and an address is slow to ask for.
-        is_aligned = flags.owndata or not x.ctypes.data % _LEAST_ALIGNMENT
-        if not (x.size and flags.c_contiguous and is_aligned):
+        if not (x.size and flags.c_contiguous):
+            return x
+        if not flags.owndata and (is_cache_view(x) or x.ctypes.data % _LEAST_ALIGNMENT):
             return x
         return DeviceArray(self.resources.device, x.shape, x.dtype, self._context.wrap(x), x)
