@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import wide_cases
 from support.harness import Case, check_cases, hardware
+from support.oclgrind import IS_WATCHING
 from support.wide_cases import each_with_each
 
 from clarinet.ir.tensor import as_tensor, elementwise
@@ -87,6 +88,7 @@ def unsigned_products():
     ]
 
 
+@pytest.mark.skipif(IS_WATCHING, reason="Oclgrind announces the vendors' functions, and lacks them")
 @pytest.mark.parametrize(
     ("profile", "target"),
     [

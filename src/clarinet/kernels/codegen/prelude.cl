@@ -29,7 +29,7 @@ static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I 
     // On the product's magnitude. OpenCL takes a shift modulo 32.
     const {{ U }} low = abs(a) * abs(b), high = mul_hi(abs(a), abs(b)), n = as_{{ U }}(shift);
     const {{ U }} whole = shift < 32 ? low >> n | high << 1 << ~n : high >> n;
-    const {{ U }} rounded = whole + ((shift > 32 ? high : low) >> n - 1 & min(n, 1U));
+    const {{ U }} rounded = whole + ((shift > 32 ? high : low) >> n - 1 & min(n, ({{ U }})(1)));
     return as_{{ I }}((a ^ b) < 0 ? -rounded : rounded);
 }
 %   endfor

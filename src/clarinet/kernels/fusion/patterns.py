@@ -41,9 +41,9 @@ def find_units(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dic
             if len(nodes) == length and taken.isdisjoint(nodes) and fits(profile, *nodes):
                 units.append(Unit(tuple(nodes), try_to_emit))
                 taken.update(nodes)
-        for find, try_to_emit in _BRANCHING_PATTERNS:
+        for find, try_together in _BRANCHING_PATTERNS:
             if (nodes := find(graph, profile, first)) and taken.isdisjoint(nodes):
-                units.append(Unit(tuple(nodes), try_to_emit))
+                units.append(Unit(tuple(nodes), try_together))
                 taken.update(nodes)
     for last in reversed(graph.nodes):
         if last not in taken and (nodes := single_group.find(graph, profile, last, taken)):
