@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from clarinet import nn, vision
+from clarinet import Quantization, nn, vision
 from clarinet.frontends.positions import updated
 from clarinet.ir.node import computing_in
 from clarinet.ir.operations import OPERATIONS
@@ -164,6 +164,17 @@ def movements():
             [random(2, 5, 3), random(2, 5, 5)],
         ),
     ]
+
+
+def quantized_conv(shape, filters, size, zero_point, **options):
+    random = Random()
+    weights = random(filters, *size, shape[-1], dtype="int8")
+
+    def function(x):
+        x, w = nn.quantized(x, Quantization(1, zero_point)), nn.quantized(weights, Quantization(1))
+        return nn.conv(x, w, **options, **LAST).astype("int32")
+
+    return Case(f"int8 conv {shape} {size}", function, [random(*shape, dtype="int8")])
 
 
 def integer_conv(

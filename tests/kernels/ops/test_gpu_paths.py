@@ -15,16 +15,6 @@ from clarinet.nn.integer.softmax import softmax
 random = Random()
 
 
-def integer_conv(shape, filters, size, zero_point, **options):
-    weights = random(filters, *size, shape[-1], dtype="int8")
-
-    def function(x):
-        x, w = nn.quantized(x, Quantization(1, zero_point)), nn.quantized(weights, Quantization(1))
-        return nn.conv(x, w, **options, **cases.LAST).astype("int32")
-
-    return Case(f"int8 conv {shape} {size}", function, [random(*shape, dtype="int8")])
-
-
 @pytest.mark.parametrize("tile", tensor_cores.TILES, ids=str)
 def test_each_tensor_core_tile_at_its_edges(tile, force, needs_tensor_cores):
     force("tensor cores", tile)
@@ -34,7 +24,7 @@ def test_each_tensor_core_tile_at_its_edges(tile, force, needs_tensor_cores):
         cases.matmul((2, rows + 1, depth + 1), (2, depth + 1, columns - 1), dtype="float16"),
         cases.conv((1, rows - 1, 2, 24), columns + 1, (3, 3), padding=1, dtype="float16"),
         rounded(cases.conv((2, 9, 7, 20), 40, (3, 2), stride=2, padding="same"), "tf32"),
-        integer_conv((1, 5, 9, 24), 35, (3, 3), -7, padding=1),
+        cases.quantized_conv((1, 5, 9, 24), 35, (3, 3), -7, padding=1),
     ]
     schedule = check_cases(listed, "desktop", symbolic=tile.slices == 2)
     assert count(schedule, "gemm_tensor_cores") == len(listed)
@@ -127,7 +117,10 @@ def test_small_constants_share_a_buffer():
 
 
 def test_the_first_layers_copy_is_the_map_before_it(needs_tensor_cores):
-    integers, weights = integer_conv((2, 9, 8, 3), 8, (3, 3), 4, padding=1), random(5, 3, 3, 3)
+    integers, weights = (
+        cases.quantized_conv((2, 9, 8, 3), 8, (3, 3), 4, padding=1),
+        random(5, 3, 3, 3),
+    )
     mean = random(3, 1, 1)
     normalized = Case(
         "pixels",

@@ -9,7 +9,6 @@ from support import kernel_cases as cases
 from support.arrays import Random
 from support.harness import Case, check_cases, count, hardware, needs_groups_of, trace
 
-from clarinet import Quantization, nn
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.gemm.local import schedule as local
 from clarinet.kernels.targets.dot_products import PORTABLE
@@ -24,23 +23,13 @@ def launches(case, profile):
     return schedule(optimize(trace(case.function, *case.inputs)), Emitter(profile), {}).steps
 
 
-def integer_conv():
-    weights = random(6, 3, 3, 64, dtype="int8")
-
-    def function(x):
-        x, w = nn.quantized(x, Quantization(1, -7)), nn.quantized(weights, Quantization(1))
-        return nn.conv(x, w, padding=1, **cases.LAST).astype("int32")
-
-    return Case("int8 conv", function, [random(1, 3, 2, 64, dtype="int8")])
-
-
 @pytest.mark.parametrize(("profile", "symbolic"), [("mali", True), ("adreno", False)])
 def test_split_k_in_registers(profile, symbolic):
     listed = [
         cases.conv((2, 3, 5, 48), 10, (3, 3), padding=1, groups=2),
         cases.matmul((2, 5, 192), (2, 192, 7)),
         cases.matmul((3, 128), (128, 9), constant=True, dtype="float16"),
-        integer_conv(),
+        cases.quantized_conv((1, 3, 2, 64), 6, (3, 3), -7, padding=1),
     ]
     built = check_cases(
         listed,

@@ -3,24 +3,10 @@
 import numpy as np
 import pytest
 from support import kernel_cases as cases
-from support.arrays import Random
-from support.harness import Case, check_cases, count, hardware, needs_groups_of
+from support.harness import check_cases, count, hardware, needs_groups_of
 
-from clarinet import Quantization, nn
 from clarinet.kernels.targets.dot_products import PORTABLE
 from clarinet.runtime.executable import Image
-
-random = Random()
-
-
-def integer_conv():
-    weights = random(6, 3, 3, 16, dtype="int8")
-
-    def function(x):
-        x, w = nn.quantized(x, Quantization(1, -7)), nn.quantized(weights, Quantization(1))
-        return nn.conv(x, w, padding=1, **cases.LAST).astype("int32")
-
-    return Case("int8 conv", function, [random(1, 9, 8, 16, dtype="int8")])
 
 
 def layers():
@@ -28,7 +14,7 @@ def layers():
         cases.conv((2, 9, 5, 16), 10, (3, 3), padding=1, groups=2),
         cases.conv((1, 17, 19, 3), 13, (3, 5), padding=1, stride=2),
         cases.matmul((70, 24), (24, 9), constant=True, dtype="float16"),
-        integer_conv(),
+        cases.quantized_conv((1, 9, 8, 16), 6, (3, 3), -7, padding=1),
     ]
 
 
