@@ -87,8 +87,17 @@ def test_repeated_and_scaled_keys_are_read_where_they_lie():
     def function(q, k, v):
         return nn.softmax((q * 0.5) @ (repeated(k).transpose(0, 1, 3, 2) * 0.7)) @ repeated(v)
 
-    _, node = optimized(function, random(2, 6, 5, 4), random(2, 2, 9, 4), random(2, 2, 9, 4))
+    (node,) = optimized(function, random(2, 6, 5, 4), random(2, 2, 9, 4), random(2, 2, 9, 4))
     assert [x.shape[1] for x in node.inputs] == [6, 2, 2]
+
+
+def test_a_scale_that_is_computed_is_an_operand_of_the_scoring():
+    def function(x, scale):
+        return nn.softmax((x * scale) @ (scale * x.transpose(0, 1, 3, 2))) @ x
+
+    *others, node = optimized(function, random(2, 3, 5, 4), random(1))
+    assert len(node.inputs) == 4
+    assert all(x.outputs[0].size == 1 for x in others)
 
 
 @pytest.mark.parametrize("is_guarded", [False, True])

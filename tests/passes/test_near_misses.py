@@ -14,7 +14,6 @@ from clarinet.ir.primitives import (
     Border,
     Convolution,
     Map,
-    MatMul,
     NormalizeRows,
     Pad,
     Stencil,
@@ -22,7 +21,7 @@ from clarinet.ir.primitives import (
     producer_of,
 )
 from clarinet.passes import optimize
-from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
+from clarinet.passes.folding import fold_affine, fold_padding
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
@@ -317,38 +316,6 @@ def test_a_scale_that_would_take_the_weights_out_of_range(inputs, weights, scale
 )
 def test_a_product_whose_weights_take_no_scale(function):
     assert multiplications(rewritten(fold_affine, function))
-
-
-def layer(x, seed, finish=nn.add):
-    random = Random(seed)
-    return finish(nn.matmul(x, random(4, 4) / 2), random(4))
-
-
-def scores(a, b):
-    return nn.matmul(a.transpose(0, 2, 1, 3), b.transpose(0, 2, 3, 1))
-
-
-@pytest.mark.parametrize(
-    ("products", "function"),
-    [
-        (2, lambda x: scores(layer(x, 1), layer(x, 2))),
-        (2, lambda x: scores(layer(x, 1), layer(x, 2, lambda y, _: 3 + y))),
-        (2, lambda x: scores(layer(x, 1), layer(x, 2, lambda y, bias: bias + y))),
-        (3, lambda x: scores(layer(x, 1), layer(-x, 2))),
-        (3, lambda x: scores(layer(x, 1), layer(x.transpose(1, 0, 2, 3), 2))),
-        (3, lambda x: scores(layer(x, 1), layer(x, 2, nn.multiply))),
-        (3, lambda x: scores(layer(x, 1), layer(x, 2, nn.subtract))),
-        (3, lambda x: scores(layer(x, 1), layer(x, 2, lambda y, bias: y + bias[:, None]))),
-        (3, lambda x: scores(layer(x, 1), layer(x, 2, lambda y, _: y + x))),
-        (3, lambda x: scores(layer(x, 1), nn.matmul(x, X) + ROW)),
-        (3, lambda x: scores(layer(x, 1), nn.matmul(MATRIX, x) + ROW)),
-        (3, lambda x: scores(layer(x, 1), nn.relu(layer(x, 2)))),
-        (3, lambda x: [scores(layer(x, 1), y := layer(x, 2)), y]),
-        (3, lambda x: [scores(layer(x, 1), (y := nn.matmul(x, MATRIX)) + ROW), y]),
-    ],
-)
-def test_sibling_layers(products, function):
-    assert len(nodes_of(MatMul, rewritten(merge_siblings, function, X.astype("f2")))) == products
 
 
 INDICES = Random(1)(4, 4, 4, 4, dtype="int32") % 4

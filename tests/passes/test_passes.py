@@ -8,6 +8,7 @@ from support.onnx_models import small_cnn
 
 import clarinet
 from clarinet import nn
+from clarinet.ir.node import computing_in
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.passes import optimize
 from clarinet.passes.fusion import MOST_OPERANDS
@@ -176,3 +177,41 @@ def test_launches_carry_the_models_names():
     session = clarinet.Session(small_cnn(), device="reference")
     names = [step.node_names for step in launches(session, random(1, 3, 8, 8))]
     assert names[-3:] == [("conv", "norm", "relu"), ("pool",), ("classifier",)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_dense_block_grows_in_place(order):
+    def block(x):
+        features = [nn.conv(x, W1)]
+        for count in range(1, 5):
+            joined = nn.concatenate(features[::order], 1)
+            features.append(nn.conv(joined, Random(count)(8, 8 * count, 1, 1) / 4))
+        return nn.concatenate(features[::order], 1)
+
+    assert kernels(block) == ["gemm"] * 5
+
+
+def test_concatenations_that_only_look_nested_keep_their_values():
+    def function(x):
+        a, b, c = -x, x * 2, x + 1
+        orders = [([a, b], 3), ([a, b, c], 2), ([b, a, c], 3), ([c, a, b, c], 3), ([a, b, a, b], 3)]
+        return [nn.concatenate(parts, axis) for parts, axis in orders]
+
+    launches(function, X)
+
+
+@pytest.mark.parametrize("symbolic", [False, lambda _, axis: axis == 0])
+def test_a_gpu_copies_the_parts_of_a_concatenation_in_one_launch(symbolic):
+    def function(x):
+        return nn.concatenate([x[:, :, ::2, 1:], x[:, ::-1, 1::2], x[:, :, 3:, :5]], -1)
+
+    case = Case("parts", function, [random(2, 3, 6, 8)])
+    assert len(check_cases([case], "mobile", symbolic=symbolic).steps) == 1
+
+
+def test_a_layer_scale_stays_out_of_weights_that_are_stored_in_half():
+    def function(x):
+        with computing_in("fp16"):
+            return nn.matmul(nn.relu(x), W1[:, :, 0, 0]) * np.full(8, 1e-6, "f") + x
+
+    assert optimize(trace(function, X)).nodes[-1].inputs[1].dtype == np.float16

@@ -10,7 +10,8 @@ from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
 from clarinet.passes.attention import find_attention
-from clarinet.passes.folding import fold_affine, fold_padding, merge_siblings
+from clarinet.passes.concatenation import nest_concatenations
+from clarinet.passes.folding import fold_affine, fold_padding
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
@@ -18,6 +19,7 @@ from clarinet.passes.packed import merge_packed_siblings
 from clarinet.passes.precision import store_in_half
 from clarinet.passes.quotients import correct_quotients
 from clarinet.passes.repeats import share_repeats
+from clarinet.passes.siblings import merge_siblings
 from clarinet.passes.stencils import fuse_stencils
 from clarinet.passes.wide_integers import narrow_sums, split_into_words
 from clarinet.passes.widening import Label, widen
@@ -35,21 +37,22 @@ __all__ = [
 Pass: TypeAlias = Callable[[Graph], Graph]
 
 
-def optimize(graph: Graph, *, legalizations: Sequence[Pass] = ()) -> Graph:
+def optimize(graph: Graph, *, legalizations: Sequence[Pass] = (), for_gpu: bool = False) -> Graph:
     """`legalizations` put what the device lacks in terms of what it has."""
-    likewise = partial(optimize, legalizations=legalizations)
+    likewise = partial(optimize, legalizations=legalizations, for_gpu=for_gpu)
     rewrites: tuple[Pass, ...] = (
         partial(_in_loops, likewise),
         find_normalizations,
         find_attention,
         share_repeats,
         merge_packed_siblings,
+        nest_concatenations,
         sink_views,
         fold_padding,
         fold_affine,
-        merge_siblings,
         *legalizations,
         fuse,
+        partial(merge_siblings, for_gpu=for_gpu),
         fuse_stencils,
         store_in_half,
     )

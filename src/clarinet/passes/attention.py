@@ -1,6 +1,8 @@
 """Finding the attention that an exporter wrote out as two products and a softmax."""
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node, computing_in, named
 from clarinet.ir.primitives import Attention, Map, MatMul, NormalizeRows, View
-from clarinet.ir.tensor import Tensor, apply, unview, view
+from clarinet.ir.tensor import Tensor, apply, broadcast, unview, view
 from clarinet.ir.types import DType, Shape, compute_type
 from clarinet.passes.fusion import highest_precision
 from clarinet.passes.patterns import number_in, operation_of
@@ -139,15 +141,15 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
     def by_head(x: Tensor, rows: Shape) -> Tensor:
         return view(x, IndexMap.dense((batch, heads, *rows)))
 
-    keys, scale = _unscaled(new(first.inputs[1]))
-    factors = new(first.inputs[0]), keys, new(last.inputs[1])
+    (queries, query_scale), (keys, key_scale) = (_unscaled(new(x)) for x in first.inputs)
+    factors = queries, keys, new(last.inputs[1])
     queries, keys, values = (by_head(x, x.extents[-2:]) for x in factors)
-    scoring, operands = _scoring(first, found.scoring, scale)
+    scoring, operands = _scoring(first, found.scoring, query_scale + key_scale, new)
     result = apply(
         Attention(scoring, zeroed="undefined" if found.zeroes_nan else "none"),
         queries,
         *_unrepeated(keys.transpose(0, 1, 3, 2), values),
-        *(by_head(new(x), (count, length)) for x in operands),
+        *(by_head(x, (count, length)) for x in operands),
     )
     if found.zeroed_rows is not None:
         source, index_map = unview(new(found.zeroed_rows))
@@ -157,30 +159,36 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
     return view(result.astype(y.dtype).transpose(0, 2, 1, 3), IndexMap.dense(y.extents))
 
 
-def _unscaled(x: Tensor) -> tuple[Tensor, float]:
-    """What `x` is a multiple of, and the factor. Scaling a cache of keys would copy all of it."""
+def _unscaled(x: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """What `x` is a multiple of, and the factor, if it is one. Scaling it could take a launch."""
     source, index_map = unview(x)
     match operation_of(source):
-        case ["multiply", y, factor] | ["multiply", factor, y] if (
-            number := number_in(factor)
-        ) is not None and surely_equal(y.extents, source.extents):
-            return view(y, index_map), number
-    return x, 1.0
+        case ["multiply", a, b]:
+            for y, (factor, _) in (a, unview(b)), (b, unview(a)):
+                if surely_equal(factor.numel, 1) and surely_equal(y.extents, source.extents):
+                    return view(y, index_map), [factor]
+    return x, []
 
 
-def _scoring(product: Node, nodes: Sequence[Node], scale: float) -> tuple[Expression, list[Tensor]]:
-    """The maps as one expression of the product, and its further operands."""
+def _scoring(
+    product: Node, nodes: Sequence[Node], factors: Sequence[Tensor], new: Callable[[Tensor], Tensor]
+) -> tuple[Expression, list[Tensor]]:
+    """The factors and the maps as one expression of the product, and its further operands."""
     builder, (scores,) = ExpressionBuilder(), product.outputs
     wide = compute_type(scores.dtype)
     term, operands = builder.add(Argument(0, wide)), list[Tensor]()
-    if scale != 1:
-        term = builder.add(Call("multiply", (term, builder.add(_literal(scale, wide))), wide))
+    if factors:
+        scale = functools.reduce(operator.mul, (x.astype(wide).reshape(()) for x in factors))
+        if (number := number_in(scale)) is None:  # As when it comes from the shape of a head.
+            operands.append(broadcast(scale, scores.extents))
+        factor = Argument(1, wide) if number is None else _literal(number, wide)
+        term = builder.add(Call("multiply", (term, builder.add(factor)), wide))
     for node in nodes:
         if isinstance(node.primitive, Map):
             terms = {scores: term}
             for x in node.inputs:
                 if x not in terms:
-                    operands.append(x)
+                    operands.append(new(x))
                     terms[x] = builder.add(Argument(len(operands), x.dtype))
             term = builder.inline(node.primitive.expression, [terms[x] for x in node.inputs])
         (scores,) = node.outputs

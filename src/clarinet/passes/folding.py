@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clarinet import nn
 from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, computing_in, named
-from clarinet.ir.primitives import Attention, Convolution, Map, MatMul, Pad, View
+from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, producer_of
 from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview, view
-from clarinet.ir.types import FLOAT16, FLOAT32, FLOAT64
+from clarinet.ir.types import FLOAT32, FLOAT64
 from clarinet.passes.fusion import highest_precision
 from clarinet.symbolic import surely_equal
 
 # Beyond this, the order of the steps matters: a scale may take the weights out of float32's range,
 # and adding a shift is a way to round.
 _LARGEST_FOLDED = 2.0**20
+# A smaller one, such as a layer scale, could leave weights that are stored in half few digits.
+_SMALLEST_FOLDED_INTO_HALF = 2.0**-6
 
 
 def fold_padding(graph: Graph) -> Graph:
@@ -68,7 +69,9 @@ class _Affine:
     def is_moderate(self) -> bool:
         scale = 1 if self.scale is None else np.abs(self.scale.fold()).max()
         shift = 0 if self.shift is None else np.abs(self.shift.fold()).max()
-        return bool(1 / _LARGEST_FOLDED <= scale <= _LARGEST_FOLDED and shift <= _LARGEST_FOLDED)
+        is_half = self.product.precision == "fp16"
+        smallest = _SMALLEST_FOLDED_INTO_HALF if is_half else 1 / _LARGEST_FOLDED
+        return bool(smallest <= scale <= _LARGEST_FOLDED and shift <= _LARGEST_FOLDED)
 
 
 def fold_affine(graph: Graph) -> Graph:
@@ -77,7 +80,7 @@ def fold_affine(graph: Graph) -> Graph:
     for start in graph.nodes:
         # Scaled weights might not fit a half, and would not be integers.
         can_scale = start.outputs[0].dtype in (FLOAT32, FLOAT64)
-        if can_scale and _weights(start) is not None:
+        if can_scale and weights_of(start) is not None:
             chain = _longest_chain(graph, start)
             if chain.scale is not None:
                 chains[chain.last] = chain
@@ -86,7 +89,7 @@ def fold_affine(graph: Graph) -> Graph:
         chain = chains.get(node)
         if chain is None or chain.scale is None:
             return None
-        (x, operand), weights = chain.product.inputs, _weights(chain.product)
+        (x, operand), weights = chain.product.inputs, weights_of(chain.product)
         assert weights is not None
         after = 0 if isinstance(chain.product.primitive, MatMul) else weights.ndim - 1
         scaled = broadcast(weights * chain.scale.reshape(-1, *[1] * after), operand.extents)
@@ -106,55 +109,17 @@ def _longest_chain(graph: Graph, product: Node) -> _Affine:
     return chain
 
 
-def merge_siblings(graph: Graph) -> Graph:
-    """Fully connected layers on one input, such as attention's three, become one wider layer.
-
-    That is for half precision, where they are too short to fill a GPU one by one.
-    """
-    siblings: dict[Tensor, list[tuple[Node, Tensor, Tensor]]] = {}
-    for node in graph.nodes:
-        is_half = node.precision == "fp16" or node.outputs[0].dtype == FLOAT16
-        if node.primitive != MatMul() or not is_half or (weights := _weights(node)) is None:
-            continue
-        if (last := graph.only_reader(node.outputs[0])) and (step := per_filter_step(last)):
-            # A map of a part of the result could no longer be fused.
-            readers = graph.readers[last.outputs[0]]
-            if step[0] == "add" and all(x and _only_feeds_products(graph, x) for x in readers):
-                bias = broadcast(step[1], weights.extents[1:])
-                siblings.setdefault(node.inputs[0], []).append((last, weights, bias))
-    groups = {last: (x, group) for x, group in siblings.items() for last, *_ in group if group[1:]}
-    parts: dict[Node, Tensor] = {}
-
-    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
-        if node in groups and node not in parts:
-            x, group = groups[node]
-            lasts, weights, biases = zip(*group, strict=True)
-            products = (x.node for last in lasts for x in last.inputs if not x.is_constant)
-            with named(*(name for part in (*products, *lasts) if part for name in part.names)):
-                merged = nn.matmul(new(x), nn.concatenate(weights, 1)) + nn.concatenate(biases)
-            parts.update(zip(lasts, nn.split(merged, list(map(len, biases)), -1), strict=True))
-        return parts.get(node)
-
-    return graph.rewrite(rule) if groups else graph
-
-
-def _only_feeds_products(graph: Graph, node: Node) -> bool:
-    readers = graph.readers[node.outputs[0]]
-    return isinstance(node.primitive, View) and all(
-        x and (x.primitive == MatMul() or isinstance(x.primitive, Attention)) for x in readers
-    )
-
-
-def _weights(node: Node) -> Tensor | None:
+def weights_of(node: Node) -> Tensor | None:
     """Those of a convolution, or the one matrix of a product, if they are constant."""
-    if not isinstance(node.primitive, Convolution | MatMul) or not node.inputs[1].is_constant:
+    product = producer_of(node.primitive)
+    if not isinstance(product, Convolution | MatMul) or not node.inputs[1].is_constant:
         return None
     weights = node.inputs[1]
-    batch_axes = weights.ndim - 2 if isinstance(node.primitive, MatMul) else 0
-    return None if surely_equal(weights.numel, 0) else _repeated(weights, batch_axes)
+    batch_axes = weights.ndim - 2 if isinstance(product, MatMul) else 0
+    return None if surely_equal(weights.numel, 0) else repeated(weights, batch_axes)
 
 
-def _repeated(constant: Tensor, axes: int) -> Tensor | None:
+def repeated(constant: Tensor, axes: int) -> Tensor | None:
     """What `constant` repeats along its first `axes` axes, if that is the same for every shape."""
     source, index_map = unview(constant)
     if not all(map(index_map.is_broadcast, range(axes))):
@@ -176,7 +141,7 @@ def per_filter_step(node: Node) -> tuple[str, Tensor] | None:
         if isinstance(operand, Literal):
             return call.operation, as_tensor(operand.value)
         if isinstance(operand, Argument) and (x := node.inputs[operand.position]).is_constant:
-            per_channel = _repeated(x, max(x.ndim - 1, 0))
+            per_channel = repeated(x, max(x.ndim - 1, 0))
             if per_channel is not None:
                 return call.operation, per_channel
     return None

@@ -45,7 +45,8 @@ class Lowering:
         policy: FallbackPolicy,
         overflows: OverflowRecord,
     ) -> None:
-        graph = optimize(traced.graph, legalizations=_legalizations(profile))
+        for_gpu = not profile.runs_items_in_turn
+        graph = optimize(traced.graph, legalizations=_legalizations(profile), for_gpu=for_gpu)
         graph, at_risk = widen(graph, overflows.overflowed)
         self._traced, self.nodes = traced._replace(graph=graph), list(all_nodes(graph))
         self._on_host = {x: why for x in self.nodes if (why := why_unsupported(x, profile))}

@@ -103,8 +103,8 @@ class _PartCollector(LoopScheduler):
         if flags := unit.overflow_flags(parts):
             self.flags |= flags.by_destination
 
-    def _copy_from(self, source: Operand, destination: Operand) -> None:
-        self.parts.append(_copying(source, destination))
+    def _copy_all(self, pairs: Sequence[tuple[Operand, Operand]]) -> None:
+        self.parts += [_copying(*pair) for pair in pairs]
 
 
 def _copying(source: Operand, destination: Operand) -> Part:

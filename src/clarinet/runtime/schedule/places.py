@@ -8,11 +8,16 @@ In the same way, the operands of a matrix product are computed in the layout tha
 from collections.abc import Collection, Iterable
 
 from clarinet.ir.graph import Graph
+from clarinet.ir.index_map import Span
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, ancestors
-from clarinet.ir.primitives import Sizes, View
-from clarinet.ir.tensor import Tensor
+from clarinet.ir.primitives import Concatenate, Sizes, View
+from clarinet.ir.tensor import Tensor, unview
 from clarinet.kernels.codegen.operands import Operand
+from clarinet.symbolic import is_multiple
+
+# That of the widest load, in bytes.
+_ALIGNMENT = 16
 
 
 class Places:
@@ -58,6 +63,37 @@ class Places:
 
         return [pair for pair in pairs if not (is_timely(pair[0]) and self.claim(*pair))]
 
+    def claim_parts(self, concatenation: Node, given: int = 0) -> list[tuple[Tensor, Operand]]:
+        """The same for all but its first parts, which are `given`."""
+        assert isinstance(concatenation.primitive, Concatenate)
+        given = given or self._overlap(concatenation)
+        whole, axis = self[concatenation.outputs[0]], concatenation.primitive.axis
+        pairs, start = [], 0
+        for x in concatenation.inputs:
+            pairs.append((x, _part(whole, axis, Span(x.extents[axis], start))))
+            start += x.extents[axis]
+        return self.claim_all(pairs[given:], concatenation)
+
+    def _overlap(self, concatenation: Node) -> bool:
+        """If its first part is the end of each row of a tensor, place both in longer rows."""
+        (whole,), first = concatenation.outputs, concatenation.inputs[0]
+        source, index_map = unview(first)
+        if source is first or concatenation.primitive != Concatenate(whole.ndim - 1):
+            return False
+        if whole in self._places or source.ndim != whole.ndim or source.node in self.in_setup:
+            return False
+        lead = source.extents[-1] - first.extents[-1]
+        if not is_multiple(lead * source.dtype.itemsize, _ALIGNMENT):
+            return False
+        end = _part(Operand.fresh(source.extents, source.dtype), -1, Span(first.extents[-1], lead))
+        if index_map != end.index_map:
+            return False
+        rows = Operand.fresh((*whole.extents[:-1], lead + whole.extents[-1]), whole.dtype)
+        if not self.claim(source, _part(rows, -1, Span(source.extents[-1]))):
+            return False
+        self._places[whole] = _part(rows, -1, Span(whole.extents[-1], lead))
+        return True
+
     def claim(self, tensor: Tensor, destination: Operand, is_shared: bool = False) -> bool:
         """Have `tensor` computed into `destination`, if it can be."""
         node, index_map = tensor.node, destination.index_map
@@ -80,3 +116,9 @@ class Places:
             return False  # Its other readers would lose more than the copy costs.
         self._places[tensor] = destination
         return True
+
+
+def _part(whole: Operand, axis: int, span: Span) -> Operand:
+    spans = [Span(extent) for extent in whole.shape]
+    spans[axis] = span
+    return whole.sliced(spans)

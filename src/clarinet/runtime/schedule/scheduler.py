@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.graph import Graph
-from clarinet.ir.index_map import IndexMap, Span
+from clarinet.ir.index_map import IndexMap
 from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node, as_declared, current_names, named
 from clarinet.ir.primitives import Concatenate, Sizes, Update, View
@@ -18,7 +18,7 @@ from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import preferred_places
-from clarinet.kernels.ops.movement.copies import emit_copy
+from clarinet.kernels.ops.movement.copies import emit_copies
 from clarinet.kernels.ops.movement.update import InPlaceUpdate, emit_updates_in_place
 from clarinet.runtime.costs import Cost, cost_of
 from clarinet.runtime.schedule.aliases import Alias, Aliases
@@ -100,11 +100,8 @@ class Scheduler(ABC):
         # Backwards, so that a concatenation has its own place before it offers parts of it.
         for node in reversed(nodes):
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
-                parts = _parts(self._places[node.outputs[0]], node.primitive.axis, node.inputs)
-                pairs = list(zip(node.inputs, parts, strict=True))
-                if node in self._caches:  # Its past is there already.
-                    del pairs[0]
-                self._copies[node] = self._places.claim_all(pairs, node)
+                # A cache's past is there already.
+                self._copies[node] = self._places.claim_parts(node, given=node in self._caches)
             if node not in self._units:
                 for tensor, place in preferred_places(self._emitter, node):
                     self._places.claim(tensor, place)
@@ -148,8 +145,7 @@ class Scheduler(ABC):
         elif isinstance(node.primitive, View):
             self._places[node.outputs[0]] = inputs[0].through(node.primitive.index_map)
         elif isinstance(node.primitive, Concatenate):
-            for tensor, destination in self._copies[node]:
-                self._copy(tensor, destination)
+            self._copy_all([(self._places[x], place) for x, place in self._copies[node]])
         elif isinstance(update := node.primitive, Update) and (alias := self._caches.get(node)):
             assert alias.header and alias.saved
             _, rows, starts = inputs
@@ -225,10 +221,16 @@ class Scheduler(ABC):
         self._copy_from(self._places[tensor], destination)
 
     def _copy_from(self, source: Operand, destination: Operand) -> None:
-        if self._emitter.profile.supports(source.dtype):
-            emit_copy(self._emitter, source, destination)
-            self._take_launches(Cost(0, 2 * source.index_map.size * source.dtype.itemsize))
-        else:
+        self._copy_all([(source, destination)])
+
+    def _copy_all(self, pairs: Sequence[tuple[Operand, Operand]]) -> None:
+        """From each source to its destination. They have one type, and any order will do."""
+        if pairs and self._emitter.profile.supports(pairs[0][0].dtype):
+            emit_copies(self._emitter, pairs)
+            nbytes = sum(source.index_map.size * source.dtype.itemsize for source, _ in pairs)
+            self._take_launches(Cost(0, 2 * nbytes))
+            return
+        for source, destination in pairs:
             reason = f"the device has no {source.dtype}"
             step = HostStep(_unchanged, (source,), (destination.storage,), current_names(), reason)
             self._steps.append(step)
@@ -236,13 +238,3 @@ class Scheduler(ABC):
 
 def _unchanged(values: Sequence[Array], _: object) -> list[Array]:
     return list(values)
-
-
-def _parts(whole: Operand, axis: int, tensors: Sequence[Tensor]) -> list[Operand]:
-    parts, start = [], 0
-    for tensor in tensors:
-        spans = [Span(extent) for extent in whole.shape]
-        spans[axis] = Span(tensor.extents[axis], start)
-        parts.append(whole.sliced(spans))
-        start += tensor.extents[axis]
-    return parts

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.primitives import Lookup
-from clarinet.ir.types import UINT8
+from clarinet.ir.types import UINT8, ceil_div
 from clarinet.kernels.codegen.accessors import Accessor
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
@@ -22,11 +22,9 @@ _LARGEST_FIXED_DISTANCE = 4
 
 
 def emit_map(emitter: Emitter, result: Result) -> None:
-    size = math.prod(result.shape)
-    flat = result.reshaped(size)
-    maps = [x.index_map for x in (flat.destination, *flat.operands)]
+    size, maps = math.prod(result.shape), _flat_maps(result)
     row = _longest_row(maps)
-    if is_static(row) and 1 < row <= _LONGEST_PIXEL and all(x.base is None for x in maps):
+    if _are_like_pixels(maps):
         for channels in range(row, _MOST_CHANNELS + 1, row):
             pixels = _pixels_in_a_row(maps, channels)
             if not is_static(pixels) or pixels >= _FEWEST_PIXELS:
@@ -37,12 +35,39 @@ def emit_map(emitter: Emitter, result: Result) -> None:
     kernel.launch("ops/elementwise/map.cl", kernel.cover(result.shape, width))
 
 
+def emit_maps(emitter: Emitter, results: Sequence[Result]) -> None:
+    """Maps that do not depend on each other, in one launch."""
+    kernel, items, maps = KernelBuilder(emitter), 0, []
+    for i, result in enumerate(results):
+        row = _longest_row(_flat_maps(result))
+        rows, width = math.prod(result.shape) // row, emitter.vector_width(row)
+        maps.append(kernel.output(result.reshaped(rows, row), width, f"out{i}"))
+        kernel.extent(f"vectors{i}", ceil_div(row, width))
+        kernel.extent(f"end{i}", items := items + rows * ceil_div(row, width))
+    kernel.launch("ops/elementwise/maps.cl", items, maps=tuple(maps))
+
+
+def has_rows_like_pixels(result: Result) -> bool:
+    """Whether they are too short for vectors."""
+    return _are_like_pixels(_flat_maps(result))
+
+
 def emit_lookup(
     emitter: Emitter, lookup: Lookup, inputs: Sequence[Operand], result: Result
 ) -> None:
     *operands, table = inputs
     expression = lookup.expression.then(result.epilogue, len(operands))
     emit_map(emitter, Result(result.destination, expression, (*operands, *result.operands), table))
+
+
+def _flat_maps(result: Result) -> list[IndexMap]:
+    flat = result.reshaped(math.prod(result.shape))
+    return [x.index_map for x in (flat.destination, *flat.operands)]
+
+
+def _are_like_pixels(flat_maps: list[IndexMap]) -> bool:
+    row = _longest_row(flat_maps)
+    return is_static(row) and 1 < row <= _LONGEST_PIXEL and all(x.base is None for x in flat_maps)
 
 
 def _longest_row(flat_maps: Iterable[IndexMap]) -> Extent:

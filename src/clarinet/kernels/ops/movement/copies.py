@@ -10,8 +10,11 @@ from clarinet.ir.tensor import apply
 from clarinet.ir.types import FLOAT16, FLOAT32, UINT32, DType, TensorType
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result, Storage
-from clarinet.kernels.ops.elementwise.map import emit_map
+from clarinet.kernels.ops.elementwise.map import emit_map, emit_maps, has_rows_like_pixels
 from clarinet.kernels.ops.movement.pad import emit_pad
+
+# Each takes two buffers as arguments.
+_COPIES_IN_A_LAUNCH = 6
 
 
 def emit_copy(emitter: Emitter, source: Operand, destination: Operand) -> None:
@@ -19,6 +22,19 @@ def emit_copy(emitter: Emitter, source: Operand, destination: Operand) -> None:
         source, destination = _in_words(source), _in_words(destination)
     if not source.index_map.is_empty:
         emit_map(emitter, Result(destination, Expression.identity(source.dtype), (source,)))
+
+
+def emit_copies(emitter: Emitter, pairs: Sequence[tuple[Operand, Operand]]) -> None:
+    """From each source to its destination, in any order. On a GPU, several share a launch."""
+    together, can_share = [], len(pairs) > 1 and not emitter.profile.runs_items_in_turn
+    for source, destination in pairs:
+        result = Result(destination, Expression.identity(source.dtype), (source,))
+        if can_share and not source.index_map.is_empty and not has_rows_like_pixels(result):
+            together.append(result)
+        else:
+            emit_copy(emitter, source, destination)
+    for start in range(0, len(together), _COPIES_IN_A_LAUNCH):
+        emit_maps(emitter, together[start : start + _COPIES_IN_A_LAUNCH])
 
 
 def emit_reinterpret(
