@@ -37,7 +37,7 @@ def shared_persistent_kernel(chosen, device):
     """One for all the cases, since PoCL takes longer to link a kernel than to compile a routine."""
     wanted = {}
 
-    def note(launches, profile):
+    def note(launches, profile, _buffers):
         wanted.setdefault(profile, []).extend(launches)
         raise InterruptedError
 
@@ -46,7 +46,7 @@ def shared_persistent_kernel(chosen, device):
             outcome(case, device)
     shared = {profile: persistent_kernel(launches, profile) for profile, launches in wanted.items()}
 
-    def find(launches, profile):
+    def find(launches, profile, _buffers):
         needed, kernel = {x.name for x in launches if x.routine}, shared.get(profile)
         is_shared = needed and kernel and needed <= set(kernel[2])
         return kernel if is_shared else persistent_kernel(launches, profile)

@@ -30,7 +30,7 @@ class Access:
 class Variable:
     initial: Array
     stored: Any = None
-    """What the latest run left on its device, or None for `initial`."""
+    """What the latest run left, on its device or on the host, or None for `initial`."""
     lock: threading.Lock = field(default_factory=threading.Lock)
     is_random: bool = False
     """Whether `initial` is drawn anew each time that the model is opened."""

@@ -24,7 +24,7 @@ _CHANNEL_TYPES = {
     INT32: cl.channel_type.SIGNED_INT32,
 }
 
-_serials = itertools.count(1)
+serials = itertools.count(1)
 _memories: weakref.WeakValueDictionary[int, "Memory"] = weakref.WeakValueDictionary()
 
 
@@ -37,7 +37,7 @@ class Memory:
         self._is_the_hosts = bool(device.host_unified_memory)
         self._owned: dict[int, int] = {}
         self._pools: weakref.WeakValueDictionary[int, BufferPool] = weakref.WeakValueDictionary()
-        _memories[next(_serials)] = self
+        _memories[next(serials)] = self
 
     def __str__(self) -> str:
         return f"{self.in_use:,} of the {self.size:,} bytes of {self._name} are in use"
@@ -67,7 +67,7 @@ class Memory:
     def pool(self) -> "BufferPool":
         # Where the device shares the host's memory, this is the kind that maps without a copy.
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR * self._is_the_hosts
-        pool = self._pools[next(_serials)] = BufferPool(self, self._context, flags)
+        pool = self._pools[next(serials)] = BufferPool(self, self._context, flags)
         return pool
 
     def make_room(self, nbytes: int) -> None:
@@ -112,7 +112,7 @@ class _OwnedBuffer(cl.Buffer):
     ) -> None:
         flags = cl.mem_flags.READ_WRITE | (0 if content is None else use)
         super().__init__(context, flags, max(nbytes, 1), content)
-        self.serial = next(_serials)
+        self.serial = next(serials)
         """Names it for good, whereas the driver gives a freed buffer's handle to the next one."""
 
 
@@ -125,7 +125,7 @@ class _OwnedImage(cl.Image):
         description.image_type = cl.mem_object_type.IMAGE2D
         description.shape = width, height, 1
         super().__init__(context, flags, format, desc=description, hostbuf=pixels)  # type: ignore[arg-type]
-        self.serial = next(_serials)
+        self.serial = next(serials)
 
 
 class BufferPool:

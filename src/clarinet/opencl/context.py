@@ -9,7 +9,9 @@ import pyopencl as cl
 
 from clarinet.ir.types import Array, DType
 from clarinet.opencl.buffers import Buffer, BufferPool, Memory
+from clarinet.opencl.calling_thread import RelabelledPrograms
 from clarinet.opencl.faults import driver_errors
+from clarinet.opencl.host_visible import has_fine_grained_memory
 from clarinet.opencl.launches import BoundLaunch, Kernel
 from clarinet.opencl.programs import Programs
 from clarinet.opencl.queues import Queue
@@ -20,10 +22,19 @@ _SNAPSHOT = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
 
 
 class Context:
-    def __init__(self, device: cl.Device, queue: cl.CommandQueue | None = None) -> None:
-        """With a caller's `queue`, it works on that queue and in its context."""
-        self._device = device
-        self._context = queue.context if queue else cl.Context([device])
+    def __init__(
+        self,
+        device: cl.Device,
+        queue: cl.CommandQueue | None = None,
+        calling_thread: cl.Device | None = None,
+    ) -> None:
+        """With a caller's `queue`, it works on that queue and in its context.
+
+        `calling_thread` is a device that runs the same kernels as they are enqueued.
+        """
+        self._device, self._calling_thread = device, calling_thread
+        devices = [device, calling_thread] if calling_thread else [device]
+        self._context = queue.context if queue else cl.Context(devices)
         self.programs = Programs(self._context, device)
         self.memory = Memory(self._context, device)
         self.pool: BufferPool = self.memory.pool()
@@ -50,6 +61,20 @@ class Context:
         context = copy.copy(self)
         context.queue = queue = self._new_timed_queue()
         return context, queue
+
+    @functools.cached_property
+    def on_calling_thread(self) -> "Context | None":
+        """The same memory and kernels, but a queue that is not ordered with this one."""
+        if (device := self._calling_thread) is None:
+            return None
+        context = copy.copy(self)
+        context.programs = RelabelledPrograms(self._context, device, self.programs)
+        context.queue = Queue(cl.CommandQueue(self._context, device), self._staging_if_needed)
+        return context
+
+    @functools.cached_property
+    def has_fine_grained_memory(self) -> bool:
+        return has_fine_grained_memory(self._device)
 
     def new_queue(self) -> Queue:
         return Queue(cl.CommandQueue(self._context, self._device), self._staging_if_needed)

@@ -23,7 +23,7 @@ from clarinet.kernels.targets.families import (
 )
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.sub_groups import SubGroups
-from clarinet.opencl import driver_environment, forks, probes
+from clarinet.opencl import calling_thread, driver_environment, forks, probes
 from clarinet.opencl.command_buffers import has_command_buffers
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
@@ -39,8 +39,13 @@ _PROBED = "dot_product", "sub_groups", "has_tensor_cores"
 class Hardware:
     """One device of one driver."""
 
-    def __init__(self, device: cl.Device, queue: cl.CommandQueue | None = None) -> None:
-        self._device, self._queue = device, queue
+    def __init__(
+        self,
+        device: cl.Device,
+        queue: cl.CommandQueue | None = None,
+        calling_thread: cl.Device | None = None,
+    ) -> None:
+        self._device, self._queue, self._calling_thread = device, queue, calling_thread
         self.name: str = device.name.strip()
         self.driver = f"{device.platform.name.strip()} {device.driver_version.strip()}"
         self.memory: int = device.global_mem_size
@@ -173,7 +178,7 @@ class Hardware:
             raise DeviceError(f"{self.name} needs the linker `ld`; install the package binutils")
         try:
             with driver_errors("open it"):
-                context = Context(self._device, self._queue)
+                context = Context(self._device, self._queue, self._calling_thread)
             is_right = probes.runs_kernels(context)
         except DeviceError as error:
             raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error
@@ -217,7 +222,10 @@ def _discover() -> list[Hardware]:
     found = []
     # An error is how the loader says that there is no driver, and a driver that it has no device.
     with driver_environment.starting(), contextlib.suppress(cl.Error):
+        added = calling_thread.add_device()
         for driver in cl.get_platforms():
             with contextlib.suppress(cl.Error):
-                found += [Hardware(device) for device in driver.get_devices()]
+                devices = driver.get_devices()
+                ours = next((x for x in devices if x.int_ptr == added), None)
+                found += [Hardware(x, calling_thread=ours) for x in devices if x is not ours]
     return sorted(found, key=Hardware.rank)

@@ -7,7 +7,8 @@ from typing import cast
 import numpy as np
 import pyopencl as cl
 
-from clarinet.ir.types import UINT8, Array
+from clarinet.ir.types import UINT8, Array, DType, Shape
+from clarinet.opencl.buffers import serials
 from clarinet.opencl.queues import Queue
 
 
@@ -18,6 +19,7 @@ class _VirtualBuffer(cl.Buffer):
         self._queue = queue
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
         super().__init__(queue.context, flags, hostbuf=memory)
+        self.serial = next(serials)
 
     def __del__(self) -> None:
         self._queue.finish()
@@ -35,6 +37,11 @@ class HostVisibleMemory:
             self.buffer: cl.Buffer = _VirtualBuffer(self._queue, self._virtual)
         else:
             self.buffer = cl.Buffer(context, flags.READ_WRITE | flags.ALLOC_HOST_PTR, self._nbytes)
+
+    def view(self, offset: int, shape: Shape, dtype: DType) -> Array:
+        """Of fine-grained memory, which the host may use whenever no kernel does."""
+        assert self._virtual is not None
+        return np.ndarray(shape, dtype, self._virtual, offset)
 
     @contextmanager
     def mapped(self) -> Iterator[Array]:

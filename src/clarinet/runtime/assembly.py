@@ -12,7 +12,7 @@ from clarinet.kernels.codegen.emitter import Launch
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.parameters import Pointer
-from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, SLOTS, persistent_kernel
+from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, persistent_kernel
 from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime import executable as data
@@ -40,11 +40,11 @@ def assemble(
 
     launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
     sources, persistent = {x.name: x.source for x in launches}, None
-    if found := persistent_kernel(launches, profile):
-        name, sources[name], routines = found
+    if found := persistent_kernel(launches, profile, _most_buffers(setup, segments)):
+        name, sources[name], routines, slots = found
         workers = profile.compute_units
         persistent = data.PersistentKernel(
-            name, routines, workers, SLOTS, (workers + 1) * INTS_IN_A_LINE
+            name, routines, workers, slots, (workers + 1) * INTS_IN_A_LINE
         )
     executable = Executable(
         len(schedule.inputs),
@@ -59,6 +59,14 @@ def assemble(
         *assembler.aliases,
     )
     return executable, lambda key: assembler.weights[key].fold()
+
+
+def _most_buffers(setup: data.Block, segments: Sequence[data.Segment]) -> int:
+    """That a block needs if its scratch memory is one arena, or that a step needs in any case."""
+    blocks = [setup, *(segment.block for segment in segments)]
+    steps = (x for block in blocks for x in block.all_steps() if isinstance(x, data.KernelStep))
+    whole = (1 + sum(not isinstance(x, data.Scratch) for x in block.memory) for block in blocks)
+    return max(*whole, *(len(step.memory) for step in steps))
 
 
 class _Numbers:

@@ -15,6 +15,7 @@ from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
 from clarinet.runtime.aliasing import AliasedOutputs
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, writable_buffer_of
+from clarinet.runtime.captured import MOST_BYTES, CapturedRun, Compute, FasterOf, bytes_of
 from clarinet.runtime.device import Device
 from clarinet.runtime.executable import (
     Block,
@@ -22,6 +23,7 @@ from clarinet.runtime.executable import (
     External,
     Formula,
     HostStep,
+    LoopStep,
     Read,
     Scratch,
     Weights,
@@ -105,6 +107,7 @@ class LoadedExecutable(ExecutableFacts):
         aliased = self._aliased.positions
         self._unaliased = [x for x in enumerate(executable.outputs) if x[0] not in aliased]
         self._bound: _Bound | None = None
+        self._captured: tuple[_Bound | None, CapturedRun | None] = None, None
         self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
 
     def reserve(self, sizes: list[int]) -> None:
@@ -148,6 +151,36 @@ class LoadedExecutable(ExecutableFacts):
             for index, array in aliased.items():
                 results[index] = array
             return results, monitors[-1]
+
+    def repeat(self, inputs: Sequence[Array], sizes: list[int]) -> list[Array] | None:
+        bound, (captured_for, captured) = self._bound, self._captured
+        if bound is None or bound.sizes != sizes:
+            return None
+        if captured_for is not bound:
+            with _RUNNING:
+                self._captured = _, captured = bound, self._capture(bound, inputs)
+        return captured(inputs) if captured else None
+
+    def _capture(self, bound: _Bound, inputs: Sequence[Array]) -> CapturedRun | None:
+        executable, context = self.executable, self._resources.context
+        if not (self._resources.works_in_host_memory and context.has_fine_grained_memory):
+            return None
+        if self._reads or self._aliased.positions or executable.overflow_flags or self.on_host:
+            return None
+        binding, given = bound.bindings[0], [(x.shape, x.dtype) for x in inputs]
+        outputs = self.output_types(binding)
+        if sum(bytes_of([*given, *outputs])) > MOST_BYTES:
+            return None
+        compute: Compute = functools.partial(self._segments[0].compute, binding)
+        if alone := self._on_calling_thread:
+            compute = FasterOf(compute, functools.partial(alone.compute_here, binding))
+        return CapturedRun(context.queue, given, outputs, bound.places, compute)
+
+    @functools.cached_property
+    def _on_calling_thread(self) -> "_Planned | None":
+        """None if the data decides how long a run takes, since it would hold the GIL meanwhile."""
+        loops = (x for y in self.executable.all_steps() if isinstance(y, LoopStep) for x in y.loops)
+        return None if any(x.flag for x in loops) else self._segments[0].on_calling_thread()
 
     def _bind(self, sizes: list[int]) -> _Bound | None:
         """None if a guard fails."""
@@ -246,6 +279,26 @@ class _Planned:
             plan = self._plan if binding is self._fitted else None
             (plan or self.plan_for(binding)).enqueue(binding, places)
             return self._monitor
+
+    def compute(self, binding: Binding, places: dict[int, Place]) -> None:
+        """A whole run, given the place of every slot."""
+        with self._resources.turn:
+            self.plan_for(binding).replay(binding, places)
+        self._resources.context.queue.finish()
+
+    def on_calling_thread(self) -> "_Planned | None":
+        """The same block, for `compute_here`."""
+        if (planner := self._resources.planner.on_calling_thread()) is None:
+            return None
+        kernel = self._executable.persistent
+        executable = self._executable._replace(persistent=kernel and kernel._replace(workers=1))
+        resources = self._resources._replace(planner=planner)
+        return _Planned(executable, self._block, self._weights, resources)
+
+    def compute_here(self, binding: Binding, places: dict[int, Place]) -> None:
+        with self._resources.turn:
+            self._resources.context.queue.finish()  # Its runs use the same scratch memory.
+            self.plan_for(binding).replay(binding, places)
 
     def plan_for(self, binding: Binding) -> Plan:
         if self._plan is None:

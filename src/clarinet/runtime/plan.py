@@ -93,6 +93,7 @@ class Plan:
         self._places: dict[int, Place] = dict(regions.items())  # Kernels do not own them.
         self._flush = context.queue.flush
         self._binding: Binding | None = None
+        self._replayed: Mapping[int, Place] | None = None
         self._is_placed = False
         self.launches: list[BoundLaunch] = []
         self._grids: list[tuple[Batch, NumberArray]] = []
@@ -116,7 +117,7 @@ class Plan:
         Runs can share the plan's memory because the queue keeps them in order.
         """
         # In case this is interrupted, the plan counts as unbound until its arguments are set.
-        bound, self._binding = self._binding, None
+        bound, self._binding, self._replayed = self._binding, None, None
         has_moved = False
         for slot, port in self._external:
             has_moved |= port.point_at(places[slot], self._bases)
@@ -125,6 +126,17 @@ class Plan:
         elif has_moved:
             self._arguments.set(self._numbers + self._bases)
         self._binding = binding
+        self._launch(places)
+
+    def replay(self, binding: Binding, places: Mapping[int, Place]) -> None:
+        """`enqueue` for places that never change, and so are still bound from the last time."""
+        if places is self._replayed and binding is self._binding:
+            self._launch(places)
+        else:
+            self.enqueue(binding, places)
+            self._replayed = places
+
+    def _launch(self, places: Mapping[int, Place] | Sequence[Place]) -> None:
         for part in self._parts_in_order:
             if isinstance(part, Launches):
                 part.batch.enqueue()

@@ -1,5 +1,6 @@
 """From an executable's blocks to plans: finding memory for their tensors."""
 
+import copy
 import weakref
 from collections.abc import Mapping, Sequence
 
@@ -38,6 +39,14 @@ class Planner:
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._arenas = SharedArenas(context)
         self._counters: dict[int, Buffer] = {}
+
+    def on_calling_thread(self) -> "Planner | None":
+        """One with the same memory, whose plans have run by the time that they are enqueued."""
+        if self._profiler or (context := self._context.on_calling_thread) is None:
+            return None
+        planner = copy.copy(self)
+        planner._context = context
+        return planner
 
     def build(self, executable: Executable) -> set[Program]:
         """Its kernels are there for as long as the result is held."""

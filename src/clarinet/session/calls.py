@@ -24,6 +24,8 @@ class Call(NamedTuple):
     takes_all: bool
     """Whether those are just what the executable gives."""
     to_host: bool
+    may_repeat: bool
+    """Whether its results are distinct outputs on the host, as those of a captured run are."""
     pruned_to: Outputs
 
 

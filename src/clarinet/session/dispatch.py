@@ -1,9 +1,8 @@
 """A model's executables: finding one for a run in memory or in the store, or compiling it."""
 
-import contextlib
 import functools
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -11,6 +10,7 @@ from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.gc_pause import paused_collection
 from clarinet.ir.state import Variable
+from clarinet.ir.types import Array
 from clarinet.opencl import KernelRefusedError, check_process
 from clarinet.runtime.arrays import DeviceArray, Value
 from clarinet.runtime.device import Device, hardware_of
@@ -39,6 +39,7 @@ Results: TypeAlias = tuple[Collection[str], list[DeviceArray]]
 class Compiled:
     runnable: Runnable
     interface: Interface
+    signature: Signature
     outputs: Outputs = ALL_OUTPUTS
     is_prepared: bool = False
     last_used: int = 0
@@ -66,6 +67,27 @@ def traced_outputs(
     types = runnable.output_types(bindings[-1]) if len(bindings) == len(runnable.stages) else ()
     pairs = zip(interface.outputs.items(), types, strict=False)
     return [TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs]
+
+
+class _Turn:
+    """Holds the locks of some variables. Everyone takes them in one order, so none deadlocks."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._variables = variables
+
+    def __enter__(self) -> Sequence[Variable]:
+        held = 0
+        try:
+            for variable in self._variables:
+                held += variable.lock.acquire()
+        except BaseException:  # Such as Ctrl-C, while another thread has its turn.
+            _Turn(self._variables[:held]).__exit__()
+            raise
+        return self._variables
+
+    def __exit__(self, *_: object) -> None:
+        for variable in self._variables:
+            variable.lock.release()
 
 
 class Dispatcher:
@@ -119,7 +141,7 @@ class Dispatcher:
                 if not self._variables:
                     results = self._run(signature, values, out, defer, wanted, ())
                 else:
-                    with self._taking_turns() as locked:
+                    with _Turn(self._variables) as locked:
                         results = self._run(signature, values, out, defer, wanted, locked)
             except HalfOverflowError as overflow:
                 overflowed += overflow.labels
@@ -127,17 +149,43 @@ class Dispatcher:
                     if generation == self._generation:
                         self._forget()
             except KernelRefusedError as refusal:
-                with self._compiling:
-                    if generation == self._generation:  # Or else another thread has seen to it.
-                        if not self._executor.simplify(refusal):
-                            raise
-                        self._forget()
+                self._simplify(refusal, generation)
             else:
                 if results is None:
                     continue
                 if overflowed:
                     report_overflow(overflowed, "This run was repeated in that way.")
                 return results
+
+    def repeat(
+        self, signature: Signature, values: Sequence[Array], wanted: Outputs
+    ) -> tuple[Collection[str], list[Array]] | None:
+        """A run between host arrays that is like the latest, or None if it has to go by `run`."""
+        generation = self._generation
+        if (latest := self._latest) is None:
+            return None
+        compiled, latest_sizes = latest
+        sizes: list[int] = []
+        for x in values:
+            sizes += x.shape
+        if sizes != latest_sizes or compiled.signature != signature or not compiled.gives(wanted):
+            return None
+        if self._profile:
+            check_process()
+        names, variables, _ = compiled.interface
+        try:
+            if not variables:
+                results = compiled.runnable.repeat(values, sizes)
+            else:
+                with _Turn(self._variables):
+                    state = [x.initial if x.stored is None else x.stored for x in variables]
+                    if results := compiled.runnable.repeat([*values, *state], sizes):
+                        for variable in reversed(variables):
+                            variable.stored = results.pop()
+        except KernelRefusedError as refusal:
+            self._simplify(refusal, generation)
+            return None
+        return None if results is None else (names, results)
 
     def prepare(
         self, signature: Signature, sizes: list[int], values: Sequence[Value] | None, env: ShapeEnv
@@ -168,17 +216,16 @@ class Dispatcher:
             self._is_closed = True
             self._forget()
 
+    def _simplify(self, refusal: KernelRefusedError, generation: int) -> None:
+        with self._compiling:
+            if generation == self._generation:  # Or else another thread has seen to it.
+                if not self._executor.simplify(refusal):
+                    raise refusal
+                self._forget()
+
     def _forget(self) -> None:
         self._compiled, self._latest = {}, None
         self._generation += 1
-
-    @contextlib.contextmanager
-    def _taking_turns(self) -> Iterator[tuple[Variable, ...]]:
-        variables = self._variables
-        with contextlib.ExitStack() as turn:
-            for variable in sorted(variables, key=id):  # One order for all, so no deadlock.
-                turn.enter_context(variable.lock)
-            yield variables
 
     def _run(
         self,
@@ -249,7 +296,7 @@ class Dispatcher:
         with paused_collection(), using_env(env):
             for outputs in dict.fromkeys((wanted, ALL_OUTPUTS)):
                 if self.store and (found := self.store.find(signature, sizes, outputs)):
-                    self._keep(signature, compiled := Compiled(*found, outputs))
+                    self._keep(signature, compiled := Compiled(*found, signature, outputs))
                     return compiled, sizes
             from clarinet.session.tracing import Tracer  # Slow to import.
 
@@ -259,7 +306,7 @@ class Dispatcher:
                 runnable = self._runnable(signature, traced, interface, wanted)
             except TunedSizesError:
                 return self._compile(signature, sizes, values, ShapeEnv("inputs"), wanted)
-        self._keep(signature, compiled := Compiled(runnable, interface, wanted))
+        self._keep(signature, compiled := Compiled(runnable, interface, signature, wanted))
         return compiled, env.sizes
 
     def _runnable(
@@ -270,7 +317,7 @@ class Dispatcher:
         return self._executor.compile(traced)
 
     def _keep(self, signature: Signature, compiled: Compiled) -> None:
-        self._variables = tuple(dict.fromkeys([*self._variables, *compiled.interface.variables]))
+        self._variables = tuple(sorted({*self._variables, *compiled.interface.variables}, key=id))
         compiled.last_used = self._runs
         every = self._compiled | {signature: (compiled, *self._compiled.get(signature, ()))}
         evictable = [x for group in every.values() for x in group if not x.is_prepared]
@@ -279,8 +326,8 @@ class Dispatcher:
         self._compiled = {key: group for key, group in groups.items() if group}
 
     def _state(self, variable: Variable) -> Value:
-        stored: DeviceArray | None = variable.stored
-        if stored is None:
-            return variable.initial
+        stored: Value | None = variable.stored
+        if not isinstance(stored, DeviceArray):
+            return variable.initial if stored is None else stored
         # An inlined session shares its state with the outer one, which may be on another device.
         return stored if stored.device == self._device else stored.numpy()

@@ -217,10 +217,21 @@ class Session:
         if debug is not None or self._is_inner(names):
             selection, dispatcher = self._selections.get(tensors, every_layer=debug is not None)
         signature, to_host = signature_of(values), inputs.all_on_host(values)
-        takes_all = not wanted and not selection and len(set(tensors)) == len(tensors)
+        is_direct = not selection and len(set(tensors)) == len(tensors)
+        takes_all, may_repeat = is_direct and not wanted, is_direct and to_host
         is_pruned = not selection and len(set(names)) < len(self._model.outputs)
         pruned_to = frozenset(tensors) if is_pruned else ALL_OUTPUTS
-        call = Call(dispatcher, selection, signature, names, tensors, takes_all, to_host, pruned_to)
+        call = Call(
+            dispatcher,
+            selection,
+            signature,
+            names,
+            tensors,
+            takes_all,
+            to_host,
+            may_repeat,
+            pruned_to,
+        )
         if key and not selection and all(x is feed[name] for name, x in values.items()):
             if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
@@ -238,6 +249,12 @@ class Session:
         if out:
             waits = call.to_host or not all(isinstance(x, DeviceArray) for x in out.values())
             tensors = _run(call, out, debug, values, None if waits else _AT_NEXT_READ)
+        elif call.may_repeat and (
+            found := call.dispatcher.repeat(call.signature, values, call.pruned_to)
+        ):
+            made, tensors = found
+            if not call.takes_all:
+                tensors = _select(dict(zip(made, tensors, strict=True)), call.tensors)
         elif call.to_host:
             tensors = self._executor.run_and_download(partial(_run, call, None, debug), values)
         else:

@@ -39,6 +39,9 @@ class Runnable(Protocol):
         what has been decided stands when the run goes on with another trace.
         """
 
+    def repeat(self, inputs: Sequence[Array], sizes: list[int]) -> list[Array] | None:
+        """A shorter way between host arrays, for the sizes of its last run. None if it has none."""
+
 
 class Executor(Protocol):
     @property

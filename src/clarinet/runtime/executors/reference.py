@@ -71,6 +71,9 @@ class _Evaluation:
     def output_types(self, binding: object) -> list[tuple[tuple[int, ...], Any]]:
         return self._types
 
+    def repeat(self, inputs: Sequence[Array], sizes: list[int]) -> None:
+        return None
+
     def run(
         self, inputs: Sequence[Value], sizes: list[int], targets: Targets | None = None
     ) -> Outcome | None:

@@ -1,0 +1,138 @@
+"""Repeated small runs between host arrays, on the driver's workers and on the calling thread."""
+
+import itertools
+import math
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support.arrays import Random, assert_close
+from support.harness import hardware
+from support.onnx_models import small_cnn
+
+import clarinet
+from clarinet import InputError, Session
+from clarinet.frontends.model import Model, TensorInfo
+from clarinet.ir.state import Variable
+from clarinet.opencl import calling_thread
+from clarinet.runtime import captured
+from clarinet.runtime.captured import FasterOf
+
+random = Random()
+
+
+def difference(a, b):
+    return {"difference": a - b, "sum": a + b}
+
+
+@pytest.fixture(params=[0, 1], ids=["workers", "calling thread"])
+def runs(request, monkeypatch):
+    """The captured runs so far, which all take one way."""
+    context, runs = hardware().open(), []
+    if not hardware().profile.reads_in_place or not context.on_calling_thread:
+        pytest.skip("only the embedded PoCL has both ways")
+    monkeypatch.setattr(
+        FasterOf, "__call__", lambda self, x: runs.append(self._ways[request.param](x))
+    )
+    return runs
+
+
+def test_the_device_of_the_calling_thread_is_opened_but_not_listed():
+    if "3.0-rc2" not in hardware().versions:
+        pytest.skip("only the embedded PoCL has it")
+    assert hardware().open().on_calling_thread
+    assert not any("basic" in x.name for x in clarinet.devices())
+
+
+def test_a_repeated_run_gives_the_same_bits_in_arrays_of_its_own(runs):
+    frames = random(4, 1, 3, 8, 8)
+    session = Session(small_cnn())
+    expected = [session(clarinet.to_device(x)).numpy() for x in frames]
+    np.testing.assert_array_equal([session(x) for x in frames], expected)
+    assert len(runs) == 4
+
+
+def test_shapes_types_names_and_layouts_may_change_between_runs(runs):
+    session = Session(difference)
+    for length, dtype in ((4, "f4"), (4, "i4"), (0, "f4"), (9, "f4"), (4, "f4")):
+        for _ in range(3):
+            a, b = (10 * random(2, 2 * length)).astype(dtype)[:, ::-2]
+            assert_close(session(a, b)[0], a - b)
+            assert_close(session.run(["sum", "difference"], {"b": b, "a": a})[0], a + b)
+            first, second = session.run(["sum", "sum"], {"a": a, "b": b})
+            assert not np.shares_memory(first, second)
+    assert len(runs) >= 20
+    session.close()
+    with pytest.raises(InputError, match="closed"):
+        session(a, b)
+
+
+def test_a_large_run_is_not_copied(runs):
+    session, a = Session(difference), random(captured.MOST_BYTES // 8)
+    for _ in range(3):
+        assert_close(session(a, a)[1], a + a)
+    assert not runs
+
+
+def test_state_passes_between_captured_runs_and_others(runs, monkeypatch):
+    total = Variable(np.zeros(3, np.float32))
+
+    def step(given):
+        total.write(total.read() * 0.5 + given["x"])
+        return {"y": total.read()}, ()
+
+    model = Model(step, [TensorInfo("x")], [], variables=[total])
+    monkeypatch.setattr("clarinet.session.store.models.load_model", lambda *_: (model, None))
+    session, expected = Session(""), 0
+    for index, x in enumerate(random(12, 3)):
+        if index == 7:
+            session.reset()
+            expected = 0
+        y = session(clarinet.to_device(x)).numpy() if index % 3 == 2 else session(x)
+        assert_close(y, expected := expected * 0.5 + x)
+        y[:] = 0
+    assert len(runs) == 7
+
+
+def test_threads_mix_captured_runs_with_queued_ones(runs):
+    session = Session(small_cnn())
+    frames = random(4, 1, 3, 8, 8)
+
+    def work(x, expected):
+        for _ in range(50):
+            queued = session(clarinet.to_device(x))
+            np.testing.assert_array_equal([session(x), queued.numpy()], [expected] * 2)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, frames, [session(x) for x in frames]))
+    assert len(runs) >= 200
+
+
+def test_a_binary_that_the_calling_thread_refuses_is_offered_once(monkeypatch):
+    if not hardware().open().on_calling_thread:
+        pytest.skip("only the embedded PoCL has it")
+    offered = []
+    monkeypatch.setattr(captured, "_LONGEST_ON_CALLING_THREAD", math.inf)
+    monkeypatch.setattr(calling_thread, "_id_of", lambda x: offered.append(x) or bytes(8))
+    monkeypatch.setattr(hardware().open().on_calling_thread.programs, "_by_kernel", {})
+    session = Session(difference)
+    for a, b in random(20, 2, 4):
+        assert_close(session(a, b)[0], a - b)
+    assert len(offered) == 1
+
+
+@pytest.mark.parametrize(
+    ("microseconds", "runs_alone"),
+    [((80, 30), range(990, 1008)), ((80, 120), range(7, 8)), ((900, 30), range(1))],
+)
+def test_the_faster_way_is_kept_and_a_long_run_is_never_tried_alone(
+    monkeypatch, microseconds, runs_alone
+):
+    taken = []
+    clock = SimpleNamespace(perf_counter=lambda: sum(microseconds[x] for x in taken) * 1e-6)
+    monkeypatch.setattr(captured, "time", clock)
+    compute = FasterOf(lambda _: taken.append(0), lambda _: taken.append(1))
+    for places in itertools.repeat({}, 1000):
+        compute(places)
+    assert sum(taken) in runs_alone
