@@ -64,6 +64,8 @@ class TensorType:
     dtype: DType
     quantization: "Quantization | None" = None
     """Layers heed it, and lower to primitives on the stored numbers, whose types have none."""
+    bits: int | None = None
+    """The width of a model's integers that have been widened to a byte. Kernels see bytes."""
 
     @property
     def size(self) -> Extent:
@@ -119,9 +121,14 @@ class Quantization:
 
     def limits(self, dtype: DType) -> tuple[int, int]:
         """The lowest and the highest integer."""
-        bits = self.bits or 8 * dtype.itemsize
-        lowest = -(1 << (bits - 1)) if dtype.kind == "i" else 0
-        return lowest, lowest + (1 << bits) - 1
+        return integer_limits(dtype, self.bits)
+
+
+def integer_limits(dtype: DType, bits: int | None = None) -> tuple[int, int]:
+    """The lowest and the highest integer that uses only so many of its type's bits."""
+    bits = bits or 8 * dtype.itemsize
+    lowest = -(1 << (bits - 1)) if dtype.kind == "i" else 0
+    return lowest, lowest + (1 << bits) - 1
 
 
 def check_packing(bits: object, block_size: object) -> None:

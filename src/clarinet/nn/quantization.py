@@ -66,6 +66,11 @@ def quantize(
     return annotate(steps.astype(dtype), quantization)
 
 
+def stored_steps(steps: Tensor, zero_point: Tensor) -> Tensor:
+    """So many steps from the zero point, rounded and saturated to its type."""
+    return (round(steps).astype(FLOAT32) + zero_point).astype(zero_point.dtype)
+
+
 def dequantize(x: TensorLike, quantization: Quantization | None = None) -> Tensor:
     """``(x - zero_point) * scale`` in float32, by the tensor's own quantization or the given."""
     x = as_tensor(x)

@@ -87,10 +87,8 @@ def dequantized_blocks(
 
     The parameters broadcast against the integers, but along `axis` may have one for each block.
     """
-    operands = integers, scale, zero_point
     axis = normalize_axis(axis, integers.ndim) if block_size else 0
-    is_stored = all(x.is_constant and x.is_static and x.numel and x.ndim <= 2 for x in operands)
-    if is_stored and integers.ndim == 2 and integers.dtype in (INT8, UINT8):
+    if can_stay_packed(integers, scale, zero_point):
         scale, zeros = (x.reshape(*[1] * (2 - x.ndim), *x.extents) for x in (scale, zero_point))
         is_by_column = axis == 0 if block_size else max(scale.shape[1], zeros.shape[1]) > 1
         if is_by_column:
@@ -99,6 +97,12 @@ def dequantized_blocks(
     scale, zero_point = (per_element(x, integers, axis, block_size) for x in (scale, zero_point))
     steps = integers.astype(INT32) - zero_point.astype(INT32)
     return narrowed(steps.astype(FLOAT32) * scale.astype(FLOAT32), dtype)
+
+
+def can_stay_packed(integers: Tensor, *parameters: Tensor) -> bool:
+    operands = integers, *parameters
+    is_stored = all(x.is_constant and x.is_static and x.numel and x.ndim <= 2 for x in operands)
+    return is_stored and integers.ndim == 2 and integers.dtype in (INT8, UINT8)
 
 
 def per_element(parameter: Tensor, x: Tensor, axis: int, block_size: int | None) -> Tensor:

@@ -17,6 +17,7 @@ from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
 from clarinet.passes.packed import merge_packed_siblings
 from clarinet.passes.precision import store_in_half
+from clarinet.passes.qdq import lower_qdq
 from clarinet.passes.quotients import correct_quotients
 from clarinet.passes.repeats import share_repeats
 from clarinet.passes.siblings import merge_siblings
@@ -28,6 +29,7 @@ __all__ = [
     "Label",
     "Pass",
     "correct_quotients",
+    "lower_qdq",
     "narrow_sums",
     "optimize",
     "split_into_words",
@@ -41,6 +43,7 @@ def optimize(graph: Graph, *, legalizations: Sequence[Pass] = (), for_gpu: bool 
     """`legalizations` put what the device lacks in terms of what it has."""
     likewise = partial(optimize, legalizations=legalizations, for_gpu=for_gpu)
     rewrites: tuple[Pass, ...] = (
+        lower_qdq,
         partial(_in_loops, likewise),
         find_normalizations,
         find_attention,

@@ -21,7 +21,6 @@ from clarinet.frontends.onnx.old_opsets import upgraded
 from clarinet.frontends.onnx.operators.random import keys_of
 from clarinet.frontends.onnx.outline import outline
 from clarinet.frontends.onnx.outputs import Output
-from clarinet.frontends.onnx.qdq import on_integers
 from clarinet.frontends.onnx.registry import Operator, Subgraph, find_operator
 from clarinet.frontends.onnx.strings import Strings, on_strings
 from clarinet.frontends.onnx.tensors import Reader, describe, describe_input
@@ -210,7 +209,7 @@ class _Interpreter:
         call = *upgraded(node, inputs, attributes), len(node.outputs)
         if any(isinstance(x, Strings) for x in inputs):
             return on_strings(node.operator, operator, *call)
-        results = on_integers(node.operator, operator, *call) or operator(*call)
+        results = operator(*call)
         if not node.bodies and node.operator not in ("Cast", "CastLike"):
             bfloat16.pass_on_mark(inputs, results)
         return results

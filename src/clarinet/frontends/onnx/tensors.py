@@ -1,6 +1,5 @@
 """ONNX's types and stored tensors."""
 
-import weakref
 from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeAlias
 
@@ -32,7 +31,6 @@ _NUMERIC_TYPES = {
 } | {messages.TensorProto.BFLOAT16: FLOAT32}
 # Integers of less than a byte are widened to one as they are read.
 _NARROW_TYPES = {"INT4": (INT8, 4), "UINT4": (UINT8, 4), "INT2": (INT8, 2), "UINT2": (UINT8, 2)}
-_narrow_bits: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary()
 
 
 def _type_name(element_type: int) -> str:
@@ -46,18 +44,11 @@ def dtype_of(element_type: int) -> DType:
     return _NUMERIC_TYPES[element_type]
 
 
-def with_bits(x: Tensor, bits: int) -> Tensor:
-    """Note that the model gives each element of `x` only so many bits."""
-    if bits < 8:
-        _narrow_bits[x] = bits
-    return x
-
-
 def bits_of(x: Tensor) -> int:
     """The width of an element in the model, which is less than its type's if it was widened."""
     while x.node and isinstance(x.node.primitive, View | Gather | Concatenate | Pad):
         x = x.node.inputs[0]
-    return _narrow_bits.get(x, 8 * x.dtype.itemsize)
+    return x.type.bits or 8 * x.dtype.itemsize
 
 
 def type_spelling(type: messages.TypeProto) -> str:
@@ -117,7 +108,7 @@ def stored_tensor(
     narrow = _NARROW_TYPES.get(_type_name(proto.data_type))
     dtype, bits = narrow or (dtype_of(proto.data_type), 8 * dtype_of(proto.data_type).itemsize)
     is_bfloat16 = proto.data_type == messages.TensorProto.BFLOAT16
-    type = _declared_type(proto.name, proto.dims, dtype)
+    type = _declared_type(proto.name, proto.dims, dtype, bits if narrow else None)
     if proto.data_location == messages.TensorProto.EXTERNAL:
         length = 2 * type.size if is_bfloat16 else ceil_div(type.size * bits, 8)
         read = external.reader(proto, length)
@@ -137,7 +128,7 @@ def stored_tensor(
 
     if is_bfloat16:
         return bfloat16.marked(stored_bfloat16(load, type.shape))
-    return with_bits(apply(Constant(load, type)), bits)
+    return apply(Constant(load, type))
 
 
 def _bfloat16_bytes(proto: messages.TensorProto, read: Reader | None) -> Array:
@@ -170,7 +161,7 @@ def sparse_tensor(
     """A dense constant, whose zeros are filled in whenever it is needed."""
     name, external = proto.values.name, external or ExternalData(_refuse_external)
     values, indices = (stored_tensor(part, external) for part in (proto.values, proto.indices))
-    type = _declared_type(name, proto.dims, values.dtype)
+    type = _declared_type(name, proto.dims, values.dtype, values.type.bits)
 
     def load() -> Array:
         dense, places = np.zeros(type.shape, type.dtype), indices.fold()
@@ -182,10 +173,12 @@ def sparse_tensor(
             raise ModelError(f"the indices of tensor {name!r} do not fit {type.shape}") from None
         return dense
 
-    return with_bits(apply(Constant(load, type)), bits_of(values))
+    return apply(Constant(load, type))
 
 
-def _declared_type(name: str, dims: Sequence[int], dtype: DType) -> TensorType:
+def _declared_type(
+    name: str, dims: Sequence[int], dtype: DType, bits: int | None = None
+) -> TensorType:
     if any(extent < 0 for extent in dims):
         raise ModelError(f"tensor {name!r} has the impossible shape {tuple(dims)}")
-    return TensorType(tuple(dims), dtype)
+    return TensorType(tuple(dims), dtype, bits=bits)

@@ -18,7 +18,14 @@ from clarinet.ir.primitives.movement import (
 )
 from clarinet.ir.primitives.opaque import Constant, Foreign
 from clarinet.ir.primitives.products import Convolution, MatMul
-from clarinet.ir.primitives.quantized import Dequantize, Pack, QuantizedGather, QuantizedMatMul
+from clarinet.ir.primitives.quantized import (
+    Dequantize,
+    DequantizeLinear,
+    Pack,
+    QuantizedGather,
+    QuantizedMatMul,
+    QuantizeLinear,
+)
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
 from clarinet.ir.primitives.sequential import Accumulate, Combination, Scatter, Sort, Suppress
 from clarinet.ir.primitives.sizes import Iota, Sizes
@@ -36,6 +43,7 @@ __all__ = [
     "Convolution",
     "Count",
     "Dequantize",
+    "DequantizeLinear",
     "Foreign",
     "Fused",
     "Gather",
@@ -51,6 +59,7 @@ __all__ = [
     "Padding",
     "Pool",
     "Primitive",
+    "QuantizeLinear",
     "QuantizedGather",
     "QuantizedMatMul",
     "Reduce",

@@ -1,4 +1,4 @@
-"""Primitives on packed matrices.
+"""Primitives on packed matrices, and the two ends of a QDQ group.
 
 A packed matrix is one to three inputs: its bytes (rows, any), its scales (rows, blocks), and its
 zero points (rows, blocks). `Packing` says what they stand for.
@@ -10,12 +10,61 @@ from dataclasses import dataclass
 import numpy as np
 
 from clarinet.errors import ModelError
+from clarinet.ir.expression import cast
 from clarinet.ir.packing import Packing, packed
 from clarinet.ir.primitives.base import Primitive
-from clarinet.ir.types import FLOAT32, UINT8, Array, DType, TensorType, ceil_div
+from clarinet.ir.shapes import broadcast_shapes
+from clarinet.ir.types import (
+    FLOAT32,
+    INT32,
+    UINT8,
+    Array,
+    DType,
+    TensorType,
+    ceil_div,
+    integer_limits,
+)
 
 # The most weights that NumPy holds as floats at a time.
 _MOST_EXPANDED = 1 << 20
+
+
+@dataclass(frozen=True)
+class QuantizeLinear(Primitive):
+    """``round(x / scale) + zero_point``, saturated to `bits` or to the zero point's type.
+
+    Its three inputs broadcast. It has no kernel, since `lower_qdq` replaces it. Unless it
+    `rounds_quotient`, a device may keep that more precise than its type.
+    """
+
+    bits: int | None = None
+    rounds_quotient: bool = False
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        shape = broadcast_shapes(*(x.shape for x in inputs))
+        return [TensorType(shape, inputs[2].dtype, bits=self.bits)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        x, scale, zero_point = inputs
+        levels = np.rint(x / scale).astype(FLOAT32) + zero_point.astype(FLOAT32)
+        if self.bits:
+            levels = levels.clip(*integer_limits(zero_point.dtype, self.bits))
+        return [cast(np.asarray(levels), zero_point.dtype)]
+
+
+@dataclass(frozen=True)
+class DequantizeLinear(Primitive):
+    """``(integers - zero_point) * scale``. Its inputs broadcast, and `lower_qdq` replaces it."""
+
+    dtype: DType
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [TensorType(broadcast_shapes(*(x.shape for x in inputs)), self.dtype)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        integers, scale, zero_point = inputs
+        steps = cast(integers, INT32) - cast(zero_point, INT32)
+        return [steps.astype(FLOAT32) * scale.astype(FLOAT32)]
 
 
 @dataclass(frozen=True)

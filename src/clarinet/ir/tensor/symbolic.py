@@ -65,7 +65,8 @@ class Tensor:
         self.dtype: DType = type.dtype
         self.numel: Extent = math.prod(type.shape)
         self.quantization: Quantization | None = type.quantization
-        self.stored_type = TensorType(type.shape, type.dtype) if type.quantization else type
+        is_annotated = type.quantization or type.bits
+        self.stored_type = TensorType(type.shape, type.dtype) if is_annotated else type
         self.is_static: bool = is_static(*type.shape) and (not node or node.primitive.is_static)
         """Whether neither its shape nor the way in which it is made has symbolic extents."""
         self.needs_data: bool = node is None

@@ -26,7 +26,8 @@ from clarinet.symbolic.environment import Specialization
 class ReferenceExecutor:
     """Evaluates each graph as it was traced, and with plain extents.
 
-    So it checks the guards and the passes as well as the kernels.
+    So it checks the guards and the passes as well as the kernels. The one pass that it takes is
+    `lower_qdq`, without which a QDQ model's sums would not be exact.
     """
 
     device: Device
@@ -34,6 +35,9 @@ class ReferenceExecutor:
     specialization: Specialization = "exact"
 
     def compile(self, traced: GuardedGraph) -> "_Evaluation":
+        from clarinet.passes import lower_qdq  # Slow to import.
+
+        traced = traced._replace(graph=lower_qdq(traced.graph))
         nodes = all_nodes(traced.graph)
         on_host = {x: x.primitive.reason for x in nodes if isinstance(x.primitive, Foreign)}
         self.policy.admit(on_host)

@@ -1,56 +1,23 @@
 """Quantization, and products of quantized tensors. Sums are exact; rescaling is in float32."""
 
-import weakref
-from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from clarinet import nn
 from clarinet.frontends.onnx.operators.windows import Placement, window_of
 from clarinet.frontends.onnx.parameters import AttributesOf, Integers, NonNegative, least_rank
 from clarinet.frontends.onnx.registry import operator
-from clarinet.frontends.onnx.tensors import bits_of, dtype_of, with_bits
-from clarinet.ir.tensor import Tensor, as_tensor
+from clarinet.frontends.onnx.tensors import bits_of, dtype_of
+from clarinet.ir.primitives import DequantizeLinear, QuantizeLinear
+from clarinet.ir.tensor import Tensor, apply, as_tensor, common_type
 from clarinet.ir.types import (
     FLOAT32,
     UINT8,
-    DType,
-    compute_type,
     normalize_axis,
     with_extent,
 )
 from clarinet.nn.integer.products import centered, conv_sums, matmul_sums
-from clarinet.nn.weights import dequantized_blocks, per_element
-
-
-@dataclass(frozen=True)
-class Dequantization:
-    """The scale and the zero point are shaped to broadcast against the integers."""
-
-    integers: Tensor
-    scale: Tensor
-    zero_point: Tensor
-    dtype: DType
-
-    def result(self) -> Tensor:
-        parameters, bits = (self.scale, self.zero_point), bits_of(self.integers)
-        real = dequantized_blocks(self.integers, *parameters, bits=bits, dtype=self.dtype)
-        origins[real] = self
-        return real
-
-    def of(self, integers: Tensor) -> Tensor:
-        return replace(self, integers=integers).result()
-
-    def has(self, scale: Tensor, zero_point: Tensor) -> bool:
-        """Whether this is known to use that one scale and zero point throughout."""
-        pairs = (self.scale, scale), (self.zero_point, zero_point)
-        return zero_point.dtype == self.integers.dtype and all(
-            a.is_constant and b.is_constant and a.numel == b.numel == 1 and a.fold() == b.fold()
-            for a, b in pairs
-        )
-
-
-origins: weakref.WeakKeyDictionary[Tensor, Dequantization] = weakref.WeakKeyDictionary()
-"""What each result of DequantizeLinear was made from, for readers that can use the integers."""
+from clarinet.nn.quantization import stored_steps
+from clarinet.nn.weights import can_stay_packed, dequantized_blocks, per_element
 
 
 def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
@@ -61,10 +28,6 @@ def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tens
     if block_size:
         return per_element(parameter, x, axis, block_size)
     return parameter.reshape(with_extent((1,) * x.ndim, axis, parameter.numel))
-
-
-def stored(steps: Tensor, zero_point: Tensor) -> Tensor:
-    return (nn.round(steps).astype(FLOAT32) + zero_point).astype(zero_point.dtype)
 
 
 @operator("QuantizeLinear")
@@ -81,24 +44,11 @@ def quantize_linear(
 ) -> Tensor:
     if zero_point is None:
         zero_point = as_tensor(0, dtype_of(output_dtype) if output_dtype else UINT8)
-    if (origin := origins.get(x)) and origin.has(scale, zero_point):
-        return _saturated(origin.integers, bits_of(zero_point))
-    divisor, zero = (spread(p, x, axis, block_size) for p in (scale, zero_point))
-    if precision:
-        dtype = dtype_of(precision)
-        wide = compute_type(dtype)  # Only a cast is sure to round to float16.
-        steps = (x.astype(dtype).astype(wide) / divisor.astype(dtype)).astype(dtype)
-    else:
-        steps = x / divisor
-    return _saturated(stored(steps, zero), bits_of(zero_point))
-
-
-def _saturated(x: Tensor, bits: int) -> Tensor:
-    """`x` within the range of integers that have so many bits."""
-    if bits >= 8:
-        return x
-    low = -(2 ** (bits - 1)) if x.dtype.kind == "i" else 0
-    return with_bits(nn.clip(x, low, low + 2**bits - 1), bits)
+    dtype = dtype_of(precision) if precision else common_type([x, scale], floating=True)
+    bits = bits_of(zero_point)
+    divisor, zero = (spread(p, x, axis, block_size) for p in (scale.astype(dtype), zero_point))
+    primitive = QuantizeLinear(bits if bits < 8 else None, rounds_quotient=bool(precision))
+    return apply(primitive, as_tensor(x, dtype), divisor, zero)
 
 
 @operator("DequantizeLinear")
@@ -115,7 +65,10 @@ def dequantize_linear(
     dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
     if block_size and scale.numel > 1:
         return dequantized_blocks(x, scale, zero, axis, block_size, bits_of(x), dtype)
-    return Dequantization(x, spread(scale, x, axis), spread(zero, x, axis), dtype).result()
+    scale, zero = spread(scale, x, axis), spread(zero, x, axis)
+    if can_stay_packed(x, scale, zero):
+        return dequantized_blocks(x, scale, zero, bits=bits_of(x), dtype=dtype)
+    return apply(DequantizeLinear(dtype), x, scale, zero)
 
 
 @operator("DynamicQuantizeLinear")
@@ -124,7 +77,7 @@ def dynamic_quantize_linear(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     span = nn.relu(nn.max(x)) - low
     scale = nn.where(span > 0, span / 255, 1)
     zero_point = nn.round(-low / scale).astype(UINT8)
-    return stored(x / scale, zero_point), scale, zero_point
+    return stored_steps(x / scale, zero_point), scale, zero_point
 
 
 @operator("ConvInteger")
@@ -175,7 +128,7 @@ def qlinear_conv(
     sums = conv_integer(x, weight, x_zero_point, weight_zero_point, **window)
     if bias is not None:
         sums = sums + spread(bias, sums, 1)
-    return stored(sums * spread(x_scale * weight_scale / scale, sums, 1), zero_point)
+    return stored_steps(sums * spread(x_scale * weight_scale / scale, sums, 1), zero_point)
 
 
 @operator("QLinearMatMul")
@@ -190,4 +143,6 @@ def qlinear_matmul(
     zero_point: Tensor,
 ) -> Tensor:
     factor = _per_row(a_scale).astype(FLOAT32) * b_scale / _per_row(scale)
-    return stored(matmul_integer(a, b, a_zero_point, b_zero_point) * factor, _per_row(zero_point))
+    return stored_steps(
+        matmul_integer(a, b, a_zero_point, b_zero_point) * factor, _per_row(zero_point)
+    )

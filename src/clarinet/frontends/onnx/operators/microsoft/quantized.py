@@ -15,7 +15,6 @@ from clarinet.frontends.onnx.operators.quantized import (
     matmul_integer,
     qlinear_conv,
     quantize_linear,
-    stored,
 )
 from clarinet.frontends.onnx.operators.recurrent import lstm
 from clarinet.frontends.onnx.operators.reductions import global_average_pool
@@ -25,6 +24,7 @@ from clarinet.frontends.onnx.registry import Operator, operator
 from clarinet.ir.halves import narrowed
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32
+from clarinet.nn.quantization import stored_steps
 from clarinet.symbolic import maximum
 
 operator("com.microsoft.QuantizeLinear")(quantize_linear)
@@ -121,7 +121,7 @@ def qgemm(
     sums, factor = sums if c is None else sums + c, alpha * a_scale * b_scale
     if scale is None or zero_point is None:
         return sums * factor
-    return stored(sums * (factor / scale), zero_point)
+    return stored_steps(sums * (factor / scale), zero_point)
 
 
 @operator("com.microsoft.MatMulIntegerToFloat")

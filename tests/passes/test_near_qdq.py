@@ -7,7 +7,8 @@ from support.harness import trace
 from support.onnx_models import make_model, node, run_onnxruntime
 
 from clarinet import Session
-from clarinet.ir.primitives import Map
+from clarinet.ir.primitives import Map, View
+from clarinet.passes import lower_qdq
 
 random = Random()
 X = random(4, 4, 4, 4, dtype="int8")
@@ -27,8 +28,11 @@ def runs_on_integers(last, x, parameters, axis=1, weights=None, **constants):
     model = make_model([*nodes, last], {"x": x}, constants=constants, opset=21)
     session = Session(model, device="reference", fallback=False)
     assert_close(session(x), run_onnxruntime(model, {"x": x})[0])
-    work = [n for n in trace(session, x).nodes if "last" in n.names]
-    return any(n.inputs[0].dtype.kind != "f" for n in work if not isinstance(n.primitive, Map))
+    work = [n for n in lower_qdq(trace(session, x)).nodes if "last" in n.names]
+    incidental = Map if last.op_type == "Transpose" else Map | View
+    return any(
+        n.inputs[0].dtype.kind != "f" for n in work if not isinstance(n.primitive, incidental)
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,7 +58,7 @@ def test_moving_elements(last, fires, parameters):
     [
         (True, {}),
         (False, {"mode": "linear"}),
-        (False, {"coordinate_transformation_mode": "tf_crop_and_resize"}),
+        (True, {"coordinate_transformation_mode": "tf_crop_and_resize"}),  # It fills in floats.
     ],
 )
 def test_resizing(fires, attributes):
