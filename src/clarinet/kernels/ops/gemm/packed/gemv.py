@@ -106,7 +106,8 @@ def _splits(profile: Profile, matrix: PackedMatrix, columns: int, sums: int) -> 
     """First the fewest slices that fill the device, and then the neighbours of that."""
     group = min(profile.group_size, profile.max_group_size)
     step = min(matrix.packing.step, _WORDS_IN_A_STEP * max(matrix.per_word, 2))
-    if profile.has_few_registers:
+    # Adreno's compiler spills what a whole step expands, if there are several sums.
+    if profile.has_few_registers or (sums > 1 and profile.schedule != "local"):
         step = max(step // 2 // sums, matrix.per_word, 4)
     if profile.local_memory < sums * group * _COLUMNS * 4:
         return [Split(group, 1, step)]
