@@ -27,6 +27,15 @@ def test_a_weight_is_within_a_step(bits, block_size):
         assert np.median(error) < 0.4
 
 
+@pytest.mark.parametrize("size", [1e-7, 1e-20, 1e9])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_a_row_beyond_the_range_of_half_is_rounded_as_finely(bits, size):
+    weights = random(2000, 80)  # More than are rounded at a time.
+    weights[-1] *= size
+    error = np.abs(nn.quantize_weights(weights, bits).fold() - weights).max(1)
+    assert (error < 1.1 * np.abs(weights).max(1) / 2 ** (bits - 1)).all()
+
+
 def test_products_and_lookups_read_it_packed():
     table, tokens = nn.quantize_weights(WEIGHTS), np.int32([5, 0, -2])
     graph = trace(lambda tokens: nn.take(table, tokens) @ table.T, tokens)

@@ -54,13 +54,20 @@ def _rounded(rows: Array, packing: Packing) -> tuple[Array, Array]:
     # With a block's elements far apart, NumPy's loops are long.
     blocks = values.reshape(-1, packing.block_size).T.copy()
     low, high = blocks.min(0), blocks.max(0)
-    with np.errstate(over="ignore"):
-        scales = (np.where(-low > high, low, high) / -packing.middle).astype(FLOAT16)
-    if not np.isfinite(scales).all():
-        raise ModelError("weights must be finite, and small enough for scales in float16")
+    scales = _narrowed_scales(np.where(-low > high, low, high) / -packing.middle, packing)
     blocks /= np.where(scales == 0, 1, scales).astype(FLOAT32)
     levels = np.rint(blocks, out=blocks).clip(-packing.middle, packing.middle - 1).astype(INT8)
     return packed(levels.T.reshape(values.shape), packing.bits), scales.reshape(len(rows), -1)
+
+
+def _narrowed_scales(scales: Array, packing: Packing) -> Array:
+    """In float16, unless that would move a block's peak by more than half a step."""
+    if not np.isfinite(scales).all():
+        raise ModelError("weights must be finite")
+    with np.errstate(over="ignore"):
+        halves = scales.astype(FLOAT16)
+    is_close = np.abs(halves - scales) <= np.abs(scales) / (2 * packing.middle)
+    return halves if is_close.all() else scales
 
 
 def real_values(x: Tensor) -> Tensor:
