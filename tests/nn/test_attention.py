@@ -66,6 +66,8 @@ def test_memory_is_linear_in_the_length():
         ((K, V, random(3, 6)), {}, "does not fit scores"),
         ((K, V, np.ones(7, "int64")), {}, "booleans or floats"),
         ((K, V), {"window": 2}, "needs causal"),
+        ((K, V), {"window": 2.5, "causal": True}, "whole number, not 2.5"),
+        ((K, V), {"window": 0, "causal": True}, "whole number, not 0"),
         ((K, V), {"lengths": 2.5}, "must be an integer"),
         ((K, V), {"lengths": [1, 2, 3]}, "one for each item"),
     ],

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from numbers import Integral
 
 from clarinet.errors import ModelError
 from clarinet.ir.formulas import expression_of
@@ -20,7 +21,7 @@ from clarinet.ir.types import BOOL, INT32, Shape, compute_type
 from clarinet.nn.activations import tanh
 from clarinet.nn.arguments import as_real
 from clarinet.nn.elementwise import where
-from clarinet.symbolic import Extent, surely_equal
+from clarinet.symbolic import Extent, Symbolic, surely_equal
 
 
 def attention(
@@ -47,8 +48,10 @@ def attention(
     dtype = common_type([query, key, value], floating=True)
     query, key, value = (as_tensor(x, dtype) for x in (query, key, value))
     _check_heads(query, key, value)
-    if window is not None and (not causal or window < 1):
-        raise ModelError(f"a window needs causal=True and at least one key, not {window}")
+    if window is not None and not (
+        causal and isinstance(window, Integral | Symbolic) and window > 0
+    ):
+        raise ModelError(f"a window needs causal=True and a positive whole number, not {window!r}")
     count, ends = query.extents[2], None
     if lengths is not None:
         lengths = as_real(lengths)
