@@ -22,7 +22,8 @@ WINDOW, HOP, MELS = 400, 160, 80
 
 
 def read_audio(path):
-    channels, rate = soundfile.read(path, dtype="float32", always_2d=True)
+    with Path(path).open("rb") as file:  # Given a name, libsndfile does not say why it fails.
+        channels, rate = soundfile.read(file, dtype="float32", always_2d=True)
     return soxr.resample(channels.mean(1), rate, RATE)
 
 
@@ -93,6 +94,12 @@ def download(name):
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    audio, whisper = read_audio(sys.argv[1]), Whisper()
+    try:
+        audio = read_audio(sys.argv[1])
+    except OSError as error:
+        sys.exit(f"Cannot read {sys.argv[1]}: {error.strerror}.")
+    except soundfile.LibsndfileError as error:
+        sys.exit(f"Cannot read {sys.argv[1]}: {error.error_string}")
+    whisper = Whisper()
     for start in range(0, len(audio), SAMPLES):
         print(whisper.transcribe(log_mel_spectrogram(audio[start : start + SAMPLES])), flush=True)

@@ -36,3 +36,13 @@ def test_the_example_prints_what_is_said(tmp_path, monkeypatch, capsys):
     assert lines[0] == transcription.transcriber(path, onnxruntime.InferenceSession, np.asarray)()
     said = words(transcription.TEXT.partition(".")[2])  # The voice slurs its first sentence.
     assert [words(line)[-len(said) :] for line in lines] == [said] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("no.wav", "No such file"), ("text", "not recognised")]
+)
+def test_a_file_that_cannot_be_read(name, cause, tmp_path, monkeypatch):
+    (tmp_path / "text").write_text("This is no recording.")
+    monkeypatch.setattr(sys, "argv", ["transcribe.py", str(tmp_path / name)])
+    with pytest.raises(SystemExit, match=f"Cannot read .*{name}: .*{cause}"):
+        runpy.run_path(str(transcription.EXAMPLE), run_name="__main__")
