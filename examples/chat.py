@@ -9,7 +9,6 @@ Each line that you type is a turn of one conversation. The end of the input, Ctr
 import argparse
 import json
 import sys
-from inspect import Parameter, Signature
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401  (It teaches NumPy the checkpoint's bfloat16.)
@@ -73,9 +72,6 @@ def llama(config, weights):
         head = weights.get("lm_head", weights["embed_tokens"])
         return nn.linear(rms_norm(x[-1], "norm"), head), *present
 
-    # A session's inputs are named after the parameters.
-    names = "tokens", "positions", *(f"past{i}" for i in range(2 * config["num_hidden_layers"]))
-    step.__signature__ = Signature([Parameter(x, Parameter.POSITIONAL_ONLY) for x in names])
     return step
 
 
@@ -86,10 +82,12 @@ class Chat:
 
         self.config = config = json.loads(file("config.json").read_bytes())
         self.tokenizer = Tokenizer.from_file(str(file("tokenizer.json"))).compile()
-        self.step = clarinet.Session(llama(config, load_weights(file("model.safetensors"), bits)))
+        pasts = [f"past{i}" for i in range(2 * config["num_hidden_layers"])]
+        step = llama(config, load_weights(file("model.safetensors"), bits))
+        self.step = clarinet.Session(step, input_names=["tokens", "positions", *pasts])
         size = config["hidden_size"] // config["num_attention_heads"]
         empty = np.zeros((1, config["num_key_value_heads"], 0, size), "float32")
-        self.cache = [clarinet.to_device(empty, self.step.device)] * 2 * config["num_hidden_layers"]
+        self.cache = [clarinet.to_device(empty, self.step.device)] * len(pasts)
         self.unread = f"<|im_start|>system\n{SYSTEM}"
 
     def logits_after(self, tokens):

@@ -62,6 +62,29 @@ def test_a_functions_inputs_and_outputs_have_names():
     assert [(x.name, x.shape) for x in session.get_outputs()] == [("sum", [2]), ("first", [2])]
 
 
+def test_a_function_of_any_number_of_inputs():
+    session = Session(
+        lambda a, *rest: a - sum(rest), input_names=["x", "y", "z"], device="reference"
+    )
+    assert [info.name for info in session.get_inputs()] == ["x", "y", "z"]
+    assert session.run(None, {"z": 1.0, "y": 2.0, "x": 8.0}) == [5] == [session(8.0, 2.0, 1.0)]
+
+
+@pytest.mark.parametrize(
+    ("model", "names", "message"),
+    [
+        (lambda *xs: xs, None, "needs input_names"),
+        (lambda *xs: xs, "xy", "a list of different names"),
+        (lambda *xs: xs, ["x", "x"], "a list of different names"),
+        (lambda x: x, ["x", "y"], "cannot take 2"),
+        (small_cnn(), ["x"], "is for a function"),
+    ],
+)
+def test_input_names_that_do_not_fit(model, names, message):
+    with pytest.raises(clarinet.Error, match=message):
+        Session(model, input_names=names, device="reference")
+
+
 def test_a_padded_convolution_of_ones():
     y = Session(lambda x: nn.conv(x, np.ones((24, 3, 3, 3)), padding=1))(np.ones((1, 3, 40, 40)))
     cells = np.float32([2, *[3] * 38, 2])

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
@@ -105,14 +105,18 @@ class ModelFiles:
         return from_onnx(file.content, file.label, self.sibling)
 
 
-def load_model(source: ModelSource, signature: str | None = None) -> Loaded:
+def load_model(
+    source: ModelSource, signature: str | None = None, input_names: Sequence[str] | None = None
+) -> Loaded:
+    if input_names is not None and not callable(source):
+        raise InputError("input_names is for a function; a model's file names its own inputs")
     if isinstance(source, Model):
         return Loaded(source, lambda: source)
     if callable(source):
         from clarinet.frontends.function import from_function  # Slow to import.
 
         _check_is_none(signature)
-        return Loaded(from_function(source), lambda: source)
+        return Loaded(from_function(source, input_names), lambda: source)
     files = ModelFiles(source)
     return Loaded(files.parse(signature), files.portable())
 

@@ -1,7 +1,7 @@
 """A session's options, and what follows from them."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, get_args
@@ -38,6 +38,7 @@ class Options:
     tuning_file: str | os.PathLike[str] | None = None
     signature: str | None = None
     specialize: bool = False
+    input_names: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for option, kind in (("precision", Precision), ("tuning", Level)):
@@ -54,7 +55,7 @@ class Options:
         return None if self.tuning_file is None else Path(self.tuning_file).absolute()
 
     def load(self, source: ModelSource) -> Opened:
-        (model, portable), stored = open_model(source, self.signature)
+        (model, portable), stored = open_model(source, self.signature, self.input_names)
         precision = self.precision
 
         # Around the model itself, so that the precision holds inside another session's trace too.

@@ -57,6 +57,7 @@ class Session:
             named by its keys.
         specialize: Whether each set of input shapes gets kernels of its own. They run a little
             faster, but each new shape then costs a trace and a build.
+        input_names: For a function, the inputs that it gets by position. It may then take *args.
     """
 
     @paused_collection()
@@ -71,9 +72,10 @@ class Session:
         tuning_file: str | os.PathLike[str] | None = None,
         signature: str | None = None,
         specialize: bool = False,
+        input_names: Sequence[str] | None = None,
     ) -> None:
         self._options = options = Options(
-            device, fallback, precision, tuning, tuning_file, signature, specialize
+            device, fallback, precision, tuning, tuning_file, signature, specialize, input_names
         )
         self._model, self._source, stored = options.load(model)
         self._device = choose_device(device)

@@ -5,7 +5,7 @@ import contextvars
 import math
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
@@ -131,11 +131,13 @@ class StoredModel:
         )
 
 
-def open_model(source: ModelSource, signature: str | None) -> tuple[Loaded, StoredModel | None]:
+def open_model(
+    source: ModelSource, signature: str | None, input_names: Sequence[str] | None = None
+) -> tuple[Loaded, StoredModel | None]:
     """As `load_model`. What is not all data has no place in the store."""
-    is_code = callable(source) or isinstance(source, Model)
+    is_code = callable(source) or isinstance(source, Model) or input_names is not None
     if is_code or AT_IMPORT is None or os.environ.get(_SWITCH):
-        return load_model(source, signature), None
+        return load_model(source, signature, input_names), None
     files = ModelFiles(source, is_hashed=True)
     stored = StoredModel(files, signature)
     return Loaded(stored.model, files.portable()), None if stored.model.packings else stored
