@@ -39,8 +39,13 @@ class Kernel:
     @property
     def max_group_size(self) -> int:
         """This can be below the device's limit, and is known only after building."""
-        query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        return cast(int, self.handle.get_work_group_info(query, self._queue.device))
+        device, query = self._queue.device, cl.kernel_work_group_info
+        limit = self.handle.get_work_group_info(query.WORK_GROUP_SIZE, device)
+        if "NVIDIA" not in device.platform.name:
+            return limit
+        # That driver always says 256, though it fits a kernel to the size that it declares.
+        declared = self.handle.get_work_group_info(query.COMPILE_WORK_GROUP_SIZE, device)
+        return max(limit, cast(list[int], declared)[0])
 
     def bind(self, position: int, argument: Buffer | int) -> None:
         if isinstance(argument, int):
