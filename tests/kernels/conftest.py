@@ -21,3 +21,9 @@ def force(monkeypatch):
 def needs_tensor_cores():
     if not hardware().has_tensor_cores:
         pytest.skip("the device has no tensor cores")
+
+
+@pytest.fixture
+def needs_warpgroups():
+    if not hardware().has_warpgroups:
+        pytest.skip("the device has no wgmma")

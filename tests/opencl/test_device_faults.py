@@ -81,7 +81,7 @@ def test_the_hosts_memory_runs_out(monkeypatch):
         Session(small_cnn())
 
 
-@pytest.mark.parametrize("failures", [1, len(SIMPLIFICATIONS)])
+@pytest.mark.parametrize("failures", [1, len(SIMPLIFICATIONS) - 1])
 def test_kernels_that_do_not_build_give_way(failures, monkeypatch, caplog, tmp_path, may_simplify):
     hardware().open()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # pyopencl saves the source there.

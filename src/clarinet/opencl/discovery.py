@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 # How the PoCL that is installed along with Clarinet announces itself.
 _EMBEDDED_POCL = "PoCL 3.0-rc2"
-_PROBED = "dot_product", "sub_groups", "has_tensor_cores"
+_PROBED = "dot_product", "sub_groups", "has_tensor_cores", "has_warpgroups"
 
 
 class Hardware:
@@ -151,6 +151,10 @@ class Hardware:
     @functools.cached_property
     def has_tensor_cores(self) -> bool:
         return self.kind == "gpu" and probes.has_tensor_cores(self.open())
+
+    @functools.cached_property
+    def has_warpgroups(self) -> bool:
+        return self.kind == "gpu" and probes.has_warpgroups(self.open())
 
     @property
     def findings(self) -> dict[str, str]:

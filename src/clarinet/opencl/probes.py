@@ -63,6 +63,19 @@ def has_tensor_cores(context: Context) -> bool:
     return np.array_equal(found[:128].view(np.float32).reshape(16, 8), a @ b[:8].T)
 
 
+def has_warpgroups(context: Context) -> bool:
+    """Whether a kernel can be reloaded for Hopper, and `wgmma` then gives the right sums."""
+    a, b = matrices = np.random.default_rng(0).integers(-9, 9, (2, 64, 64)).astype(np.float16)
+    row = np.arange(64)[:, None]
+    swizzled = matrices.reshape(2, 64, 8, 8)[:, row, np.arange(8) ^ row % 8]
+    body = f"\n#if {PTX}\n{_fragment('targets/nvidia_warpgroups_probe.cl')}\n#endif\n"
+    try:
+        found = _run(context, body, swizzled.ravel().view(INT32), work_items=128)
+    except DeviceError:
+        return False
+    return np.array_equal(found.reshape(64, 64), a.astype(INT32) @ b.astype(INT32).T)
+
+
 def _known_spellings(context: Context, language: str) -> list[DotProduct]:
     """Those whose conditions hold. One build finds them all, where each would take its own."""
     dots = [x for x in dot_products.CANDIDATES if x.language == language]

@@ -17,6 +17,7 @@ from clarinet.kernels.targets.languages import language_of
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure
 from clarinet.opencl.internals import build_quietly, native_program_info
+from clarinet.opencl.reloading import for_hopper, needs_reloading
 
 logger = logging.getLogger(__name__)
 
@@ -156,8 +157,12 @@ class Programs:
         options = self._options
         if isinstance(code, str):
             options = options.replace("CL1.2", language_of(code))
+        if isinstance(code, bytes) and needs_reloading(code):
+            code = for_hopper(code)
         with driver_errors("build kernels", is_of_kernel=True):
             program = build_quietly(self._context, self._device, code, options)
+            if needs_reloading(code):
+                return self._built(self._binary_of(program), wanted)
             names = program.kernel_names.split(";")
         if lost := [name for name in wanted if name not in names]:
             raise KernelRefusedError(f"the OpenCL driver built a program without its {lost[0]}")

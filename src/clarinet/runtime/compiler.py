@@ -105,6 +105,7 @@ class Compiler:
         self._tuner, self._overflows, self._planner = tuner, overflows, planner
         self._simplifications = iter(simplifications.items())
         self._simplified: Callable[[Profile], Profile] | None = None
+        self._latest = profile
 
     @property
     def has_simplified(self) -> bool:
@@ -120,8 +121,10 @@ class Compiler:
             probed = replace(probed, sub_groups=self._hardware.sub_groups)
         if probed.schedule == "local" and any(map(wants_tensor_cores, nodes)):
             probed = replace(probed, has_tensor_cores=self._hardware.has_tensor_cores)
+        if probed.has_tensor_cores:
+            probed = replace(probed, has_warpgroups=self._hardware.has_warpgroups)
         while True:
-            profile = self._simplified(probed) if self._simplified else probed
+            profile = self._latest = self._simplified(probed) if self._simplified else probed
             try:
                 return self._built(lowering, profile)
             except KernelRefusedError as refusal:
@@ -130,7 +133,8 @@ class Compiler:
 
     def simplify(self, refusal: KernelRefusedError) -> bool:
         """Compile simpler kernels from now on, unless there are none."""
-        if (step := next(self._simplifications, None)) is None:
+        changing = (x for x in self._simplifications if x[1](self._latest) != self._latest)
+        if (step := next(changing, None)) is None:
             return False
         how, self._simplified = step
         logger.warning("Trying slower kernels, %s, because %s", how, refusal)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.arrays import Random
-from support.harness import PROFILES, Case, check_cases, count, hardware, needs_groups_of
+from support.harness import PROFILES, Case, check_cases, hardware, needs_groups_of
 
 from clarinet import nn
 from clarinet.nn.attending import attend
@@ -114,8 +114,10 @@ def test_one_executable_serves_a_prompt_and_a_growing_cache():
     check_cases([first], "cpu", symbolic=is_free, others=[x.inputs for x in others])
 
 
-@pytest.mark.parametrize("warps", [2, 4, 8])
-def test_on_tensor_cores(warps, force, needs_tensor_cores):
+@pytest.mark.parametrize(("warps", "wgmma"), [(2, False), (8, False), (4, True), (8, True)])
+def test_on_tensor_cores(warps, wgmma, force, request):
+    request.getfixturevalue("needs_warpgroups" if wgmma else "needs_tensor_cores")
+    force("flash attention by warpgroups", wgmma)
     force("flash attention warps", warps)
     bias = "mask", random(2, 1, 77, 197, dtype="float16")
     listed = [
@@ -123,7 +125,9 @@ def test_on_tensor_cores(warps, force, needs_tensor_cores):
         case(77, 197, 32, 48, (2, 2), "float16", bias, softcap=3.0),
         case(20, 5, 128, 128, (4, 2), "float16", ("sinks", random(4))),
         case(70, 70, 40, 24, (2, 1), "float16", causal=True),
+        case(65, 33, 80, 100, (1, 1), "float16"),
         cache(150, 400, [333, 0], 64, dtype="float16", causal=True, window=100),
     ]
-    built = check_cases(listed, "desktop", symbolic=warps == 2)
-    assert count(built, "flash_tensor_cores") == len(listed)
+    built = check_cases(listed, "desktop", symbolic=warps < 8)
+    flashes = [x.source for x in built.steps if x.name.startswith("flash_tensor_cores")]
+    assert ["wgmma" in source for source in flashes] == [wgmma] * len(listed)

@@ -30,6 +30,17 @@ def test_each_tensor_core_tile_at_its_edges(tile, force, needs_tensor_cores):
     assert count(schedule, "gemm_tensor_cores") == len(listed)
 
 
+def test_rows_are_normalized_in_registers(needs_tensor_cores):
+    listed = [
+        cases.layer(function, shape, dtype=dtype)
+        for function in (nn.layer_norm, nn.softmax, nn.log_softmax)
+        for shape, dtype in [((301, 100), "float16"), ((3, 772), "float32"), ((2, 31), "float32")]
+    ]
+    built = check_cases(listed, "desktop", has_tensor_cores=True)
+    assert sum("row[n]" in step.source for step in built.steps) == 6
+    assert all("shuffle_xor" in step.source for step in built.steps)
+
+
 @pytest.mark.parametrize("symbolic", [False, True])
 @pytest.mark.parametrize("precision", ["fp16", "tf32"])
 def test_products_in_less_precision(precision, symbolic):

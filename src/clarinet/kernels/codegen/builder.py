@@ -218,6 +218,7 @@ class KernelBuilder:
             "spills_arrays": profile.spills_arrays,
             "wave_size": profile.wave_size,
             "has_sub_groups": profile.sub_groups is not None,
+            "has_warp_shuffles": profile.has_tensor_cores,
         }
         name, source, routine = rendered_kernel(
             template, profile, signature, **named, **self._variables, **variables

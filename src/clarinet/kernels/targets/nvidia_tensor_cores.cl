@@ -12,6 +12,12 @@ static inline void cp_async{{ bytes }}(const uint target, global const void *sou
 }
 % endfor
 
+// The same for the first bytes of a chunk, with zeros for the rest.
+static inline void cp_async_part(const uint target, global const void *source, const int bytes)
+{
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(target), "l"(source), "r"(bytes));
+}
+
 static inline void cp_async_commit_group(void) { asm volatile("cp.async.commit_group;"); }
 
 // Waits, with the whole work-group, until no more than `pending` cp.async groups are under way.
@@ -60,6 +66,14 @@ static inline float shuffle_xor(const float value, const int flipped_bits)
     return result;
 }
 
+// The value of the warp's first lane, which the assembler then knows to be the same for all.
+static inline int uniform_in_warp(const int value)
+{
+    int result;
+    asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(result) : "r"(value));
+    return result;
+}
+
 static inline uint as_halves(const float2 pair)
 {
     uint word;
@@ -74,6 +88,24 @@ static inline float2 from_halves(const uint word)
         : "=f"(low), "=f"(high) : "r"(word));
     return (float2)(low, high);
 }
+
+// The driver's own spend three more instructions on subnormal numbers, which no result in half can show.
+% for name, instruction, argument in (("exp", "ex2", "x * M_LOG2E_F"), ("recip", "rcp", "x"))
+#undef native_{{ name }}
+#define native_{{ name }} flushing_{{ name }}
+static inline __attribute__((overloadable)) float flushing_{{ name }}(const float x)
+{
+    float result;
+    asm("{{ instruction }}.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"({{ argument }}));
+    return result;
+}
+%   for width in (2, 4, 8, 16)
+static inline __attribute__((overloadable)) float{{ width }} flushing_{{ name }}(const float{{ width }} x)
+{
+    return (float{{ width }})(flushing_{{ name }}(x.lo), flushing_{{ name }}(x.hi));
+}
+%   endfor
+% endfor
 
 // The driver's own functions move halves one at a time.
 % for width in (2, 4, 8)

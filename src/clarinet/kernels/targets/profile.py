@@ -107,6 +107,8 @@ class Profile:
     """Found by a probe. Their size is the compiler's choice, and need not be `wave_size`."""
     has_tensor_cores: bool = False
     """Whether a probe has run NVIDIA's `mma`, `ldmatrix` and `cp.async` in 96 KB of memory."""
+    has_warpgroups: bool = False
+    """Whether a probe has run Hopper's `wgmma`, through reloaded PTX, in 226 KB of memory."""
     has_half_arithmetic: bool = False
 
     @property

@@ -7,6 +7,10 @@ from clarinet.kernels.targets.dot_products import PORTABLE
 from clarinet.kernels.targets.profile import Profile
 
 
+def _without_warpgroups(profile: Profile) -> Profile:
+    return replace(profile, has_warpgroups=False)
+
+
 def _in_plain_opencl(profile: Profile) -> Profile:
     return replace(
         profile,
@@ -15,6 +19,7 @@ def _in_plain_opencl(profile: Profile) -> Profile:
         replaces_transcendentals=False,
         max_image_extent=0,
         has_tensor_cores=False,
+        has_warpgroups=False,
         has_half_arithmetic=False,
         has_persistent_kernel=False,
     )
@@ -37,6 +42,7 @@ def _in_tiny_groups(profile: Profile) -> Profile:
 
 
 SIMPLIFICATIONS: dict[str, Callable[[Profile], Profile]] = {
+    "without wgmma": _without_warpgroups,
     "in plain OpenCL": _in_plain_opencl,
     "with small tiles and no local memory": _in_few_registers,
     "in groups of one work-item": _in_tiny_groups,

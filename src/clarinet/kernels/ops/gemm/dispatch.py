@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from clarinet.ir.index_map import Span
 from clarinet.ir.primitives import MatMul
 from clarinet.ir.tensor import Tensor, unview
-from clarinet.ir.types import round_up
+from clarinet.ir.types import DType, round_up
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm import half_sums
@@ -16,6 +16,7 @@ from clarinet.kernels.ops.gemm.packed_dot import with_packed_dot
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.gemm.registers.schedule import emit_with_registers, panel_shape
 from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
+from clarinet.kernels.ops.gemm.warpgroups import schedule as warpgroups
 from clarinet.symbolic import surely_equal
 
 
@@ -47,9 +48,10 @@ def preferred_layouts(emitter: Emitter, a: Tensor, b: Tensor) -> list[tuple[Tens
 def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
     element = tensor_cores.element_type(emitter, gemm.x.dtype, gemm.weights.dtype, gemm.sum_type)
     if element and not surely_equal(gemm.depth, 0):
-        tile = emitter.choose(
-            "tensor cores", [*tensor_cores.tiles(emitter.profile, gemm, element), "plain"]
-        )
+        tile = emitter.choose("tensor cores", [*_tensor_tiles(emitter, gemm, element), "plain"])
+        if isinstance(tile, warpgroups.Tile):
+            warpgroups.emit_with_warpgroups(emitter, gemm, tile)
+            return
         if isinstance(tile, tensor_cores.Tile):
             tensor_cores.emit_with_tensor_cores(emitter, gemm, element, tile)
             return
@@ -65,3 +67,14 @@ def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
         local.emit_with_local_memory(emitter, gemm, *schedule)
     else:
         emit_with_registers(emitter, gemm)
+
+
+def _tensor_tiles(
+    emitter: Emitter, gemm: Gemm, element: DType
+) -> list[tensor_cores.Tile | warpgroups.Tile]:
+    """Of both kinds, the most promising first."""
+    of_warps = tensor_cores.tiles(emitter.profile, gemm, element)
+    of_warpgroups = warpgroups.tiles(emitter.profile, gemm, element)
+    if of_warpgroups and warpgroups.are_faster(emitter, gemm):
+        return [*of_warpgroups, *of_warps]
+    return [*of_warps, *of_warpgroups]

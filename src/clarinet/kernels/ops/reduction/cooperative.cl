@@ -29,6 +29,8 @@
 % macro all_reduce(variable, combine, width, scratch="scratch", dtype=x.dtype, ranks_adjacent=True)
     % if by_sub_groups and ranks_adjacent and width == 1 and combine in sub_groups.kinds and dtype.itemsize <= 4
     {{ sub_groups.all_reduce(variable, combine, items_per_task, scratch, dtype) }}
+    % elif has_warp_shuffles and ranks_adjacent and width == 1 and register_type(dtype) == "float" and items_per_task > 1
+    {{ butterfly(variable, combine, scratch, dtype) }}
     % elif items_per_task > 1
     {{ scratch }}[item] = {{ variable }};
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -42,6 +44,38 @@
     {{ variable }} = {{ scratch }}[item - rank * rank_stride];
     barrier(CLK_LOCAL_MEM_FENCE);
     % endif
+% endmacro
+
+{# The same by NVIDIA's shuffles. Only the warps of a task that has several need local memory. #}
+% macro butterfly(variable, combine, scratch, dtype)
+    #pragma unroll
+    for (int distance = 1; distance < {{ [items_per_task, 32] | min }}; distance *= 2) {
+        const float theirs = shuffle_xor({{ variable }}, distance);
+        {{ variable }} = {{ operation(combine, [variable, "theirs"], dtype, 1) }};
+    }
+    % if items_per_task > 32
+    {{ scratch }}[item] = {{ variable }};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    {{ variable }} = {{ scratch }}[item - rank];
+    #pragma unroll
+    for (int other = 32; other < {{ items_per_task }}; other += 32) {
+        const float theirs = {{ scratch }}[item - rank + other];
+        {{ variable }} = {{ operation(combine, [variable, "theirs"], dtype, 1) }};
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    % endif
+% endmacro
+
+{# Runs the body for each `value` of the `held` that this work-item keeps of its row, which is at `i`. #}
+% macro for_each_held()
+    #pragma unroll
+    for (int n = 0; n < {{ held }}; n++) {
+        const int i = (n * {{ items_per_task }} + rank) * {{ x.width }};
+        if (n < {{ held - 1 }} || i < length) {
+            const {{ x.type }} value = row[n];
+            {{ caller() }}
+        }
+    }
 % endmacro
 
 {# Declares `name` as the combination of the body's `term` for this work-item's `i` up to `length`.
@@ -65,10 +99,18 @@
 % macro reduce_row(name, combine, neutral, term="value", fill=None)
     {{ register_type(x.dtype) }} {{ name }};
     {
-        % call accumulate("lanes", combine, neutral, x.width)
+        % if held is defined and held
+        {{ x.type }} lanes = {{ neutral }};
+        %   call for_each_held()
+            const {{ x.type }} term = {{ term }};
+            lanes = {{ operation(combine, ["lanes", "term"], x.dtype, x.width) }};
+        %   endcall
+        % else
+        %   call accumulate("lanes", combine, neutral, x.width)
             const {{ x.type }} value = {{ x.load("task", "i", fill=fill or neutral) }};
             const {{ x.type }} term = {{ term }};
-        % endcall
+        %   endcall
+        % endif
         const {{ x.type }} lanes{{ x.width }} = lanes;
         % for n in (8, 4, 2, 1) if n < x.width
         const {{ register_type(x.dtype, n) }} lanes{{ n }} = {{ operation(combine, ["lanes%d.lo" % (2 * n), "lanes%d.hi" % (2 * n)], x.dtype, n) }};

@@ -1,4 +1,4 @@
-% from "ops/reduction/cooperative.cl" import declare_task, reduce_row with context
+% from "ops/reduction/cooperative.cl" import declare_task, for_each_held, reduce_row with context
 // {{ {"standardize": "Layer norm", "root_mean_square": "RMS norm", "softmax": "Softmax"}.get(kind, "Log-softmax") }} by cooperative reductions. {{ items_per_task }} work-items take a row: a pass for each statistic
 // and one to write it, with vectors along the row.
 {{ signature }}
@@ -6,6 +6,15 @@
     {{ constants }}
     % set scalar = register_type(x.dtype)
     {{ declare_task(scalar, ranks_adjacent=True) }}
+    % if held
+    // The row is short enough to be read only once.
+    {{ x.type }} row[{{ held }}];
+    #pragma unroll
+    for (int n = 0; n < {{ held }}; n++) {
+        const int i = min((n * {{ items_per_task }} + rank) * {{ x.width }}, length - {{ x.width }});
+        row[n] = {{ x.load("task", "i") }};
+    }
+    % endif
 
     % if kind in ("standardize", "root_mean_square")
     %   if kind == "standardize"
@@ -33,8 +42,16 @@
     %   endif
     % endif
 
+    % if held
+    if (is_active) {
+        % call for_each_held()
+            {{ out.store(normalized, "task", "i") }}
+        % endcall
+    }
+    % else
     for (int i = rank * {{ x.width }}; is_active && i < length; i += {{ items_per_task * x.width }}) {
         const {{ x.type }} value = {{ x.load("task", "i") }};
         {{ out.store(normalized, "task", "i") }}
     }
+    % endif
 }

@@ -10,6 +10,10 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+from clarinet.kernels.targets.profile import Profile
+from clarinet.symbolic import Extent, is_multiple, is_static, simplified
+
+_MOST_HELD_ELEMENTS = 64
 
 
 def emit_normalize_rows(
@@ -29,6 +33,15 @@ def emit_normalize_rows(
         rows * items_per_task,
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
+        held=_held_vectors(emitter.profile, length, width, items_per_task),
         kind=normalize.kind,
         epsilon=printing.number(normalize.epsilon, x.dtype),
     )
+
+
+def _held_vectors(profile: Profile, length: Extent, width: int, items: int) -> int:
+    """How many of a row each work-item keeps in registers, or 0 if each pass reads them again."""
+    if not (profile.has_tensor_cores and is_static(length) and is_multiple(length, width)):
+        return 0
+    vectors = ceil_div(simplified(length), width * items)
+    return vectors if vectors * width <= _MOST_HELD_ELEMENTS else 0

@@ -1,24 +1,19 @@
 """Choosing a tile by a cost model, and launching the kernel, for half, tf32 and int8."""
 
-import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from clarinet.ir.primitives import Pad
 from clarinet.ir.tensor import as_tensor
 from clarinet.ir.types import FLOAT16, FLOAT32, INT8, INT32, DType, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.ops.gemm.problem import Gemm
-from clarinet.kernels.ops.movement.copies import padded_copy
+from clarinet.kernels.ops.gemm.tensor_cores.operands import CHUNK, declare_tiles, fetchable
 from clarinet.kernels.targets.profile import Profile
-from clarinet.symbolic import Extent, constant_factor, is_multiple, is_static, surely_equal
+from clarinet.symbolic import is_static
 
-CHUNK = 16
-"""The bytes of a row of the matrices that a warp loads, and of the widest fetch."""
 _WARP = 32
 
 
@@ -83,14 +78,6 @@ _MULTIPLIED_BYTES_PER_CYCLE, _FETCHED_BYTES_PER_CYCLE, _SUMS_STORED_PER_CYCLE = 
 _WARP_START, _STEP_LATENCY = 80, 380
 
 
-class _Ragged(NamedTuple):
-    """Along which axes the last tile may be a part of one."""
-
-    rows: bool
-    columns: bool
-    depth: bool
-
-
 def element_type(
     emitter: Emitter, x: DType, weights: DType, sum_type: DType | None
 ) -> DType | None:
@@ -127,73 +114,29 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
 
 
 def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: Tile) -> None:
-    channels, piece = gemm.channels, widest_fetch(gemm.x, element)
-    if not piece:
-        # A few channels, as an image has, are filled up only to the next size of fetch.
-        row = channels * element.itemsize
-        piece = min(max(1 << (row - 1).bit_length(), 4), CHUNK) if is_static(row) else CHUNK
-        gemm = gemm.with_padded_input(emitter, element, -row % piece // element.itemsize)
-    depth = math.prod(gemm.window.size) * gemm.channels
-    steps = ceil_div(depth * element.itemsize, tile.depth)
-    known_steps = steps if is_static(steps) else tile.stages
-
+    gemm, weights, piece = fetchable(emitter, gemm, element)
     kernel = KernelBuilder(emitter)
     kernel.input("x", gemm.x)
     packed = gemm.packed.declare(kernel, 1) if gemm.packed else None
-    if not packed:
-        kernel.input("weights", _by_filter(emitter, gemm, channels, element))
+    if weights:
+        kernel.input("weights", weights)
     if gemm.fill and gemm.window.is_padded:
         kernel.input("border", Operand.constant(as_tensor(np.full(CHUNK, gemm.fill, element))))
     kernel.output(gemm.result, 8)
-    window, printed_channels = gemm.declare(kernel)
-    down, across = ceil_div(gemm.rows, tile.rows), ceil_div(gemm.columns, tile.columns)
-    kernel.extent("tiles_down", down)
-    kernel.extent("tiles_across", across)
-    kernel.extent("depth", depth)
-    kernel.extent("steps", steps)
+    tiles, steps, variables = declare_tiles(kernel, gemm, tile.rows, tile.columns, tile.depth)
+    known_steps = steps if is_static(steps) else tile.stages
     kernel.launch(
         "ops/gemm/tensor_cores/gemm_tensor_cores.cl",
-        gemm.groups * down * across * tile.group_size,
+        tiles * tile.group_size,
         tile.group_size,
         input_loader="ops/gemm/tensor_cores/input_buffer.cl",
         weight_loader=f"ops/gemm/tensor_cores/weight_{'packed' if packed else 'buffer'}.cl",
         packed=packed,
-        window=window,
-        channels=printed_channels,
         tile=tile,
         piece=piece,
         stages=tile.stages_for(known_steps),
         local_bytes=tile.local_bytes(known_steps),
         sum_type="int" if element == INT8 else "float",
-        is_ragged=_Ragged(
-            not is_multiple(gemm.rows, tile.rows),
-            not is_multiple(gemm.columns, tile.columns),
-            not is_multiple(depth * element.itemsize, tile.depth),
-        ),
         repeats_last_row=not is_static(gemm.rows),
+        **variables,
     )
-
-
-def widest_fetch(x: Operand, element: DType) -> int:
-    """The most bytes that every row of `x` is whole and aligned pieces of, or 0 if too few."""
-    index_map = x.index_map
-    if x.dtype != element or not index_map.is_contiguous(-1) or index_map.base:
-        return 0
-    strides = (digit.stride for axis in index_map.axes[:-1] for digit in axis)
-    factors = map(constant_factor, (x.shape[-1], index_map.offset, *strides))
-    common = math.gcd(CHUNK, element.itemsize * math.gcd(*factors))
-    return common if common >= 4 else 0
-
-
-def _by_filter(emitter: Emitter, gemm: Gemm, channels: Extent, element: DType) -> Operand:
-    """(groups, columns, depth) in whole chunks, with zeros for the channels that `x` has gained."""
-    rows, taps = gemm.weights.transposed(0, 2, 1), math.prod(gemm.window.size)
-    if not surely_equal(gemm.channels, channels) and not surely_equal(taps, 1):
-        by_tap = rows.reshaped(*rows.shape[:2], taps, channels)
-        gained = Pad(((0, 0), (0, 0), (0, 0), (0, gemm.channels - channels)))
-        rows = padded_copy(emitter, by_tap, gained, element)
-        rows = rows.reshaped(*rows.shape[:2], taps * gemm.channels)
-    if not rows.is_constant and widest_fetch(rows, element) == CHUNK:
-        return rows
-    rest = -rows.shape[-1] % (CHUNK // element.itemsize)
-    return padded_copy(emitter, rows, Pad(((0, 0), (0, 0), (0, rest))), element)

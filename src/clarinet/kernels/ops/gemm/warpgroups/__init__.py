@@ -1,0 +1,1 @@
+"""The GEMM on the asynchronous tensor cores of NVIDIA's Hopper."""
