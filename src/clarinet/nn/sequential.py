@@ -8,7 +8,7 @@ import numpy as np
 from clarinet.errors import ModelError
 from clarinet.ir import limits
 from clarinet.ir.halves import narrowed
-from clarinet.ir.primitives import Accumulate, Combination, Scatter, Sort, Suppress
+from clarinet.ir.primitives import Accumulate, Combination, Locate, Reduce, Scatter, Sort, Suppress
 from clarinet.ir.reads import once_per_tensor, read_count
 from clarinet.ir.tensor import (
     Tensor,
@@ -24,6 +24,7 @@ from clarinet.ir.types import (
     BOOL,
     FLOAT32,
     INT32,
+    INT64,
     UINT8,
     Shape,
     ceil_div,
@@ -32,13 +33,13 @@ from clarinet.ir.types import (
 )
 from clarinet.nn import reductions
 from clarinet.nn.elementwise import not_equal, where
-from clarinet.nn.movement import concatenate, pad, take, take_along_axis
-from clarinet.symbolic import Extent, maximum, surely_at_most, surely_equal, typical
+from clarinet.nn.movement import concatenate, pad, stack, take, take_along_axis
+from clarinet.symbolic import Extent, surely_equal, typical
 
 # A work-item walks a whole line, so a longer one is cut into blocks.
 _LONGEST_LINE, _BLOCK = 1024, 256
 # Counting needs no blocks to be exact, so they have to be worth their launches.
-_MOST_FLAGS_IN_A_LINE = 2**16
+_MOST_FLAGS_IN_A_LINE, _FLAGS_IN_A_BLOCK = 2**17, 4096
 
 
 def cumsum(x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
@@ -101,39 +102,38 @@ def scatter_rows(base: Tensor, rows: Tensor, updates: Tensor, combine: Combinati
     width = math.prod(base.extents[1:])
     slices = broadcast(updates.astype(base.dtype), (*rows.extents, *base.extents[1:]))
     slices = slices.reshape(rows.numel, width)
-    order = argsort(rows := rows.reshape(rows.numel))
+    rows = rows.astype(INT32 if np.can_cast(rows.dtype, INT32) else INT64)
     matrix = base.reshape(base.extents[0], width)
-    return apply(Scatter(combine), matrix, take(rows, order), take(slices, order)).reshape(
-        base.extents
-    )
+    return apply(Scatter(combine), matrix, rows.reshape(rows.numel), slices).reshape(base.extents)
 
 
 @once_per_tensor
 def flat_nonzero(x: Tensor) -> Tensor:
     """The positions, as int32, of the elements that are not zero. A run reads their number."""
-    flags = x.astype(BOOL).astype(INT32).reshape(x.numel)
+    flags = x.astype(BOOL).astype(UINT8).reshape(x.numel)
     if typical(x.numel) <= _MOST_FLAGS_IN_A_LINE:
-        seen = apply(Accumulate("add"), flags[None, :, None]).reshape(x.numel)
-    else:
-        seen = cumsum(flags, 0)
-    count = read_count(seen[-1] if surely_at_most(1, x.numel) else reductions.sum(flags))
-    # That with n before it follows the last position at which n have been seen, if there is one.
-    blank = broadcast(as_tensor(0, INT32), (count, 1))
-    return apply(Scatter("replace"), blank, seen, iota(x.numel)[:, None] + 1)[:, 0]
+        ends = apply(Reduce("sum", (0,), INT32), flags)
+        return apply(Locate(read_count(ends[0])), flags[None], ends)[:, 0]
+    rows = x.numel // _FLAGS_IN_A_BLOCK + 1
+    blocks = pad(flags, [(0, rows * _FLAGS_IN_A_BLOCK - x.numel)]).reshape(rows, _FLAGS_IN_A_BLOCK)
+    ends = cumsum(apply(Reduce("sum", (1,), INT32), blocks)[:, 0], 0)
+    found = apply(Locate(read_count(ends[-1])), blocks, ends)
+    return found[:, 1] * _FLAGS_IN_A_BLOCK + found[:, 0]
 
 
 @once_per_tensor
 def nonzero(x: Tensor) -> Tensor:
     """The same as coordinates, a row for each element. A scalar counts as a vector."""
-    return _unraveled(flat_nonzero(x), x.extents or (1,))
+    return stack(_coordinates(flat_nonzero(x), x.extents or (1,)), 1)
 
 
-def _unraveled(positions: Tensor, shape: Shape) -> Tensor:
-    if len(shape) == 1:
-        return positions[:, None]
-    places = [maximum(math.prod(shape[axis + 1 :]), 1) for axis in range(len(shape))]
-    steps = elementwise("divide", positions[:, None], varying(places, INT32))
-    return elementwise("fmod", steps, varying(shape, INT32))
+def _coordinates(positions: Tensor, shape: Shape) -> list[Tensor]:
+    inner: list[Tensor] = []
+    for extent in reversed(shape[1:]):
+        divisor = varying(extent, INT32)
+        quotients = elementwise("divide", positions, divisor)
+        positions, inner = quotients, [positions - quotients * divisor, *inner]
+    return [positions, *inner]
 
 
 def unique(x: Tensor, *, in_order_found: bool = False) -> tuple[Tensor, Tensor, Tensor]:
@@ -177,5 +177,4 @@ def listed_picks(picks: Tensor) -> Tensor:
     if surely_equal(math.prod(picks.extents[:-1]), 1):  # One row's picks lie together already.
         return where(is_pick, flat[: read_count(reductions.sum(flat >= 0)), None], 0)
     found = flat_nonzero(flat >= 0)
-    picked = take(flat, broadcast(found[:, None], (*found.extents, picks.ndim)))
-    return where(is_pick, picked, _unraveled(found, picks.extents))
+    return stack([*_coordinates(found, picks.extents)[:-1], take(flat, found)], 1)

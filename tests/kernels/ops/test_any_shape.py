@@ -1,13 +1,11 @@
 """Kernels that are built once, for symbolic extents, and then run on other shapes."""
 
-import numpy as np
 import pytest
 from support.arrays import Random
 from support.harness import Case, check_cases, count
 
 from clarinet import nn
-from clarinet.ir.primitives import Sort
-from clarinet.ir.tensor import apply, as_tensor, iota
+from clarinet.ir.tensor import as_tensor, iota
 
 LAST = {"layout": "channels_last"}
 PROFILES = ["cpu", "mobile", "desktop"]
@@ -68,11 +66,3 @@ def test_a_last_tile_of_every_height():
 
     shapes = [(rows, 129) for rows in (*range(1, 14), 73, 1500)]
     check_shapes(dense, shapes, "cpu", fixed_axes=[1])
-
-
-def test_sorting_takes_as_many_passes_as_the_length_needs():
-    def order(x):
-        return apply(Sort(x.extents[1]), x), apply(Sort(1), x)
-
-    shapes = [(2, length) for length in (20, 1, 16, 17, 64, 65, 256, 257, 1100)]
-    check_shapes(order, shapes, "cpu", dtype=np.int8)

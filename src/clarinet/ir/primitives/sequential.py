@@ -33,7 +33,7 @@ class Accumulate(Primitive):
 
 @dataclass(frozen=True)
 class Scatter(Primitive):
-    """Inputs: a matrix, row numbers that never decrease, and for each a row to combine with it.
+    """Inputs: a matrix, numbers of its rows, and for each a row to combine with that one.
 
     Updates are applied in order, and those that name no row are dropped.
     """
@@ -48,8 +48,9 @@ class Scatter(Primitive):
         result = base.astype(compute_type(base.dtype))
         applies = (rows >= 0) & (rows < len(base))
         if self.combine == "replace":
-            applies[:-1] &= rows[:-1] != rows[1:]
-            result[rows[applies]] = updates[applies]
+            last = np.full(len(base), -1)
+            np.maximum.at(last, rows[applies], np.flatnonzero(applies))
+            result[last >= 0] = updates[last[last >= 0]]
         else:
             _ufunc(self.combine).at(result, rows[applies], updates[applies])
         return [result]
@@ -90,15 +91,14 @@ class Suppress(Primitive):
         scores, boxes, overlap, *classes = inputs
         picks = np.full((len(scores), self.count), -1, INT32)
         for row, order in enumerate(_descending(scores)):
-            left = order[scores[row, order] > -np.inf]
-            for place in range(self.count):
-                if not left.size:
+            ranked = order[scores[row, order] > -np.inf]
+            kinds = classes[0][row] if classes else np.zeros(len(order), INT32)
+            # A box bears only on those after it, and the best few are mostly enough.
+            for considered in 4 * self.count, len(ranked):
+                found = _greedy(ranked[:considered], boxes[row], kinds, overlap, self.count)
+                if len(found) == self.count:
                     break
-                pick, left = left[0], left[1:]
-                is_covered = _overlap(boxes[row, left], boxes[row, pick]) > overlap
-                if classes:
-                    is_covered &= classes[0][row, left] == classes[0][row, pick]
-                picks[row, place], left = pick, left[~is_covered]
+            picks[row, : len(found)] = found
         return [picks]
 
 
@@ -113,8 +113,22 @@ def _descending(rows: Array) -> Array:
     return np.argsort(keys, kind="stable")
 
 
+def _greedy(left: Array, boxes: Array, classes: Array, overlap: Array, count: int) -> list[int]:
+    picks: list[int] = []
+    while left.size and len(picks) < count:
+        picks.append(pick := left[0])
+        left = left[1:]
+        is_covered = _overlap(boxes[left], boxes[pick]) > overlap
+        left = left[~(is_covered & (classes[left] == classes[pick]))]
+    return picks
+
+
+def _area(sides: Array) -> Array:
+    return sides[..., 0] * sides[..., 1]
+
+
 def _overlap(boxes: Array, box: Array) -> Array:
-    areas, area = (np.prod(x[..., 2:] - x[..., :2], -1) for x in (boxes, box))
+    areas, area = (_area(x[..., 2:] - x[..., :2]) for x in (boxes, box))
     sides = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
-    shared = np.prod(np.maximum(sides, 0), -1)
+    shared = _area(np.maximum(sides, 0))
     return np.where((areas > 0) & (area > 0), shared / (areas + area - shared), 0)

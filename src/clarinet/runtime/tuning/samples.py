@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from clarinet.ir.primitives import Scatter
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.runtime.tuning.tasks import Task
@@ -15,7 +14,6 @@ TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
 def seeded(task: Task) -> dict[Storage, Array]:
     """Contents for each storage but the constants, which keep theirs. The output's comes first."""
     random = np.random.default_rng(0)
-    has_ordered_rows = any(isinstance(x, Scatter) for x in task.primitives)
 
     def values(storage: Storage) -> Array:
         size, dtype = storage.size, storage.dtype
@@ -26,8 +24,7 @@ def seeded(task: Task) -> dict[Storage, Array]:
         if dtype.itemsize == 1:
             return random.integers(0, 256, size, np.uint8).astype(dtype)
         # Wider integers may be divisors or shifts. Kernels clamp those that are indices.
-        small = random.integers(1, 32, size, np.uint8).astype(dtype)
-        return np.sort(small) if has_ordered_rows else small
+        return random.integers(1, 32, size, np.uint8).astype(dtype)
 
     return {storage: values(storage) for storage in task.storages if storage.content is None}
 

@@ -21,7 +21,8 @@ _REQUANTIZING = "high_multiply", "multiply_and_shift"
 _QUESTIONS = {
     "cores": "tensor cores",
     "connect group size": "connected_components group size",
-    "merge group size": "merge_sort group size",
+    "merge group size": "rank_sort group size",
+    "merge_sort group size": "rank_sort group size",
     "one kernel for both": "fuse depthwise and pointwise",
     "small steps together": "fuse small steps",
 }

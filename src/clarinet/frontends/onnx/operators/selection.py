@@ -69,7 +69,9 @@ def non_max_suppression(
     center_point_box: int = 0,
 ) -> Tensor:
     """A row of (item, class, box) for each pick."""
-    first, second = boxes[:, None, :, None, :2], boxes[:, None, :, None, 2:]
+    # Each pair stands for both corners, so that these take one launch.
+    pairs = nn.tile(boxes[:, None, :, None], (1, 1, 1, 2, 1))
+    first, second = pairs[..., :2], pairs[..., 2:]
     if center_point_box:
         corners = first + second * [[-0.5], [0.5]]
     else:

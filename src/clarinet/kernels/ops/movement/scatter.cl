@@ -1,27 +1,36 @@
-// Scatter as a gather, so that it needs no atomics and no index can stray: a work-item makes one vector
-// of the output, and finds the updates that name its row by binary search.
+% macro apply(update)
+    % if combine == "replace"
+    value = {{ updates.load(update, "column") }};
+    % else
+    const {{ base.type }} update = {{ updates.load(update, "column") }};
+    value = {{ operation(combine, ["value", "update"], base.dtype, base.width) }};
+    % endif
+% endmacro
+// Scatter as a gather, so that it repeats: a work-item makes one vector of the output, from its row's updates in order.
 {{ signature }}
 {
     {{ constants }}
     {{ coordinates }}
 
-    // The first update that names a later row or, if all have to be combined, this one.
-    int i = 0;
-    for (int end = length; i < end;) {
-        const int middle = i + (end - i) / 2;
-        if ({{ targets.load("middle") }} {{ "<=" if combine == "replace" else "<" }} row) i = middle + 1;
-        else end = middle;
-    }
-
-    % if combine == "replace"
-    const {{ base.type }} value = i > 0 && {{ targets.load("i - 1") }} == row
-        ? {{ updates.load("i - 1", "column") }}
-        : {{ base.load("row", "column") }};
-    % else
     {{ base.type }} value = {{ base.load("row", "column") }};
-    for (; i < length && {{ targets.load("i") }} == row; i++) {
-        const {{ base.type }} update = {{ updates.load("i", "column") }};
-        value = {{ operation(combine, ["value", "update"], base.dtype, base.width) }};
+    % if order is defined
+    for (int place = {{ claims.load("row") }}; (uint)place < length; place++) {
+        const int i = {{ order.load("place") }};
+        // The order heeds only the low bits, so numbers that name no row may lie in between.
+        const {{ targets.type }} difference = {{ targets.load("i") }} ^ row;
+        if (difference & {{ sorted_bits }}) break;
+        if (difference) continue;
+        {{ apply("i") }}
+    }
+    % elif claims is defined
+    const int last = {{ claims.load("row") }};
+    if (last >= 0) {
+        {{ apply("last") }}
+    }
+    % else
+    for (int i = 0; i < length; i++) {
+        if ({{ targets.load("i") }} != row) continue;
+        {{ apply("i") }}
     }
     % endif
     {{ out.store("value", "row", "column") }}

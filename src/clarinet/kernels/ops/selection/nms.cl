@@ -5,9 +5,7 @@
 {
     {{ constants }}
     {{ declare_task("float", ranks_adjacent=True) }}
-    % if items_per_task > 1
     local int positions[{{ group_size }}];
-    % endif
 
     // Each work-item keeps the positions of its share of what is left, close together and in order.
     int end = rank;

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from clarinet.ir.primitives import Suppress
-from clarinet.ir.types import INT32
+from clarinet.ir.types import FLOAT32, INT32, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+from clarinet.kernels.ops.selection.heap import declare_heaps
+
+_FIELDS_OF_A_PICK = 5  # Its box and its area.
 
 
 def emit_suppress(
@@ -17,22 +20,30 @@ def emit_suppress(
     rows, length = scores.shape
     items_per_task = cooperating_items(emitter, 1, length, neighbours=1)
     kernel = KernelBuilder(emitter)
-    kernel.input("x", scores)
+    kernel.input("x", scores, emitter.vector_width(length) if items_per_task == 1 else 1)
     kernel.input("boxes", boxes, 4)
     kernel.input("overlap", overlap.reshaped(1))
     if classes:
         kernel.input("classes", classes[0])
-    kernel.scratch("left", Operand.fresh(scores.shape, INT32))
     kernel.output(result)
     kernel.extent("tasks", rows)
     kernel.extent("length", length)
     kernel.extent("count", suppress.count)
+    if items_per_task > 1:
+        kernel.scratch("left", Operand.fresh(scores.shape, INT32))
+    else:
+        room = round_up(suppress.count, emitter.profile.vector_width)
+        declare_heaps(kernel, scores.shape, FLOAT32)
+        kernel.scratch("picked", Operand.fresh((rows, _FIELDS_OF_A_PICK, room), FLOAT32))
+        if classes:
+            kernel.scratch("picked_classes", Operand.fresh((rows, room), INT32))
     kernel.launch(
-        "ops/selection/nms.cl",
+        "ops/selection/nms.cl" if items_per_task > 1 else "ops/selection/nms_heap.cl",
         rows * items_per_task,
         items_per_task,
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
+        lanes=emitter.profile.vector_width,
         int32=INT32,
         by_class=bool(classes),
     )
