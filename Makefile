@@ -80,6 +80,7 @@ docs: .venv/dev-installed  ## Write the list of operators anew.
 
 benchmark: .venv/dev-installed driver  ## Against ONNX Runtime and OpenCV; start-up; changing shapes; language models.
 	$(BIN)/python benchmarks/versus_onnxruntime.py
+	$(BIN)/python benchmarks/operators.py
 	$(BIN)/python benchmarks/versus_opencv.py
 	$(BIN)/python benchmarks/camera_frames.py
 	$(BIN)/python benchmarks/fresh_process.py
