@@ -23,12 +23,12 @@ from clarinet.kernels.ops.movement.copies import emit_reinterpret
 from clarinet.kernels.ops.movement.gather import emit_gather
 from clarinet.kernels.ops.movement.pad import emit_pad
 from clarinet.kernels.ops.movement.resample import emit_resample
-from clarinet.kernels.ops.movement.scatter import emit_scatter
 from clarinet.kernels.ops.movement.update import emit_update
 from clarinet.kernels.ops.reduction.normalize_rows import emit_normalize_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.ops.reduction.scan import emit_accumulate
 from clarinet.kernels.ops.selection.nms import emit_suppress
+from clarinet.kernels.ops.selection.scatter import emit_scatter
 from clarinet.kernels.ops.selection.sort import emit_sort
 from clarinet.kernels.ops.window.pool import emit_pool
 from clarinet.kernels.targets.profile import Profile

@@ -1,1 +1,1 @@
-"""Sorting and non-maximum suppression."""
+"""Sorting, scattering and non-maximum suppression."""

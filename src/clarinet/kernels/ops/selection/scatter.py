@@ -45,7 +45,7 @@ def _emit_in_turn(
     kernel.extent("rows", rows)
     kernel.extent("columns", columns)
     kernel.extent("share", ceil_div(rows, cores))
-    template = "ops/movement/scatter_in_turn.cl"
+    template = "ops/selection/scatter_in_turn.cl"
     kernel.launch(template, cores, 1, has_independent_items=True, combine=scatter.combine)
     if not is_final:
         emit_map(emitter, replace(result, operands=(matrix, *result.operands)))
@@ -70,7 +70,7 @@ def _emit_as_gather(
     kernel.extent("length", length)
     items = kernel.grid(("row", rows, 1), ("column", columns, width))
     kernel.launch(
-        "ops/movement/scatter.cl", items, combine=scatter.combine, sorted_bits=2**bits - 1
+        "ops/selection/scatter.cl", items, combine=scatter.combine, sorted_bits=2**bits - 1
     )
 
 
@@ -94,5 +94,5 @@ def _claims(emitter: Emitter, targets: Operand, order: Operand | None, rows: Ext
         kernel.input("order", order)
     kernel.scratch("claims", claims)
     kernel.extent("rows", rows)
-    kernel.launch("ops/movement/scatter_claim.cl", kernel.grid(("i", targets.shape[0], 1)))
+    kernel.launch("ops/selection/scatter_claim.cl", kernel.grid(("i", targets.shape[0], 1)))
     return claims
