@@ -4,19 +4,22 @@ CASES ?= 1000
 APPLICATIONS ?= $(HOME)/.cache/clarinet-applications
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
-DRIVER_TESTS ?= tests/kernels -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_sub_groups or images-desktop or sequences-desktop'
+DRIVER_TESTS ?= tests/kernels -m 'portable or not (sweep or soak)' -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_sub_groups or images-desktop or sequences-desktop'
 OLD_NUMPY_TESTS := tests/frontends/tflite/test_operators.py tests/nn/test_quantized.py tests/session/test_captured_arrays.py tests/compat/test_onnxruntime.py
 QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py tests/runtime/test_aliasing.py
 # What the older drivers skip, or may run only in plain OpenCL.
 NEWER_TESTS := tests/kernels tests/session/test_half_overflow.py -k 'sums_in_half or vectors_of_halves or dot_product'
 
-.PHONY: demo test conformance operators models sweep soak fuzz old-numpy portability newer-drivers compilers arm package lint docs benchmark applications driver
+.PHONY: demo test integration conformance operators models sweep soak fuzz old-numpy portability newer-drivers compilers arm package lint docs benchmark applications driver
 
 demo: driver  ## Name the animal in a photo.
 	$(BIN)/clarinet classify examples/cat.jpg
 
 test: .venv/dev-installed driver  ## The quick suite.
 	$(BIN)/pytest -n auto --dist worksteal
+
+integration: .venv/dev-installed driver  ## The slow tests that no other repeats.
+	$(BIN)/pytest -n auto --dist worksteal -m integration
 
 conformance: .venv/dev-installed driver  ## ONNX's own node cases, on the device.
 	PYTHONPATH=tests $(BIN)/python tests/conformance/run.py

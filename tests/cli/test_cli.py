@@ -80,6 +80,7 @@ def test_bench_needs_only_a_model(command):
     assert "[4, 3, 8, 8]" in command("bench", "cnn.onnx", "--shape", "x=4,3,8,8")
 
 
+@pytest.mark.integration
 def test_tune_writes_a_file_that_run_and_bench_take(command):
     options = ["--level", "rapid", "--precision", "tf32", "--shape", "1,3,4,4", "--runs", "2"]
     report = command("tune", "same.onnx", *options, "-o", "none.json")

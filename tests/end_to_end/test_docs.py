@@ -79,6 +79,7 @@ def test_the_example_of_an_operator_is_the_real_one():
     assert any(example in path.read_text() for path in sources)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("lines", [pytest.param(x, id=page) for page, x in COMMANDS if x])
 def test_an_example_of_commands_runs(lines, files, monkeypatch):
     monkeypatch.setattr("clarinet.tools.caches.rebuildable_folders", list)  # Other tests' kernels.

@@ -250,7 +250,7 @@ def test_a_missing_guard_is_found(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "seed", [1, 2, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(3, 40))]
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.sweep) for n in range(2, 40))]
 )
 def test_one_executable_agrees_with_the_reference_wherever_its_guards_hold(seed):
     x, traced = next(filter(None, map(fitting_case, range(1000 * seed, 1000 * seed + 99))))

@@ -67,6 +67,7 @@ def test_a_full_disk_costs_a_warning_and_leaves_nothing(tmp_path):
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
+@pytest.mark.integration
 def test_processes_fill_one_cache_at_once(tmp_path):
     places = {"CLARINET_CACHE_DIR": tmp_path / "ours", "XDG_CACHE_HOME": tmp_path}
     processes = [start(PROGRAM, **places) for _ in range(3)]
@@ -74,6 +75,7 @@ def test_processes_fill_one_cache_at_once(tmp_path):
     assert run_program(PROGRAM, **places) == RESULT
 
 
+@pytest.mark.integration
 def test_a_process_that_is_killed_while_writing(tmp_path):
     with pytest.raises(AssertionError, match="-9"):
         run(tmp_path, KILLED)
@@ -82,6 +84,7 @@ def test_a_process_that_is_killed_while_writing(tmp_path):
     assert run(tmp_path) == RESULT
 
 
+@pytest.mark.integration
 def test_damage_to_pyopencls_own_cache(tmp_path):
     run(tmp_path / "ours", XDG_CACHE_HOME=tmp_path / "theirs")
     (path,) = (tmp_path / "theirs").rglob("*.sqlite")

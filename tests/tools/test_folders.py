@@ -160,6 +160,7 @@ def test_threads_read_arrays_while_garbage_is_collected(cnn):
     assert all(np.array_equal(one, x) for one in found)
 
 
+@pytest.mark.integration
 @pytest.mark.filterwarnings("ignore")  # Dask's, about the worker that is killed.
 def test_a_cluster_loses_no_result_with_a_worker(cnn):
     distributed = pytest.importorskip("distributed")

@@ -140,7 +140,10 @@ def test_common_filters_in_each_border(border, device):
     check_pairs(pairs, gray_images(), device)
 
 
-@pytest.mark.parametrize("border", BORDERS)
+@pytest.mark.parametrize(
+    "border",
+    [pytest.param(x, marks=[pytest.mark.integration] * (x != "constant")) for x in BORDERS],
+)
 def test_all_filters_on_the_reference(border):
     check_pairs(in_border(COMMON + OTHERS, border), gray_images() + color_images(), "reference")
 

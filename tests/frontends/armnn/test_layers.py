@@ -38,6 +38,7 @@ def check_file(case, theirs, device):
     assert_agrees(maker, run_file(sample["file"], maker.inputs, device), sample, case)
 
 
+@pytest.mark.integration
 @needs_arm_nn
 def test_the_script_agrees_with_pyarmnn(subtests):
     """One test, since each process that takes a part of it would build the serializer."""

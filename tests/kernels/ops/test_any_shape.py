@@ -8,7 +8,7 @@ from clarinet import nn
 from clarinet.ir.tensor import as_tensor, iota
 
 LAST = {"layout": "channels_last"}
-PROFILES = ["cpu", "mobile", "desktop"]
+PROFILES = ["cpu", pytest.param("mobile", marks=pytest.mark.sweep), "desktop"]
 
 
 def check_shapes(function, shapes, profile, fixed_axes=(), dtype="float32"):

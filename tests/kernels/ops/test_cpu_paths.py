@@ -14,8 +14,15 @@ random = Random()
 INT32 = np.iinfo(np.int32)
 
 
-@pytest.mark.parametrize(("profile", "symbolic"), [("cpu", False), ("mobile", True)])
-@pytest.mark.parametrize("tile", [2, 4])
+@pytest.mark.parametrize(
+    ("tile", "profile", "symbolic"),
+    [
+        (2, "cpu", False),
+        (4, "cpu", False),
+        pytest.param(2, "mobile", True, marks=pytest.mark.sweep),
+        (4, "mobile", True),
+    ],
+)
 def test_winograd_at_its_edges(tile, profile, symbolic, force):
     force("winograd", tile)
     weight = random(16, 16, 3, 3)

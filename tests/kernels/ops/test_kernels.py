@@ -14,14 +14,31 @@ from clarinet.kernels.ops.gemm.local import schedule as local
 from clarinet.kernels.targets import dot_products
 from clarinet.opencl import Kernel, probes
 
-# The sweeps have all the other modes, and these two families, which are the slowest to build.
 MODES = [("cpu", False), ("mali", True), ("desktop", False)]
-SLOWEST = [(cases.images, "mali"), (cases.sequences, "mali")]
+PORTABLE, INTEGRATION = [pytest.mark.sweep, pytest.mark.portable], [pytest.mark.integration]
+# These take long to build, and mostly repeat another mode. `make sweep` has every mode.
+MARKS = {
+    (cases.movements, "mali"): PORTABLE,
+    (cases.operations, "mali"): PORTABLE,
+    (cases.images, "desktop"): PORTABLE,
+    (cases.sequences, "desktop"): PORTABLE,
+    (cases.reductions, "desktop"): INTEGRATION,
+    (cases.integer_products, "desktop"): INTEGRATION,
+}
+LEFT_TO_THE_SWEEP = [
+    *((x, "mali") for x in (cases.images, cases.sequences)),
+    *((x, "desktop") for x in (cases.matmuls, cases.windows, cases.operations, cases.casts)),
+]
 
 
 @pytest.mark.parametrize(
     ("family", "profile", "symbolic"),
-    [(x, *mode) for x in cases.FAMILIES for mode in MODES if (x, mode[0]) not in SLOWEST],
+    [
+        pytest.param(x, profile, symbolic, marks=MARKS.get((x, profile), ()))
+        for x in cases.FAMILIES
+        for profile, symbolic in MODES
+        if (x, profile) not in LEFT_TO_THE_SWEEP
+    ],
 )
 def test_kernels_match_the_reference(family, profile, symbolic):
     check_cases(family(), profile, symbolic=symbolic)
