@@ -17,7 +17,7 @@ from unittest import mock
 from support.node_cases import cases, outcome
 from support.strictness import forbid_simpler_kernels
 
-from clarinet.kernels.codegen.persistent import persistent_kernel
+from clarinet.kernels.codegen.persistent import libraries
 from clarinet.opencl.programs import Programs
 from clarinet.runtime import assembly
 
@@ -28,28 +28,28 @@ CASES_IN_A_TASK = 48
 def run(names, device):
     forbid_simpler_kernels()
     chosen = [cases()[name] for name in names]
-    with mock.patch.object(assembly, "persistent_kernel", shared_persistent_kernel(chosen, device)):
+    with mock.patch.object(assembly, "libraries", shared_libraries(chosen, device)):
         build_together(chosen, device)
         return {case.name: outcome(case, device) for case in chosen}
 
 
-def shared_persistent_kernel(chosen, device):
-    """One for all the cases, since PoCL takes longer to link a kernel than to compile a routine."""
+def shared_libraries(chosen, device):
+    """The same for all cases, since PoCL takes longer to link one than to compile a routine."""
     wanted = {}
 
-    def note(launches, profile, _buffers):
+    def note(launches, profile):
         wanted.setdefault(profile, []).extend(launches)
         raise InterruptedError
 
-    with mock.patch.object(assembly, "persistent_kernel", note):
+    with mock.patch.object(assembly, "libraries", note):
         for case in chosen:
             outcome(case, device)
-    shared = {profile: persistent_kernel(launches, profile) for profile, launches in wanted.items()}
+    shared = {profile: libraries(launches, profile) for profile, launches in wanted.items()}
 
-    def find(launches, profile, _buffers):
-        needed, kernel = {x.name for x in launches if x.routine}, shared.get(profile)
-        is_shared = needed and kernel and needed <= set(kernel[2])
-        return kernel if is_shared else persistent_kernel(launches, profile)
+    def find(launches, profile):
+        needed, found = {x.name for x in launches if x.routine}, shared.get(profile, [])
+        is_shared = needed and needed <= {name for x in found for name in x.routines}
+        return found if is_shared else libraries(launches, profile)
 
     return find
 

@@ -83,7 +83,7 @@ def test_the_hosts_memory_runs_out(monkeypatch):
 
 @pytest.mark.parametrize("failures", [1, len(SIMPLIFICATIONS) - 1])
 def test_kernels_that_do_not_build_give_way(failures, monkeypatch, caplog, tmp_path, may_simplify):
-    hardware().open()
+    hardware().check()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # pyopencl saves the source there.
     require, left = programs.Programs.require, [True] * failures
 
@@ -96,6 +96,7 @@ def test_kernels_that_do_not_build_give_way(failures, monkeypatch, caplog, tmp_p
 
 
 def test_simpler_kernels_fail_a_test_that_did_not_ask_for_them(monkeypatch, tmp_path):
+    hardware().check()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     require = programs.Programs.require
 

@@ -1,4 +1,4 @@
-"""Building kernels among other threads."""
+"""Building kernels in the program's own process, among other threads."""
 
 import logging
 import sys
@@ -23,6 +23,7 @@ def new_programs(tmp_path, monkeypatch):
     """Makes `Programs` with nothing in memory, which share a cache that starts empty."""
     context = hardware().open()
     monkeypatch.setenv("CLARINET_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("CLARINET_BUILD_PROCESSES", "0")
     return lambda: programs.Programs(context._context, context._device)
 
 

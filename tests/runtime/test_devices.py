@@ -36,11 +36,13 @@ def fake(name, kind, platform="OpenCL 3.0", unified=True, works=True):
         )
     )
 
-    def probe():
+    programs = SimpleNamespace(start_compiler=lambda: False)
+
+    def check(context):
         if not works:
             raise DeviceError(f"{name} is broken")
 
-    made._probed_context = probe
+    made._new_context, made._check = lambda: SimpleNamespace(programs=programs), check
     return made
 
 
@@ -133,7 +135,7 @@ def test_a_mac_is_not_told_to_install_a_driver_that_it_cannot_load(monkeypatch):
 def test_the_embedded_driver_is_not_started_without_a_linker(monkeypatch):
     monkeypatch.setattr(discovery.shutil, "which", lambda _: None)
     with pytest.raises(DeviceError, match="binutils"):
-        Hardware._probed_context(fake("embedded", "CPU", "PoCL 3.0-rc2"))
+        Hardware._new_context(fake("embedded", "CPU", "PoCL 3.0-rc2"))
 
 
 @pytest.mark.parametrize(("name", "schedule"), [("Mali-G610", "registers"), ("Radeon", "local")])

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import logging
+import os
 from collections.abc import Iterable
 
 from clarinet.cache import cache_directory, read_checked, size_limit, with_digest, write_rebuildable
@@ -23,6 +24,10 @@ class BinaryCache:
         size_limit()  # A bad one is refused at every start, and not only after a build.
         digest = hashlib.sha256(driver_identity.encode()).hexdigest()[:16]
         self._folder = cache_directory() / f"kernels-v{_FORMAT_VERSION}" / digest
+
+    @property
+    def is_empty(self) -> bool:
+        return not os.path.isdir(self._folder)  # noqa: PTH112 (It never raises.)
 
     def load(self, kernel: str) -> bytes | None:
         try:

@@ -13,6 +13,7 @@ from clarinet.opencl.calling_thread import RelabelledPrograms
 from clarinet.opencl.faults import driver_errors
 from clarinet.opencl.host_visible import has_fine_grained_memory
 from clarinet.opencl.launches import BoundLaunch, Kernel
+from clarinet.opencl.linker import Linker
 from clarinet.opencl.programs import Programs
 from clarinet.opencl.queues import Queue
 from clarinet.opencl.staging import Staging
@@ -43,6 +44,7 @@ class Context:
         """If it does not, transfers pass through pinned memory."""
         self.queue = Queue(queue, self._staging_if_needed) if queue else self.new_queue()
         """Where all computing is done, in order."""
+        self._linker = Linker(self.queue.native)
         self.before_next_read: set[Callable[[], None]] = set()
         """Checks of runs that did not wait, for whoever next reads an array of this device."""
         self.aliasing = threading.RLock()
@@ -82,6 +84,10 @@ class Context:
     def kernel(self, name: str) -> Kernel:
         """A new instance of a kernel that `programs` has."""
         return self.queue.kernel(self.programs[name], name)
+
+    def address_of(self, library: str) -> int:
+        """Of a library of routines that `programs` has. It is valid while that is held."""
+        return self._linker.entry(self.programs[library], library)
 
     def allocate(self, nbytes: int, content: Array | None = None) -> Buffer:
         with driver_errors(f"allocate {nbytes:,} bytes"):

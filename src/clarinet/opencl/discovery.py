@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import logging
+import os
 import platform
 import re
 import shutil
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pyopencl as cl
@@ -31,8 +32,6 @@ from clarinet.opencl.programs import has_exact_division
 
 logger = logging.getLogger(__name__)
 
-# How the PoCL that is installed along with Clarinet announces itself.
-_EMBEDDED_POCL = "PoCL 3.0-rc2"
 _PROBED = "dot_product", "sub_groups", "has_tensor_cores", "has_warpgroups"
 
 
@@ -51,11 +50,11 @@ class Hardware:
         self.memory: int = device.global_mem_size
         is_gpu, is_cpu = device.type & cl.device_type.GPU, device.type & cl.device_type.CPU
         self.kind = "cpu" if is_cpu else "gpu" if is_gpu else "accelerator"
-        self._is_embedded = _EMBEDDED_POCL in device.platform.version
+        self._is_embedded = driver_environment.is_embedded(device)
         self._is_llvmpipe = "llvmpipe" in self.name
         self._is_emulation = self._is_llvmpipe or "FPGA Emulation" in self.name
         self._context: Context | None = None
-        self._lock = threading.Lock()
+        self._lock, self._is_checked = threading.Lock(), False
 
     @property
     def versions(self) -> str:
@@ -121,7 +120,7 @@ class Hardware:
                 has_avx512=is_pocl and width == 16 and platform.machine() == "x86_64",
                 aborts_on_assembly=bool(re.search(r"PoCL [45]\.", device.platform.version)),
                 reads_in_place=is_pocl,
-                has_persistent_kernel=is_pocl,
+                has_persistent_kernel=is_pocl and os.name == "posix",
             )
         else:
             family = self._gpu_family
@@ -170,22 +169,42 @@ class Hardware:
     def computes_on(self, queue: cl.CommandQueue) -> bool:
         return self._context is not None and self._context.queue.native == queue
 
-    def open(self) -> Context:
-        """The device's context. Raises `DeviceError` if it cannot run a trivial kernel."""
+    def open(self, *, may_defer_check: bool = False) -> Context:
+        """The device's context. Raises `DeviceError` if it cannot run a trivial kernel.
+
+        On PoCL, where that would hold up the tracing, finding out may be left to `check`.
+        """
         forks.check()
         with self._lock:
-            self._context = self._context or self._probed_context()
+            if self._context is None:
+                context = self._new_context()
+                if not (may_defer_check and context.programs.start_compiler()):
+                    self._check(context)
+                self._context = context
             return self._context
 
-    def _probed_context(self) -> Context:
+    def check(self) -> None:
+        """Raises `DeviceError` if it cannot run a trivial kernel."""
+        context = self.open()
+        if not self._is_checked:
+            self._check(context)
+
+    def _new_context(self) -> Context:
         if self._is_embedded and not shutil.which("ld"):  # PoCL would end the process.
             raise DeviceError(f"{self.name} needs the linker `ld`; install the package binutils")
+        with self._blamed(), driver_errors("open it"):
+            return Context(self._device, self._queue, self._calling_thread)
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
         try:
-            with driver_errors("open it"):
-                context = Context(self._device, self._queue, self._calling_thread)
-            is_right = probes.runs_kernels(context)
+            yield
         except DeviceError as error:
             raise DeviceError(f"{self.name} cannot run a trivial kernel: {error}") from error
+
+    def _check(self, context: Context) -> None:
+        with self._blamed():
+            is_right = probes.runs_kernels(context)
         if not is_right:
             raise DeviceError(f"{self.name} gives a wrong result for a trivial kernel")
         if self._is_llvmpipe and probes.cuts_loops_short(context):
@@ -194,7 +213,7 @@ class Hardware:
                 "come out wrong. It is fit for tests only",
                 self.name,
             )
-        return context
+        self._is_checked = True
 
 
 _discovery_lock = threading.Lock()

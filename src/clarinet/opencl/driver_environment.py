@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
+import pyopencl as cl
 
 from clarinet.opencl.internals import disable_pyopencls_cache
 from clarinet.opencl.signals import keeping_handlers
@@ -18,6 +19,8 @@ _LEAST_FREE_BYTES = 32 << 20
 # PoCL reads the first from version 4 on, and the second before.
 _THREAD_LIMITS = "POCL_CPU_MAX_CU_COUNT", "POCL_MAX_PTHREAD_COUNT"
 _CGROUP = Path("/sys/fs/cgroup")
+
+_at_start: dict[str, str] = {}
 
 
 @contextlib.contextmanager
@@ -40,7 +43,18 @@ def starting() -> Iterator[None]:
             for variable in _THREAD_LIMITS:
                 os.environ[variable] = str(cores)
                 afterwards.callback(os.environ.pop, variable)
+        _at_start.update(os.environ)
         yield
+
+
+def is_embedded(device: cl.Device) -> bool:
+    """Whether it is of the PoCL that is installed along with Clarinet."""
+    return "PoCL 3.0-rc2" in device.platform.version
+
+
+def at_start() -> dict[str, str]:
+    """The environment that the drivers have read, for another process that has to match them."""
+    return dict(_at_start or os.environ)
 
 
 def _cpu_quota() -> int | None:

@@ -30,6 +30,8 @@ def cuts_loops_short(context: Context) -> bool:
 
 
 def best_dot_product(context: Context, profile: Profile) -> DotProduct:
+    if profile.inline_builtins:  # PoCL, whose builds take far longer to start than a probe does.
+        _build_those_of_cpus(context, profile)
     # An emulation gives the right sums too, so no probe can tell.
     ranked = sorted(
         dot_products.CANDIDATES, key=lambda x: profile.emulates_signed_dot and not x.adds_128
@@ -79,22 +81,36 @@ def has_warpgroups(context: Context) -> bool:
 def _known_spellings(context: Context, language: str) -> list[DotProduct]:
     """Those whose conditions hold. One build finds them all, where each would take its own."""
     dots = [x for x in dot_products.CANDIDATES if x.language == language]
-    body = "".join(f"\n#if {x.condition}\nx[{i}] = 1;\n#endif\n" for i, x in enumerate(dots))
     try:
-        holds = _run(context, body, np.zeros(len(dots), INT32), language)
+        holds = _run(context, _spellings_body(language), np.zeros(len(dots), INT32), language)
     except DeviceError:  # The driver lacks that version of the language.
         return []
     return [x for x, is_known in zip(dots, holds, strict=True) if is_known]
 
 
-def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
+def _build_those_of_cpus(context: Context, profile: Profile) -> None:
+    kernels = _kernel(_spellings_body(""))
+    for dot in dot_products.CANDIDATES:
+        if dot.native and _is_safe(profile, dot):
+            for x in dot.with_wider:
+                kernels |= _kernel(*_dot_product_probe(profile, x))
+    context.programs.require_probes_together(kernels)
+
+
+def _spellings_body(language: str) -> str:
+    dots = (x for x in dot_products.CANDIDATES if x.language == language)
+    return "".join(f"\n#if {x.condition}\nx[{i}] = 1;\n#endif\n" for i, x in enumerate(dots))
+
+
+def _is_safe(profile: Profile, dot: DotProduct) -> bool:
+    """Whether neither the compiler nor the instruction would end the process."""
     if profile.aborts_on_assembly and (dot.cpuid or "__asm__" in dot.source()):
         return False
-    if dot.hwcap is not None and not _hardware_capabilities() >> dot.hwcap & 1:
-        return False  # The instruction would end the process.
-    words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
-    a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
-    expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
+    return dot.hwcap is None or bool(_hardware_capabilities() >> dot.hwcap & 1)
+
+
+def _dot_product_probe(profile: Profile, dot: DotProduct) -> tuple[str, str]:
+    """Its body and its helpers."""
     helpers = _fragment("targets/pocl_avx512.cl") if profile.has_avx512 else ""
     # The test keeps a compiler that lacks the spelling from printing errors.
     helpers += f"#if {dot.condition}\n{dot.source()}#endif\n"
@@ -103,6 +119,16 @@ def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
         "global int16 *vectors = (global int16 *)x;\n"
         f"vectors[0] = {dot.name}_16((int16)(x[32]), vectors[0], vectors[1]);\n#endif\n"
     )
+    return body, helpers
+
+
+def _computes(context: Context, profile: Profile, dot: DotProduct) -> bool:
+    if not _is_safe(profile, dot):
+        return False
+    words = np.random.default_rng(0).integers(-(2**31), 2**31, 33).astype(INT32)
+    a, b = (part.view(dot.element).astype(INT32) for part in (words[32:], words[:16]))
+    expected = words[16:32] + b.reshape(16, -1) @ (a + 128 * dot.adds_128)
+    body, helpers = _dot_product_probe(profile, dot)
     try:
         return np.array_equal(_run(context, body, words, helpers)[:16], expected)
     except DeviceError:
@@ -149,13 +175,16 @@ def _unless_announced(subleaf: int, register: str, bit: int) -> str:
     )
 
 
+def _kernel(body: str, helpers: str = "") -> dict[str, str]:
+    name = "probe_" + hashlib.sha256((helpers + body).encode()).hexdigest()[:16]
+    return {name: f"{helpers}kernel void {name}(global int *x) {{ {body} }}"}
+
+
 def _run(context: Context, body: str, x: Array, helpers: str = "", work_items: int = 1) -> Array:
     """What one work-group that runs `body` leaves in `x`."""
-    name = "probe_" + hashlib.sha256((helpers + body).encode()).hexdigest()[:16]
+    ((name, source),) = _kernel(body, helpers).items()
     with driver_errors("run a probe"):
-        context.programs.require_probe(
-            name, f"{helpers}kernel void {name}(global int *x) {{ {body} }}"
-        )
+        context.programs.require_probe(name, source)
         buffer, kernel = context.upload(x), context.kernel(name)
         kernel.bind(0, buffer)
         kernel.launcher(work_items, work_items)()

@@ -2,22 +2,27 @@
 
 import contextlib
 import ctypes
+import functools
 import logging
 import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyopencl as cl
 
 from clarinet.kernels.codegen.signature import kernels_in
 from clarinet.kernels.targets.languages import language_of
+from clarinet.opencl.build_plan import may_use_other_processes, shares
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure
 from clarinet.opencl.internals import build_quietly, native_program_info
 from clarinet.opencl.reloading import for_hopper, needs_reloading
+
+if TYPE_CHECKING:
+    from clarinet.opencl.build_client import BuildClient
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +36,10 @@ _BUILD_OPTIONS = "-cl-std=CL1.2 -w"
 
 def has_exact_division(device: cl.Device) -> bool:
     return bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
+
+
+def _joined(prelude: str, sources: Mapping[str, str]) -> str:
+    return "\n".join([prelude, *sources.values()])
 
 
 class _DeferredReleases:
@@ -95,9 +104,27 @@ class Programs:
                     found |= self._build(missing, prelude, cache, bool(cache) and not is_probe)
         return set(found.values())
 
+    def start_compiler(self) -> bool:
+        """Whether another process builds the kernels. If none is cached, it gets ready now."""
+        if not may_use_other_processes(self._device):
+            return False
+        if BinaryCache(self.identity).is_empty and self._client:
+            self._client.start()
+        return True
+
+    def free_compiler(self) -> None:
+        """Ends the process that has built kernels, which would otherwise wait a while for more."""
+        if client := vars(self).get("_client"):
+            client.dismiss()
+
     def require_probe(self, name: str, source: str) -> None:
         """The same for a kernel that asks about the device, and is kept for good."""
         self._probes[name] = self.require({name: source}, is_probe=True)
+
+    def require_probes_together(self, sources: Mapping[str, str]) -> None:
+        """Saves `require_probe` a build for each. If one is refused, that will tell which."""
+        with contextlib.suppress(KernelRefusedError):
+            self.require(sources, is_probe=True)
 
     def binaries(self, kernels: Iterable[str]) -> dict[bytes, list[str]]:
         """The programs that have these kernels and the probes, each with those that it has."""
@@ -127,9 +154,8 @@ class Programs:
     def _build(
         self, sources: Mapping[str, str], prelude: str, cache: BinaryCache | None, is_shown: bool
     ) -> dict[str, Program]:
-        """One program for all, since each build has a high fixed cost."""
         count, start = sum(map(kernels_in, sources.values())), time.perf_counter()
-        kernels = f"{count} kernel{'s' * (count > 1)}"
+        kernels = f"{count} kernel{'s' * (count != 1)}"
 
         def report(level: int, done: int, message: str) -> None:
             details = {"activity": "Building", "step": message, "progress": (done, 2)}
@@ -141,22 +167,53 @@ class Programs:
             )
 
         report(logging.INFO, 0, f"Building {kernels} for {self._device.name.strip()}")
-        program = self._built("\n".join([prelude, *sources.values()]), sources)
-        # Before it is published: PoCL locks a program while it makes the binary, and a thread
-        # that made a kernel of it would wait for that lock with the GIL in hand.
-        if cache:
-            report(logging.DEBUG, 1, f"Making the machine code of {kernels}")
-            cache.try_to_store(sources, self._binary_of(program))
+        if not (programs := self._built_elsewhere(sources, prelude, cache)):
+            # One program for all, since each build has a high fixed cost.
+            programs = [program := self._built(_joined(prelude, sources), sources)]
+            # Before it is published: PoCL locks a program while it makes the binary, and a thread
+            # that made a kernel of it would wait for that lock with the GIL in hand.
+            if cache:
+                report(logging.DEBUG, 1, f"Making the machine code of {kernels}")
+                cache.try_to_store(sources, self._binary_of(program))
         report(logging.INFO, 2, f"Built {kernels} in {time.perf_counter() - start:.1f} s")
         with self._loading:
-            self._publish(program)
+            for program in programs:
+                self._publish(program)
             # One that was loaded meanwhile may have some of them too, and came first.
             return self._find(sources, None)
 
+    @functools.cached_property
+    def _client(self) -> "BuildClient | None":
+        from clarinet.opencl.build_client import client_for  # A warm start has no use for it.
+
+        return client_for(self._device) if may_use_other_processes(self._device) else None
+
+    def _built_elsewhere(
+        self, sources: Mapping[str, str], prelude: str, cache: BinaryCache | None
+    ) -> list[Program]:
+        """A program from each of several processes, or none if this one has to build them.
+
+        It has to if one is refused, too, and so learns the reason.
+        """
+        if self._client is None:
+            return []
+        parts = shares(sources, self._device)
+        codes = [_joined(prelude, x) for x in parts]
+        if not (binaries := self._client.build([(x, self._options_for(x)) for x in codes])):
+            return []
+        programs = list(map(self._built, binaries, parts))
+        if cache:
+            for kernels, binary in zip(parts, binaries, strict=True):
+                cache.try_to_store(kernels, binary)
+        return programs
+
+    def _options_for(self, code: str | bytes) -> str:
+        if isinstance(code, bytes):
+            return self._options
+        return self._options.replace("CL1.2", language_of(code))
+
     def _built(self, code: str | bytes, wanted: Iterable[str]) -> Program:
-        options = self._options
-        if isinstance(code, str):
-            options = options.replace("CL1.2", language_of(code))
+        options = self._options_for(code)
         if isinstance(code, bytes) and needs_reloading(code):
             code = for_hopper(code)
         with driver_errors("build kernels", is_of_kernel=True):

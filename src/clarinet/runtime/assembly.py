@@ -12,7 +12,7 @@ from clarinet.kernels.codegen.emitter import Launch
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.parameters import Pointer
-from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, persistent_kernel
+from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, libraries, persistent_kernel
 from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime import executable as data
@@ -40,8 +40,10 @@ def assemble(
 
     launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
     sources, persistent = {x.name: x.source for x in launches}, None
-    if found := persistent_kernel(launches, profile, _most_buffers(setup, segments)):
-        name, sources[name], routines, slots = found
+    if found := libraries(launches, profile):
+        name, sources[name], slots = persistent_kernel(profile, _most_buffers(setup, segments))
+        sources |= {x.name: x.source for x in found}
+        routines = {x.name: x.routines for x in found}
         workers = profile.compute_units
         persistent = data.PersistentKernel(
             name, routines, workers, slots, (workers + 1) * INTS_IN_A_LINE

@@ -128,6 +128,7 @@ class Compiler:
             try:
                 return self._built(lowering, profile)
             except KernelRefusedError as refusal:
+                self._hardware.check()
                 if not self.simplify(refusal):
                     raise
 

@@ -71,11 +71,13 @@ def choose_device(wanted: DeviceLike) -> Device:
         wanted = [text] if _matches(text) else [word.strip() for word in text.split(",")]
     choices = wanted if isinstance(wanted, Sequence) else [wanted]
 
-    faults = []
-    for device in dict.fromkeys(match for choice in choices for match in _matches(choice)):
+    faults: list[str] = []
+    candidates = list(dict.fromkeys(match for choice in choices for match in _matches(choice)))
+    for device in candidates:
         try:
             if hardware := hardware_of(device):
-                hardware.open()
+                # Nothing could take the last one's place, so a check could only cost time.
+                hardware.open(may_defer_check=device is candidates[-1] and not faults)
         except DeviceError as error:
             faults.append(str(error))
         else:

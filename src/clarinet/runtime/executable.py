@@ -226,10 +226,11 @@ class Alias(NamedTuple):
 
 
 class PersistentKernel(NamedTuple):
-    """One kernel that runs the steps whose kernels are among its routines."""
+    """One kernel that runs the steps whose kernels are routines in its libraries."""
 
     kernel: str
-    routines: tuple[str, ...]
+    libraries: Mapping[str, tuple[str, ...]]
+    """The routines of each."""
     workers: int
     slots: int
     """How many buffers it takes, besides its table and its counters."""
@@ -303,8 +304,9 @@ class Executable(NamedTuple):
 
     @property
     def launched(self) -> dict[str, str]:
-        """The sources that have to be built. A routine's is part of the persistent kernel's."""
-        routines = set(self.persistent.routines if self.persistent else ())
+        """The sources that have to be built. A routine's is part of its library's."""
+        libraries = self.persistent.libraries.values() if self.persistent else ()
+        routines = {name for library in libraries for name in library}
         return {name: source for name, source in self.sources.items() if name not in routines}
 
 

@@ -1,6 +1,7 @@
 """Steps that are routines of the persistent kernel, as rows in the tables of its launches."""
 
 import itertools
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 
 from clarinet.ir.types import INT32
@@ -27,19 +28,24 @@ class Merger:
     def __init__(
         self,
         kernel: PersistentKernel,
+        addresses: Mapping[str, int],
         memory: list[Memory],
         homes: Mapping[int, tuple[int, int]],
         counters: int,
         most_steps: int = MOST_STEPS,
     ) -> None:
-        """It adds its tables to `memory`.
+        """It adds its tables to `memory`. `addresses` are those of the libraries.
 
         The kernel has only so many arguments, so it takes each arena once. `homes` has the memory
         that lies within another, and after how many of its bytes.
         """
         self._kernel, self._memory, self._homes = kernel, memory, homes
         self._counters, self._most_steps = counters, most_steps
-        self._routines = {name: number for number, name in enumerate(kernel.routines)}
+        self._routines = {
+            name: (number, _words(addresses[library]))
+            for library, routines in kernel.libraries.items()
+            for number, name in enumerate(routines)
+        }
 
     def merged(self, steps: Sequence[Step], is_body: bool = False) -> Iterator[Step]:
         for can_merge, group in itertools.groupby(steps, self._is_row):
@@ -119,9 +125,11 @@ class Merger:
                 values += *flag, *body
             return [_LOOPS, len(step.loops), step.is_serial, len(values), *values]
         assert isinstance(step, KernelStep)
+        routine, address = self._routines[step.kernel]
+        values += address
         values += [n for x in step.arguments for n in self._operand(x, buffers)]
         values += step.extents
-        return [self._routines[step.kernel], step.work_items, step.group_size, len(values), *values]
+        return [routine, step.work_items, step.group_size, len(values), *values]
 
     def _operand(self, argument: Argument, buffers: list[int]) -> list[Number]:
         home, offset = self._home(argument.memory)
@@ -130,6 +138,10 @@ class Merger:
 
     def _home(self, memory: int) -> tuple[int, int]:
         return self._homes.get(memory, (memory, 0))
+
+
+def _words(address: int) -> tuple[int, ...]:
+    return struct.unpack("<ii", address.to_bytes(8, "little"))
 
 
 def _plus(number: Number, more: int) -> Number:

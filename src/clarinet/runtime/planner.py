@@ -26,6 +26,9 @@ from clarinet.runtime.persistent_launches import MOST_STEPS, Merger
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.profiler import Profiler
 
+# From here on, a board is more likely to be short of memory than of the time to start a compiler.
+_LARGE_WEIGHTS = 64 << 20
+
 
 class Planner:
     """Its plans share weights and scratch memory, so they have to take turns."""
@@ -38,6 +41,7 @@ class Planner:
         # A weight lives for as long as any executable that reads it.
         self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._arenas = SharedArenas(context)
+        self._address_of = context.address_of
         self._counters: dict[int, Buffer] = {}
 
     def on_calling_thread(self) -> "Planner | None":
@@ -61,6 +65,8 @@ class Planner:
         return [size for name, size in sizes.items() if size > kernel(name).max_group_size]
 
     def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
+        if sum(executable.weight_sizes.values()) > _LARGE_WEIGHTS:
+            self._context.programs.free_compiler()
         buffers = {}
         for key, weight in executable.weights.items():
             if (buffer := self._weights.get(key)) is None:
@@ -133,6 +139,8 @@ class Planner:
         regions |= enumerate([*arenas, Region(self._counters[count])], start=first)
         memory = [*block.memory, *map(Scratch, [*layout.arena_sizes, count * INT32.itemsize])]
         # To be timed, each step has to be a launch.
-        merger = Merger(kernel, memory, homes, len(memory) - 1, 1 if self._profiler else MOST_STEPS)
+        most_steps = 1 if self._profiler else MOST_STEPS
+        addresses = {name: self._address_of(name) for name in kernel.libraries}
+        merger = Merger(kernel, addresses, memory, homes, len(memory) - 1, most_steps)
         steps: tuple[Step, ...] = tuple(merger.merged(block.steps))
         return Block(tuple(memory), steps)

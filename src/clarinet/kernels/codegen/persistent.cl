@@ -1,16 +1,12 @@
+% include "codegen/steps.cl"
+
 #ifndef HAS_PERSISTENT_KERNEL
 #define HAS_PERSISTENT_KERNEL
-// A row of a table is a step, which its operands and its extents follow, or else some loops.
-typedef struct { int routine, items, group_size, length; } Step;
-typedef struct { int routine, count, is_serial, length; } Loops;
-// It moves with the rounds of a loop: on and on if the mask has all bits, and back and forth if it is 1.
-typedef struct { int buffer, first, stride, mask; } Operand;
-// The steps of its body follow it. It has no flag if that has no buffer.
-typedef struct { int length, steps, limit; Operand flag; } Loop;
-
-#define CONTENT(type, header) ((global const type *)((header) + 1))
-#define NEXT(type, header) ((global const type *)(CONTENT(int, header) + (header)->length))
-#define OFFSET(operand, round) ((operand).first + (operand).stride * ((round) & (operand).mask))
+static inline void run_items(global const Step *step, int first, int end, int round, global uchar **buffers)
+{
+    global const Address *library = CONTENT(Address, step);
+    ((Library)((ulong)library->high << 32 | library->low))(step, first, end, round, buffers);
+}
 
 // Whether another core brings `counter` to `goal` within so many looks, each some 30 ns apart.
 static inline bool reaches(global long *counter, long goal, long looks)
@@ -39,37 +35,6 @@ static inline bool goes_on(global long *verdict, long turn, global const uchar *
 }
 #endif
 
-% for name, routine, pointers, extents in routines
-#ifndef HAS_{{ name }}
-#define HAS_{{ name }}
-{{ routine }}
-
-static __attribute__((noinline)) void run_{{ name }}(int first, int end, int round, global uchar **buffers, global const Operand *operands)
-{
-    % for i in range(pointers)
-    global void *buffer{{ i }} = buffers[operands[{{ i }}].buffer];
-    const int offset{{ i }} = OFFSET(operands[{{ i }}], round);
-    % endfor
-    % for i in range(extents)
-    const int extent{{ i }} = ((global const int *)(operands + {{ pointers }}))[{{ i }}];
-    % endfor
-    #pragma nounroll
-    for (int id = first; id < end; id++) {
-        routine_{{ name }}(id{% for i in range(pointers) %}, buffer{{ i }}, offset{{ i }}{% endfor %}{% for i in range(extents) %}, extent{{ i }}{% endfor %});
-    }
-}
-#endif
-
-% endfor
-static __attribute__((noinline)) void run_items_KERNEL_NAME(global const Step *step, int first, int end, int round, global uchar **buffers)
-{
-    switch (step->routine) {
-        % for name, _, _, _ in routines
-        case {{ loop.index0 }}: run_{{ name }}(first, end, round, buffers, CONTENT(Operand, step)); break;
-        % endfor
-    }
-}
-
 // All rounds of one of the loops, on this core alone and so without a barrier.
 static void run_loop_KERNEL_NAME(global const Loops *loops, int index, int2 rounds, global uchar **buffers)
 {
@@ -81,7 +46,7 @@ static void run_loop_KERNEL_NAME(global const Loops *loops, int index, int2 roun
         if (has_flag && !buffers[loop->flag.buffer][OFFSET(loop->flag, round)]) break;
         global const Step *step = CONTENT(Step, loop);
         for (int i = 0; i < loop->steps; i++, step = NEXT(Step, step)) {
-            run_items_KERNEL_NAME(step, 0, step->items, round, buffers);
+            run_items(step, 0, step->items, round, buffers);
         }
     }
 }
@@ -113,7 +78,7 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
             if (is_serial) {
                 run_loop_KERNEL_NAME((global const Loops *)step, id, rounds, buffers);
             } else {
-                run_items_KERNEL_NAME(step, id, id + chunk_size, rounds.x, buffers);
+                run_items(step, id, id + chunk_size, rounds.x, buffers);
             }
             done++;
         }
@@ -124,24 +89,10 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
     return reaches(finished, goal, (1 << 18) + more);
 }
 
-// Persistent kernel with work stealing. It runs the steps in `table`, with one work-item for each core. If
-// they are a loop's body, they run for `first_round`. A loop with a flag runs from there up to `end_round`.
-__attribute__((reqd_work_group_size(1, 1, 1)))
-kernel void KERNEL_NAME(
-    global const int *table, const int table_offset,
-    global long *counters, const int counters_offset,
-    % for i in range(slots)
-    global uchar *buffer{{ i }}, const int offset{{ i }},
-    % endfor
-    const int first_round, const int end_round)
+// Apart from the kernel, of which PoCL compiles three copies.
+static __attribute__((noinline)) void work_KERNEL_NAME(global const int *header, global long *counters, int first_round, int end_round, int worker, int workers, global uchar **buffers)
 {
-    global uchar *buffers[] = {
-        % for i in range(slots)
-        buffer{{ i }} + offset{{ i }},
-        % endfor
-    };
-    global const int *header = (global const int *)((global const uchar *)table + table_offset);
-    const int worker = get_global_id(0), workers = get_global_size(0), length = header[0], steps = header[1];
+    const int length = header[0], steps = header[1];
     // Each counter has a cache line. A step has one for each partition, and one for finished chunks.
     const int pitch = (workers + 1) * {{ line }};
 
@@ -172,4 +123,24 @@ kernel void KERNEL_NAME(
     if (__atomic_add_fetch(counters, 1, __ATOMIC_ACQ_REL) == workers) {
         for (int i = 0; i < (steps + 1) * pitch; i += {{ line }}) counters[i] = 0;
     }
+}
+
+// Persistent kernel with work stealing. It runs the steps in `table`, with one work-item for each core. If
+// they are a loop's body, they run for `first_round`. A loop with a flag runs from there up to `end_round`.
+__attribute__((reqd_work_group_size(1, 1, 1)))
+kernel void KERNEL_NAME(
+    global const int *table, const int table_offset,
+    global long *counters, const int counters_offset,
+    % for i in range(slots)
+    global uchar *buffer{{ i }}, const int offset{{ i }},
+    % endfor
+    const int first_round, const int end_round)
+{
+    global uchar *buffers[] = {
+        % for i in range(slots)
+        buffer{{ i }} + offset{{ i }},
+        % endfor
+    };
+    global const int *header = (global const int *)((global const uchar *)table + table_offset);
+    work_KERNEL_NAME(header, counters, first_round, end_round, get_global_id(0), get_global_size(0), buffers);
 }

@@ -1,14 +1,15 @@
 """The persistent kernel: one launch for a whole plan on a CPU, with work stealing.
 
 A driver hands out each launch's work-groups to whichever thread wakes first, so a core seldom reads
-what it has just written. Here each keeps the same partition of every step. There is also one kernel
-to link and to load instead of dozens.
+what it has just written. Here each keeps the same partition of every step. The steps' routines are
+in a few libraries, which are built apart from it and from each other. It calls them by address.
 """
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.partition import balanced_parts
 from clarinet.kernels.codegen.rendering import rendered
 from clarinet.kernels.targets.profile import Profile
 
@@ -18,6 +19,8 @@ _FEW_SLOTS, _MOST_SLOTS = 16, 60
 INTS_IN_A_LINE = 16
 # Enough to even out cores of unequal speed, and too few for taking them to cost anything.
 _CHUNKS_IN_A_PARTITION = 24
+# Each one costs every later start a few milliseconds.
+_MOST_LIBRARIES = 8
 
 
 class Routine(NamedTuple):
@@ -27,21 +30,35 @@ class Routine(NamedTuple):
     extents: int
 
 
-def persistent_kernel(
-    launches: Iterable[Launch], profile: Profile, buffers: int = _MOST_SLOTS
-) -> tuple[str, str, tuple[str, ...], int] | None:
-    """Its name, source, routines' names and slots, if any of `launches` is a routine."""
+class Library(NamedTuple):
+    name: str
+    source: str
+    routines: tuple[str, ...]
+
+
+def libraries(launches: Iterable[Launch], profile: Profile) -> list[Library]:
+    """The routines among `launches`, in parts that the cores can build at the same time."""
     found = {
-        Routine(x.name, x.routine, len(x.memory), len(x.extents)) for x in launches if x.routine
+        x.name: Routine(x.name, x.routine, len(x.memory), len(x.extents))
+        for x in launches
+        if x.routine
     }
-    if not found:
-        return None
+    sources = {name: x.source for name, x in found.items()}
+    parts = balanced_parts(sources, min(profile.compute_units, _MOST_LIBRARIES))
+    return [
+        Library(*rendered("codegen/library.cl", profile, routines=tuple(map(found.get, x))), x)
+        for x in map(tuple, parts)
+        if x
+    ]
+
+
+def persistent_kernel(profile: Profile, buffers: int) -> tuple[str, str, int]:
+    """Its name, its source and its slots. Models share it, as it has nothing else of theirs."""
     name, source = rendered(
         "codegen/persistent.cl",
         profile,
-        routines=(routines := tuple(sorted(found))),
         slots=(slots := _FEW_SLOTS if buffers <= _FEW_SLOTS else _MOST_SLOTS),
         line=INTS_IN_A_LINE // 2,  # The counters are longs.
         chunks_in_a_partition=_CHUNKS_IN_A_PARTITION,
     )
-    return name, source, tuple(routine.name for routine in routines), slots
+    return name, source, slots

@@ -40,5 +40,5 @@ class Signature(NamedTuple):
 
 
 def kernels_in(source: str) -> int:
-    """A persistent kernel counts as those that are its routines."""
-    return source.count("void routine_") or 1
+    """A library counts as its routines, and the persistent kernel that calls them as none."""
+    return source.count("void routine_") or int("kernel void persistent_" not in source)
