@@ -118,7 +118,7 @@ class Hardware:
                 inline_builtins=is_pocl,
                 needs_aligned_halves=is_pocl,
                 has_avx512=is_pocl and width == 16 and platform.machine() == "x86_64",
-                aborts_on_assembly=bool(re.search(r"PoCL [45]\.", device.platform.version)),
+                aborts_on_assembly=bool(re.search(r"PoCL [456]\.", device.platform.version)),
                 reads_in_place=is_pocl,
                 has_persistent_kernel=is_pocl and os.name == "posix",
             )
