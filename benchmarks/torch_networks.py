@@ -1,6 +1,8 @@
 """PyTorch's own networks with seeded weights, and their exports to ONNX."""
 
+import contextlib
 import io
+import random
 import warnings
 
 import torch
@@ -8,6 +10,21 @@ import torchvision
 from torch.fx.experimental.optimization import fuse
 
 TOKENS = 128
+# Networks of timm that take 224x224 images, by their kind.
+TIMM_KINDS = {
+    "residual": "resnext50_32x4d res2net50_26w_4s seresnet50 resnest26d cspdarknet53 dla34",
+    "mobile": "ghostnet_100 mixnet_s rexnet_100 mnasnet_100 tinynet_b hardcorenas_a",
+    "branching": "ese_vovnet39b dpn68 hrnet_w18_small selecsls42b xception41 repvgg_a2",
+    "transformer": "deit_small_patch16_224 pit_s_224 cait_xxs24_224 twins_svt_small pvt_v2_b1",
+    "mixer": "mixer_b16_224 resmlp_12_224 gmlp_s16_224 poolformer_s12 convmixer_768_32",
+    "hybrid": "levit_128 efficientformer_l1 edgenext_small visformer_small coatnet_nano_rw_224",
+}
+
+
+def drawn(seed):
+    """One network of each kind."""
+    generator = random.Random(seed)
+    return [f"timm/{generator.choice(names.split())}" for names in TIMM_KINDS.values()]
 
 
 class Encoder(torch.nn.Module):
@@ -28,11 +45,19 @@ class Encoder(torch.nn.Module):
 
 
 def network(name, layers=12):
-    """ "bert" or a model of torchvision's, in float32 on the CPU, with batch norm folded."""
+    """ "bert", "timm/NAME" or a model of torchvision's, in float32 on the CPU.
+
+    Batch norm is folded wherever PyTorch's own pass can do that.
+    """
     torch.manual_seed(0)
     if name == "bert":
         return Encoder(layers).eval()
-    model = torchvision.models.get_model(name, weights=None)
+    if name.startswith("timm/"):
+        import timm  # Slow to import.
+
+        model = timm.create_model(name.removeprefix("timm/"), exportable=True)
+    else:
+        model = torchvision.models.get_model(name, weights=None)
     # With its initial statistics a deep network's activations vanish or explode. These keep them
     # at a trained one's size, and the offsets keep most units alive, as training does.
     for module in model.modules():
@@ -40,9 +65,14 @@ def network(name, layers=12):
             module.momentum = 1.0
             torch.nn.init.uniform_(module.weight, 0.3, 0.6)
             torch.nn.init.uniform_(module.bias, 0.2, 0.8)
+        elif isinstance(module, torch.nn.Linear) and not module.weight.any():  # ViT's head.
+            torch.nn.init.normal_(module.weight, std=0.02)
     with torch.no_grad():
         model(*inputs(name, 8))
-    return torch.nn.Sequential(fuse(model.eval())).eval()  # The exporter takes no bare fx module.
+    # The pass cannot trace every network, and the exporter takes no bare fx module.
+    with contextlib.suppress(torch.fx.proxy.TraceError, TypeError):
+        model = torch.nn.Sequential(fuse(model.eval()))
+    return model.eval()
 
 
 def inputs(name, batch):
@@ -57,7 +87,8 @@ def inputs(name, batch):
 def export(model, example, *, any_batch=True):
     file, names = io.BytesIO(), [f"input{i}" for i in range(len(example))]
     axes = {name: {0: "batch"} for name in names if any_batch}
-    with warnings.catch_warnings(), torch.no_grad():
+    # With gradients on, attention keeps off a fast path that the exporter does not know.
+    with warnings.catch_warnings(), torch.enable_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             model,

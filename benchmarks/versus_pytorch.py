@@ -1,10 +1,11 @@
 """Clarinet against PyTorch on one NVIDIA GPU: data on the device, one synchronization a run.
 
-    python benchmarks/versus_pytorch.py [--int8 MODEL_FOLDER] [--no-compile] [ROW ...]
+    python benchmarks/versus_pytorch.py [--int8 MODEL_FOLDER] [--drawn SEED] [ROW ...]
 
-A row is such as resnet50:fp16:32. Each has a process, so that all compile at the same time; they
-are timed one after another, once all is quiet. The folder of an int8 MobileNetV2 holds
-model.tflite, inputs.npz and expected.npz.
+A row is such as resnet50:fp16:32 or timm/dla34:fp16:1. Each has a process, so that all compile at
+the same time; they are timed one after another, once all is quiet. With --drawn, the rows are six
+networks of timm's, of different kinds, on which nothing has been tuned. The folder of an int8
+MobileNetV2 holds model.tflite, inputs.npz and expected.npz.
 """
 
 import argparse
@@ -23,14 +24,13 @@ import torch_networks
 
 import clarinet
 
+# What the fp16 rows aim at: a ratio to torch.compile, or else to PyTorch.
+COMPILED_BARS = dict.fromkeys(["resnet50", "mobilenet_v2", "efficientnet_b0"], 1.15)
+BARS = dict.fromkeys(["bert", "vit_b_16", "densenet121"], 1.0)
+DRAWN_BAR, DRAWN_MEAN_BAR = 0.9, 1.6
 ROWS = [
-    *(
-        f"{name}:{precision}:{batch}"
-        for name in ("resnet50", "mobilenet_v2")
-        for precision in ("fp32", "fp16")
-        for batch in (1, 32)
-    ),
-    *(f"{name}:fp16:{batch}" for name in ("efficientnet_b0", "bert") for batch in (1, 32)),
+    *(f"{name}:fp32:{batch}" for name in ("resnet50", "mobilenet_v2") for batch in (1, 32)),
+    *(f"{name}:fp16:{batch}" for name in COMPILED_BARS | BARS for batch in (1, 32)),
 ]
 TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2}
 
@@ -88,7 +88,7 @@ def for_gpu(model, inputs, precision):
 
 @torch.no_grad()
 def measure(row, arguments, gpu, all_ready):
-    """The row's line of the table, and any further ones."""
+    """The row's ratio to PyTorch, its line of the table, and any further ones."""
     name, precision, batch = row.split(":")
     torch.set_num_threads(2)
     torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
@@ -103,7 +103,8 @@ def measure(row, arguments, gpu, all_ready):
         peer, peer_inputs = for_gpu(model, inputs, precision)
         contestants = [on_device(session, arrays), as_graph(peer, peer_inputs)]
     all_ready.wait()
-    if arguments.compile:
+    is_compiled = arguments.compile and precision == "fp16" and name in COMPILED_BARS
+    if is_compiled:
         contestants.append(as_graph(torch.compile(peer), peer_inputs))
     outputs, runs = zip(*contestants, strict=True)
     error, *_ = [
@@ -113,14 +114,16 @@ def measure(row, arguments, gpu, all_ready):
 
     with gpu:
         ours, *theirs = median_milliseconds(runs)
-        peers = " | ".join(f"{time:.3f} | {time / ours:.2f}" for time in theirs)
-        lines = [f"| {name} | {precision} | {batch} | {ours:.3f} | {peers} | {error:.0e} |"]
+        peers = [f"{time:.3f} | {time / ours:.2f}" for time in theirs] + ["|"] * (not is_compiled)
+        bar = COMPILED_BARS[name] if is_compiled else BARS.get(name, "")
+        cells = name, precision, batch, f"{ours:.3f}", *peers, bar, f"{error:.0e}"
+        lines = [f"| {' | '.join(map(str, cells))} |"]
         if row == "mobilenet_v2:fp32:1" and arguments.int8:
             lines.append(against_int8(arguments.int8, runs[0]))
-        if row == "resnet50:fp32:1":
+        if row == "resnet50:fp32:1" and arguments.opencl_peers:
             lines += against_opencl_engines(session, model, inputs, expected)
     all_ready.wait()  # A process that ends would disturb the one that is being timed.
-    return lines
+    return theirs[0] / ours, *lines
 
 
 def against_int8(folder, float_run):
@@ -154,7 +157,12 @@ def main():
     parser.add_argument("rows", nargs="*", default=ROWS)
     parser.add_argument("--int8", type=Path)
     parser.add_argument("--no-compile", dest="compile", action="store_false")
+    parser.add_argument("--no-opencl-peers", dest="opencl_peers", action="store_false")
+    parser.add_argument("--drawn", type=int, metavar="SEED")
     arguments = parser.parse_args()
+    if arguments.drawn is not None:
+        names = torch_networks.drawn(arguments.drawn)
+        arguments.rows = [f"{name}:fp16:{batch}" for name in names for batch in (1, 32)]
 
     count, context = len(arguments.rows), multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
@@ -166,10 +174,14 @@ def main():
             raise ExceptionGroup("some rows failed", errors)
     print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}\n")
     columns = ["model", "precision", "batch", "Clarinet, ms", "PyTorch, ms", "ratio"]
-    columns += ["torch.compile, ms", "ratio"] * arguments.compile + ["relative L2"]
+    columns += ["torch.compile, ms", "ratio", "bar", "relative L2"]
     print(f"| {' | '.join(columns)} |\n|---|---|{'--:|' * (len(columns) - 2)}")
-    print(*(x.result()[0] for x in futures), "", sep="\n")
-    print(*(line for x in futures for line in x.result()[1:]), sep="\n")
+    print(*(x.result()[1] for x in futures), "", sep="\n")
+    print(*(line for x in futures for line in x.result()[2:]), sep="\n")
+    if arguments.drawn is not None:
+        ratios = [x.result()[0] for x in futures]
+        print(f"The lowest ratio is {min(ratios):.2f} (bar {DRAWN_BAR}), and the", end=" ")
+        print(f"geometric mean {statistics.geometric_mean(ratios):.2f} (bar {DRAWN_MEAN_BAR}).")
 
 
 if __name__ == "__main__":
