@@ -56,6 +56,9 @@ static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I 
 %   include "codegen/nearest_quotient.cl"
 % endif
 
+// Before this, a kernel reads only constants. As a step of a megakernel, it waits for the earlier ones only there.
+#define wait_for_inputs()
+
 // The position inside an axis of `extent` that stands for `at`.
 static inline int clamped(int at, int extent) { return min(max(at, 0), extent - 1); }
 static inline int reflected(int at, int extent)

@@ -2,6 +2,7 @@
 % set teams, quad = group_size // lanes, vector(real, 4)
 % set by_row, all_rows, all_keys, all_columns = vector(real, rows), range(rows), range(keys_in_a_lane), range(columns)
 % set team_keys = lanes * keys_in_a_lane
+% set is_unrolled_whole = unrolling >= team_keys
 % set block, pitch = team_keys * (teams if divides_keys else 1), (depth + 3) // 4 + 1
 {# A row is a query of one of the heads that share the keys. Those past the end repeat the last, and are not stored. #}
 % macro locate(row, suffix="")
@@ -20,7 +21,8 @@
 {
     {{ constants }}
     {{ coordinates }}
-    local {{ by_row }} highest[{{ teams }}][{{ lanes }}], powers[{{ teams }}][{{ team_keys + 1 }}];
+    local {{ by_row }} highest[{{ teams }}][{{ lanes }}];
+    local {{ by_row }} powers[{{ teams }}][{{ team_keys + 1 }}];
     % if stages_keys
     local {{ quad }} key_tile[{{ block }}][{{ pitch }}];
     % endif
@@ -106,12 +108,17 @@
         % endfor
         barrier(CLK_LOCAL_MEM_FENCE);
 
+        % if is_unrolled_whole
+        // Keys past the end have powers of zero. With a fixed count, all the loads are in flight together.
+        const int count = {{ team_keys }};
+        % else
         const int count = min({{ team_keys }}, end - first_key);
+        % endif
         #pragma unroll {{ unrolling }}
         for (int j = 0; j < count; j++) {
             const {{ by_row }} power = powers[team][j];
             % for c in all_columns
-            const {{ quad }} value{{ c }} = {{ values.load("batch", "key_head", "first_key + j", "min(column%d, %d)" % (c, (width - 1) // 4 * 4)) }};
+            const {{ quad }} value{{ c }} = {{ values.load("batch", "key_head", "min(first_key + j, end - 1)" if is_unrolled_whole else "first_key + j", "min(column%d, %d)" % (c, (width - 1) // 4 * 4)) }};
             {% for r in all_rows %}sum{{ r }}_{{ c }} += {{ of_row("power", r) }} * value{{ c }}; {% endfor %}
             % endfor
         }

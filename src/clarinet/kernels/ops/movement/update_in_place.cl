@@ -6,20 +6,26 @@
     {{ coordinates }}
 
     const int start = {{ starts.load("item") }};
+    const bool is_inside = start >= -row && start < length - row;
+    // All loads come first, so that they are in flight together.
+    % for cache, rows, header, saved in caches
+    global int *fields{{ loop.index0 }} = {{ header.pointer("item", "0") }};
+    const int permit{{ loop.index0 }} = fields{{ loop.index0 }}[{{ permit }}];
+    const {{ rows.type }} value{{ loop.index0 }} = {{ rows.load("item", "head", "row", "column") }};
+    {{ rows.type }} old{{ loop.index0 }} = 0;
+    if (is_inside) old{{ loop.index0 }} = {{ cache.load("item", "head", "start + row", "column") }};
+    % endfor
     % for cache, rows, header, saved in caches
     {
-        global int *fields = {{ header.pointer("item", "0") }};
-        const int permit = fields[{{ permit }}];
+        const int permit = permit{{ loop.index0 }};
         if (head == 0 && row == 0 && column == 0) {
-            fields[{{ start }}] = start;
-            fields[{{ updates }}]++;
+            fields{{ loop.index0 }}[{{ start }}] = start;
+            atomic_inc(fields{{ loop.index0 }} + {{ updates }});
         }
-        if (start >= -row && start < length - row) {
-            const {{ rows.type }} old = {{ cache.load("item", "head", "start + row", "column") }};
-            {{ saved.store("old", "item", "head", "row", "column") | join("\n") }}
+        if (is_inside) {
+            {{ saved.store("old%d" % loop.index0, "item", "head", "row", "column") | join("\n") }}
             if (permit <= 0 || permit - 1 == start) {
-                const {{ rows.type }} value = {{ rows.load("item", "head", "row", "column") }};
-                {{ cache.store("value", "item", "head", "start + row", "column") | join("\n") }}
+                {{ cache.store("value%d" % loop.index0, "item", "head", "start + row", "column") | join("\n") }}
             }
         }
         % if truncates

@@ -20,7 +20,8 @@ as_{{ F }}(convert_{{ vector("uint", m.words.width) }}({{ word }}) << 16)
     % else
     %   set bit = place * m.packing.bits
     %   set exponent = 23 - bit % 16
-    %   set level = "as_%s((%s & %#xu) | %#xu)" % (F, "(%s >> 16)" % word if bit >= 16 else word, (2 ** m.packing.bits - 1) * 2 ** (bit % 16), (127 + exponent) * 2 ** 23)
+    %   set exponent_bits = ("(%#xu + hidden_zero)" if m.hides_exponents else "%#xu") % ((127 + exponent) * 2 ** 23)
+    %   set level = "as_%s((%s & %#xu) | %s)" % (F, "(%s >> 16)" % word if bit >= 16 else word, (2 ** m.packing.bits - 1) * 2 ** (bit % 16), exponent_bits)
     %   if m.has_whole_zero_points
 ({{ level }} - (0x1p{{ exponent }}f + zero{{ name }}))
     %   else
@@ -49,6 +50,17 @@ as_{{ F }}(convert_{{ vector("uint", m.words.width) }}({{ word }}) << 16)
 % macro load_run(m, name, k, column, count)
     {{ load_block(m, name, k, column) }}
     {{ load_words(m, name, k, column, count) }}
+% endmacro
+
+{# Copies what `load_run` has declared to the run `target`. With `qualifier`, it declares that. #}
+% macro copy_run(m, target, source, count, qualifier=none)
+    % set variables = [(m.scales.type, "scale%s"), (m.scales.type if m.zero_points else "float", "zero%s")] if m.scales else []
+    % for type, name in variables
+    {{ "" if qualifier is none else qualifier ~ type }} {{ name % target }} = {{ name % source }};
+    % endfor
+    % for n in range([count // m.per_word, 1] | max)
+    {{ "" if qualifier is none else qualifier ~ m.words.type }} word{{ target }}_{{ n }} = word{{ source }}_{{ n }};
+    % endfor
 % endmacro
 
 {# The n-th of those weights, without its scale and with it. #}

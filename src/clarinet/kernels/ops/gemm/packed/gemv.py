@@ -20,7 +20,7 @@ _COLUMNS, _WORDS_IN_A_STEP = 4, 4
 # So many work-items read a whole cache line.
 _FEWEST_ACROSS = 4
 # Work-items that keep enough loads in flight, where the profile has no number.
-_ITEMS_IN_A_UNIT = 2048
+_ITEMS_IN_A_UNIT, _LEAN_ITEMS_IN_A_UNIT = 2048, 512
 _MOST_ADDED_AT_ONCE = 8
 
 
@@ -59,7 +59,8 @@ def emit_gemv(
     profile, matrix, (rows, columns) = emitter.profile, matrices[0], results[0].shape
     most_rows = (4 if profile.schedule == "local" else 2) // len(matrices)
     tile_rows = 1 if rows == 1 else most_rows
-    splits = _splits(profile, matrix, typical(columns), tile_rows * len(matrices))
+    is_lean = _is_lean(profile, tile_rows)
+    splits = _splits(profile, matrix, typical(columns), tile_rows * len(matrices), is_lean)
     split = emitter.choose("packed GEMV", splits)
 
     kernel = KernelBuilder(emitter)
@@ -68,12 +69,21 @@ def emit_gemv(
     if norm:
         kernel.epilogue("normalized", norm.result.reshaped(*x.shape), width)
     readers = tuple(y.declare(kernel, _COLUMNS, f"weights{i}") for i, y in enumerate(matrices))
+    if is_lean:
+        kernel.argument("hidden_zero", 0)
+        readers = tuple(reader._replace(hides_exponents=True) for reader in readers)
     gate_position = _declare_results(kernel, *results)
     kernel.extent("rows", rows)
     kernel.extent("columns", columns)
     kernel.loop_end("depth", matrix.depth)
     across = ("first_column", columns, split.across * _COLUMNS)
     group_size = split.across * split.slices
+    # Two matrices leave no registers for a further step's words.
+    is_pipelined = is_lean and len(matrices) == 1
+    staged_vectors = matrix.depth // 4 + matrix.depth // 32 + 1
+    local_bytes = (staged_vectors + len(matrices) * group_size) * 16 + 4 * group_size
+    is_staged = is_lean and width == 8 and local_bytes <= profile.local_memory
+    is_rolled = is_pipelined or profile.unrolls_eagerly or tile_rows > 1
     kernel.launch(
         "ops/gemm/packed/gemv_packed.cl",
         kernel.grid(across, ("first_row", rows, tile_rows), of_groups=True) * group_size,
@@ -84,8 +94,15 @@ def emit_gemv(
         tile_rows=tile_rows,
         gate_position=gate_position,
         is_ragged=bool(matrix.depth % (split.slices * split.step)),
-        unrolled=1 if profile.unrolls_eagerly or tile_rows > 1 else 4 // len(matrices),
+        is_pipelined=is_pipelined,
+        staged_vectors=staged_vectors if is_staged else 0,
+        unrolled=1 if is_rolled else 4 // len(matrices),
     )
+
+
+def _is_lean(profile: Profile, tile_rows: int) -> bool:
+    """Whether few work-items, each with many registers, do better than many that hide latency."""
+    return tile_rows == 1 and profile.schedule == "local" and profile.registers > 128
 
 
 def _declare_results(kernel: KernelBuilder, first: Result, second: Result | None = None) -> int:
@@ -102,7 +119,9 @@ def _declare_results(kernel: KernelBuilder, first: Result, second: Result | None
     return position
 
 
-def _splits(profile: Profile, matrix: PackedMatrix, columns: int, sums: int) -> list[Split]:
+def _splits(
+    profile: Profile, matrix: PackedMatrix, columns: int, sums: int, is_lean: bool
+) -> list[Split]:
     """First the fewest slices that fill the device, and then the neighbours of that."""
     group = min(profile.group_size, profile.max_group_size)
     step = min(matrix.packing.step, _WORDS_IN_A_STEP * max(matrix.per_word, 2))
@@ -111,7 +130,8 @@ def _splits(profile: Profile, matrix: PackedMatrix, columns: int, sums: int) -> 
         step = max(step // 2 // sums, matrix.per_word, 4)
     if profile.local_memory < sums * group * _COLUMNS * 4:
         return [Split(group, 1, step)]
-    fill = profile.items_to_fill or _ITEMS_IN_A_UNIT * profile.compute_units
+    in_a_unit = _LEAN_ITEMS_IN_A_UNIT if is_lean else _ITEMS_IN_A_UNIT
+    fill = profile.items_to_fill or in_a_unit * profile.compute_units
     wanted = min(ceil_div(fill * _COLUMNS, columns), matrix.depth // step, group // _FEWEST_ACROSS)
     usual = 1 << max(wanted, 1).bit_length() - 1
     return [

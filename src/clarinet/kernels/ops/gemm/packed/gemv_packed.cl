@@ -1,5 +1,7 @@
 % import "ops/gemm/packed/expand.cl" as expand
 % import "ops/gemm/packed/rms_prologue.cl" as norm with context
+% import "ops/gemm/packed/staged_row.cl" as staged with context
+% set stride = split.slices * split.step
 % set names = range(matrices | length)
 % macro for_each_sum()
     % for m in names
@@ -21,24 +23,41 @@
     {{ unravel("item", ["slice", "place"], [split.across], [1, 4]) }}
     // Rows and columns past the end repeat the last and are not stored.
     const int column = min(first_column + place, (columns - 1) & ~3);
+    % if is_pipelined
+    // The weights are loaded a step ahead of their use.
+    {{ expand.load_run(matrices[0], "_first", "min(slice * %d, depth - %d)" % (split.step, split.step), "column", split.step) }}
+    {{ expand.copy_run(matrices[0], "_next", "_first", split.step, "") }}
+    wait_for_inputs();
+    % endif
     {{ norm.begin() if epsilon }}
+    {{ staged.begin() if staged_vectors }}
 
     % call(sum, n) for_each_sum()
     float4 {{ sum }} = 0;
     % endcall
     #pragma unroll {{ unrolled }}
-    for (int first = 0; first < depth; first += {{ split.slices * split.step }}) {
+    for (int first = 0; first < depth; first += {{ stride }}) {
         const int k = first + slice * {{ split.step }};
         % if is_ragged
         if (k >= depth) break;
         % endif
         % for m in names
+        %   if is_pipelined
+        {{ expand.copy_run(matrices[m], m, "_next", split.step, "const ") }}
+        if (k + {{ stride }} < depth) {
+            {{ expand.load_run(matrices[m], "_later", "k + %d" % stride, "column", split.step) }}
+            {{ expand.copy_run(matrices[m], "_next", "_later", split.step) }}
+        }
+        %   else
         {{ expand.load_run(matrices[m], m, "k", "column", split.step) }}
+        %   endif
         float4 {{ numbered("part%d_" % m, tile_rows, " = 0") | join(", ") }};
         % endfor
         % for start in range(0, split.step, x.width)
         {
-            % if epsilon
+            % if staged_vectors
+            {{ staged.load("k", start) }}
+            % elif epsilon
             {{ norm.load("k + %d" % start) }}
             % else
             %   for r in range(tile_rows)

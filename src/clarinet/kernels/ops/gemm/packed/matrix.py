@@ -35,6 +35,9 @@ class Reader(NamedTuple):
     scales: Accessor | None
     zero_points: Accessor | None
     has_whole_zero_points: bool
+    hides_exponents: bool = False
+    """Behind the kernel's argument `hidden_zero`. NVIDIA masks a word and sets its exponent in one
+    instruction only if one of the two numbers is in a register."""
 
     @property
     def expanded(self) -> Accessor:
