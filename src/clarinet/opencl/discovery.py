@@ -32,7 +32,7 @@ from clarinet.opencl.programs import has_exact_division
 
 logger = logging.getLogger(__name__)
 
-_PROBED = "dot_product", "sub_groups", "has_tensor_cores", "has_warpgroups"
+_PROBED = "dot_product", "sub_groups", "has_tensor_cores", "has_warpgroups", "has_grid_barrier"
 
 
 class Hardware:
@@ -154,6 +154,10 @@ class Hardware:
     @functools.cached_property
     def has_warpgroups(self) -> bool:
         return self.kind == "gpu" and probes.has_warpgroups(self.open())
+
+    @functools.cached_property
+    def has_grid_barrier(self) -> bool:
+        return self.kind == "gpu" and probes.has_grid_barrier(self.open())
 
     @property
     def findings(self) -> dict[str, str]:

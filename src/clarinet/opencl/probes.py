@@ -78,6 +78,22 @@ def has_warpgroups(context: Context) -> bool:
     return np.array_equal(found.reshape(64, 64), a.astype(INT32) @ b.astype(INT32).T)
 
 
+def has_grid_barrier(context: Context) -> bool:
+    """Whether work-groups see what each other has stored, though too many to run at once."""
+    groups, size, counters = 1024, 512, 96
+    templates = "targets/nvidia_grid_barrier.cl", "targets/nvidia_grid_probe.cl"
+    helpers, body = (f"\n#if {PTX}\n{_fragment(x)}\n#endif\n" for x in templates)
+    try:
+        zeros = np.zeros(counters + 2 * groups, INT32)
+        found = _run(context, body, zeros, helpers, size, groups)
+    except DeviceError:
+        return False
+    stored, seen = found[counters:].reshape(2, groups)
+    count = np.count_nonzero(stored)
+    is_passed_on = count > 1 and np.array_equal(seen[:count], np.roll(stored[:count], -1))
+    return bool(is_passed_on and not found[:counters].any())
+
+
 def _known_spellings(context: Context, language: str) -> list[DotProduct]:
     """Those whose conditions hold. One build finds them all, where each would take its own."""
     dots = [x for x in dot_products.CANDIDATES if x.language == language]
@@ -180,12 +196,14 @@ def _kernel(body: str, helpers: str = "") -> dict[str, str]:
     return {name: f"{helpers}kernel void {name}(global int *x) {{ {body} }}"}
 
 
-def _run(context: Context, body: str, x: Array, helpers: str = "", work_items: int = 1) -> Array:
-    """What one work-group that runs `body` leaves in `x`."""
+def _run(
+    context: Context, body: str, x: Array, helpers: str = "", work_items: int = 1, groups: int = 1
+) -> Array:
+    """What work-groups of `work_items` that run `body` leave in `x`."""
     ((name, source),) = _kernel(body, helpers).items()
     with driver_errors("run a probe"):
         context.programs.require_probe(name, source)
         buffer, kernel = context.upload(x), context.kernel(name)
         kernel.bind(0, buffer)
-        kernel.launcher(work_items, work_items)()
+        kernel.launcher(groups * work_items, work_items)()
         return context.read(buffer, x.size, INT32)

@@ -17,6 +17,7 @@ from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime import executable as data
 from clarinet.runtime.executable import Executable, Formula, Number, Weights
+from clarinet.runtime.megakernel import small_steps
 from clarinet.runtime.schedule import Alias, HostStep, LoopStep, ReadStep, Schedule, Step
 from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, mapped_extents, using_env
 from clarinet.symbolic.polynomials import Polynomial
@@ -31,7 +32,8 @@ def assemble(
     tuning_keys: Iterable[str] = (),
 ) -> tuple[Executable, Weights]:
     """The last thing to do with `env`, whose guards it takes as they stand."""
-    assembler = _Assembler(schedule, env)
+    small = small_steps(schedule, profile)
+    assembler = _Assembler(schedule, env, {key: x.name for key, x in small.routines.items()})
     setup, segments, outputs = assembler.segments(
         graph.outputs[len(graph.outputs) - len(schedule.outputs) :]
     )
@@ -39,8 +41,11 @@ def assemble(
     formulas = env.formulas_for([], assembler.described.polynomials)
 
     launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
-    sources, persistent = {x.name: x.source for x in launches}, None
-    if found := libraries(launches, profile):
+    sources, persistent = dict(map(assembler.named_source, launches)), None
+    if small.routines:
+        persistent, source = small.megakernel(segments, profile)
+        sources[persistent.kernel] = source
+    elif found := libraries(launches, profile):
         name, sources[name], slots = persistent_kernel(profile, _most_buffers(setup, segments))
         sources |= {x.name: x.source for x in found}
         routines = {x.name: x.routines for x in found}
@@ -88,11 +93,16 @@ class _Numbers:
 
 
 class _Assembler:
-    def __init__(self, schedule: Schedule, env: ShapeEnv) -> None:
-        self._schedule, self._env = schedule, env
+    def __init__(self, schedule: Schedule, env: ShapeEnv, routines: Mapping[int, str]) -> None:
+        """`routines` has the names that launches go by in a megakernel, by their identities."""
+        self._schedule, self._env, self._routines = schedule, env, routines
         self.weights: dict[str, Tensor] = {}
         self.described, self._number = _Numbers(), _Numbers()
         self.aliases: list[tuple[data.Alias, ...]] = []
+
+    def named_source(self, launch: Launch) -> tuple[str, str]:
+        name = self._routines.get(id(launch), launch.name)
+        return name, launch.source.replace(launch.name, name)
 
     def segments(
         self, results: Sequence[Tensor]
@@ -191,7 +201,7 @@ class _Assembler:
         assert isinstance(step, Launch)
         cost = self._schedule.costs.get(id(step))
         return data.KernelStep(
-            step.name,
+            self._routines.get(id(step), step.name),
             number(step.work_items),
             step.group_size,
             tuple(self._argument(x, positions) for x in step.memory),

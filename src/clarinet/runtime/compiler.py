@@ -25,6 +25,7 @@ from clarinet.runtime.assembly import assemble
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
+from clarinet.runtime.megakernel import SHORTEST_RUN
 from clarinet.runtime.memory import largest_arena
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.runtime.planner import Planner
@@ -123,6 +124,8 @@ class Compiler:
             probed = replace(probed, has_tensor_cores=self._hardware.has_tensor_cores)
         if probed.has_tensor_cores:
             probed = replace(probed, has_warpgroups=self._hardware.has_warpgroups)
+        if probed.schedule == "local" and len(nodes) >= SHORTEST_RUN:
+            probed = replace(probed, has_grid_barrier=self._hardware.has_grid_barrier)
         while True:
             profile = self._latest = self._simplified(probed) if self._simplified else probed
             try:

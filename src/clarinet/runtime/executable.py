@@ -230,11 +230,13 @@ class PersistentKernel(NamedTuple):
 
     kernel: str
     libraries: Mapping[str, tuple[str, ...]]
-    """The routines of each."""
+    """The routines of each. A GPU's megakernel is its own library."""
     workers: int
     slots: int
     """How many buffers it takes, besides its table and its counters."""
     counters_per_step: int
+    group_size: int = 1
+    """Of each worker."""
 
 
 class Edge(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from clarinet.errors import DeviceError
 from clarinet.ir.types import Array, DType, Shape
 from clarinet.kernels.codegen.layout import ALIGNMENT
-from clarinet.opencl import Buffer, BufferPool, Context, driver_errors
+from clarinet.opencl import BufferPool, Context, driver_errors
 from clarinet.runtime.aliasing import AliasedOutputs
 from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, writable_buffer_of
 from clarinet.runtime.captured import MOST_BYTES, CapturedRun, Compute, FasterOf, bytes_of
@@ -32,7 +32,7 @@ from clarinet.runtime.executable import (
 from clarinet.runtime.guards import Stage, as_sizes, bind_known
 from clarinet.runtime.memory import scratch_of
 from clarinet.runtime.overflow import OverflowMonitor, OverflowRecord
-from clarinet.runtime.plan import Binding, Place, Plan
+from clarinet.runtime.plan import Binding, Place, Plan, Region
 from clarinet.runtime.planner import Planner
 
 _RUNNING = driver_errors("run the model")
@@ -240,7 +240,7 @@ class _Planned:
         self,
         executable: Executable,
         block: Block,
-        weights: dict[str, Buffer],
+        weights: dict[str, Region],
         resources: Resources,
     ) -> None:
         self._executable, self._block = executable, block

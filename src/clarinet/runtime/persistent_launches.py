@@ -42,7 +42,7 @@ class Merger:
         self._kernel, self._memory, self._homes = kernel, memory, homes
         self._counters, self._most_steps = counters, most_steps
         self._routines = {
-            name: (number, _words(addresses[library]))
+            name: (number, _words(addresses.get(library, 0)))
             for library, routines in kernel.libraries.items()
             for number, name in enumerate(routines)
         }
@@ -106,8 +106,8 @@ class Merger:
         unused = [self._counters] * (kernel.slots - len(buffers))
         return KernelStep(
             kernel.kernel,
-            kernel.workers,
-            1,
+            kernel.workers * kernel.group_size,
+            kernel.group_size,
             tuple(Argument(x, 1) for x in (table, self._counters, *buffers, *unused)),
             extents=(0, 0),
             node_names=tuple(y for x in inner if isinstance(x, KernelStep) for y in x.node_names),
@@ -115,7 +115,7 @@ class Merger:
         )
 
     def _row(self, step: Step, buffers: list[int]) -> list[Number]:
-        """As persistent.cl reads it."""
+        """As steps.cl describes it."""
         values: list[Number] = []
         if isinstance(step, LoopStep):
             for loop in step.loops:

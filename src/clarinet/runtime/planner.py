@@ -1,12 +1,11 @@
 """From an executable's blocks to plans: finding memory for their tensors."""
 
 import copy
-import weakref
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from clarinet.ir.types import INT32, Array
+from clarinet.ir.types import INT32
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Buffer, Context, Program
 from clarinet.runtime.arenas import SharedArenas
@@ -25,6 +24,7 @@ from clarinet.runtime.memory import MemoryPlan, largest_arena, plan_memory, scra
 from clarinet.runtime.persistent_launches import MOST_STEPS, Merger
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.profiler import Profiler
+from clarinet.runtime.weights import SharedWeights
 
 # From here on, a board is more likely to be short of memory than of the time to start a compiler.
 _LARGE_WEIGHTS = 64 << 20
@@ -38,8 +38,7 @@ class Planner:
     ) -> None:
         self._context, self._profile, self._profiler = context, profile, profiler
         self.limit = largest_arena(profile.max_allocation)
-        # A weight lives for as long as any executable that reads it.
-        self._weights: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
+        self._weights = SharedWeights(context, self.limit)
         self._arenas = SharedArenas(context)
         self._address_of = context.address_of
         self._counters: dict[int, Buffer] = {}
@@ -64,27 +63,16 @@ class Planner:
         sizes = {x.kernel: x.group_size for x in steps if x.kernel in launched}
         return [size for name, size in sizes.items() if size > kernel(name).max_group_size]
 
-    def upload(self, executable: Executable, weights: Weights) -> dict[str, Buffer]:
+    def upload(self, executable: Executable, weights: Weights) -> dict[str, Region]:
         if sum(executable.weight_sizes.values()) > _LARGE_WEIGHTS:
             self._context.programs.free_compiler()
-        buffers = {}
-        for key, weight in executable.weights.items():
-            if (buffer := self._weights.get(key)) is None:
-                buffer = self._weights[key] = self._uploaded(weight, weights(key))
-            buffers[key] = buffer
-        return buffers
-
-    def _uploaded(self, weight: Weight, content: Array) -> Buffer:
-        if weight.image is None:
-            return self._context.upload(content)
-        height, width, dtype = weight.image
-        return self._context.upload_image(content.ravel().view(dtype).reshape(height, width, 4))
+        return self._weights.upload(executable.weights.values(), weights)
 
     def plan(
         self,
         block: Block,
         capacities: Sequence[int],
-        weights: Mapping[str, Buffer],
+        weights: Mapping[str, Region],
         persistent: PersistentKernel | None,
     ) -> tuple[Plan, Region | None]:
         """With room for formulas' results up to `capacities`, and where its overflow flags are."""
@@ -103,7 +91,7 @@ class Planner:
             flags = self._arenas.overflow_flags(first)
         for position, memory in enumerate(block.memory):
             if isinstance(memory, Weight):
-                regions[position] = Region(weights[memory.key])
+                regions[position] = weights[memory.key]
             elif isinstance(memory, Flags) and flags:
                 regions[position] = flags
 
@@ -129,10 +117,11 @@ class Planner:
         """With launches of the persistent kernel, whose further memory it adds to `regions`."""
         first = len(block.memory)
         homes = {x: (first + slot.arena, slot.offset) for x, slot in layout.slots.items()}
-        keys: dict[str, int] = {}
+        firsts: dict[int, int] = {}
         for position, weight in enumerate(block.memory):
             if isinstance(weight, Weight):
-                homes[position] = keys.setdefault(weight.key, position), 0
+                home = firsts.setdefault(id(regions[position].buffer), position)
+                homes[position] = home, regions[position].offset - regions[home].offset
         count = (MOST_STEPS + 1) * kernel.counters_per_step
         if count not in self._counters:  # Each launch leaves them zero again.
             self._counters[count] = self._context.upload(np.zeros(count, INT32))
@@ -140,7 +129,8 @@ class Planner:
         memory = [*block.memory, *map(Scratch, [*layout.arena_sizes, count * INT32.itemsize])]
         # To be timed, each step has to be a launch.
         most_steps = 1 if self._profiler else MOST_STEPS
-        addresses = {name: self._address_of(name) for name in kernel.libraries}
+        apart = (name for name in kernel.libraries if name != kernel.kernel)
+        addresses = {name: self._address_of(name) for name in apart}
         merger = Merger(kernel, addresses, memory, homes, len(memory) - 1, most_steps)
         steps: tuple[Step, ...] = tuple(merger.merged(block.steps))
         return Block(tuple(memory), steps)

@@ -179,6 +179,7 @@ class KernelBuilder:
         group_size: int = 0,
         *,
         has_independent_items: bool = False,
+        registers: int = 0,
         **variables: Hashable,
     ) -> None:
         """Work-items are independent if they know only ``{{ work_item }}``, as those of a grid do.
@@ -232,6 +233,7 @@ class KernelBuilder:
             tuple(arguments.values()),
             current_names(),
             routine,
+            registers,
         )
         self._emitter.launches.append(launch)
 

@@ -31,6 +31,8 @@ class Launch:
     node_names: tuple[str, ...]
     routine: str | None = None
     """Its body as a function of a work-item's number, if it is to run in a persistent kernel."""
+    registers: int = 0
+    """About how many a work-item needs, if that may be more than 128."""
 
     @property
     def storages(self) -> list[Storage]:

@@ -1,4 +1,4 @@
-% include "codegen/steps.cl"
+% include "codegen/library_pointers.cl"
 
 % for name, routine, pointers, extents in routines
 #ifndef HAS_{{ name }}

@@ -93,7 +93,8 @@ class Parameters:
             pointer = Pointer(Storage(bundle.numel, UINT8, bundle), 1, 0)
             passed.append(_Use("bundle", "const uchar", pointer))
             for i, use in enumerate(small):
-                statements.append(_alias(use, "global", f"bundle + {sum(sizes[:i])}"))
+                address = f"bundle + bundle_offset + {sum(sizes[:i])}"
+                statements.append(_alias(use, "global", address))
         parameters = []
         for name, type, pointer, through in passed:
             if pointer.storage.is_image:

@@ -1,4 +1,4 @@
-% include "codegen/steps.cl"
+% include "codegen/library_pointers.cl"
 
 #ifndef HAS_PERSISTENT_KERNEL
 #define HAS_PERSISTENT_KERNEL

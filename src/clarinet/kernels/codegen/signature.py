@@ -1,5 +1,6 @@
 """How a template's body is entered: as a kernel, or as a routine of the persistent kernel."""
 
+import re
 from typing import NamedTuple
 
 
@@ -37,6 +38,13 @@ class Signature(NamedTuple):
     @property
     def _declarations(self) -> str:
         return ",\n".join(f"{type} {name}" for type, name in self.parameters)
+
+
+def as_function(source: str, name: str, parameter: str) -> str:
+    """The kernel `name` as a function to inline, which takes `parameter` before its own."""
+    heading = rf"(__attribute__\(\(reqd_work_group_size.*\s+)?kernel void {name}\("
+    function = f"static inline __attribute__((always_inline)) void {name}({parameter},"
+    return re.sub(heading, function, source)
 
 
 def kernels_in(source: str) -> int:

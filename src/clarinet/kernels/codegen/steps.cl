@@ -13,9 +13,4 @@ typedef struct { int length, steps, limit; Operand flag; } Loop;
 #define CONTENT(type, header) ((global const type *)((header) + 1))
 #define NEXT(type, header) ((global const type *)(CONTENT(int, header) + (header)->length))
 #define OFFSET(operand, round) ((operand).first + (operand).stride * ((round) & (operand).mask))
-
-// PoCL does not list this extension of Clang's, so it has to be declared first.
-#pragma OPENCL EXTENSION __cl_clang_function_pointers : begin
-#pragma OPENCL EXTENSION __cl_clang_function_pointers : enable
-typedef void (*Library)(global const Step *step, int first, int end, int round, global uchar **buffers);
 #endif

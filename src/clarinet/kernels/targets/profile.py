@@ -109,6 +109,8 @@ class Profile:
     """Whether a probe has run NVIDIA's `mma`, `ldmatrix` and `cp.async` in 96 KB of memory."""
     has_warpgroups: bool = False
     """Whether a probe has run Hopper's `wgmma`, through reloaded PTX, in 226 KB of memory."""
+    has_grid_barrier: bool = False
+    """Whether a probe has run NVIDIA's barrier across work-groups, each with 97 KB of memory."""
     has_half_arithmetic: bool = False
 
     @property

@@ -7,8 +7,8 @@ from clarinet.kernels.targets.dot_products import PORTABLE
 from clarinet.kernels.targets.profile import Profile
 
 
-def _without_warpgroups(profile: Profile) -> Profile:
-    return replace(profile, has_warpgroups=False)
+def _without_newest_features(profile: Profile) -> Profile:
+    return replace(profile, has_warpgroups=False, has_grid_barrier=False)
 
 
 def _in_plain_opencl(profile: Profile) -> Profile:
@@ -20,6 +20,7 @@ def _in_plain_opencl(profile: Profile) -> Profile:
         max_image_extent=0,
         has_tensor_cores=False,
         has_warpgroups=False,
+        has_grid_barrier=False,
         has_half_arithmetic=False,
         has_persistent_kernel=False,
     )
@@ -42,7 +43,7 @@ def _in_tiny_groups(profile: Profile) -> Profile:
 
 
 SIMPLIFICATIONS: dict[str, Callable[[Profile], Profile]] = {
-    "without wgmma": _without_warpgroups,
+    "without wgmma or a megakernel": _without_newest_features,
     "in plain OpenCL": _in_plain_opencl,
     "with small tiles and no local memory": _in_few_registers,
     "in groups of one work-item": _in_tiny_groups,

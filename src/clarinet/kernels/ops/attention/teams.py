@@ -10,7 +10,8 @@ from clarinet.kernels.ops.attention.splits import Splits
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import typical
 
-# A second launch costs about as much as a work-group's way through so many keys.
+# A second launch costs about as much as a work-group's way through so many keys, and a step of a
+# megakernel a quarter of that.
 _KEYS_IN_A_SPLIT = 1024
 
 
@@ -75,7 +76,8 @@ def emit_with_teams(emitter: Emitter, problem: Problem, tiling: Tiling) -> None:
     rows, items = problem.sharing * problem.query_count, tiling.teams * tiling.lanes
     if tiling.divides_keys:
         tasks = problem.batch * problem.key_heads * ceil_div(rows, tiling.rows)
-        splits = Splits.of(emitter, problem, problem.query_count, tasks, _KEYS_IN_A_SPLIT)
+        keys = _KEYS_IN_A_SPLIT // (4 if profile.has_grid_barrier else 1)
+        splits = Splits.of(emitter, problem, problem.query_count, tasks, keys)
     kernel.output(problem.result, 4)
     kernel.loop_end("depth_end", problem.depth)
     # If it knows that the loop has one round at most, PoCL miscompiles the barriers in it.

@@ -168,6 +168,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         "ops/gemm/local/gemm_local.cl",
         splits * gemm.groups * down * across * tile.group_size,
         tile.group_size,
+        registers=tile.registers(width, bool(half_run)),
         input_loader="ops/gemm/local/input_buffer.cl",
         window=window,
         channels=channels,

@@ -129,6 +129,7 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         "ops/gemm/tensor_cores/gemm_tensor_cores.cl",
         tiles * tile.group_size,
         tile.group_size,
+        registers=tile.warp_rows * tile.warp_columns // _WARP + _REGISTERS_BESIDES_SUMS,
         input_loader="ops/gemm/tensor_cores/input_buffer.cl",
         weight_loader=f"ops/gemm/tensor_cores/weight_{'packed' if packed else 'buffer'}.cl",
         packed=packed,

@@ -1,0 +1,52 @@
+"""Weights in slabs, as a GPU with memory of its own gets them."""
+
+import gc
+
+import numpy as np
+import pytest
+from support.arrays import Random
+from support.harness import Case, check_cases, hardware
+
+from clarinet import nn
+from clarinet.runtime.executable import Weight
+from clarinet.runtime.weights import SharedWeights
+
+CONTENTS = {key: np.full(n, n % 251, np.uint8) for key, n in {"a": 300, "b": 7, "c": 900}.items()}
+
+
+@pytest.fixture
+def context(monkeypatch):
+    monkeypatch.setattr(hardware().open(), "shares_host_memory", False)
+    return hardware().open()
+
+
+def uploaded(weights, keys, contents=CONTENTS):
+    return weights.upload([Weight(x, CONTENTS[x].nbytes) for x in keys], contents.__getitem__)
+
+
+def test_a_slab_holds_as_many_weights_as_fit(context):
+    regions = uploaded(SharedWeights(context, 1024), "abc")
+    assert regions["a"].buffer is regions["b"].buffer is not regions["c"].buffer
+    for key, (buffer, offset) in regions.items():
+        stored = context.read(buffer, CONTENTS[key].size, np.dtype(np.uint8), offset)
+        assert offset % 256 == 0 and np.array_equal(stored, CONTENTS[key])
+
+
+def test_a_weight_is_shared_for_as_long_as_it_is_held(context):
+    weights = SharedWeights(context, 4096)
+    first = uploaded(weights, "ab")
+    assert uploaded(weights, "bc", {"c": CONTENTS["c"]})["b"] == first["b"]
+    del first
+    gc.collect()
+    with pytest.raises(KeyError, match="b"):
+        uploaded(weights, "b", {})
+
+
+def test_bundled_constants_are_found_within_a_slab(context):
+    a, b, c, d, e = Random()(5, 16)
+
+    def layers(x):
+        return nn.softmax(x * e) * a + b, nn.softmax(x * d + e) * c + a * x + b
+
+    built = check_cases([Case("layers", layers, [Random()(3, 16)])], "desktop", cheap_buffers=1)
+    assert sum("bundle" in step.source for step in built.steps) > 1
