@@ -12,10 +12,10 @@ static inline void cp_async{{ bytes }}(const uint target, global const void *sou
 }
 % endfor
 
-// The same for the first bytes of a chunk, with zeros for the rest.
+// The same for the first bytes of a chunk, with zeros for the rest. Such chunks overlap, so they are cached.
 static inline void cp_async_part(const uint target, global const void *source, const int bytes)
 {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(target), "l"(source), "r"(bytes));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" :: "r"(target), "l"(source), "r"(bytes));
 }
 
 static inline void cp_async_commit_group(void) { asm volatile("cp.async.commit_group;"); }
@@ -52,6 +52,9 @@ static inline {{ sum }}4 mma_{{ element }}(uint4 a, uint2 b, const {{ sum }}4 su
     return ({{ sum }}4)(c0, c1, c2, c3);
 }
 % endfor
+
+// The row that stands for one past the end. Were it always the last, its copies would queue up for one line of the cache.
+static inline int mirrored(const int row, const int rows) { return max(min(row, 2 * rows - 1 - row), 0); }
 
 // Which of 32 columns to put in a place, so that lane i gets the 8 from 8 (i % 4) on of four products.
 static inline int shuffled(const int place)

@@ -10,9 +10,9 @@
     for (int r = 0; r < {{ tile.warp_rows // 8 }}; r++) {
         #pragma unroll
         for (int j = 0; j < {{ tile.warp_columns // 8 }}; j += 4) {
-            % if is_ragged.rows and repeats_last_row
-            // Rows past the end have the last one's sums, so they store those again and need no test.
-            const int row = min(first_row + warp_row + 8 * r + lane / 4, rows - 1);
+            % if is_ragged.rows and stores_mirrored_rows
+            // Rows past the end have the sums of others, so they store those again and need no test.
+            const int row = mirrored(first_row + warp_row + 8 * r + lane / 4, rows);
             % else
             const int row = first_row + warp_row + 8 * r + lane / 4;
             % endif
@@ -21,7 +21,7 @@
                 ? {{ eight_columns("hi") }}
                 : {{ eight_columns("lo") }};
             // Without a test, the epilogue's loads for the whole tile can be in flight together.
-            if ({{ "row < rows" if is_ragged.rows and not repeats_last_row else "true" }} && {{ "column < columns" if is_ragged.columns else "true" }}) {
+            if ({{ "row < rows" if is_ragged.rows and not stores_mirrored_rows else "true" }} && {{ "column < columns" if is_ragged.columns else "true" }}) {
                 {{ out.store("values", "group", "row", "column") }}
             }
         }

@@ -23,7 +23,7 @@
     {{ unravel("get_group_id(0)", ["group", "first_row", "first_column"], ["tiles_down", "tiles_across"], [1, tile.rows, tile.columns]) }}
     {{ unravel("item", ["slice", "warp_row", "warp_column", "lane"], [tile.warps_down, tile.warps_across, 32], [1, tile.warp_rows, tile.warp_columns, 1]) }}
 
-    // What this work-item fetches. Rows and columns past the end repeat the last.
+    // What this work-item fetches. Rows past the end repeat others.
     {{ inputs.assign_items() }}
     {{ filters.assign_items() }}
     {{ inputs.begin() }}

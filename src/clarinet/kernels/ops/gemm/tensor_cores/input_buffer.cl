@@ -10,7 +10,7 @@
 
 % macro begin()
     % for n in range(tile.rows // down)
-    {{ locate_row(n, "min(first_row + x_row + %d, rows - 1)" % (n * down)) }}
+    {{ locate_row(n, ("mirrored(first_row + x_row + %d, rows)" if is_ragged.rows else "(first_row + x_row + %d)") % (n * down)) }}
     % endfor
 % endmacro
 

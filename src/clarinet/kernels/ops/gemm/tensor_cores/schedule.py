@@ -138,6 +138,6 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         stages=tile.stages_for(known_steps),
         local_bytes=tile.local_bytes(known_steps),
         sum_type="int" if element == INT8 else "float",
-        repeats_last_row=not is_static(gemm.rows),
+        stores_mirrored_rows=not is_static(gemm.rows),
         **variables,
     )

@@ -6,7 +6,6 @@
 % import "ops/gemm/warpgroups/epilogue.cl" as epilogue with context
 % set stages, stage_bytes = tile.stages, tile.stage_bytes
 % set down = tile.rows // tile.warpgroups // 64
-{# Tiles that are made at the same time share the larger operand. #}
 % macro locate_tile()
     % if goes_down_first
     {{ unravel("index", ["group", "first_column", "first_row"], ["tiles_across", "tiles_down"], [1, tile.columns, tile.rows]) }}
@@ -30,19 +29,15 @@
     {{ constants }}
     {{ ptx.declare_local("x_ring", tile.local_bytes) }}
     const uint w_ring = x_ring + {{ tile.rows * tile.depth }};
-    // Mbarriers: two for each slot, and one for each team.
-    const uint full = x_ring + {{ stages * stage_bytes }}, empty = full + {{ 8 * stages }}, turn = empty + {{ 8 * stages }};
+    // Mbarriers: two for each of up to 8 slots, and one for each team.
+    const uint full = x_ring + {{ stages * stage_bytes }}, empty = full + 64, turn = empty + 64;
     const int item = get_local_id(0) % 128, lane = item % 32;
     const int warpgroup = uniform_in_warp(get_local_id(0) / 128);
 
-    if (get_local_id(0) == 0) {
-        for (int slot = 0; slot < {{ stages }}; slot++) {
-            {{ ptx.init_mbarrier("full + 8 * slot", 128) }}
-            {{ ptx.init_mbarrier("empty + 8 * slot", 4 * tile.warpgroups) }}
-        }
-        for (int team = 0; team < {{ tile.teams }}; team++) {
-            {{ ptx.init_mbarrier("turn + 8 * team", 4 * tile.warpgroups) }}
-        }
+    if (get_local_id(0) < 8) {
+        {{ ptx.init_mbarrier("full + 8 * item", 128) }}
+        {{ ptx.init_mbarrier("empty + 8 * item", 4 * tile.warpgroups) }}
+        {{ ptx.init_mbarrier("turn + 8 * item", 4 * tile.warpgroups) }}
         {{ ptx.fence_async_proxy() }}
     }
     barrier(CLK_LOCAL_MEM_FENCE);

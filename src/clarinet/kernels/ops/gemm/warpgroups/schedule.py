@@ -89,10 +89,9 @@ TILES = (
 )
 
 # A rough model of a compute unit, in clock cycles, fitted to an H100.
-_PRODUCTS_PER_CYCLE, _LOCAL_BYTES_PER_CYCLE, _FETCHED_BYTES_PER_CYCLE = 1950, 140, 51
-_MAPPED_PER_CYCLE, _STREAMED_BYTES_PER_CYCLE, _TILE_START = 53, 27, 125
-# Units that fetch the same weights at once share the cost, which they do less in a wider product.
-_COLUMNS_OF_UNSHARED_WEIGHTS = 2048
+_LOCAL_BYTES_PER_CYCLE, _MAPPED_PER_CYCLE, _STREAMED_BYTES_PER_CYCLE = 105, 26.4, 37.6
+_TILE_START, _LONE_EPILOGUE, _MAPPING_NOT_HIDDEN = 210, 0.77, 0.78
+_COLUMNS_OF_A_WIDE_PRODUCT, _CACHED_BYTES = 1024, 16 << 20
 # For each compute unit. A smaller product is over sooner than its own launch.
 _FEWEST_PRODUCTS, _FEWEST_ELEMENTS = 4 << 20, 32 << 10
 
@@ -105,24 +104,19 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
     maps = sum(isinstance(term, Call) for term in result.epilogue.terms)
     streams = (x for x in (result.destination, *result.operands) if not x.index_map.is_broadcast(1))
     streamed_bytes = sum(x.dtype.itemsize for x in streams)
-    unshared = min(columns / _COLUMNS_OF_UNSHARED_WEIGHTS, 1)
 
     def cycles(tile: Tile) -> float:
         count = groups * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns)
-        sums, products = tile.rows * tile.columns, tile.rows // _ROWS_OF_A_PRODUCT
-        read_bytes = (tile.rows + products * tile.columns) * tile.depth
-        step = max(
-            sums * HALVES_IN_A_STEP / _PRODUCTS_PER_CYCLE,
-            (tile.stage_bytes + read_bytes) / _LOCAL_BYTES_PER_CYCLE,
-            (tile.rows + unshared * tile.columns) * tile.depth / _FETCHED_BYTES_PER_CYCLE,
-        )
+        # Local memory is what limits a step. Each wgmma reads all of its weights again.
+        read_bytes = (tile.rows + tile.rows // _ROWS_OF_A_PRODUCT * tile.columns) * tile.depth
+        step = (tile.stage_bytes + read_bytes) / _LOCAL_BYTES_PER_CYCLE
         multiplying = _TILE_START + step * ceil_div(depth, HALVES_IN_A_STEP)
-        mapping = sums * maps / _MAPPED_PER_CYCLE
-        streaming = sums * streamed_bytes / _STREAMED_BYTES_PER_CYCLE
-        # A lone warpgroup cannot hide the latencies in its epilogue.
-        first = multiplying + mapping * (1 + 0.35 / tile.warpgroups) + streaming
-        overlapped = max(multiplying, 1.35 * streaming, first / tile.teams) + mapping
-        return first + (ceil_div(count, profile.compute_units) - 1) * min(first, overlapped)
+        mapping = tile.rows * tile.columns * maps / _MAPPED_PER_CYCLE
+        streaming = tile.rows * tile.columns * streamed_bytes / _STREAMED_BYTES_PER_CYCLE
+        # Few warps cannot hide each other's latencies.
+        first = multiplying + mapping * (1 + _LONE_EPILOGUE / tile.warpgroups) + streaming
+        later = max(multiplying, 2 * streaming, first / tile.teams) + _MAPPING_NOT_HIDDEN * mapping
+        return first + (ceil_div(count, profile.compute_units) - 1) * min(first, later)
 
     return sorted((x for x in TILES if x.group_size <= profile.max_group_size), key=cycles)
 
@@ -135,6 +129,16 @@ def are_faster(emitter: Emitter, gemm: Gemm) -> bool:
     if share * products < _FEWEST_PRODUCTS and share * elements < _FEWEST_ELEMENTS:
         return False
     return in_widest_pieces(replace(emitter, launches=[]), gemm).piece == CHUNK
+
+
+def _goes_down_first(gemm: Gemm) -> bool:
+    """Whether the tiles that are made at the same time share their weights, and not their input.
+
+    That is faster for a wide product, if the input is then read again from the cache.
+    """
+    _, rows, columns, depth = gemm.typical_sizes
+    is_cached = rows * depth * FLOAT16.itemsize <= _CACHED_BYTES
+    return rows < columns or (columns >= _COLUMNS_OF_A_WIDE_PRODUCT and is_cached)
 
 
 def emit_with_warpgroups(emitter: Emitter, gemm: Gemm, tile: Tile) -> None:
@@ -152,7 +156,6 @@ def emit_with_warpgroups(emitter: Emitter, gemm: Gemm, tile: Tile) -> None:
     kernel.destination("out", gemm.result.destination, width)
     count, _, variables = declare_tiles(kernel, gemm, tile.rows, tile.columns, tile.depth)
     kernel.extent("tiles", count)
-    _, rows, columns, _ = gemm.typical_sizes
     kernel.launch(
         "ops/gemm/warpgroups/gemm_warpgroups.cl",
         minimum(count, emitter.profile.compute_units) * tile.group_size,
@@ -161,6 +164,6 @@ def emit_with_warpgroups(emitter: Emitter, gemm: Gemm, tile: Tile) -> None:
         tile=tile,
         piece=piece,
         real_channels=real_channels,
-        goes_down_first=rows < columns,
+        goes_down_first=_goes_down_first(gemm),
         **variables,
     )
