@@ -1,6 +1,8 @@
 """Finding the nodes that may share a kernel, beyond a producer and its epilogue."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Callable, Collection
+from typing import TypeAlias
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
@@ -8,55 +10,69 @@ from clarinet.kernels.fusion import (
     first_layer,
     gated,
     normalized,
+    prologue,
     separable_local,
     separable_registers,
     single_group,
 )
-from clarinet.kernels.fusion.units import Unit
+from clarinet.kernels.fusion.units import Unit, chain_from
 from clarinet.kernels.ops.convolution.first_layer import try_first_layer
 from clarinet.kernels.ops.convolution.separable_local import try_separable_local
 from clarinet.kernels.ops.convolution.separable_registers import try_separable_registers
 from clarinet.kernels.ops.gemm.packed.dispatch import try_gated_gemv, try_normalized_gemv
+from clarinet.kernels.ops.gemm.prologue import try_gemm_with_prologue
+from clarinet.kernels.ops.reduction.reduce import try_reduce_with_prologue
 from clarinet.kernels.ops.small.single_group import try_single_group
+from clarinet.kernels.ops.window.pool import try_pool_with_prologue
 from clarinet.kernels.targets.profile import Profile
-from clarinet.symbolic import surely_equal
 
-# Each is so many nodes, of which one is the first input of the next and is read by no other.
+Find: TypeAlias = Callable[[Graph, Profile, Node], list[Node]]
+"""The nodes of a unit that starts with this one, or none."""
+
+
+def _chain(fits: Callable[..., bool], *lengths: int) -> Find:
+    """For chains of one of these lengths."""
+
+    def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
+        nodes = chain_from(graph, first, max(lengths))
+        fitting = (nodes[:n] for n in lengths if n <= len(nodes) and fits(profile, *nodes[:n]))
+        return next(fitting, [])
+
+    return find
+
+
 _PATTERNS = (
-    (2, separable_local.fits, try_separable_local),
-    (2, separable_registers.fits, try_separable_registers),
-    (2, first_layer.fits, try_first_layer),
-    (3, first_layer.fits, try_first_layer),
+    (_chain(separable_local.fits, 2), try_separable_local),
+    (_chain(separable_registers.fits, 2), try_separable_registers),
+    (_chain(first_layer.fits, 2, 3), try_first_layer),
+    (normalized.find, try_normalized_gemv),
+    (gated.find, try_gated_gemv),
 )
-_BRANCHING_PATTERNS = (normalized.find, try_normalized_gemv), (gated.find, try_gated_gemv)
+# These save one launch, and take only the nodes that are left.
+_PROLOGUES = (
+    (_chain(prologue.fits_product, 2, 3), try_gemm_with_prologue),
+    (_chain(prologue.fits_pool, 2, 3), try_pool_with_prologue),
+    (_chain(prologue.fits_reduction, 2, 3), try_reduce_with_prologue),
+)
 
 
 def find_units(graph: Graph, profile: Profile, on_host: Collection[Node]) -> dict[Node, Unit]:
     """The unit of each node that is not alone in one."""
     units: list[Unit] = []
     taken = set(on_host)
-    for first in graph.nodes:
-        for length, fits, try_to_emit in _PATTERNS:
-            nodes = _chain(graph, first, length)
-            if len(nodes) == length and taken.isdisjoint(nodes) and fits(profile, *nodes):
-                units.append(Unit(tuple(nodes), try_to_emit))
-                taken.update(nodes)
-        for find, try_together in _BRANCHING_PATTERNS:
-            if (nodes := find(graph, profile, first)) and taken.isdisjoint(nodes):
-                units.append(Unit(tuple(nodes), try_together))
-                taken.update(nodes)
-    for last in reversed(graph.nodes):
-        if last not in taken and (nodes := single_group.find(graph, profile, last, taken)):
-            units.append(Unit(tuple(nodes), try_single_group))
+
+    def take(nodes: list[Node], try_to_emit: Callable[..., bool]) -> None:
+        if nodes and taken.isdisjoint(nodes):
+            units.append(Unit(tuple(nodes), try_to_emit))
             taken.update(nodes)
+
+    for first, (find, try_to_emit) in itertools.product(graph.nodes, _PATTERNS):
+        take(find(graph, profile, first), try_to_emit)
+    for last in reversed(graph.nodes):
+        if last not in taken:
+            take(single_group.find(graph, profile, last, taken), try_single_group)
+    # A CPU has no launch to save, and its cache holds what lies between.
+    for first in () if profile.runs_items_in_turn else graph.nodes:
+        for find, try_to_emit in _PROLOGUES:
+            take(find(graph, profile, first), try_to_emit)
     return {node: unit for unit in units for node in unit.nodes}
-
-
-def _chain(graph: Graph, first: Node, most: int) -> list[Node]:
-    nodes = [first]
-    while len(nodes) < most and not surely_equal((y := nodes[-1].outputs[0]).numel, 0):
-        reader = graph.only_reader(y)
-        if reader is None or reader.inputs[0] is not y or y in reader.inputs[1:]:
-            break
-        nodes.append(reader)
-    return nodes

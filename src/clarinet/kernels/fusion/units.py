@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Fused, Map, Primitive, View
 from clarinet.ir.tensor import Tensor
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.overflow import OverflowFlags
 from clarinet.kernels.ops.part import Part
+from clarinet.symbolic import surely_equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,17 @@ class Unit:
             for node, part in parts.items()
         }
         return OverflowFlags(by_destination, flags[-1], self.is_beside_flags)
+
+
+def chain_from(graph: Graph, first: Node, most: int) -> list[Node]:
+    """Up to so many nodes, of which one is the first input of the next and is read by no other."""
+    nodes = [first]
+    while len(nodes) < most and not surely_equal((y := nodes[-1].outputs[0]).numel, 0):
+        reader = graph.only_reader(y)
+        if reader is None or reader.inputs[0] is not y or y in reader.inputs[1:]:
+            break
+        nodes.append(reader)
+    return nodes
 
 
 def _part(primitive: Primitive, inputs: list[Operand], output: Operand) -> Part:

@@ -24,6 +24,7 @@ DESKTOP_GPU = Profile(
     max_items_per_task=256,
     half_is_faster=True,
     cheap_buffers=4,
+    launch_cost=1_000_000,
     recurrent_weight_bytes=1 << 20,
     splits_unaligned_vectors=True,
 )
@@ -37,6 +38,7 @@ MOBILE_GPU = Profile(
     tile_group_size=64,
     max_items_per_task=32,
     flush_interval=24,
+    launch_cost=2_400_000,
     half_is_faster=True,
     sums_in_half=True,
     emulates_int64=True,

@@ -20,9 +20,9 @@ static inline void cp_async_part(const uint target, global const void *source, c
 
 static inline void cp_async_commit_group(void) { asm volatile("cp.async.commit_group;"); }
 
-// Waits, with the whole work-group, until no more than `pending` cp.async groups are under way.
-#define cp_async_wait_group(pending) \
-    asm volatile("cp.async.wait_group " #pending ";" ::: "memory"); barrier(CLK_LOCAL_MEM_FENCE)
+// Waits until no more than `pending` cp.async groups are under way, alone or with the whole work-group.
+#define cp_async_wait_own(pending) asm volatile("cp.async.wait_group " #pending ";" ::: "memory")
+#define cp_async_wait_group(pending) cp_async_wait_own(pending); barrier(CLK_LOCAL_MEM_FENCE)
 
 // Four matrices of 8 chunks each, a word of each for every lane. Lane i gives the address of chunk i.
 % for name, suffix in (("ldmatrix", ""), ("ldmatrix_trans", ".trans"))
@@ -109,6 +109,16 @@ static inline __attribute__((overloadable)) float{{ width }} flushing_{{ name }}
 }
 %   endfor
 % endfor
+
+static inline uint4 packed_halves(const float8 x)
+{
+    return (uint4)(as_halves(x.s01), as_halves(x.s23), as_halves(x.s45), as_halves(x.s67));
+}
+
+static inline float8 unpacked_halves(const uint4 words)
+{
+    return (float8)(from_halves(words.s0), from_halves(words.s1), from_halves(words.s2), from_halves(words.s3));
+}
 
 // The driver's own functions move halves one at a time.
 % for width in (2, 4, 8)

@@ -44,6 +44,8 @@ class Profile:
     """How many buffers a kernel can take before each further one makes its launch slower."""
     recurrent_weight_bytes: int = 0
     """The most that one work-group can read in the time that launching a cell's kernels takes."""
+    launch_cost: int = 0
+    """The simple operations that a compute unit can do in the time that a launch takes."""
     splits_unaligned_vectors: bool = False
     """Whether the compiler turns a vector that may be unaligned into scalar loads."""
     registers: int = 255
@@ -126,6 +128,10 @@ class Profile:
     @property
     def items_to_fill(self) -> int:
         return self.items_to_fill_a_unit * self.compute_units
+
+    @property
+    def operations_in_a_launch(self) -> int:
+        return self.launch_cost * self.compute_units
 
     @property
     def has_room_to_cooperate(self) -> bool:

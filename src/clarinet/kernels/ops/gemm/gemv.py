@@ -18,6 +18,7 @@ def as_gemv(emitter: Emitter, gemm: Gemm) -> Gemm | None:
     if (
         gemm.window.size
         or gemm.sum_type
+        or gemm.prologue
         or (profile.schedule == "local" and not profile.sub_groups)
     ):
         return None

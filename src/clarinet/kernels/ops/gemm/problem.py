@@ -8,6 +8,7 @@ from clarinet.ir.primitives import Convolution, MatMul, Pad, Window
 from clarinet.ir.types import DType, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.epilogues import Epilogue
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.packed.matrix import PackedMatrix
 from clarinet.kernels.ops.movement.copies import padded_copy
@@ -42,6 +43,8 @@ class Gemm:
     """(groups, columns): what each of a column's weights has been lowered by, to fit in a byte."""
     packed: PackedMatrix | None = None
     """With this, `weights` is never stored, and gives only their shape and their type."""
+    prologue: Result | None = None
+    """What to apply to `x` as it is loaded. There is then no window."""
 
     @staticmethod
     def of_matmul(matmul: MatMul, a: Operand, b: Operand, result: Result) -> "Gemm":
@@ -135,8 +138,12 @@ class Gemm:
         """Split-K, as further groups: each of `parts` sums a share of the channels."""
         splits, (*pixels, _) = parts.shape[0], self.x.shape
         groups, share = splits * self.groups, self.channels // splits
-        x = self.x.reshaped(*pixels, splits, share)
-        x = x.transposed(len(pixels), *range(len(pixels)), len(pixels) + 1)
+
+        def split(x: Operand) -> Operand:
+            x = x.reshaped(*pixels, splits, share)
+            x = x.transposed(len(pixels), *range(len(pixels)), len(pixels) + 1)
+            return x.reshaped(groups, *pixels[1:], share)
+
         taps = math.prod(self.window.size)
         weights = self.weights.reshaped(self.groups, taps, splits, share, self.columns)
         each = IndexMap.dense((self.groups, self.columns))
@@ -144,7 +151,8 @@ class Gemm:
         return replace(
             self,
             offsets=self.offsets and self.offsets.through(repeated),
-            x=x.reshaped(groups, *pixels[1:], share),
+            x=split(self.x),
+            prologue=self.prologue and self.prologue.rearranged(split),
             weights=weights.transposed(2, 0, 1, 3, 4).reshaped(groups, taps * share, self.columns),
             result=Result.plain(parts).reshaped(groups, self.rows, self.columns),
         )
@@ -152,6 +160,9 @@ class Gemm:
     def declare_offsets(self, kernel: KernelBuilder, width: int) -> bool:
         """For `weight_offsets.cl`. Returns whether there are any."""
         return bool(self.offsets and kernel.input("offsets", self.offsets, width))
+
+    def declare_prologue(self, kernel: KernelBuilder, width: int) -> Epilogue | None:
+        return kernel.epilogue("prior", self.prologue, width) if self.prologue else None
 
     def declare(self, kernel: KernelBuilder) -> tuple[Sliding, int | str]:
         """Declare the extents that all schedules use. Returns their `window` and `channels`."""

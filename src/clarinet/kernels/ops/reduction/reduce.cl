@@ -1,4 +1,5 @@
 % from "ops/reduction/cooperative.cl" import accumulate, declare_task, all_reduce, reduce_row with context
+% from "ops/prologue.cl" import load with context
 // Cooperative tree reduction. {{ items_per_task }} work-items make one output if the reduced axis is innermost, with
 // vectors along that axis; otherwise they make one vector of outputs.
 {{ signature }}
@@ -14,7 +15,7 @@
     {{ unravel("task", ["row", "column"], ["vectors"], [1, x.width]) }}
 
     % call accumulate("total", combine, neutral, 1)
-        const {{ x.type }} term = {{ x.load("row", "i", "column") }};
+        {{ load("term", "row", "i", "column") }}
     % endcall
     {{ all_reduce("total", combine, x.width, ranks_adjacent=False) }}
     % endif

@@ -10,20 +10,37 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.part import Part
+from clarinet.kernels.ops.prologue import as_prologue, choose_prologue
 from clarinet.kernels.ops.reduction.cooperative import cooperating_items
 from clarinet.symbolic import surely_at_most, surely_equal
 
 
+def try_reduce_with_prologue(emitter: Emitter, first: Part, second: Part) -> bool:
+    found = as_prologue(first.result, second.inputs[0].index_map)
+    if not found or not choose_prologue(emitter, found[1], repeats=1):
+        return False
+    emit_reduce(emitter, second.primitive, found[:1], second.result, found[1])
+    return True
+
+
 def emit_reduce(
-    emitter: Emitter, reduce: Reduce, inputs: Sequence[Operand], result: Result
+    emitter: Emitter,
+    reduce: Reduce,
+    inputs: Sequence[Operand],
+    result: Result,
+    prologue: Result | None = None,
 ) -> None:
+    """Only one that keeps the last axis takes a `prologue`."""
     (x,) = inputs
     last = max(reduce.axes)
     kept = [axis for axis in range(last) if axis not in reduce.axes]
     rows = math.prod(x.shape[axis] for axis in kept)
     length = math.prod(x.shape[axis] for axis in reduce.axes)
     columns = math.prod(x.shape[last + 1 :])
-    x = x.transposed(*kept, *sorted(reduce.axes), *range(last + 1, len(x.shape)))
+    order = *kept, *sorted(reduce.axes), *range(last + 1, len(x.shape))
+    x = x.transposed(*order)
+    prologue = prologue and prologue.rearranged(lambda y: y.transposed(*order))
 
     kernel = KernelBuilder(emitter)
     if along_rows := surely_equal(columns, 1):
@@ -47,6 +64,8 @@ def emit_reduce(
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
         along_rows=along_rows,
+        prologue=prologue
+        and kernel.epilogue("prior", prologue.reshaped(rows, length, columns), width),
         combine=COMBINING_OPERATION[reduce.kind],
         neutral=printing.number(neutral_element(reduce.kind, x.dtype), x.dtype),
         is_mean=reduce.kind == "mean",

@@ -1,4 +1,5 @@
 % from "ops/window/sliding.cl" import for_each_tap, position with context
+% from "ops/prologue.cl" import load with context
 % set rank = window.size | length
 // Pooling. A work-item makes one vector of channels of {{ "one pixel" if run == 1 else "%d pixels" % run }}.
 {{ signature }}
@@ -14,7 +15,7 @@
     {{ x.type }} pooled = {{ lowest if kind == "max" else 0 }};
     % call for_each_tap(rank)
         if (!is_inside) continue;
-        const {{ x.type }} value = {{ x.load("image", *numbered("i", rank) + ["channel"]) }};
+        {{ load("value", "image", *numbered("i", rank) + ["channel"]) }}
         pooled = {{ operation("maximum" if kind == "max" else "add", ["pooled", "value"], x.dtype, x.width) }};
     % endcall
 

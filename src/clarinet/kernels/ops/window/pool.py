@@ -1,5 +1,6 @@
 """Pooling."""
 
+import math
 from collections.abc import Sequence
 
 from clarinet.ir.primitives import Pool
@@ -8,13 +9,31 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.part import Part
+from clarinet.kernels.ops.prologue import as_prologue, choose_prologue
 from clarinet.kernels.ops.window.sliding import declare_window, pixel_axes
-from clarinet.symbolic import is_static
+from clarinet.symbolic import is_static, typical
 
 _PIXELS_IN_A_RUN = 8
 
 
-def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: Result) -> None:
+def try_pool_with_prologue(emitter: Emitter, first: Part, second: Part) -> bool:
+    window = second.primitive.window
+    repeats = typical(math.prod(window.size)) / typical(math.prod(window.stride))
+    found = as_prologue(first.result, second.inputs[0].index_map)
+    if not found or not choose_prologue(emitter, found[1], repeats, len(found[1].operands)):
+        return False
+    emit_pool(emitter, second.primitive, found[:1], second.result, found[1])
+    return True
+
+
+def emit_pool(
+    emitter: Emitter,
+    pool: Pool,
+    inputs: Sequence[Operand],
+    result: Result,
+    prologue: Result | None = None,
+) -> None:
     (x,) = inputs
     kernel = KernelBuilder(emitter)
     width = emitter.line_width(x.shape[-1])
@@ -35,6 +54,7 @@ def emit_pool(emitter: Emitter, pool: Pool, inputs: Sequence[Operand], result: R
         run=_PIXELS_IN_A_RUN if in_runs else 1,
         row_length=kernel.number("row_length", length) if in_runs else None,
         window=window,
+        prologue=prologue and kernel.epilogue("prior", prologue, width),
         kind=pool.kind,
         counted=counted,
         lowest=printing.number(neutral_element("max", x.dtype), x.dtype),

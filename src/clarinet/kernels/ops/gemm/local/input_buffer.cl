@@ -25,12 +25,20 @@
         if (is_inside{% if tests_depth %} & (k < depth){% endif %})
             x{{ n }} = {{ x.load("group", "image%d" % n, *numbered("i", window.size | length) + ["channel"]) }};
     }
+    %   for operand in (prologue.operands if prologue else ())
+    const {{ operand.type }} {{ operand.name }}_{{ n }} = {{ operand.load("group", "image%d" % n, "min(k, depth - %d)" % x.width) }};
+    %   endfor
     % endfor
 % endmacro
 
-{# From those registers into the buffer `next`. #}
+{# From those registers into the buffer `next`. A prologue has waited until now, so that the loads could be
+   under way while the last step was multiplied. #}
 % macro write_tile()
     % for n in range(loads)
+    %   if prologue
+    %     set operands = numbered("prior", prologue.operands | length, "_%d" % n)
+    {{ prologue.on(["x%d" % n] + operands, then="%sx%d = result;" % ("if (k < depth) " * tests_depth, n)) }}
+    %   endif
     %   for i in range(x.width)
     ((local {{ "half" if half_run else register_type(x.dtype) }} *)x_tile[next][x_depth + {{ i }}])[x_row + {{ n * down }}] = {{ lane("x%d" % n, i, x.width) }};
     %   endfor

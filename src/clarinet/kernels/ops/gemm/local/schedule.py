@@ -119,6 +119,8 @@ def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
         more = tile.item_rows * tile.depth // 2 if gemm.offsets else 0
         # Without a dot product, an integer product waits in a register to be added.
         more += 2 * tile.item_columns if gemm.sum_type and not gemm.dot_product else 0
+        if gemm.prologue:  # Its operands are fetched with the inputs.
+            more += len(gemm.prologue.operands) * tile.depth * tile.rows // tile.group_size
         return is_too_deep or tile.registers(_input_width(gemm), sums_in_half) + more > budget
 
     if not any(map(spills, TILES)):
@@ -170,6 +172,7 @@ def emit_with_local_memory(emitter: Emitter, gemm: Gemm, tile: Tile, splits: int
         tile.group_size,
         registers=tile.registers(width, bool(half_run)),
         input_loader="ops/gemm/local/input_buffer.cl",
+        prologue=gemm.declare_prologue(kernel, width),
         window=window,
         channels=channels,
         tile=tile,

@@ -39,12 +39,15 @@
 {# Declares x0, x1...: each row's inputs from channel `c` on. #}
 % macro load(height)
     % for r in range(height)
-    %   if steps_pointers
-    const {{ source.type }} x{{ r }} = {{ source.read("row%d" % r) }};
-    row{{ r }} = (global const {{ x.element }} *)((global const char *)row{{ r }} + x_step);
+    %   set offset = "" if steps_pointers else " + c" if channel_pitch == 1 else " + c * pitch%d" % r
+    %   if prologue
+    {{ source.type }} x{{ r }};
+    {{ prologue.apply(x.read("row%d%s" % (r, offset)), "group", "image%d" % r, "c", then="x%d = convert_%s(result);" % (r, source.type)) }}
     %   else
-    %     set offset = "c" if channel_pitch == 1 else "c * pitch%d" % r
-    const {{ source.type }} x{{ r }} = {{ source.read("row%d + %s" % (r, offset)) }};
+    const {{ source.type }} x{{ r }} = {{ source.read("row%d%s" % (r, offset)) }};
+    %   endif
+    %   if steps_pointers
+    row{{ r }} = (global const {{ x.element }} *)((global const char *)row{{ r }} + x_step);
     %   endif
     % endfor
 % endmacro

@@ -94,7 +94,7 @@ def _most_rows(emitter: Emitter, gemm: Gemm, vectors: int) -> int:
     flips = vectors > 3 and gemm.dot_product is not None and gemm.dot_product.adds_128
     # With offsets, each row has a sum of its inputs as well, and in half it has partial sums.
     has_further_sums = gemm.offsets is not None or half_sums.are_allowed(emitter, gemm)
-    has_more = bool(gemm.window.size) or has_further_sums
+    has_more = bool(gemm.window.size or gemm.prologue) or has_further_sums
     is_tight = flips or (has_more and profile.has_few_registers)
     accumulators = profile.accumulators
     if not profile.runs_items_in_turn and compute_type(gemm.sum_type or gemm.x.dtype).itemsize == 8:
@@ -165,6 +165,7 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         channel_pitch=_declare_strides(kernel, gemm) if has_interior_path else 1,
         dot_product=gemm.dot_product,
         has_offsets=gemm.declare_offsets(kernel, width),
+        prologue=gemm.declare_prologue(kernel, step),
         **weights,
         **order,
     )

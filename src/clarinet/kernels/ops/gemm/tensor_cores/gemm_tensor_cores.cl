@@ -2,6 +2,9 @@
 % import weight_loader as filters with context
 % import "ops/gemm/tensor_cores/multiply.cl" as multiply with context
 % import "ops/gemm/tensor_cores/epilogue.cl" as epilogue with context
+% if prologue
+%   import "ops/gemm/tensor_cores/input_prologue.cl" as before with context
+% endif
 % set stage_bytes = (tile.rows + tile.columns) * tile.depth
 % macro fetch(step, stage)
     if ({{ step }} < steps) {
@@ -34,11 +37,18 @@
         {{ fetch("step", "step * %d" % stage_bytes) }}
     }
 
+    {{ before.begin() if prologue }}
     {{ multiply.begin() }}
     int stage = 0, free_stage = {{ (stages - 1) * stage_bytes }};
     #pragma unroll 1
     for (int step = 0; step < steps; step++) {
+        % if prologue
+        {{ before.rewrite(stages - 2) }}
+        barrier(CLK_LOCAL_MEM_FENCE);
+        {{ before.load_ahead("(step + 1)") }}
+        % else
         cp_async_wait_group({{ stages - 2 }});
+        % endif
         % for chunk in range(0, tile.depth // 16, 2 * tile.slices)
         {
             {{ multiply.load_fragments(chunk) }}

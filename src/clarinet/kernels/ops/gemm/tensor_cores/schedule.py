@@ -1,6 +1,7 @@
 """Choosing a tile by a cost model, and launching the kernel, for half, tf32 and int8."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,7 @@ TILES = (
 # A rough model of a compute unit, in clock cycles, fitted to an H100.
 _LOCAL_BYTES, _REGISTERS, _REGISTERS_BESIDES_SUMS = 227 << 10, 65536, 64
 _MULTIPLIED_BYTES_PER_CYCLE, _FETCHED_BYTES_PER_CYCLE, _SUMS_STORED_PER_CYCLE = 4096, 200, 5
-_WARP_START, _STEP_LATENCY = 80, 380
+_WARP_START, _STEP_LATENCY, _REWRITTEN_BYTES_PER_CYCLE = 80, 380, 32
 
 
 def element_type(
@@ -102,6 +103,7 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
         per_unit, steps = ceil_div(count, profile.compute_units), ceil_div(depth, tile.depth)
         multiplying = tile.rows * tile.columns * tile.depth / _MULTIPLIED_BYTES_PER_CYCLE
         fetching = (tile.rows + tile.columns) * tile.depth / _FETCHED_BYTES_PER_CYCLE
+        fetching += tile.rows * tile.depth / _REWRITTEN_BYTES_PER_CYCLE if gemm.prologue else 0
         sums = tile.rows * tile.columns * tile.slices
         ends = sums / _SUMS_STORED_PER_CYCLE + tile.group_size // _WARP * _WARP_START
         # Work-groups that fit a unit together hide each other's waiting.
@@ -140,4 +142,18 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         sum_type="int" if element == INT8 else "float",
         stores_mirrored_rows=not is_static(gemm.rows),
         **variables,
+        **_declare_prologue(emitter, kernel, gemm),
     )
+
+
+def _declare_prologue(emitter: Emitter, kernel: KernelBuilder, gemm: Gemm) -> dict[str, Any]:
+    """Returns the variables of `input_prologue.cl`."""
+    prologue = gemm.declare_prologue(kernel, CHUNK // gemm.x.dtype.itemsize)
+    if not prologue or not gemm.prologue:
+        return {"prologue": None}
+    flags, address = emitter.overflow_flags, None
+    if gemm.x.dtype == FLOAT16 and (flag := flags.flag_for(gemm.prologue.destination)):
+        address = kernel.flag("prior_overflow", flag, "out" if flags.share_the_arena else None)
+    pairs = zip(prologue.operands, gemm.prologue.operands, strict=True)
+    same = tuple(accessor.name for accessor, x in pairs if x.index_map.is_broadcast(1))
+    return {"prologue": prologue, "prologue_flag": address, "same_for_all_rows": same}

@@ -98,7 +98,7 @@ _FEWEST_PRODUCTS, _FEWEST_ELEMENTS = 4 << 20, 32 << 10
 
 def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
     """Those that can make this product, the one that promises to finish first at the front."""
-    if not profile.has_warpgroups or element != FLOAT16 or gemm.packed:
+    if not profile.has_warpgroups or element != FLOAT16 or gemm.packed or gemm.prologue:
         return []
     (groups, rows, columns, depth), result = gemm.typical_sizes, gemm.result
     maps = sum(isinstance(term, Call) for term in result.epilogue.terms)
