@@ -7,6 +7,7 @@ from typing import TypeAlias
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.kernels.fusion import (
+    excitation,
     first_layer,
     gated,
     normalized,
@@ -22,6 +23,7 @@ from clarinet.kernels.ops.convolution.separable_registers import try_separable_r
 from clarinet.kernels.ops.gemm.packed.dispatch import try_gated_gemv, try_normalized_gemv
 from clarinet.kernels.ops.gemm.prologue import try_gemm_with_prologue
 from clarinet.kernels.ops.reduction.reduce import try_reduce_with_prologue
+from clarinet.kernels.ops.small.excitation import try_excitation, try_excited_block
 from clarinet.kernels.ops.small.single_group import try_single_group
 from clarinet.kernels.ops.window.pool import try_pool_with_prologue
 from clarinet.kernels.targets.profile import Profile
@@ -45,6 +47,8 @@ _PATTERNS = (
     (_chain(separable_local.fits, 2), try_separable_local),
     (_chain(separable_registers.fits, 2), try_separable_registers),
     (_chain(first_layer.fits, 2, 3), try_first_layer),
+    (excitation.find_block, try_excited_block),
+    (excitation.find, try_excitation),
     (normalized.find, try_normalized_gemv),
     (gated.find, try_gated_gemv),
 )

@@ -1,7 +1,5 @@
 """Which maps can be the prologue of the product, the pool or the reduction that reads them."""
 
-import math
-
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Convolution, Map, MatMul, Pool, Reduce, View, producer_of
 from clarinet.ir.tensor import unview
@@ -14,23 +12,28 @@ _MOST_TERMS = 24
 
 
 def fits_product(profile: Profile, *nodes: Node) -> bool:
-    product, (x, *others) = producer_of(nodes[-1].primitive), nodes[-1].inputs
+    return _is_light_map(*nodes) and is_pointwise_layer(nodes[-1])
+
+
+def is_pointwise_layer(node: Node) -> bool:
+    """Whether it multiplies each row of its input by one constant matrix."""
+    product = producer_of(node.primitive)
+    if not isinstance(product, Convolution | MatMul) or product.sum_type is not None:
+        return False
+    x, weights = node.inputs[:2]
     if isinstance(product, Convolution):
         window = product.window
-        is_pointwise = is_static(*window.size) and math.prod(window.size) == 1
-        is_product = is_pointwise and not window.is_padded and surely_equal(product.groups, 1)
+        is_one_tap = all(surely_equal(n, 1) for n in (*window.size, product.groups))
+        has_one_matrix = is_one_tap and not window.is_padded
     else:
-        is_product = product == MatMul()
-    return (
-        is_product
-        and _is_light_map(*nodes)
-        and others[0].is_constant
-        and is_static(x.extents[-1], nodes[-1].outputs[0].extents[-1])
-    )
+        has_one_matrix = all(map(unview(weights)[1].is_broadcast, range(weights.ndim - 2)))
+    widths = x.extents[-1], node.outputs[0].extents[-1]
+    return has_one_matrix and weights.is_constant and is_static(*widths) and min(widths) > 0
 
 
 def fits_pool(profile: Profile, *nodes: Node) -> bool:
-    return isinstance(producer_of(nodes[-1].primitive), Pool) and _is_light_map(*nodes)
+    pool = producer_of(nodes[-1].primitive)
+    return isinstance(pool, Pool) and pool.sum_type is None and _is_light_map(*nodes)
 
 
 def fits_reduction(profile: Profile, *nodes: Node) -> bool:
@@ -38,6 +41,7 @@ def fits_reduction(profile: Profile, *nodes: Node) -> bool:
     reduce, x = producer_of(nodes[-1].primitive), nodes[-1].inputs[0]
     return (
         isinstance(reduce, Reduce)
+        and reduce.sum_type is None
         and _is_light_map(*nodes)
         and x.ndim - 1 not in reduce.axes
         and surely_at_most(2, x.extents[-1])
@@ -45,12 +49,11 @@ def fits_reduction(profile: Profile, *nodes: Node) -> bool:
 
 
 def _is_light_map(*nodes: Node) -> bool:
-    first, *between, last = nodes
+    first, *between, _ = nodes
     return (
         isinstance(first.primitive, Map)
         and len(first.primitive.expression.terms) <= _MOST_TERMS
         and first.outputs[0].dtype in (FLOAT16, FLOAT32)
-        and getattr(producer_of(last.primitive), "sum_type", None) is None
         and all(isinstance(x.primitive, View) and _keeps_rows(x) for x in between)
     )
 

@@ -35,14 +35,16 @@ def is_depthwise(convolution: Convolution, channels: Extent) -> bool:
 def emit_depthwise(
     emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
-    row = typical(result.shape[-2])
-    tiles = _tiles(emitter, convolution.window, row)
-    tile = min(emitter.choose("pixels in an item", tiles), row)
-    kernel = KernelBuilder(emitter)
+    tile, kernel = choose_tile(emitter, convolution, result.shape), KernelBuilder(emitter)
     kernel.output(result, emitter.vector_width(result.shape[-1]))
     launch_depthwise(
         emitter, kernel, "ops/convolution/depthwise.cl", convolution, inputs, result.shape, tile
     )
+
+
+def choose_tile(emitter: Emitter, convolution: Convolution, shape: Shape) -> int:
+    row = typical(shape[-2])
+    return min(emitter.choose("pixels in an item", _tiles(emitter, convolution.window, row)), row)
 
 
 def launch_depthwise(
@@ -56,6 +58,28 @@ def launch_depthwise(
     **variables: Any,
 ) -> None:
     """A template that calls the macro in depthwise_sums.cl, for an output of `shape`."""
+    variables |= declare_depthwise(emitter, kernel, convolution, inputs, shape, tile)
+    sweeps, channels = (
+        emitter.profile.runs_items_in_turn,
+        ("channel", shape[-1], emitter.vector_width(shape[-1])),
+    )
+    kernel.launch(
+        template,
+        kernel.grid(*pixel_axes(shape, tile), *[channels] * (not sweeps)),
+        emitter.profile.tile_group_size if sweeps else 0,
+        **variables,
+    )
+
+
+def declare_depthwise(
+    emitter: Emitter,
+    kernel: KernelBuilder,
+    convolution: Convolution,
+    inputs: Sequence[Operand],
+    shape: Shape,
+    tile: int,
+) -> dict[str, Any]:
+    """The operands of that macro. Returns its variables."""
     x, weights = with_contiguous_rows(emitter, inputs[0]), inputs[1]
     window, filters = convolution.window, shape[-1]
     # With several filters for each channel, the input repeats its channels to match.
@@ -93,21 +117,17 @@ def launch_depthwise(
         is_one_pixel = surely_equal(pitch, 0) or surely_at_most(x.shape[-2], 1)
         if steps_along_lines := is_multiple(filters, width) and not is_one_pixel:
             kernel.extent("pixel_pitch", pitch)
-    kernel.launch(
-        template,
-        kernel.grid(*pixel_axes(shape, tile), *[("channel", filters, width)] * (not sweeps)),
-        emitter.profile.tile_group_size if sweeps else 0,
-        sweeps_channels=sweeps,
-        steps_along_lines=steps_along_lines,
-        is_of_any_size=not is_static(*x.shape[1:-1]),
-        channels=kernel.number("channels", filters),
-        window=sliding,
-        fill=convolution.fill,
-        dot_product=pairs,
-        tile=tile,
-        feeds=tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
-        **variables,
-    )
+    return {
+        "sweeps_channels": sweeps,
+        "steps_along_lines": steps_along_lines,
+        "is_of_any_size": not is_static(*x.shape[1:-1]),
+        "channels": kernel.number("channels", filters),
+        "window": sliding,
+        "fill": convolution.fill,
+        "dot_product": pairs,
+        "tile": tile,
+        "feeds": tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
+    }
 
 
 def equal_tile(row: int, most: int) -> int:

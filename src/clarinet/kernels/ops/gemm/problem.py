@@ -47,6 +47,13 @@ class Gemm:
     """What to apply to `x` as it is loaded. There is then no window."""
 
     @staticmethod
+    def of_layer(product: Convolution | MatMul, inputs: list[Operand], result: Result) -> "Gemm":
+        x, weights = inputs
+        if isinstance(product, MatMul):
+            return Gemm.of_matmul(product, x, weights, result)
+        return Gemm.of_convolution(product, x, weights, result)
+
+    @staticmethod
     def of_matmul(matmul: MatMul, a: Operand, b: Operand, result: Result) -> "Gemm":
         *batch, rows, depth = a.shape
         columns = b.shape[-1]

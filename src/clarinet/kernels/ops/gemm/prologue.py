@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-from clarinet.ir.primitives import MatMul
 from clarinet.ir.types import ceil_div
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.gemm.dispatch import emit_gemm
@@ -22,8 +21,7 @@ _REPACKING, _LOADING = 3, 1
 
 
 def try_gemm_with_prologue(emitter: Emitter, first: Part, second: Part) -> bool:
-    state = Gemm.of_matmul if isinstance(second.primitive, MatMul) else Gemm.of_convolution
-    gemm = state(second.primitive, *second.inputs, second.result)
+    gemm = Gemm.of_layer(*second)
     if gemm.window.size or not (found := as_prologue(first.result, gemm.x.index_map)):
         return False
     x, prologue = found
