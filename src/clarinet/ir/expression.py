@@ -101,7 +101,7 @@ class Expression:
             elif term.operation == "reinterpret":
                 value = values[term.operands[0]].view(term.dtype)
             elif term.operation == "fetch" and table is not None:
-                value = table[values[term.operands[0]]]
+                value = table[sum(values[i] for i in term.operands)]
             else:
                 value = OPERATIONS[term.operation].numpy(*(values[i] for i in term.operands))
             values.append(np.asarray(value, compute_type(term.dtype)))

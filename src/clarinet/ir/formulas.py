@@ -2,19 +2,38 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from clarinet.ir.expression import Argument, Call, Expression, ExpressionBuilder, Literal
 from clarinet.ir.node import ancestors
-from clarinet.ir.primitives import Border, Lookup, Map, Stencil, Tap
+from clarinet.ir.primitives import Border, Lookup, Map, Shortcut, Stencil, Tap
 from clarinet.ir.shapes import broadcast_shapes
-from clarinet.ir.tensor import Tensor, apply, broadcast, elementwise, varying
+from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, elementwise, varying
 from clarinet.ir.types import INT32, DType, TensorType
 
 Neighbours: TypeAlias = Callable[[int, int], Tensor]
 """Gives the pixel that lies so far down and to the right."""
-Fetch: TypeAlias = Callable[[Tensor], Tensor]
-"""Gives the element at a position of a flat table. One outside it is clamped."""
+
+
+class Fetch(NamedTuple):
+    """Reads a flat table."""
+
+    dtype: DType
+    last: Tensor
+    """Its last position."""
+
+    def __call__(self, position: Tensor) -> Tensor:
+        """The element at `position`. One outside the table is clamped."""
+        return self._at(elementwise("minimum", elementwise("maximum", position, 0), self.last))
+
+    def near(self, start: Tensor, offset: Tensor | int, step: Tensor | int) -> Tensor:
+        """The element at the sum of these, on the terms of `Lookup`. Nothing is clamped."""
+        return self._at(start, as_tensor(offset, INT32), as_tensor(step, INT32))
+
+    def _at(self, *terms: Tensor) -> Tensor:
+        numbers = tuple(range(len(terms)))
+        arguments = [Argument(i, INT32) for i in numbers]
+        return apply(Map(Expression((*arguments, Call("fetch", numbers, self.dtype)))), *terms)
 
 
 def expression_of(formula: Callable[..., Tensor], *dtypes: DType) -> Expression:
@@ -58,18 +77,25 @@ def stencil(formula: Callable[..., Tensor], *images: Tensor, border: Border) -> 
     return apply(Stencil(_flattened(result, list(symbols.values())), tuple(symbols)), *images)
 
 
-def lookup(formula: Callable[..., Tensor], table: Tensor, *operands: Tensor) -> Tensor:
-    """`formula` of a `Fetch` from `table` and of `operands`, which are broadcast."""
+def lookup(
+    formula: Callable[..., Tensor],
+    table: Tensor,
+    *operands: Tensor,
+    shortcut: Callable[..., tuple[Tensor, Tensor, Tensor]] | None = None,
+) -> Tensor:
+    """`formula` of a `Fetch` from `table` and of `operands`, which are broadcast.
+
+    `shortcut` takes the same, and gives the parts of a `Shortcut`.
+    """
     symbols, last = [_symbol(x.dtype) for x in operands], _symbol(INT32)
-    fetching = Map(Expression((Argument(0, INT32), Call("fetch", (0,), table.dtype))))
-
-    def fetch(position: Tensor) -> Tensor:
-        return apply(fetching, elementwise("minimum", elementwise("maximum", position, 0), last))
-
-    expression = _flattened(formula(fetch, *symbols), [*symbols, last])
+    arguments = Fetch(table.dtype, last), *symbols
+    expression = _flattened(formula(*arguments), [*symbols, last])
+    cheaper = None
+    if shortcut:
+        cheaper = Shortcut(*(_flattened(x, [*symbols, last]) for x in shortcut(*arguments)))
     shape = broadcast_shapes(*(x.extents for x in operands))
     spread = (broadcast(x, shape) for x in (*operands, varying(table.numel - 1, INT32)))
-    return apply(Lookup(expression), *spread, table.reshape(table.numel))
+    return apply(Lookup(expression, cheaper), *spread, table.reshape(table.numel))
 
 
 def _symbol(dtype: DType) -> Tensor:

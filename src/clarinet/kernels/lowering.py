@@ -17,6 +17,7 @@ from clarinet.kernels.ops.elementwise.map import emit_lookup, emit_map
 from clarinet.kernels.ops.gemm.dispatch import emit_matmul, preferred_layouts
 from clarinet.kernels.ops.gemm.packed.dispatch import emit_quantized_gather, emit_quantized_matmul
 from clarinet.kernels.ops.image.histogram import emit_count
+from clarinet.kernels.ops.image.integral import emit_integrate
 from clarinet.kernels.ops.image.masks import emit_connect, emit_locate, emit_thin
 from clarinet.kernels.ops.image.stencil import emit_stencil
 from clarinet.kernels.ops.movement.copies import emit_reinterpret
@@ -40,6 +41,7 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
     primitives.Convolution: emit_convolution,
     primitives.Count: emit_count,
     primitives.Gather: emit_gather,
+    primitives.Integrate: emit_integrate,
     primitives.Iota: emit_iota,
     primitives.Locate: emit_locate,
     primitives.Lookup: emit_lookup,

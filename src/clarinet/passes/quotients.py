@@ -14,6 +14,7 @@ from clarinet.ir.primitives import (
     MatMul,
     NormalizeRows,
     QuantizedMatMul,
+    Shortcut,
     Stencil,
 )
 from clarinet.ir.tensor import Tensor, apply
@@ -35,10 +36,12 @@ def correct_quotients(graph: Graph) -> Graph:
     def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
         if node not in decisive or not isinstance(formula := node.primitive, _FORMULAS):
             return None
-        terms = formula.expression.terms
-        if (corrected := tuple(map(_corrected, terms))) == terms:
+        corrected = replace(formula, expression=_corrected(formula.expression))
+        if corrected == formula:
             return None
-        return apply(replace(formula, expression=Expression(corrected)), *map(new, node.inputs))
+        if isinstance(corrected, Lookup) and corrected.shortcut:
+            corrected = replace(corrected, shortcut=Shortcut(*map(_corrected, corrected.shortcut)))
+        return apply(corrected, *map(new, node.inputs))
 
     return graph.rewrite(rule) if decisive else graph
 
@@ -55,7 +58,10 @@ def _rounds(node: Node) -> bool:
     )
 
 
-def _corrected(term: Term) -> Term:
-    if isinstance(term, Call) and term.operation == "divide" and term.dtype == FLOAT32:
-        return replace(term, operation="nearest_quotient")
-    return term
+def _corrected(expression: Expression) -> Expression:
+    def new(term: Term) -> Term:
+        if isinstance(term, Call) and term.operation == "divide" and term.dtype == FLOAT32:
+            return replace(term, operation="nearest_quotient")
+        return term
+
+    return Expression(tuple(map(new, expression.terms)))

@@ -56,6 +56,8 @@ def _operations(node: Node) -> int:
             each += _calls(expression)
         case primitives.Reduce() | primitives.NormalizeRows() | primitives.Accumulate():
             return each * outputs + node.inputs[0].numel
+        case primitives.Integrate():
+            each += 2
     return each * outputs
 
 

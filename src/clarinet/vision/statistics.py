@@ -5,7 +5,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.formulas import mapped
-from clarinet.ir.primitives import Accumulate, Count
+from clarinet.ir.primitives import Count, Integrate
 from clarinet.ir.tensor import Tensor, apply, as_tensor, elementwise, varying
 from clarinet.ir.types import FLOAT32, INT32, INT64, UINT8, compute_type
 from clarinet.nn.sequential import cumsum
@@ -71,8 +71,7 @@ def integral(image: Tensor) -> Tensor:
     dtype = compute_type(image.dtype) if image.dtype.kind == "f" else INT64
     if image.dtype == UINT8 and 255 * height * width < 2**32:
         dtype = _UINT32
-    columns = apply(Accumulate("add", dtype), image.reshape(1, height, -1))
-    return apply(Accumulate("add"), columns.reshape(height, width, -1)).reshape(image.extents)
+    return apply(Integrate(dtype), image.reshape(height, width, -1)).reshape(image.extents)
 
 
 @on_any_array

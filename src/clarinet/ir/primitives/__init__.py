@@ -4,7 +4,7 @@ from clarinet.ir.primitives.attention import Attention, AttentionInputs
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.primitives.elementwise import Fused, Map, producer_of
 from clarinet.ir.primitives.features import Connect, Count, Locate, Thin
-from clarinet.ir.primitives.formulas import Border, Lookup, Stencil, Tap
+from clarinet.ir.primitives.formulas import Border, Lookup, Shortcut, Stencil, Tap
 from clarinet.ir.primitives.movement import (
     Concatenate,
     Gather,
@@ -27,7 +27,14 @@ from clarinet.ir.primitives.quantized import (
     QuantizeLinear,
 )
 from clarinet.ir.primitives.reduction import NormalizeRows, Reduce, ReduceKind
-from clarinet.ir.primitives.sequential import Accumulate, Combination, Scatter, Sort, Suppress
+from clarinet.ir.primitives.sequential import (
+    Accumulate,
+    Combination,
+    Integrate,
+    Scatter,
+    Sort,
+    Suppress,
+)
 from clarinet.ir.primitives.sizes import Iota, Sizes
 from clarinet.ir.primitives.window import Pool, Window
 
@@ -47,6 +54,7 @@ __all__ = [
     "Foreign",
     "Fused",
     "Gather",
+    "Integrate",
     "Iota",
     "Locate",
     "Lookup",
@@ -67,6 +75,7 @@ __all__ = [
     "Reinterpret",
     "Resample",
     "Scatter",
+    "Shortcut",
     "Sizes",
     "Sort",
     "Stencil",

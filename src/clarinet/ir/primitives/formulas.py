@@ -10,6 +10,9 @@ from clarinet.ir.expression import Expression
 from clarinet.ir.primitives.base import Primitive
 from clarinet.ir.types import Array, TensorType
 
+NEAR = 4
+"""The bytes in a word."""
+
 
 class Border(NamedTuple):
     """What lies outside an image, as for `numpy.pad`."""
@@ -41,14 +44,26 @@ class Stencil(Primitive):
         return [self.expression.evaluate([_shifted(inputs[x.input], x) for x in self.taps])]
 
 
+class Shortcut(NamedTuple):
+    """A cheaper expression, which gives the same wherever `condition` holds."""
+
+    condition: Expression
+    expression: Expression
+    ahead: Expression
+    """A position that is likely to be fetched soon. It need not be inside the table."""
+
+
 @dataclass(frozen=True)
 class Lookup(Primitive):
     """A map of all inputs but the last, which is a flat table for the expression to fetch from.
 
-    Keeping the positions inside the table is up to the expression.
+    Keeping the positions inside the table is up to the expression. A fetch has a position, or else
+    three terms that add up to one, so that fetches can share their work: a start, an offset that is
+    the same for all elements, and a step below `NEAR`. Every such step has to be inside the table.
     """
 
     expression: Expression
+    shortcut: Shortcut | None = None
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [TensorType(inputs[0].shape, self.expression.dtype)]

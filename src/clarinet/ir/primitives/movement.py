@@ -170,7 +170,8 @@ class Resample(Primitive):
     """Inputs: the data, then for each of `axes` a table of positions and one of weights.
 
     Row i of the tables says which inputs along that axis are summed into output i, and with what
-    weights. Every filter and every convention for coordinates is just another table.
+    weights. Every filter and every convention for coordinates is just another table. The highest
+    and the lowest position of a row differ by less than its length.
 
     Integer data is summed in the weights' type, and in one order, so that it rounds alike anywhere.
     """

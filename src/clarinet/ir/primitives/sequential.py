@@ -32,6 +32,19 @@ class Accumulate(Primitive):
 
 
 @dataclass(frozen=True)
+class Integrate(Primitive):
+    """The summed-area table of (height, width, channels), in `sum_type`."""
+
+    sum_type: DType
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        return [TensorType(inputs[0].shape, self.sum_type)]
+
+    def evaluate(self, inputs: Sequence[Array]) -> list[Array]:
+        return [inputs[0].cumsum(0, self.sum_type).cumsum(1, self.sum_type)]
+
+
+@dataclass(frozen=True)
 class Scatter(Primitive):
     """Inputs: a matrix, numbers of its rows, and for each a row to combine with that one.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clarinet.ir.expression import Expression
+from clarinet.ir.types import UINT8
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.accessors import Accessor
 
@@ -20,6 +21,8 @@ class Epilogue:
     width: int
     table: Accessor | None = None
     """What the expression fetches from, if it does."""
+    shares_fetches: bool = False
+    """Whether fetches from one start share their addresses, and those of bytes a whole word."""
 
     @property
     def is_short(self) -> bool:
@@ -30,6 +33,11 @@ class Epilogue:
     def whole(self) -> "Epilogue":
         """The same, for vectors that are known not to reach past the end of their row."""
         return replace(self, operands=tuple(x.whole for x in self.operands))
+
+    @property
+    def scalars(self) -> "Epilogue":
+        """The same, an element at a time."""
+        return replace(self, operands=tuple(x.scalars for x in self.operands), width=1)
 
     def apply(self, value: str | None, *coordinates: str, then: str) -> str:
         """A block that computes `result` from `value`, and ends with the statements `then`."""
@@ -44,10 +52,21 @@ class Epilogue:
         exact = [] if self.expression.is_approximate else ["#pragma OPENCL FP_CONTRACT OFF"]
         return "\n".join(["{", *exact, *lines, then, "}"])
 
-    def _fetch(self, places: str) -> str:
+    def _fetch(self, start: str, offset: str | None = None, step: str | None = None) -> str:
         assert self.table is not None
-        lanes = [self.table.load(printing.lane(places, i, self.width)) for i in range(self.width)]
-        return printing.joined(printing.register_type(self.table.dtype, self.width), lanes)
+        table, width = self.table, self.width
+        type, lanes = printing.register_type(table.dtype, width), range(width)
+        if not (offset and self.shares_fetches):
+            places = f"({start} + {offset} + {step})" if offset else start
+            return printing.joined(
+                type, [table.load(printing.lane(places, i, width)) for i in lanes]
+            )
+        origin = table.pointer(printing.lane(offset, 0, width))
+        if table.dtype != UINT8:
+            steps = (printing.lane(f"({start} + {step})", i, width) for i in lanes)
+            return printing.joined(type, [table.read(f"{origin} + (uint){x}") for x in steps])
+        words = printing.gathered_words(origin, start, width)
+        return f"convert_{type}({words} >> as_{printing.vector('uint', width)}({step} * 8))"
 
 
 @dataclass(frozen=True)
@@ -67,9 +86,14 @@ class Output:
     def is_short(self) -> bool:
         return self._epilogue.is_short
 
+    @property
+    def whole(self) -> "Output":
+        """The same, for vectors that are known not to reach past the end of their row."""
+        return Output(self._destination.whole, self._epilogue.whole)
+
     def store(self, value: str | None, *coordinates: str) -> str:
         if self._tests_once and len(self._epilogue.expression.terms) <= _MOST_TERMS_WRITTEN_TWICE:
-            whole = Output(self._destination.whole, self._epilogue.whole).store(value, *coordinates)
+            whole = self.whole.store(value, *coordinates)
             ragged = Output(self._destination, self._epilogue).store(value, *coordinates)
             return f"if ({self._destination.is_whole_at(coordinates)})\n{whole}\nelse\n{ragged}"
         stores = "\n".join(self._destination.store("result", *coordinates))

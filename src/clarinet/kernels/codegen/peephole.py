@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from clarinet.ir.expression import Call, Expression, ExpressionBuilder, Literal, Term
-from clarinet.ir.types import FLOAT32, INT32
+from clarinet.ir.types import FLOAT32, INT32, UINT8
 
 _BY_A_NUMBER = {"maximum": "at_least", "minimum": "at_most"}
 
@@ -26,6 +26,8 @@ def with_peepholes(expression: Expression) -> Expression:
             shift, zero_point = rectified
             shifted = called("rectified_shift", term, *map(new, shift.operands))
             return called("add", term, shifted, zero_point)
+        if rounding := _rounding_to_a_byte(terms, term):
+            return called("nearest_byte", term, new(rounding.operands[0]))
         bound, operation = terms[term.operands[-1]], term.operation
         if (
             term.dtype in (FLOAT32, INT32)
@@ -36,6 +38,14 @@ def with_peepholes(expression: Expression) -> Expression:
         return called(operation, term, *map(new, term.operands))
 
     return builder.finish(builder.add(new(len(terms) - 1)))
+
+
+def _rounding_to_a_byte(terms: tuple[Term, ...], term: Call) -> Call | None:
+    """The rounding in ``cast(round(x), uint8)``, which makes a pixel of a float."""
+    source = terms[term.operands[0]]
+    if (term.operation, source.dtype, term.dtype) != ("cast", FLOAT32, UINT8):
+        return None
+    return source if isinstance(source, Call) and source.operation == "round" else None
 
 
 def _rectified_shift(terms: tuple[Term, ...], term: Call) -> tuple[Call, Literal] | None:

@@ -14,6 +14,7 @@ _FLOATS = {2: "half", 4: "float", 8: "double"}
 PRELUDE_FUNCTIONS = {
     "at_least": "at_least({0}, {1})",
     "at_most": "at_most({0}, {1})",
+    "nearest_byte": "nearest_byte{width}({0})",
     "rectified_shift": (
         "as_{I}(as_{U}(at_least({0}, ({I})0)) + (({U})1 << as_{U}({1}) >> 1) >> as_{U}({1}))"
     ),
@@ -36,6 +37,12 @@ def lanes(name: str, start: int, count: int) -> str:
 def joined(vector_type: str, parts: Sequence[str]) -> str:
     """One vector from scalars or shorter vectors."""
     return f"({vector_type})(\n" + ",\n".join(parts) + ")"
+
+
+def gathered_words(pointer: str, places: str, width: int) -> str:
+    """A word of four bytes from each of `places` after `pointer`, none of which is negative."""
+    starts = (f"{pointer} + (uint){lane(places, i, width)}" for i in range(width))
+    return joined(vector("uint", width), [f"as_uint(vload4(0, {x}))" for x in starts])
 
 
 def combination(factors: Sequence[float], prefix: str) -> str:
@@ -81,7 +88,7 @@ def operation(
     """An entry of `OPERATIONS` on variables of `dtype`."""
     if name in PRELUDE_FUNCTIONS:
         return PRELUDE_FUNCTIONS[name].format(
-            *operands, I=vector("int", width), U=vector("uint", width)
+            *operands, I=vector("int", width), U=vector("uint", width), width=width
         )
     definition = OPERATIONS[name]
     spelling = (
@@ -100,7 +107,7 @@ def statements(
     expression: Expression,
     arguments: Sequence[str],
     width: int,
-    fetch: Callable[[str], str] | None = None,
+    fetch: Callable[..., str] | None = None,
 ) -> list[str]:
     """Declarations that compute `expression` into a variable named `result`."""
     lines = []
@@ -118,8 +125,8 @@ def statements(
                 text = f"narrow_to_half{width}(t{source})"
             case Call("reinterpret", (source,)):
                 text = f"as_{register_type(term.dtype, width)}(t{source})"
-            case Call("fetch", (places,)) if fetch:
-                text = fetch(f"t{places}")
+            case Call("fetch", parts) if fetch:
+                text = fetch(*(f"t{i}" for i in parts))
             case Call(name, operands):
                 dtype = expression.terms[operands[-1]].dtype
                 text = operation(

@@ -98,6 +98,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(
         combination=printing.combination,
+        gathered_words=printing.gathered_words,
         lane=printing.lane,
         numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
         neutral_of=lambda kind, dtype: printing.number(neutral_element(kind, dtype), dtype),

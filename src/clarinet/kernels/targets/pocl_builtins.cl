@@ -55,6 +55,26 @@ INLINE {{ V }} inline_{{ name }}({{ vector(source, n) }} x) { return convert_{{ 
 %   endfor
 % endfor
 
+% for n in widths
+INLINE int inline_all({{ vector("int", n) }} x)
+{
+%   if n == 8
+#if defined(__AVX__)
+    return __builtin_ia32_movmskps256(as_float8(x)) == 255;
+#endif
+%   endif
+    return {{ "x < 0" if n == 1 else "inline_all(x.lo & x.hi)" }};
+}
+% endfor
+#undef all
+#define all inline_all
+
+// Adding 2**23 rounds a float, and leaves the integer in its lowest bits. NaN is not above zero.
+% for n in widths
+%   set F = vector("float", n)
+#define nearest_byte{{ n }}(x) convert_{{ vector("uchar", n) }}(as_{{ vector("uint", n) }}(at_most(max(({{ F }})(0.0f), x), ({{ F }})(255.0f)) + 0x1p23f))
+% endfor
+
 // The compiler does not find these instructions by itself. x86's maximum and minimum give their
 // second operand if that is NaN, and its widening multiplication takes every other lane.
 % for n in widths

@@ -2,36 +2,42 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from clarinet.ir.index_map import IndexMap, Span
-from clarinet.ir.primitives import Lookup
-from clarinet.ir.types import UINT8, ceil_div
-from clarinet.kernels.codegen.accessors import Accessor
+from clarinet.ir.index_map import IndexMap
+from clarinet.ir.primitives import Lookup, Shortcut
+from clarinet.ir.types import ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
-from clarinet.kernels.codegen.epilogues import Epilogue
 from clarinet.kernels.codegen.operands import Operand, Result
-from clarinet.symbolic import Extent, exact_quotient, greatest_common_divisor, is_static
+from clarinet.kernels.ops.elementwise.pixels import pixel_output
+from clarinet.symbolic import (
+    Extent,
+    exact_quotient,
+    greatest_common_divisor,
+    is_multiple,
+    is_static,
+)
 
 # A row up to this length is taken for a pixel's channels, or for those of two that share a colour.
 _LONGEST_PIXEL, _MOST_CHANNELS = 4, 8
 _FEWEST_PIXELS = _BYTES_IN_A_REGISTER = 16
-# Channels up to this far apart are so in every image; those in planes are not.
-_LARGEST_FIXED_DISTANCE = 4
 
 
-def emit_map(emitter: Emitter, result: Result) -> None:
+def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None) -> None:
     size, maps = math.prod(result.shape), _flat_maps(result)
     row = _longest_row(maps)
     if _are_like_pixels(maps):
         for channels in range(row, _MOST_CHANNELS + 1, row):
             pixels = _pixels_in_a_row(maps, channels)
             if not is_static(pixels) or pixels >= _FEWEST_PIXELS:
-                _emit_pixels(emitter, result.reshaped(size // pixels // channels, pixels, channels))
+                shape = size // pixels // channels, pixels, channels
+                _emit_pixels(emitter, result.reshaped(*shape), shortcut)
                 return
+    if shortcut:
+        _emit_pixels(emitter, result.reshaped(size // row, row, 1), shortcut)
+        return
     kernel, result = KernelBuilder(emitter), result.reshaped(size // row, row)
-    kernel.output(result, width := emitter.vector_width(row))
+    kernel.output(result, width := _vector_width(emitter, result, row))
     kernel.launch("ops/elementwise/map.cl", kernel.cover(result.shape, width))
 
 
@@ -57,7 +63,13 @@ def emit_lookup(
 ) -> None:
     *operands, table = inputs
     expression = lookup.expression.then(result.epilogue, len(operands))
-    emit_map(emitter, Result(result.destination, expression, (*operands, *result.operands), table))
+    shortcut = None
+    # A GPU has arithmetic to spare while it waits for its loads.
+    if lookup.shortcut and emitter.profile.runs_items_in_turn:
+        cheaper = lookup.shortcut.expression.then(result.epilogue, len(operands))
+        shortcut = lookup.shortcut._replace(expression=cheaper)
+    result = Result(result.destination, expression, (*operands, *result.operands), table)
+    emit_map(emitter, result, shortcut)
 
 
 def _flat_maps(result: Result) -> list[IndexMap]:
@@ -84,46 +96,33 @@ def _pixels_in_a_row(flat_maps: list[IndexMap], channels: int) -> Extent:
     return _longest_row(IndexMap(x.axes[:1]) for x in by_pixel)
 
 
-def _emit_pixels(emitter: Emitter, result: Result) -> None:
-    """For (rows, pixels, channels). Vectors run along the pixels: channels would not fill them."""
-    rows, pixels, channels = result.shape
-    lines = result.destination.reshaped(rows, pixels * channels)
-    is_interleaved = lines.index_map.is_contiguous(-1)
-    packs_words = is_interleaved and emitter.profile.runs_items_in_turn and lines.dtype == UINT8
-    kernel = KernelBuilder(emitter)
-    width = _BYTES_IN_A_REGISTER if packs_words else emitter.vector_width(pixels)
-
-    def channel(x: Operand, number: int) -> Operand:
-        return x.sliced([Span(rows), Span(pixels), Span(1, number)]).reshaped(rows, pixels)
-
-    def planes(accessor: Accessor, x: Operand) -> list[Accessor]:
-        distances = (channel(x, i).index_map.offset - x.index_map.offset for i in range(channels))
-        return [
-            accessor.moved(
-                n
-                if is_static(n) and abs(n) <= _LARGEST_FIXED_DISTANCE
-                else kernel.extent(f"{accessor.name}_plane{i}", n)
-            )
-            for i, n in enumerate(distances)
-        ]
-
-    first = kernel.epilogue("in", result.rearranged(lambda x: channel(x, 0)), width)
-    by_operand = map(planes, first.operands, result.operands)
-    epilogues: list[Epilogue] = [replace(first, operands=x) for x in zip(*by_operand, strict=True)]
-
-    if is_interleaved:
-        stores = [kernel.destination("out", lines, width)]
-    else:
-        stores = planes(
-            kernel.destination("out", channel(result.destination, 0), width), result.destination
-        )
-    kernel.extent("line_length", pixels * channels)
+def _emit_pixels(emitter: Emitter, result: Result, shortcut: Shortcut | None) -> None:
+    """For (rows, pixels, channels)."""
+    rows, pixels, _ = result.shape
+    kernel, width = KernelBuilder(emitter), _vector_width(emitter, result, pixels)
+    if shortcut:  # Two registers, so that one is worked on while the other waits for its fetches.
+        width = min(2 * width, _BYTES_IN_A_REGISTER)
+    has_a_rest = emitter.profile.runs_items_in_turn and not is_multiple(pixels, width)
+    output = pixel_output(emitter, kernel, result, width, has_value=False)
     kernel.launch(
         "ops/elementwise/map_pixels.cl",
         kernel.cover((rows, pixels), width),
-        epilogues=tuple(epilogues),
-        stores=tuple(stores),
-        is_interleaved=is_interleaved,
-        packs_words=packs_words,
-        pixels=kernel.extent("pixels", pixels) if kernel.may_be_ragged(pixels, width) else None,
+        output=output,
+        prefetches=emitter.profile.inline_builtins and output.epilogues[0].shares_fetches,
+        shortcut=shortcut and tuple(output.whole.computing(x) for x in shortcut),
+        pixels=kernel.extent("pixels", pixels) if has_a_rest else None,
     )
+
+
+def _vector_width(emitter: Emitter, result: Result, length: Extent) -> int:
+    """A CPU picks bytes that lie apart best when they fill a register."""
+    is_long = not is_static(length) or length >= _BYTES_IN_A_REGISTER
+    picks_bytes = any(_has_spread_bytes(x) for x in result.operands)
+    if emitter.profile.runs_items_in_turn and is_long and picks_bytes:
+        return _BYTES_IN_A_REGISTER
+    return emitter.vector_width(length)
+
+
+def _has_spread_bytes(x: Operand) -> bool:
+    stride = x.stride(1)
+    return x.dtype.itemsize == 1 and is_static(stride) and 1 < stride <= _LONGEST_PIXEL

@@ -75,7 +75,7 @@ last_vector >= {{ left }} && {{ top }} >= {{ -(filled | min) }} && {{ top }} + {
 
         #pragma nounroll
         for (int y = top; y < min(top + {{ rows }}, height); y++)
-        #pragma nounroll
+        #pragma clang loop unroll(disable) vectorize(disable)
         for (int i = own; i < min(own + {{ out.width }}, line); i++) {
             if (is_vector && i >= column && i < column + {{ out.width }}) continue;
             {{ make_element() }}

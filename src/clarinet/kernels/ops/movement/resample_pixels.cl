@@ -1,0 +1,86 @@
+% from "ops/elementwise/pixels.cl" import store_pixels
+% set channels = output.epilogues | length
+% set taps, positions, weights = across
+% set filters = dict(by_axis)
+{# Loops over the taps of the outer axes round the body, which finds its line at i0, i1 and so on. #}
+% macro for_each_line()
+    % for axis, (count, places, shares) in by_axis | reverse
+    {{ "#pragma unroll" if count is number }}
+    for (int tap{{ axis }} = 0; tap{{ axis }} < {{ count }}; tap{{ axis }}++) {
+        const int i{{ axis }} = {{ places.load("at%d" % axis, "tap%d" % axis) }};
+        const {{ shares.type }} weight{{ axis }} = {{ shares.load("at%d" % axis, "tap%d" % axis) }};
+    % endfor
+        {{ caller() }}
+    % for axis in filters
+    }
+    % endfor
+% endmacro
+{# The pixels from `column` on, in each of the tile's rows. `at` and `by` are the tables along the lines. #}
+% macro resample(out, at, by, column)
+    % set width, type = out.width, register_type(x.dtype, out.width)
+    % set I, in_words = vector("int", width), reads_words and width > 1
+    % set shares_words = in_words and taps is number and taps * channels <= 4
+    % if shares_words
+    {{ I }} first = {{ at.load("0", column) }};
+    %   for tap in range(1, taps)
+    first = min(first, {{ at.load(tap | string, column) }});
+    %   endfor
+    const {{ I }} start = min(first * {{ channels }}, ({{ I }})(last_word));
+    % endif
+    #pragma nounroll
+    for (int row = top; row < min(top + {{ rows }}, height); row++) {
+        {{ unravel("row", numbered("at", rank), radices) }}
+        % for axis in range(rank) if axis not in filters
+        const int i{{ axis }} = at{{ axis }};
+        % endfor
+        {{ type }} {{ numbered("sum", channels, " = 0") | join(", ") }};
+        {{ "#pragma unroll" if taps is number }}
+        for (int tap = 0; tap < {{ taps }}; tap++) {
+            const {{ I }} places = {{ at.load("tap", column) }} * {{ channels }};
+            const {{ by.type }} weight = {{ by.load("tap", column) }};
+            % if in_words and not shares_words
+            const {{ I }} start = min(places, ({{ I }})(last_word));
+            % endif
+            % call for_each_line()
+                % if in_words
+                global const uchar *line = {{ x.pointer(*numbered("i", rank) + ["0"]) }};
+                const uint{{ width }} words = {{ gathered_words("line", "start", width) }} >> as_uint{{ width }}(places - start << 3);
+                % endif
+                % for c in range(channels)
+                %   if in_words
+                const {{ type }} value{{ c }} = convert_{{ type }}(as_{{ I }}(words >> {{ 8 * c }} & 255));
+                %   else
+                const {{ type }} value{{ c }} = ({{ type }})(
+                    % for i in range(width)
+                    {{ x.load(*numbered("i", rank) + ["%s + %d" % (lane("places", i, width), c)]) }}{{ ");" if loop.last else "," }}
+                    % endfor
+                %   endif
+                sum{{ c }} += value{{ c }}{% for axis in filters %} * weight{{ axis }}{% endfor %} * weight;
+                % endfor
+            % endcall
+        }
+        {{ store_pixels(out, numbered("sum", channels), "row", column) }}
+    }
+% endmacro
+// Table-driven resampling of pixels with {{ channels }} channels. A vector holds one channel of several, and {{ rows }} rows
+// share what the tables say of those.{{ " Bytes that lie together are loaded as one word." if reads_words }}
+{{ signature }}
+{
+    % if is_exact
+    #pragma OPENCL FP_CONTRACT OFF
+    % endif
+    {{ constants }}
+    {{ coordinates }}
+
+    #pragma nounroll
+    for (int column = left; column < min(left + {{ run }}, pixels); column += {{ output.width }}) {
+        if (column + {{ output.width }} <= pixels{{ " && last_word >= 0" if reads_words }}) {
+            {{ resample(output.whole, positions.whole, weights.whole, "column") }}
+            continue;
+        }
+        #pragma clang loop unroll(disable) vectorize(disable)
+        for (int pixel = column; pixel < min(column + {{ output.width }}, pixels); pixel++) {
+            {{ resample(output.scalars, positions.scalars, weights.scalars, "pixel") }}
+        }
+    }
+}
