@@ -1,6 +1,6 @@
-"""Clarinet's vision functions against OpenCV's, on 3840x2160 uint8, taken in turns.
+"""Clarinet's vision functions against OpenCV's, on frames of uint8, taken in turns.
 
-    python benchmarks/versus_opencv.py [--device gpu] [ROW ...]
+    python benchmarks/versus_opencv.py [--frame 3840x2160] [--device gpu] [ROW ...]
 
 On a GPU the peer is OpenCV's own OpenCL path, `cv2.UMat`. The data stays on the device, and each
 call ends in one synchronization. On a CPU both take and give NumPy arrays, on as many threads.
@@ -21,10 +21,10 @@ from skimage import data
 import clarinet
 from clarinet import vision
 
-HEIGHT, WIDTH = 2160, 3840
 REPLICATE = cv2.BORDER_REPLICATE
-MATRIX = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), 10, 1.1)
 HARRIS_THRESHOLD = 1e-4
+# On a CPU, for each ratio and for their geometric mean.
+BAR, MEAN_BAR = 0.7, 1.25
 
 
 class Row(NamedTuple):
@@ -35,13 +35,22 @@ class Row(NamedTuple):
     source: str = "gray"
 
 
-def frames():
+def frame_size(text):
+    """The height and the width in WIDTHxHEIGHT."""
+    width, height = map(int, text.split("x"))
+    if min(width, height) < 16 or width % 2 or height % 2:
+        raise argparse.ArgumentTypeError("the sides have to be even, and at least 16")
+    return height, width
+
+
+def frames(height, width):
     """Photos side by side at their own size, so that edges and corners are as dense as in one."""
     photos = [data.astronaut(), data.coffee(), data.chelsea(), data.rocket()]
     strip = np.concatenate([x[:300] for x in photos], 1)
-    rgb = np.pad(strip, ((0, HEIGHT - 300), (0, WIDTH - strip.shape[1]), (0, 0)), "symmetric")
-    nv12 = vision.convert_color(rgb, "rgb", "nv12", device="reference")
-    return {"gray": cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), "nv12": nv12}
+    rgb = np.pad(strip, ((0, height), (0, width), (0, 0)), "symmetric")[:height, :width].copy()
+    return {"rgb": rgb} | {
+        x: vision.convert_color(rgb, "rgb", x, device="reference") for x in ("gray", "nv12", "iyuv")
+    }
 
 
 def on_host(x):
@@ -86,6 +95,20 @@ def rows(gray, device):
     fast = cv2.FastFeatureDetector_create(20)
     # The peer's threshold is relative to the strongest corner.
     quality = HARRIS_THRESHOLD / cv2.cornerHarris(gray, 3, 3, 0.04).max()
+    height, width = gray.shape
+    smaller = height * 5 // 12, width * 5 // 12
+    resize = Row(
+        lambda x: vision.resize(x, smaller, device=device),
+        lambda x: cv2.resize(x, smaller[::-1]),
+        within(1),
+    )
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), 10, 1.1)
+    warp = Row(
+        lambda x: vision.warp_affine(x, matrix, device=device),
+        lambda x: cv2.warpAffine(x, matrix, (width, height), borderMode=REPLICATE),
+        # Its OpenCL path rounds positions to a 32nd of a pixel.
+        lambda a, b: np.mean(np.abs(a.astype(int) - b) <= 1) >= 0.99,
+    )
     return {
         "Gaussian 5x5": Row(
             lambda x: vision.gaussian_blur(x, 5, device=device),
@@ -98,16 +121,15 @@ def rows(gray, device):
             within(0),
         ),
         "Sobel, dx and dy": Row(lambda x: vision.sobel(x, device=device), sobel, within(0)),
-        "resize to 1600x900": Row(
-            lambda x: vision.resize(x, (900, 1600), device=device),
-            lambda x: cv2.resize(x, (1600, 900)),
+        "resize to 5/12": resize,
+        "resize to 5/12, RGB": resize._replace(source="rgb"),
+        "affine warp": warp,
+        "affine warp, RGB": warp._replace(source="rgb"),
+        "I420 to BGR": Row(
+            lambda x: vision.convert_color(x, "iyuv", "bgr", device=device),
+            lambda x: cv2.cvtColor(x, cv2.COLOR_YUV2BGR_I420),
             within(1),
-        ),
-        "affine warp": Row(
-            lambda x: vision.warp_affine(x, MATRIX, device=device),
-            lambda x: cv2.warpAffine(x, MATRIX, (WIDTH, HEIGHT), borderMode=REPLICATE),
-            # Its OpenCL path rounds positions to a 32nd of a pixel.
-            lambda a, b: np.mean(np.abs(a.astype(int) - b) <= 1) >= 0.99,
+            "iyuv",
         ),
         "NV12 to RGB": Row(
             lambda x: vision.convert_color(x, "nv12", "rgb", device=device),
@@ -154,13 +176,19 @@ def compare(name, row, image, device, count):
         lambda: (row.peer(theirs), is_gpu and cv2.ocl.finish()),
     ]
     ours, peer = turns.median_times(runs, count, 0.1, pause=not is_gpu)
-    print(f"| {name} | {ours * 1e3:.3f} | {peer * 1e3:.3f} | {peer / ours:.2f} |", flush=True)
+    ratio = judged(peer / ours, 0 if is_gpu else BAR)
+    print(f"| {name} | {ours * 1e3:.3f} | {peer * 1e3:.3f} | {ratio} |", flush=True)
     return peer / ours
+
+
+def judged(ratio, bar):
+    return f"{ratio:.2f}" + (f", below {bar}" if ratio < bar else "")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", help="the beginnings of their names")
+    parser.add_argument("--frame", type=frame_size, default="1920x1080", metavar="WIDTHxHEIGHT")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--turns", type=int, default=5)
@@ -172,15 +200,19 @@ def main():
     cv2.ocl.setUseOpenCL(is_gpu := device.kind != "cpu")
     if is_gpu and not (cv2.ocl.useOpenCL() and cv2.ocl.Device.getDefault().name() == device.name):
         sys.exit(f"OpenCV does not use {device.name}; set OPENCV_OPENCL_DEVICE")
-    print(f"{device.name}; OpenCV {cv2.__version__}; {arguments.threads} threads\n")
+    height, width = arguments.frame
+    print(
+        f"{device.name}; OpenCV {cv2.__version__}; {arguments.threads} threads; {width}x{height}\n"
+    )
     print("| function | Clarinet, ms | OpenCV, ms | ratio |\n|---|--:|--:|--:|")
-    images, ratios = frames(), []
+    images, ratios = frames(height, width), []
     for name, row in rows(images["gray"], device).items():
         if name.lower().startswith(tuple(x.lower() for x in arguments.rows) or ""):
             ratio = compare(name, row, images[row.source], device, arguments.turns)
             ratios += [] if isinstance(row.ours, clarinet.Session) else [ratio]
     if ratios:
-        print(f"\nGeometric mean of the single functions: {statistics.geometric_mean(ratios):.2f}")
+        mean = judged(statistics.geometric_mean(ratios), 0 if is_gpu else MEAN_BAR)
+        print(f"\nGeometric mean of the single functions: {mean}")
 
 
 if __name__ == "__main__":
