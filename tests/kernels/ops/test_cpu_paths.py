@@ -76,6 +76,17 @@ def test_wide_images_with_an_interior_and_wide_panels(profile):
     )
 
 
+def test_large_layers_sweep_their_panels_and_prefetch():
+    weights = random(8, 40)
+    product = Case(
+        "tall", lambda x, y: nn.matmul(x, weights) + y, [random(3301, 8), random(3301, 40)]
+    )
+    depthwise = cases.conv((1, 90, 93, 16), 16, (3, 3), groups=16, stride=2, padding=1)
+    steps = check_cases([product, depthwise], "cpu", compute_units=2).steps
+    assert any("panel < panels" in x.source for x in steps)
+    assert all(("prefetch" in x.source) == hardware().profile.inline_builtins for x in steps)
+
+
 @pytest.mark.parametrize("symbolic", [False, True])
 def test_depthwise_and_pointwise_in_one_kernel(symbolic, force):
     force("fuse depthwise and pointwise", True)

@@ -91,6 +91,15 @@ class Output:
         """The same, for vectors that are known not to reach past the end of their row."""
         return Output(self._destination.whole, self._epilogue.whole)
 
+    def prefetch(self, *coordinates: str) -> str:
+        """What `store` would write and read there, but for what is the same in every row."""
+        in_first_row = *coordinates[:-2], "0", coordinates[-1]
+        return "\n".join(
+            f"__builtin_prefetch({x.pointer(*coordinates)});"
+            for x in (self._destination, *self._epilogue.operands)
+            if x.pointer(*coordinates) != x.pointer(*in_first_row)
+        )
+
     def store(self, value: str | None, *coordinates: str) -> str:
         if self._tests_once and len(self._epilogue.expression.terms) <= _MOST_TERMS_WRITTEN_TWICE:
             whole = self.whole.store(value, *coordinates)

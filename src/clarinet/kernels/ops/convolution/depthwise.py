@@ -20,6 +20,7 @@ from clarinet.symbolic import Extent, is_multiple, is_static, surely_at_most, su
 _WIDEST_DEPTHWISE_WINDOW = 32
 _DEPTHWISE_TILES = (4, 2, 7, 1)
 _MOST_PIXELS = 8
+_CACHED_BYTES = 512 << 10
 # For coordinates and addresses.
 _SPARE_REGISTERS = 20
 
@@ -120,6 +121,7 @@ def declare_depthwise(
     return {
         "sweeps_channels": sweeps,
         "steps_along_lines": steps_along_lines,
+        "prefetches": steps_along_lines and _prefetches(emitter, x, window),
         "is_of_any_size": not is_static(*x.shape[1:-1]),
         "channels": kernel.number("channels", filters),
         "window": sliding,
@@ -128,6 +130,14 @@ def declare_depthwise(
         "tile": tile,
         "feeds": tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
     }
+
+
+def _prefetches(emitter: Emitter, x: Operand, window: Window) -> bool:
+    """Whether it reads a dense image that is too large for the cores' own caches."""
+    is_large = typical(x.index_map.size) * x.dtype.itemsize > _CACHED_BYTES
+    is_dense = len(window.size) == 2 and surely_equal(x.stride(-2), x.shape[-1])
+    is_known = is_static(*window.size, *window.stride)
+    return emitter.profile.inline_builtins and is_large and is_dense and is_known
 
 
 def equal_tile(row: int, most: int) -> int:

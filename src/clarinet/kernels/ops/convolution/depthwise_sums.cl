@@ -59,6 +59,19 @@
     % endcall
 % endmacro
 
+{# Each vector of channels fetches its share of the pixels that the next tile is the first to read, in the order of memory. #}
+% macro prefetch_next_tile()
+    % set pixels, lines = tile * window.stride[1], window.size[0]
+    % for k in range([lines - window.stride[0], 0] | max, lines)
+    {
+        global const {{ x.element }} *ahead = {{ x.pointer("image", position(0, "o0", k), "left + %d" % (feeds[-1][0] + 1), "0") }} + channel * {{ pixels }};
+        % for offset in range(0, pixels * x.width, 64 // x.dtype.itemsize)
+        __builtin_prefetch(ahead + {{ offset }});
+        % endfor
+    }
+    % endfor
+% endmacro
+
 {# Runs the body for the work-item's vectors of channels, with `sums` for each pixel of its tile. #}
 % macro for_each_vector()
     const int left = {{ position(last, "o%d" % last, 0) }};
@@ -73,6 +86,9 @@
     % endif
     {
         {{ x.type }} {{ numbered("sum", tile, " = 0") | join(", ") }};
+        % if prefetches
+        {{ prefetch_next_tile() }}
+        % endif
         % if sweeps_channels
         if (is_interior) {
             {{ add_taps(False) }}

@@ -3,6 +3,16 @@
     {{ written_out() if spills_arrays else in_loops() }}
 % endmacro
 
+{# The tile below is the next in this panel. Its lines of the result are fetched while this one multiplies. #}
+% macro prefetch_next_tile()
+    % set panel_width = vectors * weights.width
+    % for r in range(tile_rows, 2 * tile_rows)
+    %   for column in range(0, panel_width, 16)
+    {{ out.prefetch("group", "first_row + %d" % r, "panel * %d + %d" % (panel_width, column)) }}
+    %   endfor
+    % endfor
+% endmacro
+
 % macro written_out()
     % for v in range(vectors)
     %   for r in range(tile_rows)

@@ -12,7 +12,7 @@
 % endmacro
 % macro multiply_rows(height)
     % call inputs.for_each_tap(height)
-        % call multiply.for_each_step()
+        % call multiply.for_each_step(unrolling if height == tile_rows else 0)
             {{ step(inputs, height) }}
         % endcall
     % endcall
@@ -32,6 +32,10 @@
     if (first_row >= rows) return;
     % endif
 
+    % if order == "sweeping"
+    #pragma nounroll
+    for (int panel = 0; panel < panels; panel++) {
+    % endif
     // Rows past the end repeat the last one and are not stored.
     % for r in range(tile_rows)
     {{ locate_row(r, "min(first_row + %d, rows - 1)" % r) }}
@@ -39,6 +43,9 @@
     % endfor
 
     {{ panel.begin() }}
+    % if prefetches_results
+    {{ epilogue.prefetch_next_tile() }}
+    % endif
 
     % if steps_pointers
     // As wide as a pointer and in bytes, so that a step is a single addition.
@@ -61,4 +68,7 @@
     {{ multiply_rows(tile_rows) }}
     {{ multiply.finish() }}
     {{ epilogue.store() }}
+    % if order == "sweeping"
+    }
+    % endif
 }

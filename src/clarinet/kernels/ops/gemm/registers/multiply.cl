@@ -16,7 +16,7 @@
 % endmacro
 
 {# Runs the body for the channels of one tap, with the first of each step in `c`. #}
-% macro for_each_step()
+% macro for_each_step(unrolling=0)
     % if half_run
     // Half multiplies twice as fast, but a long sum in it would lose too much.
     for (int start = 0; start < {{ channels }}; start += {{ half_run }}) {
@@ -27,6 +27,9 @@
         {{ half_sums.add_parts(tile_rows, vectors) }}
     }
     % else
+    %   if unrolling
+    #pragma unroll {{ unrolling }}
+    %   endif
     for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
         {{ caller() }}
     }

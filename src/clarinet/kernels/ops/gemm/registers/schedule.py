@@ -1,19 +1,24 @@
-"""For CPUs and mobile GPUs: choosing the register tile and the cache blocking, and launching."""
+"""For CPUs and mobile GPUs: choosing the register tile, and launching."""
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from clarinet.ir.primitives import Reduce
 from clarinet.ir.tensor import as_tensor
-from clarinet.ir.types import ceil_div, compute_type, round_up
+from clarinet.ir.types import FLOAT32, ceil_div, compute_type
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.ops.gemm import half_sums
 from clarinet.kernels.ops.gemm.problem import Gemm
+from clarinet.kernels.ops.gemm.registers.blocking import (
+    QUICKLY_FETCHED_BYTES,
+    ROWS_TO_MAKE_UP_FOR_A_WAIT,
+    declare_order,
+    prefetches_results,
+)
 from clarinet.kernels.ops.gemm.registers.weight_loaders import choose_loader, declare_weights
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
@@ -21,10 +26,8 @@ from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import (
     Extent,
     constant_factor,
-    indicator,
     is_multiple,
     is_static,
-    maximum,
     surely_at_most,
     surely_equal,
     typical,
@@ -34,12 +37,6 @@ from clarinet.symbolic import (
 # and a CPU has a loop without tests for the interior.
 _FEWEST_CHANNELS_TO_TEST_BORDERS = 8
 _MOST_CHANNELS_FOR_AN_INTERIOR_PATH = 16
-# Weights up to this size stay in a core's cache while the input streams past them.
-_CACHED_WEIGHT_BYTES = 256 << 10
-# The same for the input, while the weights stream past.
-_CACHED_INPUT_BYTES = 192 << 10
-# Waiting once for all the weights is no loss if they are this few, or used by this many rows.
-_QUICKLY_FETCHED_BYTES, _ROWS_TO_MAKE_UP_FOR_A_WAIT = 32 << 10, 400
 # Independent multiply-adds that hide the latency of one.
 _MULTIPLIES_IN_FLIGHT = 8
 # A tile with too few sums for that, as for a vector times a matrix, splits each into so many.
@@ -48,6 +45,7 @@ _PARTIAL_SUMS = 4
 _MOST_ROWS = 8
 # From this depth on, unrolling the epilogue saves no time, and it is slow to compile.
 _DEEP = 256
+_UNROLLING = 4
 _HALF_RUNS = 32, 16
 # Split-K. A shallower part would spend too much of its time on storing its sums.
 _SPLITS, _SHALLOWEST_PART = (2, 3, 4, 6, 8, 12, 16, 24, 32), 64
@@ -144,7 +142,7 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     group_sizes = [profile.tile_group_size * n // 2 for n in (2, 1, 4)]
     group_size = min(emitter.choose("group size", group_sizes), profile.max_group_size)
     sharing = group_size if loader == "shared" else 0
-    items, order = _declare_order(emitter, kernel, gemm, tile_rows, vectors * width, sharing)
+    items, order = declare_order(emitter, kernel, gemm, tile_rows, vectors * width, sharing)
     kernel.launch(
         "ops/gemm/registers/gemm_registers.cl",
         items,
@@ -157,6 +155,8 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         tile_rows=tile_rows,
         short_heights=_short_heights(emitter, gemm, tile_rows),
         vectors=vectors,
+        unrolling=_unrolling(profile, gemm, step, has_interior_path),
+        prefetches_results=prefetches_results(profile, gemm),
         half_run=half_run,
         steps_pointers=steps_pointers,
         overflow_flag=half_sums.declare_overflow_flag(emitter, kernel) if half_run else None,
@@ -169,6 +169,15 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         **weights,
         **order,
     )
+
+
+def _unrolling(profile: Profile, gemm: Gemm, step: int, has_interior_path: bool) -> int:
+    """Steps in a round of the main loop, where counting each would slow a CPU's decoding down."""
+    if not profile.runs_items_in_turn or step > 1 or has_interior_path:
+        return 0
+    if gemm.packed or compute_type(gemm.sum_type or gemm.x.dtype) != FLOAT32:
+        return 0  # The compiler would reorder sums of integers, and run out of registers.
+    return _UNROLLING if is_multiple(gemm.channels, _UNROLLING) else 0
 
 
 def _unused_lanes(profile: Profile, gemm: Gemm) -> int:
@@ -207,8 +216,8 @@ def _short_heights(emitter: Emitter, gemm: Gemm, tile_rows: int) -> tuple[int, .
     if not emitter.profile.runs_items_in_turn or is_static(gemm.rows) or gemm.window.size:
         return ()
     _, rows, columns, depth = gemm.typical_sizes
-    is_large = depth * columns * gemm.weights.dtype.itemsize > _QUICKLY_FETCHED_BYTES
-    if not is_large or rows >= _ROWS_TO_MAKE_UP_FOR_A_WAIT:
+    is_large = depth * columns * gemm.weights.dtype.itemsize > QUICKLY_FETCHED_BYTES
+    if not is_large or rows >= ROWS_TO_MAKE_UP_FOR_A_WAIT:
         return (1,) if rows == 1 < tile_rows else ()
     step = math.gcd(constant_factor(gemm.rows), tile_rows)
     return tuple(range(step, tile_rows, step))
@@ -245,51 +254,3 @@ def _declare_strides(kernel: KernelBuilder, gemm: Gemm) -> int | str:
     kernel.extent("row_pitch", spatial[-1] * window.stride[-1])
     kernel.extents("tap_pitch", [n * gap for n, gap in zip(spatial, window.dilation, strict=True)])
     return 1 if surely_equal(channel, 1) else kernel.extent("channel_pitch", channel)
-
-
-def _declare_order(
-    emitter: Emitter,
-    kernel: KernelBuilder,
-    gemm: Gemm,
-    tile_rows: int,
-    panel_width: int,
-    sharing: int,
-) -> tuple[Extent, dict[str, Any]]:
-    """The grid of tiles: the number of its work-items, and what the template has to know of it.
-
-    If work-items are `sharing` their weights, a work-group of so many keeps to one panel.
-    """
-    groups, across = ("group", gemm.groups, 1), ("panel", ceil_div(gemm.columns, panel_width), 1)
-    if sharing:
-        blocks = "first_of_group", gemm.rows, sharing * tile_rows
-        count = kernel.grid(groups, across, blocks, of_groups=True)
-        return count * sharing, {"order": "by_group", "prefetches": False}
-    tiles = _tiles_in_a_block(emitter, gemm, maximum(ceil_div(gemm.rows, tile_rows), 1))
-    if tiles is None:
-        items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows), across)
-        return items, {"order": "by_row", "prefetches": False}
-    kernel.extent("block_rows", block_rows := tiles * tile_rows)
-    blocks = "block", ceil_div(gemm.rows, block_rows), 1
-    items = kernel.grid(blocks, groups, across, ("row_in_block", block_rows, tile_rows))
-    prefetches = emitter.profile.inline_builtins and gemm.weights.is_constant
-    if prefetches:
-        step_bytes = ceil_div(panel_width * gemm.weights.dtype.itemsize, tiles)
-        kernel.extent("ahead_step", step_bytes)
-        kernel.extent("ahead_part", step_bytes * gemm.depth)
-    return items, {"order": "in_blocks", "prefetches": prefetches}
-
-
-def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: Extent) -> Extent | None:
-    """Tiles that go through each panel together, or None if each goes through all panels alone."""
-    _, rows, columns, depth = gemm.typical_sizes
-    weight_bytes = depth * columns * gemm.weights.dtype.itemsize
-    stay_cached = weight_bytes <= _CACHED_WEIGHT_BYTES
-    if not emitter.profile.runs_items_in_turn:
-        return None if stay_cached else tiles
-    is_tall = rows >= _ROWS_TO_MAKE_UP_FOR_A_WAIT
-    if weight_bytes <= _QUICKLY_FETCHED_BYTES or (stay_cached and is_tall):
-        return None
-    input_bytes = gemm.rows * gemm.channels * gemm.x.dtype.itemsize
-    blocks = round_up(ceil_div(input_bytes, _CACHED_INPUT_BYTES), emitter.profile.compute_units)
-    # The cores divide the larger operand between them, and each reads the other.
-    return maximum(ceil_div(tiles, maximum(blocks * indicator(gemm.rows - gemm.columns), 1)), 1)
