@@ -11,6 +11,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
 from clarinet.passes.attention import find_attention
 from clarinet.passes.concatenation import nest_concatenations
+from clarinet.passes.dot_inputs import widen_dot_inputs
 from clarinet.passes.folding import fold_affine, fold_padding
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
@@ -34,6 +35,7 @@ __all__ = [
     "optimize",
     "split_into_words",
     "widen",
+    "widen_dot_inputs",
 ]
 
 Pass: TypeAlias = Callable[[Graph], Graph]

@@ -2,11 +2,12 @@
 
 import functools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from clarinet.ir.loop import all_nodes
+from clarinet.ir.types import DType
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS, flag_at
@@ -20,7 +21,15 @@ from clarinet.kernels.lowering import (
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import Hardware, KernelRefusedError
-from clarinet.passes import Pass, correct_quotients, narrow_sums, optimize, split_into_words, widen
+from clarinet.passes import (
+    Pass,
+    correct_quotients,
+    narrow_sums,
+    optimize,
+    split_into_words,
+    widen,
+    widen_dot_inputs,
+)
 from clarinet.runtime.assembly import assemble
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
@@ -45,9 +54,11 @@ class Lowering:
         profile: Profile,
         policy: FallbackPolicy,
         overflows: OverflowRecord,
+        further_passes: Sequence[Pass] = (),
     ) -> None:
         for_gpu = not profile.runs_items_in_turn
-        graph = optimize(traced.graph, legalizations=_legalizations(profile), for_gpu=for_gpu)
+        legalizations = [*_legalizations(profile), *further_passes]
+        graph = optimize(traced.graph, legalizations=legalizations, for_gpu=for_gpu)
         graph, at_risk = widen(graph, overflows.overflowed)
         self._traced, self.nodes = traced._replace(graph=graph), list(all_nodes(graph))
         self._on_host = {x: why for x in self.nodes if (why := why_unsupported(x, profile))}
@@ -113,7 +124,9 @@ class Compiler:
         return self._simplified is not None
 
     def compile(self, traced: GuardedGraph) -> tuple[Executable, Weights]:
-        lowering = Lowering(traced, self._profile, self._policy, self._overflows)
+        widening = functools.partial(widen_dot_inputs, self._dot_element)
+        further = [widening] if self._profile.runs_items_in_turn else []
+        lowering = Lowering(traced, self._profile, self._policy, self._overflows, further)
         nodes = lowering.nodes
         probed = self._profile
         if probed.dot_product is None and any(map(wants_dot_product, nodes)):
@@ -143,6 +156,10 @@ class Compiler:
         how, self._simplified = step
         logger.warning("Trying slower kernels, %s, because %s", how, refusal)
         return True
+
+    def _dot_element(self, *dtypes: DType) -> DType | None:
+        dot = (self._profile.dot_product or self._hardware.dot_product).for_types(*dtypes)
+        return dot.element if dot else None
 
     def _built(self, lowering: Lowering, profile: Profile) -> tuple[Executable, Weights]:
         while True:

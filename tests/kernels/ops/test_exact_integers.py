@@ -9,6 +9,7 @@ from support.harness import Case, check_cases, hardware
 from support.oclgrind import IS_WATCHING
 from support.wide_cases import each_with_each
 
+from clarinet import nn
 from clarinet.ir.tensor import as_tensor, elementwise
 from clarinet.kernels.codegen.rendering import fragment
 from clarinet.kernels.targets.named import TARGETS
@@ -25,6 +26,46 @@ def test_requantizing_at_its_extremes(profile):
     operands = {"high_multiply": (ENDS, ENDS), "multiply_and_shift": (ENDS, ENDS, SHIFTS)}
     cases = [Case(x, partial(elementwise, x), each_with_each(*y)) for x, y in operands.items()]
     check_cases(cases, profile)
+
+
+@pytest.mark.parametrize("profile", ["cpu", pytest.param("neon", marks=pytest.mark.sweep)])
+def test_rounding_once_before_a_relu_gives_the_bits_of_rounding_twice(profile):
+    fractions = np.int32([0, 1, 2**30, 2**30, 2**30, 1518500250, 2**31 - 1, 2**31 - 1])
+    x = np.concatenate([ENDS, np.arange(-600, 600, dtype=np.int32)])[:, None].repeat(8, 1)
+
+    def case(shifts, zero):
+        def function(x):
+            product = elementwise("high_multiply", x, as_tensor(fractions))
+            shifted = elementwise("rounding_shift", product, as_tensor(np.int32(shifts)))
+            return nn.maximum(shifted + zero, zero)
+
+        return Case(f"{shifts} {zero}", function, [x])
+
+    usual = [2, 22, 2, 3, 7, 5, 2, 22]
+    cases = [
+        case(usual, -128),
+        case(usual, 255),
+        case([1, *usual[:-1]], 0),
+        case([31] * 7 + [2], 9),
+    ]
+    steps = check_cases(cases, profile).steps
+    real = hardware().profile
+    expected = 2 * (real.inline_builtins and not real.has_avx512)
+    assert sum("rescale_once" in x.source for x in steps) == expected
+
+
+def test_a_cpu_widens_bytes_for_its_dot_product_as_it_makes_them():
+    random = np.random.default_rng(0)
+    # Less their zero point, these need 16 bits on any CPU.
+    weights = as_tensor(random.integers(-255, 256, (16, 3, 3, 16)).astype(np.int16))
+    window = as_window((5, 4), (3, 3), 1, 1, "same")
+
+    def function(x):
+        return conv_sums(x ^ 85, 77, weights, window, 1)
+
+    x = random.integers(0, 256, (1, 5, 4, 16), np.uint8)
+    steps = check_cases([Case("", function, [x])], "cpu").steps
+    assert [step.name.split("_")[0] for step in steps] == ["map", "gemm"]
 
 
 def test_int64_comes_and_goes_in_words():

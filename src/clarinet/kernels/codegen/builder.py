@@ -15,6 +15,7 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.parameters import Parameters
 from clarinet.kernels.codegen.peephole import with_peepholes
 from clarinet.kernels.codegen.rendering import kernel_kind, rendered_kernel, unravel
+from clarinet.kernels.codegen.requantizing import with_one_rounding
 from clarinet.kernels.codegen.signature import Parameter, Signature
 from clarinet.symbolic import (
     Extent,
@@ -87,7 +88,9 @@ class KernelBuilder:
         """That of `result`, for a value that the kernel goes on with and does not store."""
         operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
         table = self.input(f"{name}_table", result.table) if result.table else None
-        expression = with_peepholes(result.epilogue)
+        expression, profile = with_peepholes(result.epilogue), self._emitter.profile
+        if profile.inline_builtins and not profile.has_avx512:
+            expression = with_one_rounding(expression, result)
         epilogue = self._variables[name] = Epilogue(expression, tuple(operands), width, table)
         return epilogue
 

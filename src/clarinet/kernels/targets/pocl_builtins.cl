@@ -127,6 +127,23 @@ INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 %   set L = vector("long", n)
     return convert_{{ I }}(convert_{{ L }}(a) * convert_{{ L }}(b) + (1 << 30) >> 31);
 }
+// As high_multiply, then a shift by two or more that rounds halves up, and then adding a zero point.
+INLINE {{ I }} rescale_once({{ I }} a, {{ I }} b, {{ I }} shift, {{ I }} zero)
+{
+    {{ I }} high = convert_{{ I }}(convert_{{ L }}(a) * convert_{{ L }}(b) + (1 << 30) >> 32);
+%   if n >= 8
+#if defined(__AVX2__)
+%     if n == 8
+    const long4 even = __builtin_ia32_pmuldq256(a, b) + (1 << 30);
+    const long4 odd = __builtin_ia32_pmuldq256(a.s11335577, b.s11335577) + (1 << 30);
+    high = __builtin_shufflevector(as_int8(even), as_int8(odd), 1, 9, 3, 11, 5, 13, 7, 15);
+%     else
+    return ({{ I }})(rescale_once(a.lo, b.lo, shift.lo, zero.lo), rescale_once(a.hi, b.hi, shift.hi, zero.hi));
+%     endif
+#endif
+%   endif
+    return high + (2 * zero + 1 << shift - 2) >> shift - 1;
+}
 INLINE {{ I }} multiply_and_shift{{ n }}({{ I }} a, {{ I }} b, {{ I }} shift)
 {
     const {{ L }} product = convert_{{ L }}(a) * convert_{{ L }}(b), bits = convert_{{ L }}(shift);
