@@ -41,6 +41,11 @@ def test_long_rows_are_sorted_by_radix_and_a_few_are_selected(profile):
     assert count(built, "radix_select") == 2 or count(built, "heap_select") == 1
 
 
+def test_many_rows_that_do_not_share_out_evenly():
+    x = with_ties(96 * hardware().profile.compute_units + 1, 130, dtype="uint8")
+    check_cases([highest(130, x), highest(2, x)], "cpu")
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("profile", ["cpu", "mobile"])
 @pytest.mark.parametrize("dtype", ["f2", "f8", "i1", "u1", "i2", "i4", "u4", "i8", "u8"])

@@ -13,6 +13,7 @@
     const int task = get_group_id(0), rank = get_local_id(0);
     % else
     const int task = {{ work_item }}, rank = 0;
+    if (task >= tasks) return;
     % endif
 % endmacro
 

@@ -93,6 +93,7 @@ def _blocks(profile: Profile, rows: Extent, most: Extent) -> Extent:
 
 
 def _launch(kernel: KernelBuilder, template: str, tasks: Extent, items_per_task: int) -> None:
+    kernel.extent("tasks", tasks)
     kernel.launch(
         template,
         tasks * items_per_task,
