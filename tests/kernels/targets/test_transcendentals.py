@@ -1,4 +1,4 @@
-"""The functions that stand in for Mesa's, against NumPy's and SciPy's in float64."""
+"""The functions that stand in for Mesa's and PoCL's, against NumPy's and SciPy's in float64."""
 
 import numpy as np
 import pytest
@@ -12,8 +12,13 @@ from clarinet.opencl import probes
 ORACLES = {"erf": special.erf, "expm1": np.expm1, "sin": np.sin, "cos": np.cos, "tan": np.tan}
 
 
-@pytest.mark.parametrize("type", ["float", "float4"])
-def test_each_is_close_for_every_exponent(type):
+@pytest.mark.parametrize(
+    ("driver", "type"), [("mesa", "float"), ("mesa", "float4"), ("pocl", "float4")]
+)
+def test_each_is_close_for_every_exponent(driver, type):
+    profile = MALI_VALHALL if driver == "mesa" else hardware().profile
+    if driver == "pocl" and not profile.inline_builtins:
+        pytest.skip("the driver keeps its own functions")
     random = np.random.default_rng(0)
     magnitudes = np.ldexp(random.uniform(1, 2, 1000), np.arange(1000) % 228 - 101)
     near_zeros = np.arange(1, 501) ** 2 * np.pi / 2
@@ -24,9 +29,11 @@ def test_each_is_close_for_every_exponent(type):
     for row, name in enumerate(ORACLES):
         body += f"y[{row * count} + i] = {name}(y[{row * count} + i]);"
     words = np.tile(x, len(ORACLES)).view(np.int32)
-    helpers = prelude(MALI_VALHALL)
+    helpers = prelude(profile)
     found = probes._run(hardware().open(), body + "}", words, helpers).view(np.float32)
     for row, (name, oracle) in zip(found.reshape(len(ORACLES), -1), ORACLES.items(), strict=True):
         with np.errstate(all="ignore"):
             wanted = oracle(x.astype(np.float64)).astype(np.float32)
-        np.testing.assert_allclose(row, wanted, 6e-7, err_msg=name)
+        np.testing.assert_allclose(
+            row, wanted, 2e-7 if driver == "pocl" and name in ("sin", "cos") else 6e-7, err_msg=name
+        )

@@ -7,7 +7,8 @@ static inline {{ T }} narrow_to_half{{ width }}(const {{ T }} x)
     // Adding a number 2^13 times larger pushes out the 13 bits that a half lacks.
     const {{ T }} power = as_{{ T }}(as_{{ I }}(x) & 0x7f800000);
     const {{ T }} shifter = clamp(power, 0x1p-14f, 0x1p16f) * 0x1p13f;
-    return copysign((fabs(x) + shifter) - shifter, x);
+    // PoCL would call `copysign` out of line.
+    return as_{{ T }}(as_{{ I }}((fabs(x) + shifter) - shifter) | (as_{{ I }}(x) & INT_MIN));
 }
 
 static inline {{ T }} round_to_half{{ width }}(const {{ T }} x)

@@ -154,3 +154,6 @@ INLINE {{ I }} multiply_and_shift{{ n }}({{ I }} a, {{ I }} b, {{ I }} shift)
 
 % include "targets/pocl_split_vectors.cl"
 % include "targets/pocl_exponentials.cl"
+% if profile.has_float64
+%   include "targets/pocl_sines.cl"
+% endif
