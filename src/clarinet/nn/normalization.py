@@ -6,7 +6,6 @@ from clarinet import symbolic
 from clarinet.errors import ModelError
 from clarinet.ir.halves import narrowed
 from clarinet.ir.primitives import NormalizeRows
-from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, TensorLike, apply, as_tensor
 from clarinet.ir.types import compute_type, normalize_axis
 from clarinet.nn import reductions
@@ -140,16 +139,20 @@ def local_response_norm(
     check_choice("layout", layout, Layout)
     channel = 1 if layout == "channels_first" else -1
     along = as_axes(channel if axes is None else axes, x.ndim)
-    order = [*(axis for axis in range(x.ndim) if axis not in along), *along]
-    last = x.transpose(order)
     if symbolic.surely_equal(x.numel, 0):
         return x
-    extents = [x.extents[i] for i in along]
-    squares = last.astype(compute_type(x.dtype)) ** 2
-    squares = squares.reshape(math.prod(last.extents[: x.ndim - len(along)]), 1, *extents)
-    means = avg_pool(squares, size, stride=1, padding="same", count_padding=True)
-    result = last / (bias + alpha * means.reshape(last.extents)) ** beta
-    return narrowed(result, x.dtype).transpose(invert_permutation(order))
+    means = x.astype(compute_type(x.dtype)) ** 2
+    for axis in along:
+        lines = math.prod(x.extents[:axis]), x.extents[axis], math.prod(x.extents[axis + 1 :])
+        means = avg_pool(
+            means.reshape(lines),
+            size,
+            stride=1,
+            padding="same",
+            count_padding=True,
+            layout="channels_last",
+        )
+    return narrowed(x / (bias + alpha * means.reshape(x.extents)) ** beta, x.dtype)
 
 
 def _affine(x: Tensor, scale: TensorLike | None, bias: TensorLike | None) -> Tensor:

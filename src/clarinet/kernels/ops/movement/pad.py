@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from clarinet.ir.primitives import Pad
+from clarinet.ir.types import BOOL
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
-from clarinet.symbolic import surely_equal
+from clarinet.symbolic import surely_equal, typical
+
+_VECTORS_IN_A_SHIFTED_ROW = 4
 
 
 def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Result) -> None:
@@ -16,9 +19,17 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
     rows_stay_aligned = surely_equal(before, 0) and (
         surely_equal(after, 0) or pad.mode == "constant"
     )
-    width = emitter.vector_width(result.shape[-1]) if rows_stay_aligned else 1
+    # A CPU reads a vector from anywhere, and has only those at a row's ends to piece together.
+    is_shifted = (
+        not rows_stay_aligned
+        and emitter.profile.runs_items_in_turn
+        and x.index_map.is_contiguous(-1)
+        and x.dtype != BOOL
+        and typical(x.shape[-1]) >= _VECTORS_IN_A_SHIFTED_ROW * emitter.profile.vector_width
+    )
+    width = emitter.vector_width(result.shape[-1]) if rows_stay_aligned or is_shifted else 1
     kernel = KernelBuilder(emitter)
-    kernel.input("x", x, width)
+    kernel.input("x", x, width, is_shifted=is_shifted)
     kernel.extents("extent", x.shape)
     kernel.extents("before", [before for before, _ in pad.padding])
     kernel.launch(
@@ -27,6 +38,7 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
         rank=len(x.shape),
         padded=tuple(axis for axis, x in enumerate(pad.padding) if not surely_equal(x, (0, 0))),
         mode=pad.mode,
+        is_shifted=is_shifted,
         value=printing.number(pad.value, x.dtype),
         filled=printing.splat(pad.value, x.dtype, width),
     )

@@ -8,6 +8,7 @@ from clarinet.symbolic import Extent, typical
 _ITEMS_PER_UNIT = 1024
 # Neighbouring work-items should read neighbouring vectors: this many fill a cache line.
 _ITEMS_PER_LINE = 8
+_LONG_TASK = 4096
 
 
 def cooperating_items(emitter: Emitter, tasks: Extent, steps: Extent, neighbours: Extent) -> int:
@@ -24,3 +25,9 @@ def cooperating_items(emitter: Emitter, tasks: Extent, steps: Extent, neighbours
         wanted, most = max(wanted, profile.wave_size), max(most, profile.wave_size)
     room = min(profile.group_size, profile.max_group_size) // neighbours
     return 1 << max(min(wanted, steps // 2, room, most), 1).bit_length() - 1
+
+
+def group_size_for(emitter: Emitter, length: Extent) -> int:
+    """0 for the usual one, of which a CPU's core would take a few long tasks all for itself."""
+    is_long = emitter.profile.runs_items_in_turn and typical(length) >= _LONG_TASK
+    return emitter.profile.tile_group_size if is_long else 0

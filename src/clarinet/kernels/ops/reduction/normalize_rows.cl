@@ -28,8 +28,14 @@
     const {{ scalar }} scale = rsqrt(squares / length + {{ epsilon }});
     %   set normalized = "(value - center) * scale"
     % else
-    {{ reduce_row("peak", "maximum", "-INFINITY") }}
-    %   if kind == "softmax"
+    {{ reduce_row("peak", "at_least" if kept else "maximum", "-INFINITY") }}
+    %   if kept
+    // That peak is no NaN, but the total will be. The first powers are kept, so as to take them only once.
+    {{ x.type }} powers[{{ kept }}];
+    {{ reduce_row("total", "add", "0", "powers[min(i / %d, %d)] = exp(value - peak)" % (x.width, kept - 1), fill="-INFINITY") }}
+    const float scale = 1 / total;
+    %     set normalized = "(i < %d ? powers[i / %d] : exp(value - peak)) * scale" % ((kept - 1) * x.width, x.width)
+    %   elif kind == "softmax"
     {{ reduce_row("total", "add", "0", "exp(value - peak)", fill="-INFINITY") }}
     %     set normalized = "exp(value - peak) / total"
     %   else

@@ -12,7 +12,7 @@ from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.prologue import as_prologue, choose_prologue
-from clarinet.kernels.ops.reduction.cooperative import cooperating_items
+from clarinet.kernels.ops.reduction.cooperative import cooperating_items, group_size_for
 from clarinet.symbolic import surely_at_most, surely_equal
 
 
@@ -61,6 +61,7 @@ def emit_reduce(
     kernel.launch(
         "ops/reduction/reduce.cl",
         rows * vectors * items_per_task,
+        group_size_for(emitter, length),
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
         along_rows=along_rows,

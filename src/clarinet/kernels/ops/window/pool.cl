@@ -1,4 +1,4 @@
-% from "ops/window/sliding.cl" import for_each_tap, position with context
+% from "ops/window/sliding.cl" import count_taps, for_each_tap with context
 % from "ops/prologue.cl" import load with context
 % set rank = window.size | length
 // Pooling. A work-item makes one vector of channels of {{ "one pixel" if run == 1 else "%d pixels" % run }}.
@@ -20,15 +20,8 @@
     % endcall
 
     % if kind == "mean"
-    %   for first, after in counted
-    %     set axis = loop.index0
-    int taps{{ axis }} = 0;
-    for (int k = 0; k < {{ window.size[axis] }}; k++) {
-        const int i = {{ position(axis, "o%d" % axis, "k") }};
-        taps{{ axis }} += i >= {{ first }} && i < extent{{ axis }} + {{ after }};
-    }
-    %   endfor
-    pooled /= ({{ register_type(x.dtype) }})max({{ numbered("taps", rank) | join(" * ") }}, 1);
+    {{ count_taps(counted) }}
+    pooled /= ({{ register_type(x.dtype) }})taps;
     % endif
 
     {{ out.store("pooled", "image", *numbered("o", rank) + ["channel"]) }}

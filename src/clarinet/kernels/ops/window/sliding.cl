@@ -27,3 +27,17 @@
         {%- if is_padded %} & ((uint)i{{ loop.index0 }} < extent{{ loop.index0 }}){% endif %}
         {%- endfor %};
 % endmacro
+
+{# Declares `taps`: how many of the window's lie in the input or in its `counted` padding, and at least 1.
+   The last coordinate of the output, and so the count, are of `type`. #}
+% macro count_taps(counted, type="int")
+    % for first, after in counted
+    %   set axis, own_type = loop.index0, type if loop.last else "int"
+    {{ own_type }} taps{{ axis }} = 0;
+    for (int k = 0; k < {{ window.size[axis] }}; k++) {
+        const {{ own_type }} i = {{ position(axis, "o%d" % axis, "k") }};
+        taps{{ axis }} += (i >= {{ first }} && i < extent{{ axis }} + {{ after }}) & 1;
+    }
+    % endfor
+    const {{ type }} taps = max({{ numbered("taps", counted | length) | join(" * ") }}, ({{ type }})(1));
+% endmacro
