@@ -36,7 +36,8 @@ def shares(sources: Mapping[str, str], device: cl.Device) -> list[dict[str, str]
 
 def _most_processes(device: cl.Device) -> int:
     if not (setting := os.environ.get(_SETTING)):
-        return min(device.max_compute_units, len(os.sched_getaffinity(0)))
+        cores = min(device.max_compute_units, len(os.sched_getaffinity(0)))
+        return cores + (cores > 1)  # Each has a library, and the persistent kernel is soon done.
     if not setting.isdecimal():
         raise DeviceError(f"{_SETTING} has to be a number such as 0 or 4, not {setting!r}")
     return int(setting)

@@ -110,7 +110,7 @@ def _build_those_of_cpus(context: Context, profile: Profile) -> None:
         if dot.native and _is_safe(profile, dot):
             for x in dot.with_wider:
                 kernels |= _kernel(*_dot_product_probe(profile, x))
-    context.programs.require_probes_together(kernels)
+    context.programs.try_to_build(kernels)
 
 
 def _spellings_body(language: str) -> str:

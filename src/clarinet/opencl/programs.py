@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyopencl as cl
 
+from clarinet.errors import DeviceError
 from clarinet.kernels.codegen.signature import kernels_in
 from clarinet.kernels.targets.languages import language_of
 from clarinet.opencl.build_plan import may_use_other_processes, shares
@@ -121,9 +122,9 @@ class Programs:
         """The same for a kernel that asks about the device, and is kept for good."""
         self._probes[name] = self.require({name: source}, is_probe=True)
 
-    def require_probes_together(self, sources: Mapping[str, str]) -> None:
-        """Saves `require_probe` a build for each. If one is refused, that will tell which."""
-        with contextlib.suppress(KernelRefusedError):
+    def try_to_build(self, sources: Mapping[str, str]) -> None:
+        """Ahead of the calls that need these kernels, which will tell of any fault."""
+        with contextlib.suppress(DeviceError):
             self.require(sources, is_probe=True)
 
     def binaries(self, kernels: Iterable[str]) -> dict[bytes, list[str]]:

@@ -46,7 +46,7 @@ def assemble(
         persistent, source = small.megakernel(segments, profile)
         sources[persistent.kernel] = source
     elif found := libraries(launches, profile):
-        name, sources[name], slots = persistent_kernel(profile, _most_buffers(setup, segments))
+        name, sources[name], slots = persistent_kernel(_most_buffers(setup, segments))
         sources |= {x.name: x.source for x in found}
         routines = {x.name: x.routines for x in found}
         workers = profile.compute_units

@@ -11,6 +11,7 @@ from clarinet.ir.types import DType
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS, flag_at
+from clarinet.kernels.codegen.preloading import loading_usual_templates
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import (
     emit_unit,
@@ -18,6 +19,7 @@ from clarinet.kernels.lowering import (
     wants_tensor_cores,
     why_unsupported,
 )
+from clarinet.kernels.targets.dot_products import DotProduct
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.simplifications import SIMPLIFICATIONS
 from clarinet.opencl import Hardware, KernelRefusedError
@@ -130,7 +132,7 @@ class Compiler:
         nodes = lowering.nodes
         probed = self._profile
         if probed.dot_product is None and any(map(wants_dot_product, nodes)):
-            probed = replace(probed, dot_product=self._hardware.dot_product)
+            probed = replace(probed, dot_product=self._dot_product)
         if probed.sub_groups is None and probed.gains_from_sub_groups:
             probed = replace(probed, sub_groups=self._hardware.sub_groups)
         if probed.schedule == "local" and any(map(wants_tensor_cores, nodes)):
@@ -158,8 +160,15 @@ class Compiler:
         return True
 
     def _dot_element(self, *dtypes: DType) -> DType | None:
-        dot = (self._profile.dot_product or self._hardware.dot_product).for_types(*dtypes)
+        dot = (self._profile.dot_product or self._dot_product).for_types(*dtypes)
         return dot.element if dot else None
+
+    @functools.cached_property
+    def _dot_product(self) -> DotProduct:
+        if "dot_product" in self._hardware.findings or not self._profile.has_persistent_kernel:
+            return self._hardware.dot_product
+        with loading_usual_templates():  # Its probe may have to be built.
+            return self._hardware.dot_product
 
     def _built(self, lowering: Lowering, profile: Profile) -> tuple[Executable, Weights]:
         while True:

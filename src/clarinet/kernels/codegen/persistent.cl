@@ -2,6 +2,9 @@
 
 #ifndef HAS_PERSISTENT_KERNEL
 #define HAS_PERSISTENT_KERNEL
+// It has no prelude, without which PoCL may call `clamp` out of line.
+static inline int within(int x, int low, int high) { return x < low ? low : x > high ? high : x; }
+
 static inline void run_items(global const Step *step, int first, int end, int round, global uchar **buffers)
 {
     global const Address *library = CONTENT(Address, step);
@@ -61,7 +64,7 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
     const bool is_serial = step->routine < 0;
     // A work-group is a fair amount of work, whatever the kernel.
     const int even = items / (workers * {{ chunks_in_a_partition }});
-    const int chunk_size = is_serial ? 1 : clamp(even, max(group_size / 8, 1), 2 * group_size);
+    const int chunk_size = is_serial ? 1 : within(even, group_size < 8 ? 1 : group_size / 8, 2 * group_size);
     const int chunks = (items + chunk_size - 1) / chunk_size;
     const long goal = (turn + 1) * chunks;
     for (int visit = 0; visit < workers; visit++) {
@@ -85,7 +88,7 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
         if (done) __atomic_fetch_add(finished, done, __ATOMIC_RELEASE);
     }
     // The steps after a long sequence need this core again, so each round adds to its patience.
-    const long more = is_serial ? max(CONTENT(Loop, step)->limit, 0) * 1024L : 0;
+    const long more = is_serial ? within(CONTENT(Loop, step)->limit, 0, INT_MAX) * 1024L : 0;
     return reaches(finished, goal, (1 << 18) + more);
 }
 

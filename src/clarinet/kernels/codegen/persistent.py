@@ -52,11 +52,11 @@ def libraries(launches: Iterable[Launch], profile: Profile) -> list[Library]:
     ]
 
 
-def persistent_kernel(profile: Profile, buffers: int) -> tuple[str, str, int]:
+def persistent_kernel(buffers: int) -> tuple[str, str, int]:
     """Its name, its source and its slots. Models share it, as it has nothing else of theirs."""
     name, source = rendered(
         "codegen/persistent.cl",
-        profile,
+        None,
         slots=(slots := _FEW_SLOTS if buffers <= _FEW_SLOTS else _MOST_SLOTS),
         line=INTS_IN_A_LINE // 2,  # The counters are longs.
         chunks_in_a_partition=_CHUNKS_IN_A_PARTITION,

@@ -32,10 +32,10 @@ def rendered_kernel(
     return name, f"{source}\n{_indented(signature.calling_kernel(name))}", source
 
 
-def rendered(template: str, profile: Profile, /, **variables: Hashable) -> tuple[str, str]:
-    """The kernel's name and its source."""
+def rendered(template: str, profile: Profile | None, /, **variables: Hashable) -> tuple[str, str]:
+    """The kernel's name and its source. Without a profile, it must need nothing of a prelude."""
     source = _indented(_template(template).render(**variables))
-    digest = hashlib.sha256((prelude(profile) + source).encode()).hexdigest()
+    digest = hashlib.sha256(((prelude(profile) if profile else "") + source).encode()).hexdigest()
     name = f"{kernel_kind(template)}_{digest[:16]}"
     return name, source.replace(NAME, name)
 
@@ -86,8 +86,8 @@ class _CompiledTemplates(jinja2.BytecodeCache):
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    result = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
         undefined=jinja2.StrictUndefined,
         line_statement_prefix="%",
@@ -96,7 +96,7 @@ def _environment() -> jinja2.Environment:
         bytecode_cache=_CompiledTemplates(),
         auto_reload=False,
     )
-    environment.globals.update(
+    result.globals.update(
         combination=printing.combination,
         gathered_words=printing.gathered_words,
         lane=printing.lane,
@@ -107,11 +107,11 @@ def _environment() -> jinja2.Environment:
         unravel=unravel,
         vector=printing.vector,
     )
-    return environment
+    return result
 
 
 def _template(name: str) -> jinja2.Template:
-    return _environment().get_template(name)
+    return environment().get_template(name)
 
 
 def _indented(source: str) -> str:
