@@ -91,6 +91,7 @@ TILES = (
 # A rough model of a compute unit, in clock cycles, fitted to an H100.
 _LOCAL_BYTES_PER_CYCLE, _MAPPED_PER_CYCLE, _STREAMED_BYTES_PER_CYCLE = 105, 26.4, 37.6
 _TILE_START, _LONE_EPILOGUE, _MAPPING_NOT_HIDDEN = 210, 0.77, 0.78
+_COSTS_OF_MAPS = {"erf": 3, "tanh": 2}
 _COLUMNS_OF_A_WIDE_PRODUCT, _CACHED_BYTES = 1024, 16 << 20
 # For each compute unit. A smaller product is over sooner than its own launch.
 _FEWEST_PRODUCTS, _FEWEST_ELEMENTS = 4 << 20, 32 << 10
@@ -101,7 +102,8 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
     if not profile.has_warpgroups or element != FLOAT16 or gemm.packed or gemm.prologue:
         return []
     (groups, rows, columns, depth), result = gemm.typical_sizes, gemm.result
-    maps = sum(isinstance(term, Call) for term in result.epilogue.terms)
+    calls = (term.operation for term in result.epilogue.terms if isinstance(term, Call))
+    maps = sum(_COSTS_OF_MAPS.get(operation, 1) for operation in calls)
     streams = (x for x in (result.destination, *result.operands) if not x.index_map.is_broadcast(1))
     streamed_bytes = sum(x.dtype.itemsize for x in streams)
 
