@@ -111,6 +111,7 @@ def test_local_arrays_become_parts_of_the_callers_memory():
         kernel("local float a[32768];"),
         kernel("x[0] = get_num_groups(0);"),
         kernel("", group_size=48),
+        kernel('asm volatile("//sm_90a wgmma.fence.sync.aligned;");'),
     ],
 )
 def test_a_kernel_that_needs_a_real_work_group_is_no_routine(launch):

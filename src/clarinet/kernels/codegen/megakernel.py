@@ -25,6 +25,8 @@ _MOST_VIRTUAL_GROUPS = 15
 _MOST_INLINED = 64
 _LOCAL_ALIGNMENT = 128
 _LOCAL_ARRAY = re.compile(r"local ([a-z]+)(\d*) (\w+)((?:\[\d+\])+)(?: __attribute__\S+)?;")
+# With its space, since Hopper's instructions are marked by slashes without one.
+_COMMENT = re.compile(r"// .*")
 _NEEDS_A_REAL_GROUP = re.compile(
     r"\blocal (?!const)\w+ \w|get_(num_groups|\w+_size)|sub_group|wgmma"
 )
@@ -55,7 +57,7 @@ def routine_of(launch: Launch) -> Routine | None:
     if size % _WARP or size > NARROW or any(x.is_image for x in launch.storages):
         return None
     source, local_bytes = _with_shared_local_memory(launch.source.replace(launch.name, name))
-    if local_bytes > _LOCAL_BYTES or _NEEDS_A_REAL_GROUP.search(re.sub(r"//.*", "", source)):
+    if local_bytes > _LOCAL_BYTES or _NEEDS_A_REAL_GROUP.search(_COMMENT.sub("", source)):
         return None
     return Routine(
         name,
