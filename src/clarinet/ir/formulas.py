@@ -26,6 +26,10 @@ class Fetch(NamedTuple):
         """The element at `position`. One outside the table is clamped."""
         return self._at(elementwise("minimum", elementwise("maximum", position, 0), self.last))
 
+    def inside(self, position: Tensor) -> Tensor:
+        """The element at a `position` that is known to be inside the table."""
+        return self._at(position)
+
     def near(self, start: Tensor, offset: Tensor | int, step: Tensor | int) -> Tensor:
         """The element at the sum of these, on the terms of `Lookup`. Nothing is clamped."""
         return self._at(start, as_tensor(offset, INT32), as_tensor(step, INT32))

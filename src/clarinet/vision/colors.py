@@ -6,6 +6,7 @@ import numpy as np
 
 from clarinet import nn
 from clarinet.errors import ModelError
+from clarinet.ir.formulas import mapped
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import INT32, UINT8, Array
 from clarinet.nn.arguments import check_choice
@@ -165,12 +166,22 @@ def _weighted(planes: list[Tensor], weights: Array) -> Tensor:
 
 def _reordered(image: Tensor, source: Format, target: Format) -> Tensor:
     """Between RGB's relatives, and from gray."""
-    if source == "gray":
-        colors = nn.broadcast_to(image.reshape(*image.extents[:2], 1), (*image.extents[:2], 3))
-    else:
-        colors = image[..., :3] if source[0] == target[0] else image[..., 2::-1]
     if not target.endswith("a"):
-        return colors
+        if source == "gray":
+            return nn.broadcast_to(image.reshape(*image.extents[:2], 1), (*image.extents[:2], 3))
+        return image[..., :3] if source[0] == target[0] else image[..., 2::-1]
     opaque = as_tensor(1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max, image.dtype)
-    alpha = image[..., 3:] if source.endswith("a") else opaque
-    return nn.concatenate([colors, nn.broadcast_to(alpha, (*image.extents[:2], 1))], 2)
+    planes = formats.planes(image, source)
+    by_letter = {"a": opaque} | dict(zip(formats.letters(source), planes, strict=True))
+    return _interleaved([by_letter.get(letter, planes[0]) for letter in target])
+
+
+def _interleaved(planes: list[Tensor]) -> Tensor:
+    """In a single map, which stores whole pixels. To stack them would store each plane apart."""
+
+    def chosen(channel: Tensor, result: Tensor, *others: Tensor) -> Tensor:
+        for number, value in enumerate(others, 1):
+            result = nn.where(nn.equal(channel, number), value, result)
+        return result
+
+    return mapped(chosen, as_tensor(np.arange(len(planes)), INT32), *(x[..., None] for x in planes))

@@ -151,9 +151,9 @@ def lookup(image: Tensor, table: Tensor, *, offset: int = 0) -> Tensor:
         fetch: formulas.Fetch, end: Tensor, pixel: Tensor, column: Tensor | int = 0
     ) -> Tensor:
         index = nn.cast(pixel, INT32, saturate=True) + offset
-        found = fetch(index * columns + column)
         if reaches_all:
-            return found
+            return fetch.inside(index * columns + column)
+        found = fetch(index * columns + column)
         return nn.where((index >= 0) & (index < end), found, narrowed(pixel, table.dtype))
 
     end = varying(entries, INT32)

@@ -60,6 +60,29 @@ def test_other_types(channels, dtype):
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize("profile", CPUS)
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [("iyuv", "bgr"), ("nv21", "rgba"), ("rgb", "bgra"), ("rgba", "gray"), ("yuyv", "rgb")],
+)
+def test_colours(source, target, profile):
+    def image(height, width):
+        channels = {"iyuv": (), "nv21": (), "yuyv": (2,)}.get(source, (len(source),))
+        shape = height if channels else 3 * height // 2, width, *channels
+        return random.generator.integers(0, 256, shape, np.uint8)  # Many of these saturate.
+
+    convert = partial(vision.convert_color, source=source, target=target)
+    check_cases([Case(str(size), convert, [image(*size)]) for size in [(4, 64), (6, 74)]], profile)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("profile", CPUS)
+def test_stencils_histograms_and_edges(profile):
+    edges = partial(vision.canny, low=60, high=250)
+    check([vision.median_blur, vision.equalize_histogram, edges], (), profile)
+
+
+@pytest.mark.sweep
 @pytest.mark.parametrize("shape", [(1, 1), (1, 3), (3, 1), (1, 1, 3)], ids=str)
 def test_images_smaller_than_a_word(shape):
     functions = [

@@ -73,6 +73,8 @@ class Accessor:
     """Whether to reach aligned halves through a pointer to their vector type."""
     _sums_offsets: bool = False
     """Whether to add the operand's offset to the index, and only that sum to the pointer."""
+    _picks_words: bool = False
+    """Whether to take bytes that lie apart from words, in which they are already widened."""
     overflow_flag: str | None = None
     """The address of what a store raises if a value is too large for half."""
 
@@ -124,6 +126,7 @@ class Accessor:
             by_axis,
             half_vectors,
             profile.widens_each_offset,
+            profile.runs_items_in_turn and operand.dtype == UINT8,
         )
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
@@ -251,6 +254,8 @@ class Accessor:
 
     def _picked(self, pointer: str) -> str:
         """Lanes that are `_gap` apart, from vectors of which the last ends with the last lane."""
+        if self._picks_words and self.width == printing.BYTES_IN_A_VECTOR:
+            return printing.spread_bytes(pointer, self._gap)
         width, places = self.width, range(0, self.width * self._gap, self._gap)
         parts = []
         for _, group in itertools.groupby(places, lambda place: place // width):

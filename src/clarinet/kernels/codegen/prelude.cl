@@ -14,6 +14,7 @@
 #define at_most(x, bound) ((x) > (bound) ? (bound) : (x))
 #define larger_or_number fmax
 #define atomic_read(pointer) atomic_or(pointer, 0)
+#define lowest_bit(x) (31 - clz((x) & -(x)))
 #define sigmoid(x) (1.0f / (1.0f + exp(-(x))))
 %   for width in (1, 2, 4, 8, 16)
 #define nearest_byte{{ width }}(x) convert_{{ vector("uchar", width) }}_sat((x) == (x) ? rint(x) : ({{ vector("float", width) }})(0.0f))
@@ -40,6 +41,12 @@ static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I 
 %     include "targets/mesa_transcendentals.cl"
 %   endif
 % endif
+
+// For each four lanes, those of a, b, c and d as saturated bytes.
+#define packed_bytes4(a, b, c, d) as_uint4(convert_uchar16(clamp((int16)(a, b, c, d), (int16)(0), (int16)(255))))
+#ifndef packed_bytes8
+#define packed_bytes8(a, b, c, d) (uint8)(packed_bytes4(a.lo, b.lo, c.lo, d.lo), packed_bytes4(a.hi, b.hi, c.hi, d.hi))
+#endif
 
 % if profile.reserves_quad
 #undef quad

@@ -9,6 +9,7 @@ from clarinet.ir.expression import Argument, Call, Expression, Literal
 from clarinet.ir.operations import OPERATIONS
 from clarinet.ir.types import BOOL, FLOAT16, FLOAT32, INT32, DType, compute_type
 
+BYTES_IN_A_VECTOR = 16
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 _FLOATS = {2: "half", 4: "float", 8: "double"}
 PRELUDE_FUNCTIONS = {
@@ -44,6 +45,27 @@ def gathered_words(pointer: str, places: str, width: int) -> str:
     """A word of four bytes from each of `places` after `pointer`, none of which is negative."""
     starts = (f"{pointer} + (uint){lane(places, i, width)}" for i in range(width))
     return joined(vector("uint", width), [f"as_uint(vload4(0, {x}))" for x in starts])
+
+
+def spread_bytes(pointer: str, gap: int) -> str:
+    """A vector of bytes that are 2, 3 or 4 apart, as the low bytes of words.
+
+    The last load is moved back, so that it ends with the last of them.
+    """
+    count = 8 if gap == 2 else 4
+    parts = []
+    for first in range(0, BYTES_IN_A_VECTOR, count):
+        start = min(first * gap, (BYTES_IN_A_VECTOR - 1) * (gap - 1))
+        loaded, lead = f"vload16(0, {pointer} + {start})", first * gap - start
+        if gap == 2:
+            parts.append(f"convert_uint8(as_ushort8({loaded})) >> {8 * lead}")
+        elif gap == 4:
+            parts.append(f"as_uint4({loaded}) >> {8 * lead}")
+        else:
+            parts.append(
+                f"as_uint4({loaded}.s{''.join(f'{lead + i * gap:x}' * 4 for i in range(4))})"
+            )
+    return f"convert_uchar16({joined('uint16', parts)})"
 
 
 def combination(factors: Sequence[float], prefix: str) -> str:

@@ -100,6 +100,7 @@ def environment() -> jinja2.Environment:
         combination=printing.combination,
         gathered_words=printing.gathered_words,
         lane=printing.lane,
+        lanes=printing.lanes,
         numbered=lambda prefix, count, suffix="": [f"{prefix}{i}{suffix}" for i in range(count)],
         neutral_of=lambda kind, dtype: printing.number(neutral_element(kind, dtype), dtype),
         operation=printing.operation,

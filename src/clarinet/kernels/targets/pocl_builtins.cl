@@ -12,6 +12,7 @@
 #define clamp(x, low, high) min(max(x, low), high)
 #define larger_or_number(a, b) ((a) < (b) || (a) != (a) ? (b) : (a))
 #define atomic_read(pointer) __atomic_load_n(pointer, __ATOMIC_RELAXED)
+#define lowest_bit(x) __builtin_ctz(x)
 #undef abs
 #define abs(x) ((x) < (__typeof__(x))0 ? -(x) : (x)) // Its callers convert it back to the type of x.
 
@@ -32,6 +33,13 @@
 #define vload{{ n }} inline_vload{{ n }}
 #define vstore{{ n }} inline_vstore{{ n }}
 {% for T in types %}LOAD_AND_STORE({{ T }}, {{ n }}) {% endfor %}
+% endfor
+
+// OpenCL's widest vector of bytes fills only half a register of AVX2.
+% for T in types[:6]
+typedef {{ T }} {{ T }}32 __attribute__((ext_vector_type(32)));
+LOAD_AND_STORE({{ T }}, 32)
+#define convert_{{ T }}32(x) __builtin_convertvector(x, {{ T }}32)
 % endfor
 
 % for T in types
@@ -68,6 +76,10 @@ INLINE int inline_all({{ vector("int", n) }} x)
 % endfor
 #undef all
 #define all inline_all
+
+#if defined(__AVX2__)
+#define packed_bytes8(a, b, c, d) __builtin_astype(__builtin_ia32_packuswb256(__builtin_ia32_packssdw256(a, b), __builtin_ia32_packssdw256(c, d)), uint8)
+#endif
 
 // Adding 2**23 rounds a float, and leaves the integer in its lowest bits. NaN is not above zero.
 % for n in widths

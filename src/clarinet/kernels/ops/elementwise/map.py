@@ -16,11 +16,13 @@ from clarinet.symbolic import (
     greatest_common_divisor,
     is_multiple,
     is_static,
+    surely_at_most,
 )
 
 # A row up to this length is taken for a pixel's channels, or for those of two that share a colour.
 _LONGEST_PIXEL, _MOST_CHANNELS = 4, 8
 _FEWEST_PIXELS = _BYTES_IN_A_REGISTER = 16
+_LONG_RUN = 256
 
 
 def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None) -> None:
@@ -37,6 +39,13 @@ def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None)
         _emit_pixels(emitter, result.reshaped(size // row, row, 1), shortcut)
         return
     kernel, result = KernelBuilder(emitter), result.reshaped(size // row, row)
+    if result.table and emitter.profile.runs_items_in_turn and not surely_at_most(row, _LONG_RUN):
+        # To take vectors apart and put them together again would cost more than all else.
+        kernel.output(result)
+        items = kernel.grid(("row", size // row, 1), ("first", row, _LONG_RUN))
+        kernel.extent("length", row)
+        kernel.launch("ops/elementwise/look_up.cl", items, run=_LONG_RUN)
+        return
     kernel.output(result, width := _vector_width(emitter, result, row))
     kernel.launch("ops/elementwise/map.cl", kernel.cover(result.shape, width))
 

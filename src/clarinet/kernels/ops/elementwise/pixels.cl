@@ -1,20 +1,25 @@
-{# Stores the vectors plane0, plane1 and so on as interleaved bytes.
+{# Saturates the ints in plane0, plane1 and so on, and stores them as interleaved bytes.
 
-   Each pixel's bytes become a word first. To shuffle the planes' bytes themselves, LLVM takes
-   insertq, at which AMD's CPUs crawl. #}
+   Four channels of four pixels are packed into a block, and a shuffle of blocks makes each store. To
+   shuffle whole planes of bytes, LLVM takes insertq, at which AMD's CPUs crawl. #}
 % macro store_bytes(target, channels, row, column)
-    % set width, size = target.width, 3 if channels % 3 == 0 else 4 if channels % 4 == 0 else 2
-    % set words = channels // size
-    % for w in range(words)
-    const uint{{ width }} word{{ w }} = {% for i in range(size) %}convert_uint{{ width }}(plane{{ w * size + i }}) << {{ 8 * i }}{{ "" if loop.last else " | " }}{% endfor %};
-    % endfor
-    % for q in range(width * words // 4)
-    const uchar16 bytes{{ q }} = as_uchar16((uint4)({% for i in range(4 * q, 4 * q + 4) %}{{ lane("word%d" % (i % words), i // words, width) }}{{ "" if loop.last else ", " }}{% endfor %}));
+    % set width, part = target.width, [target.width, 8] | min
+    % for first in range(0, width, part)
+    %   for group in range(0, channels, 4)
+    const uint{{ part }} packed{{ group }}_{{ first }} = packed_bytes{{ part }}({% for c in range(group, group + 4) %}{{ lanes("plane%d" % (c if c < channels else group + c % 2 % (channels - group)), first, part) }}{{ "" if loop.last else ", " }}{% endfor %});
+    %     for pixel in range(first, first + part, 4)
+    const uchar16 block{{ group // 4 }}_{{ pixel // 4 }} = as_uchar16({{ lanes("packed%d_%d" % (group, first), pixel - first, 4) }});
+    %     endfor
+    %   endfor
     % endfor
     global uchar *line = {{ target.pointer(row, "%s * %d" % (column, channels)) }};
-    % for wanted in range(0, width * channels, 16)
-    %   set start = [wanted, width * channels - 16] | min
-    vstore16((uchar16)({% for i in range(start, start + 16) %}{{ lane("bytes%d" % (i // size // 4), i // size % 4 * 4 + i % size, 16) }}{{ "" if loop.last else ", " }}{% endfor %}), 0, line + {{ start }});
+    % for quad in range(width // 4)
+    %   set end = (quad + 1) * 4 * channels
+    %   for wanted in range(quad * 4 * channels, end, 16)
+    {# What a store writes past the end of its four pixels, the next one overwrites. #}
+    %     set start = [wanted, end - 16 if channels > 4 else width * channels - 16] | min
+    vstore16((uchar16)({% for at in range(start, start + 16) %}{% set pixel, c = ([at, end - 1] | min) // channels, ([at, end - 1] | min) % channels %}{{ lane("block%d_%d" % (c // 4, pixel // 4), c % 4 * 4 + pixel % 4, 16) }}{{ "" if loop.last else ", " }}{% endfor %}), 0, line + {{ start }});
+    %   endfor
     % endfor
 % endmacro
 
@@ -22,12 +27,12 @@
 % macro store_pixels(out, values, row, column)
     % set channels, width, type = out.epilogues | length, out.width, out.stores[0].type
     {
-        {{ type }} {{ numbered("plane", channels) | join(", ") }};
-        % for epilogue in out.epilogues
+        {{ vector("int", width) if out.packs_bytes else type }} {{ numbered("plane", channels) | join(", ") }};
+        % for epilogue in (out.before_packing if out.packs_bytes else out.epilogues)
         {{ epilogue.apply(values[loop.index0] if values else None, row, column, then="plane%d = result;" % loop.index0) }}
         % endfor
 
-        % if out.packs_words
+        % if out.packs_bytes
         {{ store_bytes(out.stores[0], channels, row, column) }}
         % elif out.stores | length < channels
         %   for c in range(channels)

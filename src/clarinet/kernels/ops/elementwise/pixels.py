@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from clarinet.ir.expression import Argument, Expression, Literal
+import numpy as np
+
+from clarinet.ir.expression import Argument, Call, Expression, Literal
 from clarinet.ir.index_map import Span
-from clarinet.ir.types import UINT8
+from clarinet.ir.types import INT32, UINT8
 from clarinet.kernels.codegen.accessors import Accessor
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
@@ -27,7 +29,7 @@ class PixelOutput:
     """One for each channel."""
     stores: tuple[Accessor, ...]
     """One for each channel, or one for whole lines if the channels are interleaved."""
-    packs_words: bool
+    packs_bytes: bool
     _literals: tuple[tuple[Literal | None, ...], ...]
     """For each channel, those of the epilogue's arguments that are known."""
     is_whole: bool = False
@@ -47,6 +49,11 @@ class PixelOutput:
         """The same, a pixel at a time."""
         epilogues, stores = (x.scalars for x in self.epilogues), (x.scalars for x in self.stores)
         return PixelOutput(tuple(epilogues), tuple(stores), False, self._literals, is_whole=True)
+
+    @property
+    def before_packing(self) -> list[Epilogue]:
+        """Those that give ints, which packing them into bytes is left to saturate."""
+        return [replace(x, expression=_unsaturated(x.expression)) for x in self.epilogues]
 
     def computing(self, expression: Expression) -> "PixelOutput":
         """The same, with another epilogue of the same arguments."""
@@ -97,9 +104,27 @@ def pixel_output(
         plane = kernel.destination("out", channel(result.destination, 0), width)
         stores = planes(plane, result.destination)
     has_bytes = is_cpu and is_interleaved and lines.dtype == UINT8
-    packs_words = has_bytes and channels > 1 and width * min(channels, 4) >= _BYTES_IN_A_REGISTER
-    output = PixelOutput(tuple(epilogues), tuple(stores), packs_words, tuple(literals))
+    packs_bytes = has_bytes and channels > 1 and width * min(channels, 4) >= _BYTES_IN_A_REGISTER
+    output = PixelOutput(tuple(epilogues), tuple(stores), packs_bytes, tuple(literals))
     return output.computing(result.epilogue)
+
+
+def _unsaturated(expression: Expression) -> Expression:
+    """An int32 that saturates to the byte which `expression` gives."""
+    terms, last = expression.terms, len(expression.terms) - 1
+
+    def unbounded(index: int | None, operation: str, bound: int) -> int | None:
+        term = terms[index] if index is not None else None
+        if not isinstance(term, Call) or term.operation != operation:
+            return None
+        is_bound = terms[term.operands[1]] == Literal(np.int32(bound).tobytes(), INT32)
+        return term.operands[0] if is_bound else None
+
+    if isinstance(cast := terms[last], Call) and cast.operation == "cast":
+        value = unbounded(unbounded(cast.operands[0], "at_most", 255), "at_least", 0)
+        if value is not None:
+            return Expression(terms[: value + 1])
+    return Expression((*terms, Call("cast", (last,), INT32)))
 
 
 def _literal(x: Operand) -> Literal | None:

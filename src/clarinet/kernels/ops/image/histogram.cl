@@ -1,14 +1,7 @@
-% macro tally_vector(is_whole)
-    const {{ x.type }} values = {{ (x.whole if is_whole else x).load("i") }};
-    % for n in range(x.width)
-    %   set value = lane("values", n, x.width)
-    if ({{ "" if is_whole else "i + %d < end &&" % n }} (uint){{ value }} < {{ bins }}) {{ "atomic_inc(tally + %s)" % value if is_shared else "tally[%d + %s]++" % (n * bins, value) }};
-    % endfor
-% endmacro
 % if is_shared
 // Privatized histogram. A work-group tallies a chunk of the input in local memory.
 % else
-// Privatized histogram. A work-item tallies a chunk of the input, each lane of its vectors apart.
+// Privatized histogram. A work-item tallies a chunk of the input, with neighbours in separate tallies.
 % endif
 {{ signature }}
 {
@@ -25,15 +18,29 @@
     % endif
 
     const int start = task * chunk, end = min(start + chunk, length);
+    % if is_shared
     for (int i = start + rank * {{ x.width }}; i < end; i += {{ group_size * x.width }}) {
-        % if tests_once
-        if (i + {{ x.width }} <= end) {
-            {{ tally_vector(is_whole=True) }}
-            continue;
-        }
-        % endif
-        {{ tally_vector(is_whole=False) }}
+        const {{ x.type }} values = {{ x.load("i") }};
+        % for n in range(x.width)
+        %   set value = lane("values", n, x.width)
+        if (i + {{ n }} < end && (uint){{ value }} < {{ bins }}) atomic_inc(tally + {{ value }});
+        % endfor
     }
+    % else
+    int i = start;
+    for (; i + {{ x.width }} <= end; i += {{ x.width }}) {
+        % for n in range(x.width)
+        const uint value{{ n }} = {{ x.scalars.load("i + %d" % n) }};
+        % endfor
+        % for n in range(x.width)
+        if (value{{ n }} < {{ bins }}) (tally + {{ n * bins }})[value{{ n }}]++;
+        % endfor
+    }
+    for (; i < end; i++) {
+        const uint value = {{ x.scalars.load("i") }};
+        if (value < {{ bins }}) tally[value]++;
+    }
+    % endif
 
     % if is_shared
     barrier(CLK_LOCAL_MEM_FENCE);

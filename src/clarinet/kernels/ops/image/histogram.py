@@ -11,7 +11,7 @@ from clarinet.kernels.ops.reduction.reduce import emit_reduce
 
 _TALLIES_FOR_A_UNIT = 4
 # A CPU would wait for each increment of a bin that the last element has just gone into.
-_COPIES_OF_A_TALLY = 4
+_COPIES_OF_A_TALLY = 8
 
 
 def emit_count(emitter: Emitter, count: Count, inputs: Sequence[Operand], result: Result) -> None:
@@ -36,6 +36,5 @@ def emit_count(emitter: Emitter, count: Count, inputs: Sequence[Operand], result
         has_independent_items=not is_shared,
         bins=count.bins,
         is_shared=is_shared,
-        tests_once=kernel.may_be_ragged(x.shape[0], width),
     )
     emit_reduce(emitter, Reduce("sum", (0,)), [tallies], result.reshaped(1, count.bins))

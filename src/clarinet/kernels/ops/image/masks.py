@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
+from clarinet.ir.formulas import expression_of
+from clarinet.ir.index_map import Span
 from clarinet.ir.limits import MOST_ELEMENTS
-from clarinet.ir.primitives import Connect, Locate, Thin
+from clarinet.ir.primitives import Connect, Locate, Pad, Thin
 from clarinet.ir.primitives.features import STRONG, WEAK
-from clarinet.ir.types import INT32, ceil_div
+from clarinet.ir.types import INT32, UINT8, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.elementwise.map import emit_map
+from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.ops.reduction.cooperative import cooperating_items
 from clarinet.symbolic import Extent, minimum
 
@@ -16,6 +20,9 @@ _WIDEST_VECTOR = 16
 
 
 def emit_connect(emitter: Emitter, _: Connect, inputs: Sequence[Operand], result: Result) -> None:
+    if emitter.profile.has_persistent_kernel:
+        _emit_flood_fill(emitter, inputs[0], result)
+        return
     parents = Operand.fresh(result.shape, INT32)
     for step in ("start", "join", "finish"):
         kernel, items = _sparse_kernel(emitter, inputs[0], parents, result, step)
@@ -65,6 +72,27 @@ def emit_locate(
         sources=sources,
         int32=INT32,
     )
+
+
+def _emit_flood_fill(emitter: Emitter, x: Operand, result: Result) -> None:
+    """A few threads may each follow an edge for as long as it goes, which a GPU's must not."""
+    height, width = x.shape
+    # A rim spares the tests for the image's edges, and for the end of a row.
+    kinds = padded_copy(emitter, x, Pad(((1, 1), (_WIDEST_VECTOR, _WIDEST_VECTOR))), UINT8)
+    kernel = KernelBuilder(emitter)
+    kernel.scratch("kinds", kinds)
+    kernel.scratch("links", Operand.fresh(kinds.shape, INT32))
+    kernel.extent("pitch", kinds.shape[1])
+    kernel.launch(
+        "ops/image/flood_fill.cl",
+        kernel.cover(x.shape, _WIDEST_VECTOR),
+        lanes=_WIDEST_VECTOR,
+        weak=WEAK,
+        strong=STRONG,
+    )
+    filled = kinds.sliced([Span(height, 1), Span(width, _WIDEST_VECTOR)])
+    mask = expression_of(lambda kind: kind >> 1, UINT8).then(result.epilogue, 1)
+    emit_map(emitter, Result(result.destination, mask, (filled, *result.operands)))
 
 
 def _sparse_kernel(

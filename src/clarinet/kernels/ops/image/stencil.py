@@ -1,10 +1,12 @@
 """Stencils, on images whose rows hold their pixels' channels side by side."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
+from clarinet.ir.expression import Call, Expression
 from clarinet.ir.primitives import Stencil, Tap
-from clarinet.ir.types import Shape, round_up
+from clarinet.ir.types import BOOL, Shape, round_up
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
@@ -12,11 +14,17 @@ from clarinet.kernels.codegen.epilogues import Epilogue
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.peephole import with_peepholes
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
+from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import Extent, minimum
 
 # A tile's rows share their loads and partial results, but each is another copy of the expression.
 _MOST_ROWS, _MOST_TERMS_IN_A_TILE = 4, 800
-_WIDEST_VECTOR, _VECTORS_IN_A_RUN = 16, 16
+_WIDEST_VECTOR, _VECTORS_IN_A_RUN = 16, 32
+# What PoCL's prelude can do on integers in vectors that are wider than OpenCL's.
+_ON_32_LANES = {
+    *("minimum", "maximum", "add", "subtract", "cast", "where"),
+    *("less", "less_equal", "equal", "not_equal", "and", "or", "xor", "not"),
+}
 
 
 def emit_stencil(
@@ -27,8 +35,6 @@ def emit_stencil(
     expression = stencil.expression.then(result.epilogue, len(stencil.taps))
     expression = with_peepholes(expression)
     taps = (*stencil.taps, *(Tap(len(inputs) + i) for i in range(len(result.operands))))
-    # Pixels are mostly narrower than floats, so more of them fit in a CPU's registers.
-    lanes = _WIDEST_VECTOR if profile.runs_items_in_turn else profile.vector_width
     run = _VECTORS_IN_A_RUN if profile.runs_items_in_turn else 1
     most = min(max(_MOST_TERMS_IN_A_TILE // len(expression.terms), 1), _MOST_ROWS)
     rows = emitter.choose("rows of a tile", [most, *range(1, most)])
@@ -41,6 +47,9 @@ def emit_stencil(
     moves_inwards = profile.runs_items_in_turn and all(
         x.index_map.stride(-1) is not None for x in (*operands, destination)
     )
+    lanes = profile.vector_width
+    if profile.runs_items_in_turn:
+        lanes = _cpu_lanes(profile, expression, (*operands, destination))
     kernel, sources = KernelBuilder(emitter), []
     for i, x in enumerate(operands):
         if is_shifted := any(tap.dx for tap in taps if tap.input == i):
@@ -67,6 +76,21 @@ def emit_stencil(
         runs_along_lines=profile.runs_items_in_turn,
         moves_inwards=moves_inwards,
     )
+
+
+def _cpu_lanes(profile: Profile, expression: Expression, operands: Sequence[Operand]) -> int:
+    """As many as fill a register, in the type that most of the work is done in."""
+    calls = [x for x in expression.terms if isinstance(x, Call)]
+    size = statistics.median_low([x.dtype.itemsize for x in calls if x.dtype != BOOL] or [1])
+    lanes = profile.vector_width * max(4 // size, 1)
+    can_be_wider = (
+        profile.inline_builtins
+        and all(x.operation in _ON_32_LANES for x in calls)
+        and all(x.dtype.kind != "f" and x.dtype.itemsize <= 4 for x in expression.terms)
+        and all(x.index_map.is_contiguous(-1) or x.index_map.is_broadcast(-1) for x in operands)
+        and all(x.index_map.base is None for x in operands)
+    )
+    return min(lanes, 2 * _WIDEST_VECTOR if can_be_wider else _WIDEST_VECTOR)
 
 
 def _declare_border(

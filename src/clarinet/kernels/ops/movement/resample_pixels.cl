@@ -27,7 +27,7 @@
     %   endfor
     const {{ I }} start = min(first * {{ channels }}, ({{ I }})(last_word));
     % endif
-    #pragma nounroll
+    #pragma clang loop unroll(disable) vectorize(disable)
     for (int row = top; row < min(top + {{ rows }}, height); row++) {
         {{ unravel("row", numbered("at", rank), radices) }}
         % for axis in range(rank) if axis not in filters
