@@ -12,7 +12,7 @@ import networks
 import numpy as np
 from measure import COMPILERS, measure
 
-from clarinet import nn, tools
+from clarinet import nn, tools, vision
 
 BASELINE = Path(__file__).with_name("baseline.json")
 
@@ -32,7 +32,25 @@ def packed_layers():
     return layers
 
 
-FEEDS = {packed_layers: {"tokens": np.zeros(128, np.int32)}}
+def selections():
+    """Each algorithm for sorting, selecting, scattering and suppressing."""
+
+    def layers(x, places):
+        return (
+            nn.sort(x),
+            *nn.top_k(x, 100),
+            nn.scatter_nd(x, places, x),
+            nn.scatter_nd(x, places, x, reduction="add"),
+            *vision.nms(x.reshape(-1, 4), x[::4]),
+        )
+
+    return layers
+
+
+FEEDS = {
+    packed_layers: {"tokens": np.zeros(128, np.int32)},
+    selections: {"x": np.zeros(30_000, np.float32), "places": np.zeros((30_000, 1), np.int32)},
+}
 SEEDED = {
     "layers-fp32": (networks.typical_layers, "fp32"),
     "layers-fp16": (networks.typical_layers, "fp16"),
@@ -41,6 +59,7 @@ SEEDED = {
     "attention-fp16": (networks.attention_layers, "fp16"),
     "packed-fp32": (packed_layers, "fp32"),
     "packed-fp16": (packed_layers, "fp16"),
+    "selections": (selections, "fp32"),
     "resnet50-fp32": (networks.resnet50, "fp32"),
     "resnet50-fp16": (networks.resnet50, "fp16"),
     "mobilenet_v2-fp32": (networks.mobilenet_v2, "fp32"),

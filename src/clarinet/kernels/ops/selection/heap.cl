@@ -1,13 +1,13 @@
 % from "ops/selection/lanes.cl" import any_lane
-{# A binary heap in the rows `task` of `heap_values` and `heap_positions`. Of equal values, that with the lower
-   position is the better. The root is the best if `has_best_on_top`, and otherwise the worst. #}
+{# A binary heap in `heap_values` and `heap_positions`, for each `rank` of each `task`. Of equal values, that with the
+   lower position is the better. The root is the best if `has_best_on_top`, and otherwise the worst. #}
 
 % macro value_at(slot)
-(*({{ heap_values.pointer("task", slot) }}))
+(*({{ heap_values.pointer("task", slot, "rank") }}))
 {%- endmacro %}
 
 % macro position_at(slot)
-(*({{ heap_positions.pointer("task", slot) }}))
+(*({{ heap_positions.pointer("task", slot, "rank") }}))
 {%- endmacro %}
 
 % macro put(slot, value, position)
@@ -43,17 +43,16 @@
     {{ sift_down("slot", size, value_at("slot"), position_at("slot")) }}
 % endmacro
 
-{# Declares `name` as the root's position, and removes it from a heap whose size is the variable `size`. #}
-% macro pop(name, size)
-    const int {{ name }} = {{ position_at("0") }};
+{# Removes the root from a heap whose size is the variable `size`. #}
+% macro pop(size)
     {{ size }}--;
     {{ sift_down("0", size, value_at(size), position_at(size)) }}
 % endmacro
 
 {# Runs the body for each `value` of the row `task` of x, at `i`, that is above `bound`, which may rise meanwhile.
-   Few are, so it looks at a vector at a time. #}
-% macro for_each_above(bound, start)
-    for (int first = {{ start }} / {{ x.width }} * {{ x.width }}; first < length; first += {{ x.width }}) {
+   Few are, so it looks at a vector at a time. So many `ranks` take the vectors in turn. #}
+% macro for_each_above(bound, start, ranks=1)
+    for (int first = ({{ start }} / {{ x.width }} + rank) * {{ x.width }}; first < length; first += {{ ranks * x.width }}) {
         if (first + {{ x.width }} <= length) {
             {{ any_lane("has_any", "%s > %s" % (x.whole.load("task", "first"), bound), x.width) }}
             if (!has_any) continue;

@@ -9,7 +9,7 @@ from clarinet.symbolic import indicator
 
 
 def declare_heaps(kernel: KernelBuilder, shape: Shape, dtype: DType) -> None:
-    """What the macros of heap.cl use: a heap for each row."""
+    """What the macros of heap.cl use: for (tasks, slots, ranks)."""
     kernel.scratch("heap_values", Operand.fresh(shape, compute_type(dtype)))
     kernel.scratch("heap_positions", Operand.fresh(shape, INT32))
 
@@ -18,7 +18,7 @@ def emit_heap_select(emitter: Emitter, x: Operand, result: Result) -> None:
     rows, count = result.shape
     kernel = KernelBuilder(emitter)
     Entries(x).read_by(kernel, emitter.vector_width(x.shape[1]))
-    declare_heaps(kernel, result.shape, x.dtype)
+    declare_heaps(kernel, (rows, count, 1), x.dtype)
     kernel.output(result)
     kernel.extent("tasks", tasks := rows * indicator(count))
     kernel.extent("count", count)

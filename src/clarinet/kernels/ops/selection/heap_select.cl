@@ -5,7 +5,7 @@
 {{ signature }}
 {
     {{ constants }}
-    const int task = {{ work_item }}, row = task;
+    const int task = {{ work_item }}, row = task, rank = 0;
     if (task >= tasks) return;
 
     for (int i = 0; i < count; i++) {
@@ -21,7 +21,8 @@
     % endcall
 
     for (int size = count; size > 0;) {
-        {{ heap.pop("last", "size") }}
+        const int last = {{ heap.position_at("0") }};
+        {{ heap.pop("size") }}
         {{ out.store("last", "row", "size") }}
     }
 }

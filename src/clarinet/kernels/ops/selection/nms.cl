@@ -1,63 +1,93 @@
+% set has_best_on_top = True
+% import "ops/selection/heap.cl" as heap with context
 % from "ops/reduction/cooperative.cl" import declare_task, all_reduce with context
-// Greedy non-maximum suppression. A work-group of {{ items_per_task }} takes a row. In each round it strikes out what
-// the last pick covers, and picks the best of what is left.
+% from "ops/selection/lanes.cl" import any_lane
+% set floats = vector("float", lanes)
+% set fields = {"top": "a.x", "left": "a.y", "bottom": "a.z", "right": "a.w", "area": "area_a"}
+% macro declare_box(position)
+    const float4 a = {{ boxes.load("task", position, "0") }};
+    const float area_a = (a.z - a.x) * (a.w - a.y);
+    % if by_class
+    const int class_a = {{ classes.load("task", position) }};
+    % endif
+% endmacro
+{# Declares `is_covered`: whether that box overlaps too much with one of the vector of picks at `first`. #}
+% macro compare_with_picks()
+    % for name in fields
+    const {{ floats }} {{ name }} = vload{{ lanes }}(0, {{ picked.pointer("task", loop.index0 | string, "first") }});
+    % endfor
+    const {{ floats }} height = min(bottom, ({{ floats }})(a.z)) - max(top, ({{ floats }})(a.x));
+    const {{ floats }} width = min(right, ({{ floats }})(a.w)) - max(left, ({{ floats }})(a.y));
+    const {{ floats }} shared = height * width, zero = 0;
+    const {{ floats }} ratio = (height > zero) & (width > zero) & (area > zero) & (area_a > zero) ? shared / (area_a + area - shared) : zero;
+    int{{ lanes }} covers = ratio > most_overlap;
+    % if by_class
+    covers &= vload{{ lanes }}(0, {{ picked_classes.pointer("task", "first") }}) == class_a;
+    % endif
+    {{ any_lane("is_covered", "covers", lanes) }}
+% endmacro
+% set fence = "barrier(CLK_GLOBAL_MEM_FENCE);" if items_per_task > 1 else ""
+// Greedy non-maximum suppression, lazily. A work-group of {{ items_per_task }} takes a row, and each work-item keeps its share of
+// the candidates in a heap. Only the top of a heap meets the picks, so most boxes are never looked at.
 {{ signature }}
 {
     {{ constants }}
     {{ declare_task("float", ranks_adjacent=True) }}
+    % if items_per_task > 1
     local int positions[{{ group_size }}];
+    % endif
 
-    // Each work-item keeps the positions of its share of what is left, close together and in order.
-    int end = rank;
-    for (int i = rank; i < length; i += {{ items_per_task }}) {
-        if ({{ x.load("task", "i") }} > -INFINITY) {
-            *({{ left.pointer("task", "end") }}) = i;
-            end += {{ items_per_task }};
-        }
-    }
+    int size = 0;
+    % call heap.for_each_above("-INFINITY", "0", items_per_task)
+        {{ heap.put("size", "value", "i") }}
+        size++;
+    % endcall
+    {{ heap.heapify("size") }}
 
     const float most_overlap = {{ overlap.load("0") }};
-    int place = 0, pick = -1;
-    float4 b = 0;
-    while (place < count) {
-        const float area_b = (b.z - b.x) * (b.w - b.y);
-        float best_score = -INFINITY;
-        int best = INT_MAX, kept = rank;
-        for (int slot = rank; slot < end; slot += {{ items_per_task }}) {
-            const int i = *({{ left.pointer("task", "slot") }});
-            const float4 a = {{ boxes.load("task", "i", "0") }};
-            const float height = min(a.z, b.z) - max(a.x, b.x), width = min(a.w, b.w) - max(a.y, b.y);
-            float ratio = 0;
-            if (min(height, width) > 0) {
-                const float area_a = (a.z - a.x) * (a.w - a.y), shared = height * width;
-                ratio = area_a > 0 && area_b > 0 ? shared / (area_a + area_b - shared) : 0;
+    int place = 0, offer = -1, survived = 0;  // The heap's top, and how many picks it is known to survive.
+    for (int pick = -1; place < count; place++) {
+        while (size > 0) {
+            if ({{ heap.position_at("0") }} != offer) survived = 0;
+            offer = {{ heap.position_at("0") }};
+            if (offer != pick) {
+                {{ declare_box("offer") }}
+                int first = survived & -{{ lanes }};
+                for (; first < place; first += {{ lanes }}) {
+                    {{ compare_with_picks() }}
+                    if (is_covered) break;
+                }
+                if (first >= place) break;
             }
-            % if by_class
-            if (place > 0 && ratio > most_overlap && {{ classes.load("task", "i") }} == {{ classes.load("task", "pick") }}) continue;
-            % else
-            if (place > 0 && ratio > most_overlap) continue;
-            % endif
-            if (i == pick) continue;
-            *({{ left.pointer("task", "kept") }}) = i;
-            kept += {{ items_per_task }};
-            const float score = {{ x.load("task", "i") }};
-            if (score > best_score) {
-                best_score = score;
-                best = i;
-            }
+            {{ heap.pop("size") }}
         }
-        end = kept;
+        survived = place;
 
-        float top_score = best_score;
+        pick = size > 0 ? offer : INT_MAX;
+        % if items_per_task > 1
+        const float score = size > 0 ? {{ heap.value_at("0") }} : -INFINITY;
+        float top_score = score;
         {{ all_reduce("top_score", "maximum", 1) }}
-        pick = best_score == top_score ? best : INT_MAX;
+        if (score != top_score) pick = INT_MAX;
         {{ all_reduce("pick", "minimum", 1, scratch="positions", dtype=int32) }}
+        % endif
         if (pick == INT_MAX) break;
-        b = {{ boxes.load("task", "pick", "0") }};
+
+        // All write the same, so none relies on another's stores. A vector's first pick fills all its lanes.
+        {{ declare_box("pick") }}
+        {{ fence }}
+        for (int slot = place; slot < place + (place % {{ lanes }} ? 1 : {{ lanes }}); slot++) {
+            % for value in fields.values()
+            *({{ picked.pointer("task", loop.index0 | string, "slot") }}) = {{ value }};
+            % endfor
+            % if by_class
+            *({{ picked_classes.pointer("task", "slot") }}) = class_a;
+            % endif
+        }
+        {{ fence }}
         if (rank == 0) {
             {{ out.store("pick", "task", "place") }}
         }
-        place++;
     }
 
     for (place += rank; place < count; place += {{ items_per_task }}) {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clarinet.ir.primitives import Suppress
-from clarinet.ir.types import FLOAT32, INT32, round_up
+from clarinet.ir.types import FLOAT32, INT32, ceil_div, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
@@ -29,21 +29,18 @@ def emit_suppress(
     kernel.extent("tasks", rows)
     kernel.extent("length", length)
     kernel.extent("count", suppress.count)
-    if items_per_task > 1:
-        kernel.scratch("left", Operand.fresh(scores.shape, INT32))
-    else:
-        room = round_up(suppress.count, emitter.profile.vector_width)
-        declare_heaps(kernel, scores.shape, FLOAT32)
-        kernel.scratch("picked", Operand.fresh((rows, _FIELDS_OF_A_PICK, room), FLOAT32))
-        if classes:
-            kernel.scratch("picked_classes", Operand.fresh((rows, room), INT32))
+    declare_heaps(kernel, (rows, ceil_div(length, items_per_task), items_per_task), FLOAT32)
+    room = round_up(suppress.count, lanes := emitter.profile.vector_width)
+    kernel.scratch("picked", Operand.fresh((rows, _FIELDS_OF_A_PICK, room), FLOAT32))
+    if classes:
+        kernel.scratch("picked_classes", Operand.fresh((rows, room), INT32))
     kernel.launch(
-        "ops/selection/nms.cl" if items_per_task > 1 else "ops/selection/nms_heap.cl",
+        "ops/selection/nms.cl",
         rows * items_per_task,
         items_per_task,
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
-        lanes=emitter.profile.vector_width,
+        lanes=lanes,
         int32=INT32,
         by_class=bool(classes),
     )
