@@ -23,7 +23,7 @@
         {{ T }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
         % endfor
         global const float *w = {{ panels.pointer("0", "0", "first") }};
-        #pragma nounroll
+        #pragma unroll {{ 4 if x.width == 8 else 1 }}
         for (int c = 0; c < {{ channels }}; c++, w += {{ vectors * x.width }}) {
             % for v in range(vectors)
             const {{ T }} w{{ v }} = {{ panels.read("w + %d" % (v * x.width)) }};

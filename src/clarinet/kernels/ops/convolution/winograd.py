@@ -28,6 +28,8 @@ from clarinet.symbolic import typical
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 # In multiply-adds: transforming one cell of one channel, and fetching one weight from memory.
 _CELL_COST, _WEIGHT_COST = 28, 14
+# Cells that stay in a core's cache take half as long.
+_CACHED_CELLS = 96 << 10
 _FEWEST_CHANNELS = 8
 
 
@@ -97,8 +99,9 @@ def tiles(
     def cost(tile: int) -> float:
         if not tile:
             return 9 * channels * filters * (images * height * width + _WEIGHT_COST)
-        for_a_cell = channels * filters * (count(tile) + _WEIGHT_COST)
-        return (tile + 2) ** 2 * (for_a_cell + count(tile) * (channels + filters) * _CELL_COST)
+        products = (tile + 2) ** 2 * channels * filters * (count(tile) + _WEIGHT_COST)
+        cells = (tile + 2) ** 2 * count(tile) * (channels + filters)
+        return products + cells * (_CELL_COST / 2 if cells <= _CACHED_CELLS else _CELL_COST)
 
     return sorted([0, *fitting], key=cost)
 

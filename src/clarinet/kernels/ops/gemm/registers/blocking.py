@@ -7,7 +7,7 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.targets.profile import Profile
-from clarinet.symbolic import Extent, indicator, maximum, minimum
+from clarinet.symbolic import Extent, indicator, maximum, minimum, typical
 
 # Weights up to this size stay in a core's cache while the input streams past them.
 _CACHED_WEIGHT_BYTES = 256 << 10
@@ -81,6 +81,13 @@ def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: Extent) -> Extent | N
     fewest_rows = minimum(gemm.columns, gemm.depth) if stay_cached else gemm.columns
     by_rows = indicator(gemm.rows - fewest_rows)
     return maximum(ceil_div(tiles, maximum(blocks * by_rows, 1)), 1)
+
+
+def prefetches_planes(profile: Profile, gemm: Gemm) -> bool:
+    """Whether the input is large and channels-first: too many streams for the CPU to follow."""
+    x = gemm.x
+    is_large = typical(x.index_map.size) * x.dtype.itemsize > _CACHED_RESULT_BYTES
+    return profile.inline_builtins and is_large and not x.index_map.is_contiguous(-1)
 
 
 def prefetches_results(profile: Profile, gemm: Gemm) -> bool:

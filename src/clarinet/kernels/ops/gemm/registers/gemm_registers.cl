@@ -12,7 +12,7 @@
 % endmacro
 % macro multiply_rows(height)
     % call inputs.for_each_tap(height)
-        % call multiply.for_each_step(unrolling if height == tile_rows else 0)
+        % call multiply.for_each_step(unrolling if height == tile_rows and not interior_loader else 0)
             {{ step(inputs, height) }}
         % endcall
     % endcall

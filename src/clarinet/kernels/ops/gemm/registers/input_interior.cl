@@ -23,9 +23,12 @@
     #pragma unroll 1
     for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++)
     % endfor
-    #pragma unroll {{ "" if channels <= 4 else 1 }}
+    #pragma unroll {{ "" if channels <= 4 else unrolling or 1 }}
     for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
         global const {{ x.element }} *tap = corner + ({% for axis in range(rank) %}k{{ axis }} * tap_pitch{{ axis }} + {% endfor %}c * {{ channel_pitch }});
+        % if prefetches_input
+        __builtin_prefetch(tap + {{ 4 * tile_rows }} * row_pitch);
+        % endif
         {{ caller() }}
     }
 % endmacro

@@ -17,6 +17,7 @@ from clarinet.kernels.ops.gemm.registers.blocking import (
     QUICKLY_FETCHED_BYTES,
     ROWS_TO_MAKE_UP_FOR_A_WAIT,
     declare_order,
+    prefetches_planes,
     prefetches_results,
 )
 from clarinet.kernels.ops.gemm.registers.weight_loaders import choose_loader, declare_weights
@@ -155,7 +156,8 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         tile_rows=tile_rows,
         short_heights=_short_heights(emitter, gemm, tile_rows),
         vectors=vectors,
-        unrolling=_unrolling(profile, gemm, step, has_interior_path),
+        unrolling=_unrolling(profile, gemm, step),
+        prefetches_input=has_interior_path and prefetches_planes(profile, gemm),
         prefetches_results=prefetches_results(profile, gemm),
         half_run=half_run,
         steps_pointers=steps_pointers,
@@ -171,9 +173,9 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     )
 
 
-def _unrolling(profile: Profile, gemm: Gemm, step: int, has_interior_path: bool) -> int:
+def _unrolling(profile: Profile, gemm: Gemm, step: int) -> int:
     """Steps in a round of the main loop, where counting each would slow a CPU's decoding down."""
-    if not profile.runs_items_in_turn or step > 1 or has_interior_path:
+    if not profile.runs_items_in_turn or step > 1:
         return 0
     if gemm.packed or compute_type(gemm.sum_type or gemm.x.dtype) != FLOAT32:
         return 0  # The compiler would reorder sums of integers, and run out of registers.
