@@ -16,8 +16,9 @@ from clarinet import InputError, Session
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.ir.state import Variable
 from clarinet.opencl import calling_thread
-from clarinet.runtime import captured
-from clarinet.runtime.captured import FasterOf
+from clarinet.runtime import captured, crews
+from clarinet.runtime.crews import FastestOf, Way
+from clarinet.runtime.plan import Plan
 
 random = Random()
 
@@ -26,14 +27,14 @@ def difference(a, b):
     return {"difference": a - b, "sum": a + b}
 
 
-@pytest.fixture(params=[0, 1], ids=["workers", "calling thread"])
+@pytest.fixture(params=[0, 1, -1], ids=["workers", "together", "calling thread"])
 def runs(request, monkeypatch):
     """The captured runs so far, which all take one way."""
     context, runs = hardware().open(), []
     if not hardware().profile.reads_in_place or not context.on_calling_thread:
-        pytest.skip("only the embedded PoCL has both ways")
+        pytest.skip("only the embedded PoCL has all ways")
     monkeypatch.setattr(
-        FasterOf, "__call__", lambda self, x: runs.append(self._ways[request.param](x))
+        FastestOf, "__call__", lambda self, x: runs.append(self._ways[request.param].compute(x))
     )
     return runs
 
@@ -113,7 +114,8 @@ def test_a_binary_that_the_calling_thread_refuses_is_offered_once(monkeypatch):
     if not hardware().open().on_calling_thread:
         pytest.skip("only the embedded PoCL has it")
     offered = []
-    monkeypatch.setattr(captured, "_LONGEST_ON_CALLING_THREAD", math.inf)
+    monkeypatch.setattr(crews, "_LONGEST_JOINED", math.inf)
+    monkeypatch.setattr(crews, "_LONGEST_ALONE", math.inf)
     monkeypatch.setattr(calling_thread, "_id_of", lambda x: offered.append(x) or bytes(8))
     monkeypatch.setattr(hardware().open().on_calling_thread.programs, "_by_kernel", {})
     session = Session(difference)
@@ -122,17 +124,36 @@ def test_a_binary_that_the_calling_thread_refuses_is_offered_once(monkeypatch):
     assert len(offered) == 1
 
 
+def test_a_run_that_is_interrupted_between_its_launches_spoils_no_other(runs, monkeypatch):
+    session, (a, b), replay = Session(difference), random(2, 4), Plan.replay
+    session(a, b)
+
+    def interrupted(*arguments):
+        replay(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Plan, "replay", interrupted)
+        session(a, b)
+    assert_close(session(b, a)[0], b - a)
+    assert_close(session(clarinet.to_device(a), -b)[0].numpy(), a + b)
+
+
 @pytest.mark.parametrize(
-    ("microseconds", "runs_alone"),
-    [((80, 30), range(990, 1008)), ((80, 120), range(7, 8)), ((900, 30), range(1))],
+    ("microseconds", "counts"),
+    [
+        ((80, 60, 30), [7, 7, 986]),
+        ((80, 60, 120), [7, 986, 7]),
+        ((300, 400, 30), [993, 7, 0]),
+        ((3000, 30, 30), [1000, 0, 0]),
+    ],
 )
-def test_the_faster_way_is_kept_and_a_long_run_is_never_tried_alone(
-    monkeypatch, microseconds, runs_alone
-):
+def test_the_fastest_way_is_kept_and_a_long_run_tries_no_other(monkeypatch, microseconds, counts):
     taken = []
     clock = SimpleNamespace(perf_counter=lambda: sum(microseconds[x] for x in taken) * 1e-6)
-    monkeypatch.setattr(captured, "time", clock)
-    compute = FasterOf(lambda _: taken.append(0), lambda _: taken.append(1))
+    monkeypatch.setattr(crews, "time", clock)
+    limits = enumerate([math.inf, 2e-3, 0.25e-3])
+    compute = FastestOf([Way(lambda _, i=i: taken.append(i), limit) for i, limit in limits])
     for places in itertools.repeat({}, 1000):
         compute(places)
-    assert sum(taken) in runs_alone
+    assert np.bincount(taken, minlength=3).tolist() == counts

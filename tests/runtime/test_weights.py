@@ -1,6 +1,7 @@
-"""Weights in slabs, as a GPU with memory of its own gets them."""
+"""Weights in slabs."""
 
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from support.arrays import Random
 from support.harness import Case, check_cases, hardware
 
 from clarinet import nn
+from clarinet.kernels.targets.families import CPU, DESKTOP_GPU
 from clarinet.runtime.executable import Weight
 from clarinet.runtime.weights import SharedWeights
 
@@ -25,15 +27,27 @@ def uploaded(weights, keys, contents=CONTENTS):
 
 
 def test_a_slab_holds_as_many_weights_as_fit(context):
-    regions = uploaded(SharedWeights(context, 1024), "abc")
+    regions = uploaded(SharedWeights(context, 1024, DESKTOP_GPU), "abc")
     assert regions["a"].buffer is regions["b"].buffer is not regions["c"].buffer
     for key, (buffer, offset) in regions.items():
         stored = context.read(buffer, CONTENTS[key].size, np.dtype(np.uint8), offset)
         assert offset % 256 == 0 and np.array_equal(stored, CONTENTS[key])
 
 
+@pytest.mark.parametrize("is_persistent", [False, True])
+def test_in_the_hosts_memory_only_a_persistent_kernel_gets_slabs(monkeypatch, is_persistent):
+    context, profile = hardware().open(), replace(CPU, has_persistent_kernel=is_persistent)
+    monkeypatch.setattr(context, "shares_host_memory", True)
+    monkeypatch.setattr("clarinet.runtime.weights.SMALL_WEIGHT_BYTES", 500)
+    regions = uploaded(SharedWeights(context, 4096, profile), "acb")
+    assert len({id(x.buffer) for x in regions.values()}) == 3 - is_persistent
+    for key, (buffer, offset) in regions.items():
+        stored = context.read(buffer, CONTENTS[key].size, np.dtype(np.uint8), offset)
+        assert np.array_equal(stored, CONTENTS[key])
+
+
 def test_a_weight_is_shared_for_as_long_as_it_is_held(context):
-    weights = SharedWeights(context, 4096)
+    weights = SharedWeights(context, 4096, DESKTOP_GPU)
     first = uploaded(weights, "ab")
     assert uploaded(weights, "bc", {"c": CONTENTS["c"]})["b"] == first["b"]
     del first

@@ -131,7 +131,8 @@ def test_a_frame_goes_through_a_model_in_one_plan_and_one_upload(compiled, monke
     frame = vision.convert_color(photo("astronaut")[:96, :160], "rgb", "nv12", device="reference")
     pipeline(frame)
     uploads, write = [], Queue.write
-    monkeypatch.setattr("clarinet.runtime.loaded._LARGEST_UPLOADED", 0)  # So that all are written.
+    for limit in ("planned_blocks._LARGEST_UPLOADED", "loaded.MOST_BYTES"):  # All are written.
+        monkeypatch.setattr(f"clarinet.runtime.{limit}", 0)
     monkeypatch.setattr(Queue, "write", lambda *x: (uploads.append(x[2].shape), write(*x)))
     found = pipeline(np.asfortranarray(frame))  # A CPU would read a plain array where it lies.
 

@@ -1,7 +1,7 @@
 """Variables: values that one run of a model leaves for the next."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -51,6 +51,27 @@ class Variable:
 
         start = Tensor(TensorType(self.initial.shape, self.initial.dtype))
         return _accesses.get().setdefault(self.stands_for or self, Access(start, start))
+
+
+class Turn:
+    """Holds the locks of some variables. Everyone takes them in one order, so none deadlocks."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._variables = variables
+
+    def __enter__(self) -> Sequence[Variable]:
+        held = 0
+        try:
+            for variable in self._variables:
+                held += variable.lock.acquire()
+        except BaseException:  # Such as Ctrl-C, while another thread has its turn.
+            Turn(self._variables[:held]).__exit__()
+            raise
+        return self._variables
+
+    def __exit__(self, *_: object) -> None:
+        for variable in self._variables:
+            variable.lock.release()
 
 
 _accesses: ContextVar[dict[Variable, Access]] = ContextVar("accesses")

@@ -22,6 +22,9 @@ from clarinet.runtime.schedule import Alias, HostStep, LoopStep, ReadStep, Sched
 from clarinet.symbolic import Extent, ShapeEnv, formula_of, is_static, mapped_extents, using_env
 from clarinet.symbolic.polynomials import Polynomial
 
+# An arena, and the slabs of small weights, of which earlier executables may have made some.
+_SHARED_BUFFERS = 4
+
 
 def assemble(
     schedule: Schedule,
@@ -69,11 +72,17 @@ def assemble(
 
 
 def _most_buffers(setup: data.Block, segments: Sequence[data.Segment]) -> int:
-    """That a block needs if its scratch memory is one arena, or that a step needs in any case."""
+    """That a block usually needs, or that a step needs in any case."""
     blocks = [setup, *(segment.block for segment in segments)]
     steps = (x for block in blocks for x in block.all_steps() if isinstance(x, data.KernelStep))
-    whole = (1 + sum(not isinstance(x, data.Scratch) for x in block.memory) for block in blocks)
+    whole = (_SHARED_BUFFERS + sum(map(_has_own_buffer, block.memory)) for block in blocks)
     return max(*whole, *(len(step.memory) for step in steps))
+
+
+def _has_own_buffer(memory: data.Memory) -> bool:
+    if isinstance(memory, data.Weight):
+        return memory.nbytes > data.SMALL_WEIGHT_BYTES
+    return not isinstance(memory, data.Scratch)
 
 
 class _Numbers:

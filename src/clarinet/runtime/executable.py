@@ -42,6 +42,10 @@ class Image(NamedTuple):
     dtype: DType
 
 
+SMALL_WEIGHT_BYTES = 64 << 10
+"""Weights up to this size share a buffer on a CPU."""
+
+
 class Weight(NamedTuple):
     key: str
     nbytes: int

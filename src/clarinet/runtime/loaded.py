@@ -1,45 +1,30 @@
 """An executable on a device: the one way in which it is bound and run."""
 
-import contextlib
 import functools
 import math
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarinet.errors import DeviceError
 from clarinet.ir.types import Array, DType, Shape
-from clarinet.kernels.codegen.layout import ALIGNMENT
-from clarinet.opencl import BufferPool, Context, driver_errors
+from clarinet.opencl import driver_errors
 from clarinet.runtime.aliasing import AliasedOutputs
-from clarinet.runtime.arrays import DeviceArray, Value, buffer_of, writable_buffer_of
-from clarinet.runtime.captured import MOST_BYTES, CapturedRun, Compute, FasterOf, bytes_of
-from clarinet.runtime.device import Device
+from clarinet.runtime.arrays import DeviceArray, Value, writable_buffer_of
+from clarinet.runtime.captured import MOST_BYTES, CapturedRun, bytes_of
 from clarinet.runtime.executable import (
-    Block,
     Executable,
-    External,
-    Formula,
     HostStep,
-    LoopStep,
     Read,
-    Scratch,
     Weights,
     evaluated,
 )
 from clarinet.runtime.guards import Stage, as_sizes, bind_known
-from clarinet.runtime.memory import scratch_of
-from clarinet.runtime.overflow import OverflowMonitor, OverflowRecord
-from clarinet.runtime.plan import Binding, Place, Plan, Region
-from clarinet.runtime.planner import Planner
+from clarinet.runtime.overflow import OverflowMonitor
+from clarinet.runtime.plan import Binding, Place
+from clarinet.runtime.planned_blocks import PlannedBlock, Resources
 
 _RUNNING = driver_errors("run the model")
-# Laying memory out takes milliseconds, so an outgrown layout is followed by one with room to spare.
-_GROWTH = 1.5
-# A larger input is written to a buffer of the pool, since a new one would be slow to fill.
-_LARGEST_UPLOADED = 64 << 10
 
 Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray]]
 """Given each output's shape and type, the arrays to write some into, by position."""
@@ -48,18 +33,6 @@ Outcome: TypeAlias = tuple[list[DeviceArray], OverflowMonitor | None]
 """The results, and a monitor if they are yet to be checked for an overflow of half."""
 
 _NO_TARGETS: Mapping[int, DeviceArray] = {}
-
-
-class Resources(NamedTuple):
-    """What the executables of one session share."""
-
-    device: Device
-    context: Context
-    planner: Planner
-    pool: BufferPool
-    overflows: OverflowRecord
-    turn: threading.Lock
-    works_in_host_memory: bool = False
 
 
 class _Bound(NamedTuple):
@@ -97,7 +70,7 @@ class LoadedExecutable(ExecutableFacts):
         self._programs = resources.planner.build(executable)
         uploaded = resources.planner.upload(executable, weights)
         self._setup, *self._segments = (
-            _Planned(executable, block, uploaded, resources) for _, block in executable.blocks()
+            PlannedBlock(executable, block, uploaded, resources) for _, block in executable.blocks()
         )
         self._reads = [segment.read for segment in executable.segments if segment.read]
         self._setup_formulas = list(executable.setup.formulas())
@@ -171,16 +144,8 @@ class LoadedExecutable(ExecutableFacts):
         outputs = self.output_types(binding)
         if sum(bytes_of([*given, *outputs])) > MOST_BYTES:
             return None
-        compute: Compute = functools.partial(self._segments[0].compute, binding)
-        if alone := self._on_calling_thread:
-            compute = FasterOf(compute, functools.partial(alone.compute_here, binding))
+        compute = self._segments[0].fastest_way(binding)
         return CapturedRun(context.queue, given, outputs, bound.places, compute)
-
-    @functools.cached_property
-    def _on_calling_thread(self) -> "_Planned | None":
-        """None if the data decides how long a run takes, since it would hold the GIL meanwhile."""
-        loops = (x for y in self.executable.all_steps() if isinstance(y, LoopStep) for x in y.loops)
-        return None if any(x.flag for x in loops) else self._segments[0].on_calling_thread()
 
     def _bind(self, sizes: list[int]) -> _Bound | None:
         """None if a guard fails."""
@@ -231,104 +196,3 @@ class LoadedExecutable(ExecutableFacts):
         if read.slot < len(inputs):
             return np.asarray(inputs[read.slot])  # One on the host needs no wait.
         return self._resources.context.read(places[read.slot][0], read.length, read.dtype)
-
-
-class _Planned:
-    """A block, and its plan for the largest sizes so far."""
-
-    def __init__(
-        self,
-        executable: Executable,
-        block: Block,
-        weights: dict[str, Region],
-        resources: Resources,
-    ) -> None:
-        self._executable, self._block = executable, block
-        self._weights, self._resources = weights, resources
-        self._external = [x for x in block.memory if isinstance(x, External)]
-        sizes = (x.nbytes for x in block.memory if isinstance(x, Scratch))
-        self._scratch = list({n.index for n in sizes if isinstance(n, Formula)})
-        self._capacities: Sequence[int] = ()
-        self._plan: Plan | None = None
-        self._monitor: OverflowMonitor | None = None
-        self._fitted: Binding | None = None
-
-    def enqueue(
-        self, binding: Binding, inputs: Sequence[Value], places: dict[int, Place]
-    ) -> OverflowMonitor | None:
-        """It adds the buffers that it is the first to need to `places`."""
-        if not self._block.steps:
-            return None
-        _, context, _, pool, _, turn, _ = self._resources
-        for slot, nbytes in self._external:
-            if slot in places:
-                continue
-            if slot < len(inputs) and isinstance(x := inputs[slot], DeviceArray):
-                places[slot] = buffer_of(x), 0
-                continue
-            if isinstance(nbytes, Formula):
-                nbytes = pool.rounded(evaluated(nbytes, binding.results))
-            # Where memory is shared, a write would wait for the device.
-            if slot < len(inputs) and context.shares_host_memory and nbytes <= _LARGEST_UPLOADED:
-                places[slot] = context.upload(np.asarray(inputs[slot])), 0
-                continue
-            places[slot] = buffer, _ = pool.allocate(nbytes), 0
-            if slot < len(inputs):
-                context.queue.write(buffer, np.asarray(inputs[slot]))
-        with turn:
-            plan = self._plan if binding is self._fitted else None
-            (plan or self.plan_for(binding)).enqueue(binding, places)
-            return self._monitor
-
-    def compute(self, binding: Binding, places: dict[int, Place]) -> None:
-        """A whole run, given the place of every slot."""
-        with self._resources.turn:
-            self.plan_for(binding).replay(binding, places)
-        self._resources.context.queue.finish()
-
-    def on_calling_thread(self) -> "_Planned | None":
-        """The same block, for `compute_here`."""
-        if (planner := self._resources.planner.on_calling_thread()) is None:
-            return None
-        kernel = self._executable.persistent
-        executable = self._executable._replace(persistent=kernel and kernel._replace(workers=1))
-        resources = self._resources._replace(planner=planner)
-        return _Planned(executable, self._block, self._weights, resources)
-
-    def compute_here(self, binding: Binding, places: dict[int, Place]) -> None:
-        with self._resources.turn:
-            self._resources.context.queue.finish()  # Its runs use the same scratch memory.
-            self.plan_for(binding).replay(binding, places)
-
-    def plan_for(self, binding: Binding) -> Plan:
-        if self._plan is None:
-            self._plan = self._laid_out(binding.results)
-        elif binding is not self._fitted:
-            needed, room = binding.results, self._capacities
-            if any(needed[i] > room[i] for i in self._scratch):
-                self._plan = None
-                self._plan = self._grown(needed, room)
-        self._fitted = binding
-        return self._plan
-
-    def _grown(self, needed: Sequence[int], room: Sequence[int]) -> Plan:
-        limit = self._resources.planner.limit
-        ample = [max(n, m, min(int(n * _GROWTH), limit)) for n, m in zip(needed, room, strict=True)]
-        # Kernels may count on the flags and all scratch memory being in one arena.
-        uses = scratch_of(self._block, ample).values()
-        if sum(x.nbytes + ALIGNMENT for x in uses) <= limit or not self._executable.overflow_flags:
-            with contextlib.suppress(DeviceError):
-                return self._laid_out(ample)
-        return self._laid_out(needed)
-
-    def _laid_out(self, capacities: Sequence[int]) -> Plan:
-        resources, executable = self._resources, self._executable
-        plan, flags = resources.planner.plan(
-            self._block, capacities, self._weights, executable.persistent
-        )
-        positions = dict(executable.overflow_flags)
-        monitor = flags and OverflowMonitor(
-            resources.context, flags, positions, resources.overflows
-        )
-        self._capacities, self._monitor = capacities, monitor
-        return plan

@@ -3,6 +3,7 @@
 import itertools
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from clarinet.ir.types import INT32
 from clarinet.runtime.executable import (
@@ -24,6 +25,15 @@ MOST_STEPS = 256
 _LOOPS = _NONE = -1
 
 
+class Crew(NamedTuple):
+    """The workers that one launch starts, of `total` that share its steps."""
+
+    first: int
+    size: int
+    total: int
+    is_calling_thread: bool = False
+
+
 class Merger:
     def __init__(
         self,
@@ -33,6 +43,7 @@ class Merger:
         homes: Mapping[int, tuple[int, int]],
         counters: int,
         most_steps: int = MOST_STEPS,
+        crew: Crew | None = None,
     ) -> None:
         """It adds its tables to `memory`. `addresses` are those of the libraries.
 
@@ -41,6 +52,7 @@ class Merger:
         """
         self._kernel, self._memory, self._homes = kernel, memory, homes
         self._counters, self._most_steps = counters, most_steps
+        self._crew = crew or Crew(0, kernel.workers, kernel.workers)
         self._routines = {
             name: (number, _words(addresses.get(library, 0)))
             for library, routines in kernel.libraries.items()
@@ -101,12 +113,12 @@ class Merger:
     def _launch(self, steps: Sequence[Step], takes_rounds: bool) -> KernelStep:
         buffers, inner = list(self._buffers(steps)), list(all_steps(steps))
         rows = [n for step in steps for n in self._row(step, buffers)]
-        table, kernel = len(self._memory), self._kernel
-        self._memory.append(Table((len(rows), len(inner), *rows), INT32))
+        table, kernel, crew = len(self._memory), self._kernel, self._crew
+        self._memory.append(Table((len(rows), len(inner), *rows, crew.first, crew.total), INT32))
         unused = [self._counters] * (kernel.slots - len(buffers))
         return KernelStep(
             kernel.kernel,
-            kernel.workers * kernel.group_size,
+            crew.size * kernel.group_size,
             kernel.group_size,
             tuple(Argument(x, 1) for x in (table, self._counters, *buffers, *unused)),
             extents=(0, 0),

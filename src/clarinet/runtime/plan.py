@@ -111,6 +111,10 @@ class Plan:
         self._external = [(slot, self._ports[memory]) for memory, slot in self._slots.items()]
         self._numbers, self._bases = np.zeros((2, len(self._extents)), INT64)
 
+    @property
+    def is_one_launch(self) -> bool:
+        return len(self.launches) == 1 and all(type(x) is Launches for x in self._parts_in_order)
+
     def enqueue(self, binding: Binding, places: Mapping[int, Place] | Sequence[Place]) -> None:
         """Start a run, given the place for each slot.
 

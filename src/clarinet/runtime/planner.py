@@ -1,6 +1,5 @@
 """From an executable's blocks to plans: finding memory for their tensors."""
 
-import copy
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -21,7 +20,7 @@ from clarinet.runtime.executable import (
     Weights,
 )
 from clarinet.runtime.memory import MemoryPlan, largest_arena, plan_memory, scratch_of
-from clarinet.runtime.persistent_launches import MOST_STEPS, Merger
+from clarinet.runtime.persistent_launches import MOST_STEPS, Crew, Merger
 from clarinet.runtime.plan import Plan, Region
 from clarinet.runtime.profiler import Profiler
 from clarinet.runtime.weights import SharedWeights
@@ -38,18 +37,9 @@ class Planner:
     ) -> None:
         self._context, self._profile, self._profiler = context, profile, profiler
         self.limit = largest_arena(profile.max_allocation)
-        self._weights = SharedWeights(context, self.limit)
+        self._weights = SharedWeights(context, self.limit, profile)
         self._arenas = SharedArenas(context)
-        self._address_of = context.address_of
         self._counters: dict[int, Buffer] = {}
-
-    def on_calling_thread(self) -> "Planner | None":
-        """One with the same memory, whose plans have run by the time that they are enqueued."""
-        if self._profiler or (context := self._context.on_calling_thread) is None:
-            return None
-        planner = copy.copy(self)
-        planner._context = context
-        return planner
 
     def build(self, executable: Executable) -> set[Program]:
         """Its kernels are there for as long as the result is held."""
@@ -74,6 +64,7 @@ class Planner:
         capacities: Sequence[int],
         weights: Mapping[str, Region],
         persistent: PersistentKernel | None,
+        crew: Crew | None = None,
     ) -> tuple[Plan, Region | None]:
         """With room for formulas' results up to `capacities`, and where its overflow flags are."""
         layout = plan_memory(scratch_of(block, capacities), self.limit)
@@ -95,12 +86,27 @@ class Planner:
             elif isinstance(memory, Flags) and flags:
                 regions[position] = flags
 
-        merged = self._merged(block, persistent, layout, arenas, regions) if persistent else block
-        plan = Plan(self._context, merged, regions, self._profile)
+        merged = block
+        if persistent:
+            merged = self._merged(block, persistent, crew, layout, arenas, regions)
+        context = self._context
+        if crew and crew.is_calling_thread:
+            assert context.on_calling_thread is not None
+            context = context.on_calling_thread
+        plan = Plan(context, merged, regions, self._profile)
         if self._profiler:
             steps = [x for x in block.all_steps() if isinstance(x, KernelStep)]
             self._profiler.watch(plan.launches, steps)
         return plan, flags
+
+    @property
+    def may_use_calling_thread(self) -> bool:
+        return not self._profiler and self._context.on_calling_thread is not None
+
+    def clear_counters(self) -> None:
+        """After a launch of the persistent kernel that some of its workers have missed."""
+        for buffer in self._counters.values():
+            self._context.queue.fill(buffer, 0, 0, buffer.size)
 
     def close(self) -> None:
         self._arenas.close()
@@ -110,6 +116,7 @@ class Planner:
         self,
         block: Block,
         kernel: PersistentKernel,
+        crew: Crew | None,
         layout: MemoryPlan,
         arenas: Sequence[Region],
         regions: dict[int, Region],
@@ -130,7 +137,7 @@ class Planner:
         # To be timed, each step has to be a launch.
         most_steps = 1 if self._profiler else MOST_STEPS
         apart = (name for name in kernel.libraries if name != kernel.kernel)
-        addresses = {name: self._address_of(name) for name in apart}
-        merger = Merger(kernel, addresses, memory, homes, len(memory) - 1, most_steps)
+        addresses = {name: self._context.address_of(name) for name in apart}
+        merger = Merger(kernel, addresses, memory, homes, len(memory) - 1, most_steps, crew)
         steps: tuple[Step, ...] = tuple(merger.merged(block.steps))
         return Block(tuple(memory), steps)

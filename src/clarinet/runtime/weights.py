@@ -3,21 +3,28 @@
 import weakref
 from collections.abc import Collection, Iterator
 
-from clarinet.ir.types import Array, round_up
+import numpy as np
+
+from clarinet.ir.types import UINT8, Array, round_up
 from clarinet.kernels.codegen.layout import ALIGNMENT
+from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Buffer, Context
-from clarinet.runtime.executable import Weight, Weights
+from clarinet.runtime.executable import SMALL_WEIGHT_BYTES, Weight, Weights
 from clarinet.runtime.plan import Region
 
 
 class SharedWeights:
     """A buffer lives for as long as any executable reads a weight in it.
 
-    A GPU with memory of its own gets them in slabs, since each buffer slows a launch down.
+    Each buffer slows a launch down. So a GPU with memory of its own gets them in slabs, and so does
+    a CPU's persistent kernel if they are small.
     """
 
-    def __init__(self, context: Context, largest_slab: int) -> None:
+    def __init__(self, context: Context, largest_slab: int, profile: Profile) -> None:
         self._context, self._largest_slab = context, largest_slab
+        self._largest_member = largest_slab
+        if context.shares_host_memory:
+            self._largest_member = SMALL_WEIGHT_BYTES if profile.has_persistent_kernel else -1
         self._buffers: weakref.WeakValueDictionary[str, Buffer] = weakref.WeakValueDictionary()
         self._offsets: weakref.WeakKeyDictionary[Buffer, dict[str, int]]
         self._offsets = weakref.WeakKeyDictionary()
@@ -38,7 +45,7 @@ class SharedWeights:
         slab: list[Weight] = []
         end = 0
         for weight in weights:
-            if weight.image or self._context.shares_host_memory:
+            if weight.image or weight.nbytes > self._largest_member:
                 yield [weight]
                 continue
             if slab and end + weight.nbytes > self._largest_slab:
@@ -56,6 +63,12 @@ class SharedWeights:
         for weight in slab:
             offsets[weight.key] = start = round_up(end, ALIGNMENT)
             end = start + weight.nbytes
+        if self._context.shares_host_memory:  # A write would wait for the queue.
+            content = np.zeros(end, UINT8)
+            for key, offset in offsets.items():
+                part = contents(key).ravel().view(UINT8)
+                content[offset : offset + part.size] = part
+            return self._context.upload(content), offsets
         buffer = self._context.allocate(end)
         for key, offset in offsets.items():
             self._context.queue.write(buffer, contents(key), offset)

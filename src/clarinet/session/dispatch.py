@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.gc_pause import paused_collection
-from clarinet.ir.state import Variable
+from clarinet.ir.state import Turn, Variable
 from clarinet.ir.types import Array
 from clarinet.opencl import KernelRefusedError, check_process
 from clarinet.runtime.arrays import DeviceArray, Value
@@ -69,27 +69,6 @@ def traced_outputs(
     return [TensorInfo(name, list(shape), dtype, scale) for (name, scale), (shape, dtype) in pairs]
 
 
-class _Turn:
-    """Holds the locks of some variables. Everyone takes them in one order, so none deadlocks."""
-
-    def __init__(self, variables: Sequence[Variable]) -> None:
-        self._variables = variables
-
-    def __enter__(self) -> Sequence[Variable]:
-        held = 0
-        try:
-            for variable in self._variables:
-                held += variable.lock.acquire()
-        except BaseException:  # Such as Ctrl-C, while another thread has its turn.
-            _Turn(self._variables[:held]).__exit__()
-            raise
-        return self._variables
-
-    def __exit__(self, *_: object) -> None:
-        for variable in self._variables:
-            variable.lock.release()
-
-
 class Dispatcher:
     def __init__(
         self,
@@ -141,7 +120,7 @@ class Dispatcher:
                 if not self._variables:
                     results = self._run(signature, values, out, defer, wanted, ())
                 else:
-                    with _Turn(self._variables) as locked:
+                    with Turn(self._variables) as locked:
                         results = self._run(signature, values, out, defer, wanted, locked)
             except HalfOverflowError as overflow:
                 overflowed += overflow.labels
@@ -177,7 +156,7 @@ class Dispatcher:
             if not variables:
                 results = compiled.runnable.repeat(values, sizes)
             else:
-                with _Turn(self._variables):
+                with Turn(self._variables):
                     state = [x.initial if x.stored is None else x.stored for x in variables]
                     if results := compiled.runnable.repeat([*values, *state], sizes):
                         for variable in reversed(variables):

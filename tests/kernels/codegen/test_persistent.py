@@ -25,7 +25,7 @@ def _needs_a_persistent_kernel():
 
 
 def layers(x):
-    """Each step reads rows that other workers have made, and more buffers than a launch takes."""
+    """Each step reads rows that other workers have made."""
     for weights in WEIGHTS:
         x = nn.matmul(x[::-1], weights) * 0.1 + x
     return x
@@ -36,7 +36,10 @@ def test_more_workers_than_cores_neither_hang_nor_hurry(workers):
     check_cases([Case("layers", layers, [random(997, 24)])], compute_units=workers)
 
 
-def test_many_steps_take_few_launches_and_can_still_be_timed():
+def test_many_steps_take_few_launches_and_can_still_be_timed(monkeypatch):
+    assert len(plan_of(executor(), trace(layers, random(50, 24))).launches) == 1
+    for module in ("executable", "weights"):  # Then they have more buffers than a launch takes.
+        monkeypatch.setattr(f"clarinet.runtime.{module}.SMALL_WEIGHT_BYTES", 0)
     assert len(plan_of(executor(), trace(layers, random(50, 24))).launches) == 2
     timed = tools.profile(layers, {"x": random(50, 24)}, runs=1).kernels
     assert len([x for x in timed if x.microseconds > 0]) == len(WEIGHTS)

@@ -145,5 +145,7 @@ kernel void KERNEL_NAME(
         % endfor
     };
     global const int *header = (global const int *)((global const uchar *)table + table_offset);
-    work_KERNEL_NAME(header, counters, first_round, end_round, get_global_id(0), get_global_size(0), buffers);
+    // After the rows come this launch's first worker and the number of all, as the calling thread may be one.
+    global const int *crew = header + 2 + header[0];
+    work_KERNEL_NAME(header, counters, first_round, end_round, crew[0] + get_global_id(0), crew[1], buffers);
 }

@@ -17,9 +17,10 @@ from clarinet.runtime.device import Device
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
-from clarinet.runtime.loaded import LoadedExecutable, Resources
+from clarinet.runtime.loaded import LoadedExecutable
 from clarinet.runtime.measuring import measured_profile
 from clarinet.runtime.overflow import OverflowRecord
+from clarinet.runtime.planned_blocks import Resources
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.profiler import Profiler
 from clarinet.runtime.streams import Run, Stream

@@ -16,10 +16,11 @@ from clarinet.runtime.compiler import Compiler
 from clarinet.runtime.device import Device
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
-from clarinet.runtime.loaded import LoadedExecutable, Resources
+from clarinet.runtime.loaded import LoadedExecutable
 from clarinet.runtime.measuring.layers import Sample, typical_layers
 from clarinet.runtime.measuring.record import Measurement
 from clarinet.runtime.overflow import OverflowRecord
+from clarinet.runtime.planned_blocks import Resources
 from clarinet.runtime.planner import Planner
 from clarinet.runtime.tuning.samples import TOLERANCES
 from clarinet.runtime.tuning.search import is_clearly_faster, repeats_for
