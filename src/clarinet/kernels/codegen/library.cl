@@ -5,7 +5,7 @@
 #define HAS_{{ name }}
 {{ routine }}
 
-static __attribute__((noinline)) void run_{{ name }}(int first, int end, int round, global uchar **buffers, global const Operand *operands)
+static inline void run_{{ name }}(int first, int end, int round, global uchar **buffers, global const Operand *operands)
 {
     % for i in range(pointers)
     global void *buffer{{ i }} = buffers[operands[{{ i }}].buffer];
@@ -14,10 +14,7 @@ static __attribute__((noinline)) void run_{{ name }}(int first, int end, int rou
     % for i in range(extents)
     const int extent{{ i }} = ((global const int *)(operands + {{ pointers }}))[{{ i }}];
     % endfor
-    #pragma nounroll
-    for (int id = first; id < end; id++) {
-        routine_{{ name }}(id{% for i in range(pointers) %}, buffer{{ i }}, offset{{ i }}{% endfor %}{% for i in range(extents) %}, extent{{ i }}{% endfor %});
-    }
+    routine_{{ name }}(first, end{% for i in range(pointers) %}, buffer{{ i }}, offset{{ i }}{% endfor %}{% for i in range(extents) %}, extent{{ i }}{% endfor %});
 }
 #endif
 

@@ -13,7 +13,7 @@ from jinja2.bccache import Bucket
 from clarinet.cache import cache_directory, read_checked, with_digest, write_rebuildable
 from clarinet.ir.primitives.reduction import neutral_element
 from clarinet.kernels.codegen import printing
-from clarinet.kernels.codegen.signature import Signature
+from clarinet.kernels.codegen.signature import Signature, looped
 from clarinet.kernels.targets.profile import Profile
 
 NAME = "KERNEL_NAME"
@@ -29,6 +29,7 @@ def rendered_kernel(
     name, source = rendered(template, profile, signature=signature.of_body(NAME), **variables)
     if not signature.is_routine:
         return name, source, None
+    source = _indented(looped(source))
     return name, f"{source}\n{_indented(signature.calling_kernel(name))}", source
 
 

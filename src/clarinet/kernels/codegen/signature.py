@@ -23,12 +23,14 @@ class Signature(NamedTuple):
     def of_body(self, name: str) -> str:
         if not self.is_routine:
             return self._of_kernel(name)
-        qualifiers = "static inline __attribute__((always_inline))"
-        return f"{qualifiers} void routine_{name}(const int work_item,\n{self._declarations})"
+        items = "int work_item, const int end_item"
+        qualifiers = "static __attribute__((noinline))"
+        return f"{qualifiers} void routine_{name}({items},\n{self._declarations})"
 
     def calling_kernel(self, name: str) -> str:
         """For launching a routine by itself."""
-        arguments = ", ".join(["get_global_id(0)", *(x.name for x in self.parameters)])
+        items = "get_global_id(0), get_global_id(0) + 1"
+        arguments = ", ".join([items, *(x.name for x in self.parameters)])
         return f"{self._of_kernel(name)}\n{{\nroutine_{name}({arguments});\n}}"
 
     def _of_kernel(self, name: str) -> str:
@@ -38,6 +40,18 @@ class Signature(NamedTuple):
     @property
     def _declarations(self) -> str:
         return ",\n".join(f"{type} {name}" for type, name in self.parameters)
+
+
+def looped(routine: str) -> str:
+    """With its body, which ends the source, in a loop over its work-items.
+
+    The compiler would optimize a body that the loop called once by itself, and again when inlined.
+    """
+    opening = routine.index("{", routine.index("void routine_")) + 1
+    body, _, rest = routine[opening:].rpartition("}")
+    body = re.sub(r"\breturn\b", "goto next_item", body)
+    loop = "#pragma nounroll\nfor (; work_item < end_item; work_item++) {"
+    return f"{routine[:opening]}\n{loop}\n{{{body}}}\nnext_item:;\n}}\n}}{rest}"
 
 
 def as_function(source: str, name: str, parameter: str) -> str:
