@@ -39,6 +39,7 @@ def uploads(monkeypatch):
         return buffer
 
     monkeypatch.setattr(Context, "upload", record)
+    monkeypatch.setattr("clarinet.runtime.weights.SMALL_WEIGHT_BYTES", 0)  # Or they are one slab.
     return references
 
 

@@ -42,10 +42,10 @@
     {{ multiply.declare_sums(r) }}
     % endfor
 
-    {{ panel.begin() }}
     % if prefetches_results
     {{ epilogue.prefetch_next_tile() }}
     % endif
+    {{ panel.begin() }}
 
     % if steps_pointers
     // As wide as a pointer and in bytes, so that a step is a single addition.
