@@ -51,6 +51,17 @@ LOAD_AND_STORE({{ T }}, 32)
 %   endfor
 % endfor
 
+#if defined(__F16C__)
+% for space in ("global", "local", "private")
+INLINE float8 inline_vloada_half8(int i, {{ space }} const half *p) { return __builtin_ia32_vcvtph2ps256((({{ space }} const short8 *)p)[i]); }
+INLINE void inline_vstorea_half8(float8 x, int i, {{ space }} half *p) { (({{ space }} short8 *)p)[i] = __builtin_ia32_vcvtps2ph256(x, 0); }
+% endfor
+#undef vloada_half8
+#undef vstorea_half8
+#define vloada_half8 inline_vloada_half8
+#define vstorea_half8 inline_vstorea_half8
+#endif
+
 // The printer has already turned NaN into zero.
 % for T, low, high in (("char", -128, 127), ("uchar", 0, 255), ("short", -32768, 32767), ("ushort", 0, 65535))
 %   for n in widths
