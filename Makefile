@@ -4,7 +4,7 @@ CASES ?= 1000
 APPLICATIONS ?= $(HOME)/.cache/clarinet-applications
 COMPILERS ?= $(HOME)/.cache/clarinet-compilers
 export DRIVERS ?= $(HOME)/.cache/clarinet-drivers
-DRIVER_TESTS ?= tests/kernels -m 'portable or not (sweep or soak)' -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_sub_groups or images-desktop or sequences-desktop'
+DRIVER_TESTS ?= tests/kernels -m 'portable or not (sweep or soak)' -k 'mali or ragged_rows or unaligned_halves or test_oclgrind or wild_places or test_selection or test_sub_groups or images-desktop or sequences-desktop'
 OLD_NUMPY_TESTS := tests/frontends/tflite/test_operators.py tests/nn/test_quantized.py tests/session/test_captured_arrays.py tests/compat/test_onnxruntime.py
 QUEUE_TESTS := tests/opencl/test_command_buffers.py tests/opencl/test_queues.py tests/runtime/test_aliasing.py
 # What the older drivers skip, or may run only in plain OpenCL.

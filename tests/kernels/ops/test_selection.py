@@ -12,7 +12,8 @@ from clarinet.ir.tensor import apply, as_tensor
 from clarinet.nn.sequential import scatter_rows, suppress_overlaps
 
 sweep = partial(pytest.param, marks=pytest.mark.sweep)
-PROFILES = ["cpu", *map(sweep, ["mobile", "desktop", "mali", "intel", "avx512", "neon"])]
+MOBILE = pytest.param("mobile", marks=[pytest.mark.sweep, pytest.mark.portable])
+PROFILES = ["cpu", MOBILE, *map(sweep, ["desktop", "mali", "intel", "avx512", "neon"])]
 SPECIAL = [np.nan, -np.inf, np.inf, -0.0, 0.0, -np.nan, np.inf, -0.0]
 
 
@@ -104,7 +105,7 @@ def test_each_combination_with_any_number_of_updates(profile):
     check_cases([known], profile)
 
 
-@pytest.mark.parametrize("profile", ["cpu", *map(sweep, ["mali", "desktop"])])
+@pytest.mark.parametrize("profile", PROFILES)
 def test_suppression_among_equal_scores(profile):
     corners = np.abs(Random()(1, 203, 4))
     boxes = np.concatenate([corners[..., :2], corners[..., :2] + corners[..., 2:]], -1)
