@@ -98,6 +98,10 @@ def test_each_combination_with_any_number_of_updates(profile):
     first, *others = (scattered(*size, dtype="int32") for size in sizes)
     check_cases([Case("any", combined, first)], profile, symbolic=True, others=others)
 
+    first, *others = (scattered(rows, 1, 300) for rows in (37, 2, 8, 301))
+    column = Case("column", partial(scatter_rows, combine="add"), first)
+    check_cases([column], profile, symbolic=True, others=others)
+
     base, targets, updates = scattered(9, 5, 30, "float16")
     known = Case(
         "known", lambda x, y: scatter_rows(x, as_tensor(targets), y, "add"), [base, updates]

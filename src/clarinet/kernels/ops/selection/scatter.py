@@ -6,7 +6,7 @@ from dataclasses import replace
 from clarinet.ir.expression import Expression
 from clarinet.ir.primitives import Scatter, Sort
 from clarinet.ir.tensor import apply, as_tensor
-from clarinet.ir.types import INT32, ceil_div, compute_type
+from clarinet.ir.types import INT32, ceil_div, compute_type, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
@@ -14,7 +14,7 @@ from clarinet.kernels.ops.elementwise.map import emit_map
 from clarinet.kernels.ops.movement.copies import emit_copy
 from clarinet.kernels.ops.selection.entries import Entries
 from clarinet.kernels.ops.selection.sort import emit_full_sort
-from clarinet.symbolic import Extent, is_static, simplified, surely_at_most
+from clarinet.symbolic import Extent, is_static, simplified, surely_at_most, surely_equal
 
 # Looking through so many for each row costs less than further launches do.
 _FEW_UPDATES = 8
@@ -34,19 +34,28 @@ def _emit_in_turn(
     (rows, columns), dtype = result.shape, compute_type(base.dtype)
     is_final = result.epilogue == Expression.identity(dtype)
     matrix = result.destination if is_final else Operand.fresh(result.shape, dtype)
-    emit_map(emitter, Result(matrix, Expression.conversion(base.dtype, dtype), (base,)))
 
-    cores = emitter.profile.compute_units
-    kernel, width = KernelBuilder(emitter), emitter.vector_width(columns)
+    # The vectors in which a single column is copied run along it.
+    is_column = surely_equal(columns, 1)
+    shape = (rows,) if is_column else (rows, columns)
+    kernel, width = KernelBuilder(emitter), emitter.vector_width(shape[-1])
+    kernel.input("base", base.reshaped(*shape), width)
     kernel.input("targets", targets, emitter.vector_width(targets.shape[0]))
-    kernel.input("updates", updates, width)
-    kernel.destination("out", matrix, width)
+    kernel.input("updates", updates, 1 if is_column else width)
+    kernel.destination("out", matrix.reshaped(*shape), width)
+    cores = emitter.profile.compute_units
     kernel.extent("length", targets.shape[0])
     kernel.extent("rows", rows)
     kernel.extent("columns", columns)
-    kernel.extent("share", ceil_div(rows, cores))
-    template = "ops/selection/scatter_in_turn.cl"
-    kernel.launch(template, cores, 1, has_independent_items=True, combine=scatter.combine)
+    kernel.extent("share", round_up(ceil_div(rows, cores), width if is_column else 1))
+    kernel.launch(
+        "ops/selection/scatter_in_turn.cl",
+        cores,
+        1,
+        has_independent_items=True,
+        combine=scatter.combine,
+        is_column=is_column,
+    )
     if not is_final:
         emit_map(emitter, replace(result, operands=(matrix, *result.operands)))
 

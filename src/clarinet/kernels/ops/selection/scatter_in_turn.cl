@@ -1,21 +1,29 @@
 % from "ops/selection/lanes.cl" import any_lane
 % set unsigned, batch = "u" + targets.element, 128
+% set place = ["row"] if is_column else ["row", "column"]
 % macro apply_update()
+    % set target = out.scalars if is_column else out
     const int row = {{ targets.scalars.load("i") }};
-    for (int column = 0; column < columns; column += {{ out.width }}) {
-        {{ out.type }} value = {{ updates.load("i", "column") }};
+    for (int column = 0; column < columns; column += {{ target.width }}) {
+        {{ target.type }} value = {{ updates.load("i", "column") }};
         % if combine != "replace"
-        const {{ out.type }} present = {{ out.load("row", "column") }};
-        value = {{ operation(combine, ["present", "value"], out.dtype, out.width) }};
+        const {{ target.type }} present = {{ target.load(*place) }};
+        value = {{ operation(combine, ["present", "value"], out.dtype, target.width) }};
         % endif
-        {{ out.store("value", "row", "column") | join("\n") }}
+        {{ target.store("value", *place) | join("\n") }}
     }
 % endmacro
-// Scatter in place. A work-item owns a range of the rows, and applies their updates in order.
+// Scatter in place. A work-item copies a range of the rows, and applies their updates in order, while its core has them.
 {{ signature }}
 {
     {{ constants }}
     const {{ unsigned }} first = min((int){{ work_item }} * share, rows), owned = min(share, rows - (int)first);
+
+    for (int row = first; row < (int)(first + owned); row += {{ out.width if is_column else 1 }})
+    for (int column = 0; column < columns; column += {{ out.width }}) {
+        const {{ out.type }} value = {{ base.load(*place) }};
+        {{ out.store("value", *place) | join("\n") }}
+    }
 
     for (int start = 0; start < length; start += {{ batch }}) {
         const int end = start + min({{ batch }}, length - start);
