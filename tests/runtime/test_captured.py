@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -44,6 +46,18 @@ def test_the_device_of_the_calling_thread_is_opened_but_not_listed():
         pytest.skip("only the embedded PoCL has it")
     assert hardware().open().on_calling_thread
     assert not any("basic" in x.name for x in clarinet.devices())
+
+
+def test_each_worker_has_a_core_and_keeps_its_policy(runs):
+    cores = os.sched_getaffinity(0)
+    if hardware().profile.compute_units != len(cores):
+        pytest.skip("with fewer workers than cores, they are left free")
+    session, (a, b) = Session(difference), random(2, 4)
+    for _ in range(3):
+        session(a, b)
+    threads = [int(x.name) for x in Path("/proc/self/task").iterdir()]
+    assert {frozenset(os.sched_getaffinity(x)) for x in threads} >= {frozenset([x]) for x in cores}
+    assert {os.sched_getscheduler(x) for x in threads} == {os.SCHED_OTHER}
 
 
 def test_a_repeated_run_gives_the_same_bits_in_arrays_of_its_own(runs):

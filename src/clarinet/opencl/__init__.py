@@ -1,5 +1,6 @@
 """The OpenCL driver: discovery, programs, buffers and launches. Nothing else imports pyopencl."""
 
+from clarinet.opencl.affinity import KeepingThisCore
 from clarinet.opencl.buffers import Buffer, BufferPool
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.context import Context
@@ -24,6 +25,7 @@ __all__ = [
     "Hardware",
     "HostVisibleMemory",
     "IntArguments",
+    "KeepingThisCore",
     "Kernel",
     "KernelRefusedError",
     "NativeQueue",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
+from clarinet.opencl.affinity import pinning_new_threads
 from clarinet.opencl.programs import Program, Programs
 
 _DEVICES = "POCL_DEVICES"
@@ -28,7 +29,7 @@ def add_device() -> int | None:
         return None
     os.environ[_DEVICES] = "basic pthread"
     try:
-        with contextlib.suppress(OSError, AttributeError):
+        with contextlib.suppress(OSError, AttributeError), pinning_new_threads():
             devices = _start(ctypes.CDLL(str(libraries[0])))
             return devices[0] if len(devices) == 2 else None
     finally:

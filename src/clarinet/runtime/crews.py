@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from clarinet.opencl import KernelRefusedError, Queue
+from clarinet.opencl import KeepingThisCore, KernelRefusedError, Queue
 from clarinet.runtime.executable import Block, Executable, KernelStep, LoopStep
 from clarinet.runtime.persistent_launches import Crew
 from clarinet.runtime.plan import Binding, Place, Plan, Region
@@ -72,8 +72,9 @@ class CallingThread:
             own, others = self._shared_plans
             self._queue.finish()
             try:
-                others.replay(self._binding, places)
-                own.replay(self._binding, places)
+                with KeepingThisCore():
+                    others.replay(self._binding, places)
+                    own.replay(self._binding, places)
             except BaseException:  # Only the last of all workers would have done that.
                 self._planner.clear_counters()
                 raise
