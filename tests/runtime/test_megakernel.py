@@ -13,9 +13,12 @@ from support.harness import PROFILES, Built, Case, check_cases, hardware, trace
 
 import clarinet
 from clarinet import nn
+from clarinet.frontends import control
+from clarinet.ir.tensor import as_tensor
 from clarinet.kernels.codegen.emitter import Launch
 from clarinet.kernels.codegen.megakernel import NARROW, WIDE, routine_of
 from clarinet.runtime import compiler, megakernel
+from clarinet.runtime.executable import LoopStep
 from clarinet.runtime.executors import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
 from clarinet.runtime.overflow import OverflowRecord
@@ -94,6 +97,19 @@ def test_a_decoders_products_are_routines():
     executable = assembled(layers, (1, 256))
     assert list(executable.launched) == [executable.persistent.kernel]
     assert "wait_for_inputs();" in Built(executable).steps[0].source
+
+
+def test_a_loop_without_steps_is_not_left_for_its_table():
+    def body(_, state):
+        return control.Round(as_tensor(True), [state[0] * 2])
+
+    def layers(x):
+        (empty,), _ = control.loop(body, [x[:0]], as_tensor(100))
+        return softmaxes(10)(x), empty
+
+    executable = assembled(layers, (64, 64))
+    assert executable.persistent
+    assert not any(isinstance(x, LoopStep) for x in executable.all_steps())
 
 
 def test_local_arrays_become_parts_of_the_callers_memory():

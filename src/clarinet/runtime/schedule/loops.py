@@ -34,8 +34,9 @@ class LoopScheduler(Scheduler):
             if not self._try_one_launch(loops, layouts):
                 rounds = list(map(self._rounds, loops, layouts))
                 costs, steps = [x.cost for x in rounds], sum(len(x.steps) for x in rounds)
-                is_serial = prefers_serial(costs, steps, self._emitter.profile)
-                self._steps.append(LoopStep(rounds, is_serial))
+                if steps:  # A loop over empty tensors has none.
+                    is_serial = prefers_serial(costs, steps, self._emitter.profile)
+                    self._steps.append(LoopStep(rounds, is_serial))
         for node, layout in zip(nodes, layouts, strict=True):
             for tensor, place in zip(node.outputs, layout.results, strict=True):
                 if isinstance(place, Operand):
