@@ -1,3 +1,4 @@
+import copy
 import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +85,13 @@ def test_a_function_of_any_number_of_inputs():
 def test_input_names_that_do_not_fit(model, names, message):
     with pytest.raises(clarinet.Error, match=message):
         Session(model, input_names=names, device="reference")
+
+
+def test_a_session_keeps_its_own_input_names():
+    names = ["x", "y"]
+    session = Session(lambda *xs: sum(xs), input_names=names, device="reference")
+    names.append("z")
+    assert [info.name for info in copy.deepcopy(session).get_inputs()] == ["x", "y"]
 
 
 def test_a_padded_convolution_of_ones():

@@ -1,7 +1,6 @@
 """Finding objects in photos and in a camera's frames."""
 
 import functools
-import inspect
 import math
 import os
 from collections.abc import Iterator
@@ -139,10 +138,11 @@ class ObjectDetector:
             return self._rows(formats.planes(frame, format)[0], outputs)
 
         names = ["frame", *(f"output_{i}" for i in range(len(self.session.get_outputs())))]
-        parameters = [inspect.Parameter(x, inspect.Parameter.POSITIONAL_ONLY) for x in names]
-        after.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         before, device = functools.partial(self._input, format), self.session.device
-        self._stages[format] = Session(before, device=device), Session(after, device=device)
+        self._stages[format] = (
+            Session(before, device=device),
+            Session(after, device=device, input_names=names),
+        )
         return self._stages[format]
 
     def _input(self, format: Format, frame: Tensor) -> Tensor:

@@ -49,6 +49,9 @@ class Options:
             raise InputError(f"tuning_file has to be a path, not {type(self.tuning_file).__name__}")
         # A later shape may be tuned after the working folder has changed.
         self.tuning_file = self.tuning_path
+        # Copies and tools load the model again, when the caller's list may have changed.
+        if isinstance(self.input_names, list):
+            self.input_names = self.input_names.copy()
 
     @property
     def tuning_path(self) -> Path | None:

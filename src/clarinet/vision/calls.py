@@ -98,10 +98,8 @@ class _Program:
             _rebuilt(self._layout, leaves.append)
             return [y for x in leaves for y in ((x.rows, x.count) if isinstance(x, Rows) else (x,))]
 
-        names = (name if index is None else f"{name}_{index}" for name, index in places)
-        parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
-        outputs.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        self._session = Session(outputs, device=device)
+        names = [name if index is None else f"{name}_{index}" for name, index in places]
+        self._session = Session(outputs, device=device, input_names=names)
 
     def run(self, values: list[Value]) -> Any:
         results = self._session(*values)
