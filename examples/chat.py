@@ -26,7 +26,8 @@ SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
 def load_weights(path, bits):
     """One at a time, so that the matrices are never all held as floats."""
     with safe_open(path, "numpy") as file:
-        arrays = ((name, file.get_tensor(name).astype("float32")) for name in file.offset_keys())
+        names = file.keys()
+        arrays = ((name, file.get_tensor(name).astype("float32")) for name in names)
         return {
             name.removeprefix("model.").removesuffix(".weight"): (
                 nn.quantize_weights(x, bits) if x.ndim == 2 else x
