@@ -118,7 +118,10 @@ def main():
     parser.add_argument("--bits", type=int, choices=(4, 8), default=8, help="of each weight")
     parser.add_argument("--tokens", type=int, default=256, help="the most in a reply")
     options = parser.parse_args()
-    chat = Chat(options.model, options.bits)
+    try:
+        chat = Chat(options.model, options.bits)
+    except (OSError, ValueError) as error:
+        sys.exit(f"Cannot load {options.model}: {error}")
     print("> ", end="", flush=True)
     for line in sys.stdin:
         for text in chat.reply(line.strip(), options.tokens):

@@ -92,7 +92,7 @@ def download(name):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 2 or sys.argv[1] in ("-h", "--help"):
         sys.exit(__doc__)
     try:
         audio = read_audio(sys.argv[1])

@@ -131,3 +131,11 @@ def test_on_tensor_cores(warps, wgmma, force, request):
     built = check_cases(listed, "desktop", symbolic=warps < 8)
     flashes = [x.source for x in built.steps if x.name.startswith("flash_tensor_cores")]
     assert ["wgmma" in source for source in flashes] == [wgmma] * len(listed)
+
+
+@pytest.mark.sweep
+def test_an_infinite_last_value_stays_infinite_in_decoding():
+    random = Random()
+    queries, keys, values = random(1, 2, 1, 8), random(1, 1, 5, 8), random(1, 1, 5, 8)
+    values[0, 0, -1, 0] = np.inf
+    check_cases([Case("infinite value", nn.attention, [queries, keys, values])], "desktop")

@@ -59,6 +59,9 @@ def routine_of(launch: Launch) -> Routine | None:
     source, local_bytes = _with_shared_local_memory(launch.source.replace(launch.name, name))
     if local_bytes > _LOCAL_BYTES or _NEEDS_A_REAL_GROUP.search(_COMMENT.sub("", source)):
         return None
+    if waits_itself := "wait_for_inputs()" in source:
+        # With it, a compiler would be free to load the inputs before the wait.
+        source = source.replace("*restrict", "*")
     return Routine(
         name,
         as_function(source, name, "const VirtualGroup virtual_group"),
@@ -66,7 +69,7 @@ def routine_of(launch: Launch) -> Routine | None:
         local_bytes,
         tuple((x.itemsize, x.is_offset_only) for x in launch.memory),
         len(launch.extents),
-        "wait_for_inputs()" in source,
+        waits_itself,
     )
 
 

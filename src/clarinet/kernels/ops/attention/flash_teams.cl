@@ -109,7 +109,7 @@
         barrier(CLK_LOCAL_MEM_FENCE);
 
         % if is_unrolled_whole
-        // Keys past the end have powers of zero. With a fixed count, all the loads are in flight together.
+        // With a fixed count, all the loads are in flight together. Keys past the end count as zeros.
         const int count = {{ team_keys }};
         % else
         const int count = min({{ team_keys }}, end - first_key);
@@ -119,7 +119,7 @@
             const {{ by_row }} power = powers[team][j];
             % for c in all_columns
             const {{ quad }} value{{ c }} = {{ values.load("batch", "key_head", "min(first_key + j, end - 1)" if is_unrolled_whole else "first_key + j", "min(column%d, %d)" % (c, (width - 1) // 4 * 4)) }};
-            {% for r in all_rows %}sum{{ r }}_{{ c }} += {{ of_row("power", r) }} * value{{ c }}; {% endfor %}
+            {% for r in all_rows %}sum{{ r }}_{{ c }} += {{ of_row("power", r) }} * {{ "(first_key + j < end ? value%d : 0)" % c if is_unrolled_whole else "value%d" % c }}; {% endfor %}
             % endfor
         }
     }
