@@ -83,10 +83,20 @@ def test_shapes_types_names_and_layouts_may_change_between_runs(runs):
         session(a, b)
 
 
-def test_a_large_run_is_not_copied(runs):
-    session, a = Session(difference), random(captured.MOST_BYTES // 8)
+def test_large_results_stay_for_as_long_as_any_view_of_them(runs):
+    session, a = Session(difference), random(captured.MOST_BYTES)
+    kept = [session(a, a * i)[1][1:] for i in range(5)]
     for _ in range(3):
-        assert_close(session(a, a)[1], a + a)
+        session(a, a)
+    for i, view in enumerate(kept):
+        assert_close(view, (a + a * i)[1:])
+    assert len(runs) == 7
+
+
+def test_a_large_input_that_is_not_contiguous_takes_the_general_way(runs):
+    session, a = Session(difference), random(captured.MOST_BYTES)
+    for _ in range(3):
+        assert_close(session(a, a[::-1])[1], a + a[::-1])
     assert not runs
 
 

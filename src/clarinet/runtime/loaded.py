@@ -20,6 +20,7 @@ from clarinet.runtime.executable import (
     evaluated,
 )
 from clarinet.runtime.guards import Stage, as_sizes, bind_known
+from clarinet.runtime.in_place import MOST_OUTPUT_BYTES, InPlaceRun
 from clarinet.runtime.overflow import OverflowMonitor
 from clarinet.runtime.plan import Binding, Place
 from clarinet.runtime.planned_blocks import PlannedBlock, Resources
@@ -80,7 +81,7 @@ class LoadedExecutable(ExecutableFacts):
         aliased = self._aliased.positions
         self._unaliased = [x for x in enumerate(executable.outputs) if x[0] not in aliased]
         self._bound: _Bound | None = None
-        self._captured: tuple[_Bound | None, CapturedRun | None] = None, None
+        self._captured: tuple[_Bound | None, CapturedRun | InPlaceRun | None] = None, None
         self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
 
     def reserve(self, sizes: list[int]) -> None:
@@ -134,7 +135,7 @@ class LoadedExecutable(ExecutableFacts):
                 self._captured = _, captured = bound, self._capture(bound, inputs)
         return captured(inputs) if captured else None
 
-    def _capture(self, bound: _Bound, inputs: Sequence[Array]) -> CapturedRun | None:
+    def _capture(self, bound: _Bound, inputs: Sequence[Array]) -> CapturedRun | InPlaceRun | None:
         executable, context = self.executable, self._resources.context
         if not (self._resources.works_in_host_memory and context.has_fine_grained_memory):
             return None
@@ -142,9 +143,11 @@ class LoadedExecutable(ExecutableFacts):
             return None
         binding, given = bound.bindings[0], [(x.shape, x.dtype) for x in inputs]
         outputs = self.output_types(binding)
-        if sum(bytes_of([*given, *outputs])) > MOST_BYTES:
+        if sum(bytes_of(outputs)) > MOST_OUTPUT_BYTES:
             return None
         compute = self._segments[0].fastest_way(binding)
+        if sum(bytes_of([*given, *outputs])) > MOST_BYTES:
+            return InPlaceRun(context, outputs, bound.places, compute)
         return CapturedRun(context.queue, given, outputs, bound.places, compute)
 
     def _bind(self, sizes: list[int]) -> _Bound | None:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 from clarinet.ir.types import Array
 from clarinet.kernels.targets.profile import Profile
 from clarinet.opencl import Hardware, KernelRefusedError, driver_errors
-from clarinet.runtime.aliasing import as_numpy, is_cache_view
+from clarinet.runtime.aliasing import as_numpy
 from clarinet.runtime.arrays import DeviceArray, Value, download
 from clarinet.runtime.device import Device
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
+from clarinet.runtime.in_place import can_be_read_in_place
 from clarinet.runtime.loaded import LoadedExecutable
 from clarinet.runtime.measuring import measured_profile
 from clarinet.runtime.overflow import OverflowRecord
@@ -31,8 +32,6 @@ if TYPE_CHECKING:
     from clarinet.runtime.compiler import Compiler
 
 _RUNNING = driver_errors("run the model")
-# Kernels may read bytes as words.
-_LEAST_ALIGNMENT = 8
 # A generator would cost a small model's run some microseconds.
 _IS_ALIASED, _SIZE = attrgetter("_is_aliased"), attrgetter("size")
 
@@ -144,9 +143,6 @@ class OpenCLExecutor:
         return functools.partial(download, context.queue, may_map=context.shares_host_memory)
 
     def _wrapped(self, x: Array) -> Value:
-        flags = x.flags  # What NumPy allocates is aligned, and an address is slow to ask for.
-        if not (x.size and flags.c_contiguous):
-            return x
-        if not flags.owndata and (is_cache_view(x) or x.ctypes.data % _LEAST_ALIGNMENT):
+        if not can_be_read_in_place(x):
             return x
         return DeviceArray(self.resources.device, x.shape, x.dtype, self._context.wrap(x), x)
