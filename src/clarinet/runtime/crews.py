@@ -16,8 +16,8 @@ from clarinet.runtime.persistent_launches import Crew
 from clarinet.runtime.plan import Binding, Place, Plan, Region
 from clarinet.runtime.planner import Planner
 
-# A longer run would hold the GIL for too long, and gains little.
-_LONGEST_JOINED = 2e-3
+# A longer run would hold the GIL for longer than Python lets a thread do.
+_LONGEST_JOINED = 5e-3
 # A longer one gains more from further cores than it loses in waking them.
 _LONGEST_ALONE = 0.25e-3
 _RUNS_IN_A_TRIAL, _RUNS_BETWEEN_TRIALS = 7, 1000
