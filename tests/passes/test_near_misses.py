@@ -12,7 +12,9 @@ from clarinet.ir.formulas import stencil
 from clarinet.ir.node import computing_in
 from clarinet.ir.primitives import (
     Border,
+    Concatenate,
     Convolution,
+    Gather,
     Map,
     NormalizeRows,
     Pad,
@@ -21,7 +23,8 @@ from clarinet.ir.primitives import (
     producer_of,
 )
 from clarinet.passes import optimize
-from clarinet.passes.folding import fold_affine, fold_padding
+from clarinet.passes.concatenation import find_rolls
+from clarinet.passes.folding import fold_affine, fold_padding, pool_first
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
@@ -316,6 +319,64 @@ def test_a_scale_that_would_take_the_weights_out_of_range(inputs, weights, scale
 )
 def test_a_product_whose_weights_take_no_scale(function):
     assert multiplications(rewritten(fold_affine, function))
+
+
+def pooled(x, pool=nn.avg_pool, size=2, **options):
+    return pool(x, size, layout="channels_last", **options)
+
+
+def mixed(x, weights=MATRIX[:, None, None], **options):
+    return nn.conv(x, weights, layout="channels_last", **options)
+
+
+@pytest.mark.parametrize(
+    ("moves", "function"),
+    [
+        (True, lambda x: pooled(mixed(x), stride=2)),
+        (True, lambda x: pooled(mixed(x), size=3, stride=2, padding=1)),
+        (False, lambda x: pooled(mixed(x), stride=1)),
+        (False, lambda x: pooled(mixed(x), nn.max_pool, stride=2)),
+        (False, lambda x: pooled(mixed(x, FILTERS, padding=1), stride=2)),
+        (False, lambda x: pooled(mixed(x, padding=1), stride=2)),
+        (False, lambda x: pooled(mixed(x, stride=2), stride=2)),
+        (False, lambda x: pooled(nn.relu(mixed(x)), stride=2)),
+        (False, lambda x: [pooled(y := mixed(x), stride=2), y]),
+    ],
+)
+def test_a_pool_after_a_pointwise_convolution(moves, function):
+    assert (
+        isinstance(rewritten(pool_first, function).outputs[0].node.primitive, Convolution) == moves
+    )
+
+
+def rolled(x, axis, shift=1):
+    return nn.concatenate(nn.split(x, [shift, x.shape[axis] - shift], axis)[::-1], axis)
+
+
+def from_windows(x):
+    return x.reshape(2, 2, 4, 4, 4).transpose(0, 2, 1, 3, 4).reshape(8, 8, 4)
+
+
+@pytest.mark.parametrize(
+    ("gathers", "concatenations", "function"),
+    [
+        (1, 0, lambda x: rolled(x, 1)),
+        (1, 0, lambda x: rolled(x[:, ::-1, 1:], 1, 3)),
+        (1, 0, lambda x: rolled(rolled(x, 2), 0, 2)),
+        (1, 0, lambda x: rolled(rolled(from_windows(x), 0, 5), 1, 5)),
+        (1, 0, lambda x: rolled(from_windows(x), 1, 3)),
+        (2, 0, lambda x: rolled(rolled(x, 1), 1)),
+        (2, 0, lambda x: [rolled(y := rolled(x, 1), 2), y]),
+        (0, 1, lambda x: rolled(x, 3)),
+        (0, 1, lambda x: nn.concatenate([x[:, 2:], x[:, :1]], 1)),
+        (0, 1, lambda x: nn.concatenate([x[:, 1:], x[:, :2]], 1)),
+        (0, 1, lambda x: nn.concatenate([x[:, 2:], (-x)[:, :2]], 1)),
+        (0, 1, lambda x: nn.concatenate([x[:, 2:], x[::-1, :2]], 1)),
+    ],
+)
+def test_a_roll(gathers, concatenations, function):
+    graph = rewritten(find_rolls, function)
+    assert [len(nodes_of(x, graph)) for x in (Gather, Concatenate)] == [gathers, concatenations]
 
 
 INDICES = Random(1)(4, 4, 4, 4, dtype="int32") % 4

@@ -10,9 +10,9 @@ from clarinet.ir.loop import Loop
 from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
 from clarinet.passes.attention import find_attention
-from clarinet.passes.concatenation import nest_concatenations
+from clarinet.passes.concatenation import find_rolls, nest_concatenations
 from clarinet.passes.dot_inputs import widen_dot_inputs
-from clarinet.passes.folding import fold_affine, fold_padding
+from clarinet.passes.folding import fold_affine, fold_padding, pool_first
 from clarinet.passes.fusion import fuse
 from clarinet.passes.layout import sink_views
 from clarinet.passes.normalization import find_normalizations
@@ -53,7 +53,9 @@ def optimize(graph: Graph, *, legalizations: Sequence[Pass] = (), for_gpu: bool 
         merge_packed_siblings,
         nest_concatenations,
         sink_views,
+        find_rolls,
         fold_padding,
+        pool_first,
         fold_affine,
         *legalizations,
         fuse,

@@ -1,6 +1,7 @@
 """Folding a product's neighbours into its window and its weights."""
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,11 +10,11 @@ import numpy as np
 from clarinet.ir.expression import Argument, Call, Literal
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, computing_in, named
-from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, producer_of
+from clarinet.ir.primitives import Convolution, Map, MatMul, Pad, Pool, producer_of
 from clarinet.ir.tensor import Tensor, apply, as_tensor, broadcast, unview, view
 from clarinet.ir.types import FLOAT32, FLOAT64
 from clarinet.passes.fusion import highest_precision
-from clarinet.symbolic import surely_equal
+from clarinet.symbolic import surely_at_most, surely_equal
 
 # Beyond this, the order of the steps matters: a scale may take the weights out of float32's range,
 # and adding a shift is a way to round.
@@ -45,6 +46,33 @@ def fold_padding(graph: Graph) -> Graph:
             return apply(folded, new(padded.node.inputs[0]).transpose(order), new(node.inputs[1]))
 
     return graph.rewrite(rule, of=Convolution)
+
+
+def pool_first(graph: Graph) -> Graph:
+    """An average pool that shrinks a pointwise convolution's result shrinks its input instead."""
+
+    def rule(node: Node, new: Callable[[Tensor], Tensor]) -> Tensor | None:
+        pool, (y,) = node.primitive, node.inputs
+        assert isinstance(pool, Pool)
+        if y.node is None or y.is_constant or graph.only_reader(y) is not node:
+            return None
+        if not isinstance(convolution := y.node.primitive, Convolution):
+            return None
+        window, (x, weights) = convolution.window, y.node.inputs
+        commutes = (
+            pool.kind == "mean"
+            and y.dtype.kind == x.dtype.kind == "f"
+            and all(surely_equal(n, 1) for n in (*window.size, *window.stride))
+            and not window.is_padded
+        )
+        if not commutes or not surely_at_most(2, math.prod(pool.window.stride)):
+            return None
+        with named(*y.node.names):
+            pooled = apply(pool, new(x))
+        with computing_in(y.node.precision):
+            return apply(convolution, pooled, new(weights))
+
+    return graph.rewrite(rule, of=Pool)
 
 
 @dataclass(frozen=True)
