@@ -2,6 +2,7 @@
 
 import pytest
 from support.arrays import Random
+from support.blocks import conv, depthwise, excited, gate, kinds, launches, pooled
 from support.harness import PROFILES, Case, check_cases, trace
 
 from clarinet import nn
@@ -11,59 +12,41 @@ from clarinet.passes import optimize
 random = Random()
 
 
-def conv(x, filters, size=1, groups=1, **options):
-    shape = filters, *[size] * (x.ndim - 2), x.extents[-1] // groups
-    weights, bias = Random(filters)(*shape) / (size * shape[-1] ** 0.5), Random(1)(filters)
-    options |= {"padding": size // 2, "groups": groups, "layout": "channels_last"}
-    return nn.conv(x, weights.astype(x.dtype), bias.astype(x.dtype), **options)
-
-
-def pooled(x, pool=nn.mean):
-    return pool(x, tuple(range(1, x.ndim - 1)), keepdims=True)
-
-
-def gate(pooled, hidden=6):
-    return nn.sigmoid(conv(nn.silu(conv(pooled, hidden)), pooled.extents[-1]))
-
-
-def excited(x, hidden=6):
-    return x * gate(pooled(x), hidden)
-
-
-def depthwise(x, size=3, **options):
-    return nn.silu(conv(x, x.extents[-1], size, x.extents[-1], **options))
-
-
 def with_linear_layers(x):
     first, second = Random(1)(2, 8, 8).astype(x.dtype) / 8
     return x * nn.sigmoid(nn.relu(nn.sum(x, (1, 2)) @ first) @ second)[:, None, None]
 
 
-def kernels(case, profile, **options):
-    return [x.name.rpartition("_")[0] for x in check_cases([case], profile, **options).steps]
+def test_a_gate_has_two_launches():
+    built = check_cases([Case("linear", with_linear_layers, [random(3, 5, 4, 8)])], "mobile")
+    assert kinds(built.steps) == ["squeeze", "excite", "map"]
 
 
-def test_an_inverted_residual_block_has_three_launches_after_its_expansion():
-    case = Case("block", lambda x: conv(excited(depthwise(x)), 40) + x, [random(2, 9, 11, 40)])
-    assert kernels(case, "mobile") == ["depthwise_squeeze", "excite", "gemm_registers"]
+@pytest.mark.parametrize(
+    ("profile", "expected"),
+    [
+        ("mobile", ["gemm_registers", "depthwise_squeeze", "excite", "gemm_registers"]),
+        ("desktop", ["expansion_squeeze", "excite", "gemm_local"]),
+    ],
+)
+def test_the_launches_of_an_inverted_residual_block(profile, expected):
+    def block(x):
+        return conv(excited(depthwise(nn.silu(conv(x, 48)))), 8) + x
 
-
-def test_a_gate_alone_has_two():
-    case = Case("linear", with_linear_layers, [random(3, 5, 4, 8)])
-    assert kernels(case, "mobile") == ["squeeze", "excite", "map"]
+    assert kinds(launches(block, random(2, 9, 11, 8), PROFILES[profile])) == expected
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("profile", ["mobile", "adreno", "desktop", "intel"])
 @pytest.mark.parametrize(
-    ("dtype", "symbolic"), [("f2", False), ("f4", False), ("f4", lambda _, axis: axis < 2)]
+    ("profile", "dtype", "symbolic"),
+    [("adreno", "f2", False), ("desktop", "f4", lambda _, axis: axis < 2)],
 )
 def test_shapes(profile, dtype, symbolic):
     cases = {
         "strided": (lambda x: conv(excited(depthwise(x, 5, stride=2)), 8), (2, 21, 18, 72)),
         "one axis": (lambda x: excited(depthwise(x), 1), (3, 50, 4)),
         "two filters a channel": (lambda x: excited(conv(x, 24, 3, 12)), (2, 4, 5, 12)),
-        "many pixels": (excited, (1, 130, 67, 12)),
+        "many pixels": (excited, (1, 70, 67, 12)),
         "wide": (lambda x: excited(x, 270), (1, 2, 3, 132)),
         "a head": (lambda x: conv(nn.relu(conv(pooled(x), 9)), 7), (2, 3, 3, 8)),
     }

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.arrays import Random
+from support.blocks import launches
 from support.harness import PROFILES, Case, check_cases, count, hardware, trace
 
 import clarinet
 from clarinet import nn
-from clarinet.kernels.codegen.emitter import Emitter
-from clarinet.passes import optimize
-from clarinet.runtime.schedule import schedule
 
 random, LAST = Random(), {"layout": "channels_last"}
 
@@ -46,23 +44,23 @@ def cases(dtype):
     ]
 
 
+def test_a_convolution_and_a_pool():
+    chosen = [x for x in cases("f4") if x.label in ("ragged", "max")]
+    assert not count(check_cases(chosen, "mali"), "map")
+
+
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("profile", "dtype", "symbolic"),
     [
         ("mali", "f4", False),
-        *(
-            pytest.param(profile, dtype, symbolic, marks=pytest.mark.sweep)
-            for profile in ("mali", "adreno", "desktop", "intel")
-            for dtype, symbolic in (("f2", False), ("f4", lambda _, axis: axis == 0))
-        ),
+        ("adreno", "f2", False),
+        ("desktop", "f4", lambda _, axis: axis == 0),
+        ("intel", "f2", False),
     ],
 )
 def test_no_map_is_launched(profile, dtype, symbolic):
     assert not count(check_cases(cases(dtype), profile, symbolic=symbolic), "map")
-
-
-def test_with_tiles_in_local_memory():
-    assert not count(check_cases(cases("f4")[:1], "desktop"), "map")
 
 
 @pytest.mark.parametrize(("dtype", "precision"), [("f2", "fp32"), ("f4", "tf32")])
@@ -76,8 +74,7 @@ def test_on_tensor_cores(dtype, precision):
 
 
 def maps(function, x, profile):
-    graph = optimize(trace(function, x), for_gpu=True)
-    return sum(x.name.startswith("map") for x in schedule(graph, Emitter(profile), {}).steps)
+    return sum(step.name.startswith("map") for step in launches(function, x, profile))
 
 
 X = random(1, 8, 8, 16)

@@ -7,15 +7,15 @@ from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Convolution, Fused, Map, Reduce, View, producer_of
 from clarinet.ir.types import FLOAT16, FLOAT32
-from clarinet.kernels.fusion import prologue
-from clarinet.kernels.fusion.units import chain_from
+from clarinet.kernels.fusion import expansion, prologue
+from clarinet.kernels.fusion.units import chain_from, is_reshape
 from clarinet.kernels.ops.convolution.depthwise import is_depthwise
-from clarinet.kernels.ops.small.excitation import LANES, MOST_HIDDEN, local_bytes
+from clarinet.kernels.ops.excitation.schedule import LANES, MOST_HIDDEN, SMALLEST_GROUP, local_bytes
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import is_static, surely_equal, typical
 
 # Each image reads the weights for itself, and one weight takes as long as so many operations.
-_WEIGHT_COST = 16
+_WEIGHT_COST = 8
 _CONVERSIONS = "cast", "narrow", "store_as_half"
 
 
@@ -24,7 +24,7 @@ def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
     if profile.runs_items_in_turn or not _is_global_pool(first):
         return []
     chain = chain_from(graph, first, 5)
-    layers = [node for node in chain[1:] if not _is_reshape(node)][:2]
+    layers = [node for node in chain[1:] if not is_reshape(node)][:2]
     if len(layers) < 2 or not all(map(prologue.is_pointwise_layer, layers)):
         return []
     channels, hidden, gates = (x.outputs[0].extents[-1] for x in (first, *layers))
@@ -37,6 +37,7 @@ def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
         and surely_equal(layers[1].outputs[0].numel, images * gates)
         and channels % LANES == 0
         and hidden <= MOST_HIDDEN
+        and profile.max_group_size >= SMALLEST_GROUP
         and local_bytes(profile, hidden) <= profile.local_memory
     )
     if not fits:
@@ -48,8 +49,12 @@ def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
 def find_block(graph: Graph, profile: Profile, first: Node) -> list[Node]:
     """From a depthwise convolution, which can pool its own result, to the map that scales that.
 
-    A pointwise convolution that follows is part of it, if that map can be its prologue.
+    The pointwise convolutions before and after those are part of it, if they can share a kernel.
     """
+    pair = chain_from(graph, first, 2)
+    if pair[1:] and expansion.fits(profile, *pair):
+        block = find_block(graph, profile, pair[1])
+        return block and [first, *block]
     depthwise, y = producer_of(first.primitive), first.outputs[0]
     if not isinstance(depthwise, Convolution) or depthwise.sum_type is not None:
         return []
@@ -84,9 +89,3 @@ def _is_global_pool(node: Node) -> bool:
             return False
     (x, *_), axes = node.inputs, sorted(reduce.axes)
     return axes == list(range(axes[0], x.ndim - 1)) and not surely_equal(x.numel, 0)
-
-
-def _is_reshape(node: Node) -> bool:
-    if not isinstance(node.primitive, View) or not node.primitive.index_map.is_dense:
-        return False
-    return surely_equal(node.inputs[0].numel, node.outputs[0].numel)

@@ -7,7 +7,9 @@ from typing import TypeAlias
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.kernels.fusion import (
+    depthwise_norm,
     excitation,
+    expansion,
     first_layer,
     gated,
     normalized,
@@ -17,13 +19,15 @@ from clarinet.kernels.fusion import (
     single_group,
 )
 from clarinet.kernels.fusion.units import Unit, chain_from
+from clarinet.kernels.ops.convolution.depthwise_norm import try_depthwise_norm
+from clarinet.kernels.ops.convolution.expansion import try_expansion
 from clarinet.kernels.ops.convolution.first_layer import try_first_layer
 from clarinet.kernels.ops.convolution.separable_local import try_separable_local
 from clarinet.kernels.ops.convolution.separable_registers import try_separable_registers
+from clarinet.kernels.ops.excitation.schedule import try_excitation, try_excited_block
 from clarinet.kernels.ops.gemm.packed.dispatch import try_gated_gemv, try_normalized_gemv
 from clarinet.kernels.ops.gemm.prologue import try_gemm_with_prologue
 from clarinet.kernels.ops.reduction.reduce import try_reduce_with_prologue
-from clarinet.kernels.ops.small.excitation import try_excitation, try_excited_block
 from clarinet.kernels.ops.small.single_group import try_single_group
 from clarinet.kernels.ops.window.pool import try_pool_with_prologue
 from clarinet.kernels.targets.profile import Profile
@@ -49,6 +53,8 @@ _PATTERNS = (
     (_chain(first_layer.fits, 2, 3), try_first_layer),
     (excitation.find_block, try_excited_block),
     (excitation.find, try_excitation),
+    (expansion.find, try_expansion),
+    (_chain(depthwise_norm.fits, 2, 3), try_depthwise_norm),
     (normalized.find, try_normalized_gemv),
     (gated.find, try_gated_gemv),
 )

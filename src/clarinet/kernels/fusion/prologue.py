@@ -12,7 +12,10 @@ _MOST_TERMS = 24
 
 
 def fits_product(profile: Profile, *nodes: Node) -> bool:
-    return _is_light_map(*nodes) and is_pointwise_layer(nodes[-1])
+    """A map that converts is no prologue, since a loader keeps the type that it loads."""
+    sources = (x for x in nodes[0].inputs if not x.is_constant)
+    keeps_type = any(x.dtype == nodes[0].outputs[0].dtype for x in sources)
+    return _is_light_map(*nodes) and keeps_type and is_pointwise_layer(nodes[-1])
 
 
 def is_pointwise_layer(node: Node) -> bool:

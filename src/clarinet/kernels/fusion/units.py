@@ -79,6 +79,12 @@ def chain_from(graph: Graph, first: Node, most: int) -> list[Node]:
     return nodes
 
 
+def is_reshape(node: Node) -> bool:
+    if not isinstance(node.primitive, View) or not node.primitive.index_map.is_dense:
+        return False
+    return surely_equal(node.inputs[0].numel, node.outputs[0].numel)
+
+
 def _part(primitive: Primitive, inputs: list[Operand], output: Operand) -> Part:
     match primitive:
         case Map(expression):

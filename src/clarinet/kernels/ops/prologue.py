@@ -6,20 +6,14 @@ destination is never written.
 
 from dataclasses import replace
 
-from clarinet.ir.expression import Call, ExpressionBuilder
+from clarinet.ir.expression import ExpressionBuilder
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.types import FLOAT16, FLOAT32
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.costs import BYTE_COST, cost_of_map
 from clarinet.symbolic import surely_equal, typical
 
-# A rough model, in the simple operations that a GPU does in the same time. A Mali-G610 and an H100
-# have about the same ratio of arithmetic to bandwidth.
-_BYTE_COST = 10
-_COSTS = dict.fromkeys(("add", "subtract", "multiply", "maximum", "minimum"), 1) | {
-    "store_as_half": 0
-}
-_OTHER_OPERATION_COST = 4
 # Few kernels keep more than half of the lanes busy.
 _INEFFICIENCY = 2
 
@@ -52,10 +46,9 @@ def choose_prologue(emitter: Emitter, prologue: Result, repeats: float, overhead
     Each time takes `overhead` operations besides those of the expression.
     """
     x = prologue.destination
-    calls = [term.operation for term in prologue.epilogue.terms if isinstance(term, Call)]
-    each = overhead + sum(_COSTS.get(x, _OTHER_OPERATION_COST) for x in calls)
+    each = overhead + cost_of_map(prologue.epilogue)
     elements = typical(x.index_map.size)
     repeated = elements * (repeats - 1) * each * _INEFFICIENCY
-    stored = 2 * elements * x.dtype.itemsize * _BYTE_COST
+    stored = 2 * elements * x.dtype.itemsize * BYTE_COST
     pays = repeated <= stored + emitter.profile.operations_in_a_launch
     return emitter.choose("prologue", [pays, not pays])

@@ -24,7 +24,7 @@ DESKTOP_GPU = Profile(
     max_items_per_task=256,
     half_is_faster=True,
     cheap_buffers=4,
-    launch_cost=1_000_000,
+    launch_cost=600_000,
     recurrent_weight_bytes=1 << 20,
     splits_unaligned_vectors=True,
 )

@@ -14,12 +14,13 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.packing import pack_columns
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
 from clarinet.kernels.ops.window.sliding import declare_window, pixel_axes
+from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import Extent, is_multiple, is_static, surely_at_most, surely_equal, typical
 
 # The depthwise kernel unrolls the window's last axis.
 _WIDEST_DEPTHWISE_WINDOW = 32
 _DEPTHWISE_TILES = (4, 2, 7, 1)
-_MOST_PIXELS = 8
+MOST_PIXELS, _WIDE_WINDOW, _OUTPUTS_TO_FILL_A_UNIT = 8, 5, 4096
 _CACHED_BYTES = 512 << 10
 # For coordinates and addresses.
 _SPARE_REGISTERS = 20
@@ -44,8 +45,8 @@ def emit_depthwise(
 
 
 def choose_tile(emitter: Emitter, convolution: Convolution, shape: Shape) -> int:
-    row = typical(shape[-2])
-    return min(emitter.choose("pixels in an item", _tiles(emitter, convolution.window, row)), row)
+    tiles = _tiles(emitter, convolution.window, shape)
+    return min(emitter.choose("pixels in an item", tiles), typical(shape[-2]))
 
 
 def launch_depthwise(
@@ -60,10 +61,8 @@ def launch_depthwise(
 ) -> None:
     """A template that calls the macro in depthwise_sums.cl, for an output of `shape`."""
     variables |= declare_depthwise(emitter, kernel, convolution, inputs, shape, tile)
-    sweeps, channels = (
-        emitter.profile.runs_items_in_turn,
-        ("channel", shape[-1], emitter.vector_width(shape[-1])),
-    )
+    sweeps = emitter.profile.runs_items_in_turn
+    channels = "channel", shape[-1], emitter.vector_width(shape[-1])
     kernel.launch(
         template,
         kernel.grid(*pixel_axes(shape, tile), *[channels] * (not sweeps)),
@@ -87,24 +86,26 @@ def declare_depthwise(
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
     width = emitter.vector_width(filters)
-    by_tap = weights.reshaped(1, filters, math.prod(window.size)).transposed(0, 2, 1)
-    packed = pack_columns(emitter, by_tap, width)
-
-    # Which outputs of a tile each input along the last axis feeds, and through which taps.
-    feeds = defaultdict(list)
-    for output in range(tile):
-        for tap in range(window.size[-1]):
-            feeds[output * window.stride[-1] + tap * window.dilation[-1]].append((output, tap))
-
     kernel.input(
-        "weights", packed.reshaped(*window.size, packed.shape[-1]), width, convolution.sum_type
+        "weights",
+        by_tap(
+            emitter,
+            window,
+            weights,
+            width,
+        ),
+        width,
+        convolution.sum_type,
     )
     kernel.input("x", x, width, convolution.sum_type)
     kernel.extent("row_length", shape[-2])
     sliding = declare_window(kernel, window, x.shape[1:-1])
+    rolls_lines = False
     if emitter.profile.unrolls_eagerly:
-        lines = (kernel.argument(f"taps{axis}", n) for axis, n in enumerate(window.size[:-1]))
-        sliding = sliding._replace(size=(*lines, sliding.size[-1]))
+        rolls_lines = tile == 1 and not _fits_registers(emitter.profile, window, tile)
+        rolled = window.size if rolls_lines else window.size[:-1]
+        counts = [kernel.argument(f"taps{axis}", n) for axis, n in enumerate(rolled)]
+        sliding = sliding._replace(size=(*counts, *sliding.size[len(counts) :]))
     sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
     # A dot product of pairs, of which one is zero, takes less time than a 32-bit multiplication.
     pairs = (
@@ -128,7 +129,8 @@ def declare_depthwise(
         "fill": convolution.fill,
         "dot_product": pairs,
         "tile": tile,
-        "feeds": tuple((distance, tuple(feeds[distance])) for distance in sorted(feeds)),
+        "rolls_lines": rolls_lines,
+        "feeds": feeds(window, tile),
     }
 
 
@@ -140,22 +142,42 @@ def _prefetches(emitter: Emitter, x: Operand, window: Window) -> bool:
     return emitter.profile.inline_builtins and is_large and is_dense and is_known
 
 
+def by_tap(emitter: Emitter, window: Window, weights: Operand, block: Extent) -> Operand:
+    """(*window, filters), in blocks of so many filters."""
+    matrix = weights.reshaped(1, weights.shape[0], math.prod(window.size)).transposed(0, 2, 1)
+    packed = pack_columns(emitter, matrix, block)
+    return packed.reshaped(*window.size, packed.shape[-1])
+
+
+def feeds(window: Window, tile: int) -> tuple[tuple[int, tuple[tuple[int, int], ...]], ...]:
+    """Which outputs of a tile each input along the last axis feeds, and through which taps."""
+    uses = defaultdict(list)
+    for output in range(tile):
+        for tap in range(window.size[-1]):
+            uses[output * window.stride[-1] + tap * window.dilation[-1]].append((output, tap))
+    return tuple((distance, tuple(uses[distance])) for distance in sorted(uses))
+
+
 def equal_tile(row: int, most: int) -> int:
     """The length of the fewest equal tiles of at most so many pixels that cover a row."""
     return ceil_div(row, ceil_div(row, most))
 
 
-def _tiles(emitter: Emitter, window: Window, row: int) -> list[int]:
-    profile = emitter.profile
+def _tiles(emitter: Emitter, window: Window, shape: Shape) -> list[int]:
+    profile, row = emitter.profile, typical(shape[-2])
     if profile.runs_items_in_turn:
-        return [equal_tile(row, _MOST_PIXELS), *_DEPTHWISE_TILES]
+        return [equal_tile(row, MOST_PIXELS), *_DEPTHWISE_TILES]
     if not profile.spills_arrays:
-        return [*_DEPTHWISE_TILES]
+        if typical(math.prod(shape)) < _OUTPUTS_TO_FILL_A_UNIT * profile.compute_units:
+            return [2, *_DEPTHWISE_TILES]
+        # A wide window has more loads to share.
+        is_wide = typical(window.size[-1]) >= _WIDE_WINDOW
+        return [*[equal_tile(row, MOST_PIXELS)] * is_wide, *_DEPTHWISE_TILES]
+    return [next((n for n in (4, 2) if _fits_registers(profile, window, n)), 1), *_DEPTHWISE_TILES]
 
-    def fits(tile: int) -> bool:
-        """Its sums, with a line's weights and inputs, which may all be loaded first."""
-        taps = typical(window.size[-1])
-        inputs = min((tile - 1) * typical(window.stride[-1]) + taps, tile * taps)
-        return (tile + taps + inputs) * profile.vector_width + _SPARE_REGISTERS <= profile.registers
 
-    return [next(filter(fits, (4, 2)), 1), *_DEPTHWISE_TILES]
+def _fits_registers(profile: Profile, window: Window, tile: int) -> bool:
+    """A tile's sums, with a line's weights and inputs, which may all be loaded first."""
+    taps = typical(window.size[-1])
+    inputs = min((tile - 1) * typical(window.stride[-1]) + taps, tile * taps)
+    return (tile + taps + inputs) * profile.vector_width + _SPARE_REGISTERS <= profile.registers

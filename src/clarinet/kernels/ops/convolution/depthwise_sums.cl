@@ -38,6 +38,15 @@
     % endcall
 % endmacro
 
+{# For one pixel, if not even its line of the window fits in registers. #}
+% macro add_taps_one_by_one()
+    % call for_each_tap(last + 1)
+        const {{ x.type }} weight = {{ weights.load(*numbered("k", last + 1) + ["channel"]) }}{{ " & 0xffff" if dot_product else "" }};
+        const {{ x.type }} value = is_inside ? {{ x.load("image", *numbered("i", last + 1) + ["channel"]) }} : {{ fill }};
+        {{ multiply_add("sum0", "value", "weight", x.width) }}
+    % endcall
+% endmacro
+
 {# For an image whose size the compiler does not know, so that it can leave out no test itself. #}
 % macro add_taps_line_by_line()
     % call for_each_tap(last)
@@ -96,7 +105,7 @@
             {{ add_taps_line_by_line() if is_of_any_size else add_taps(True) }}
         }
         % else
-        {{ add_taps(True) }}
+        {{ add_taps_one_by_one() if rolls_lines else add_taps(True) }}
         % endif
 
         % if sweeps_channels or not spills_arrays

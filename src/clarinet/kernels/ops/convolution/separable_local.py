@@ -3,19 +3,19 @@
 It multiplies more slowly than a GEMM does, so it is for layers whose time goes on being launched.
 """
 
-import math
 from typing import NamedTuple
 
 from clarinet.ir.types import ceil_div
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.ops.convolution.depthwise import by_tap
 from clarinet.kernels.ops.gemm.packing import pack_columns
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.window.sliding import declare_window
 from clarinet.kernels.targets.profile import Profile
-from clarinet.symbolic import typical
+from clarinet.symbolic import Extent, typical
 
 GROUP_SIZE = 256
 _PIXELS_IN_AN_ITEM = 4
@@ -47,8 +47,7 @@ def try_separable_local(emitter: Emitter, first: Part, second: Part) -> bool:
     if tile is None:
         return False
     window, rows, channels = depthwise.window, gemm.rows, gemm.channels
-    by_tap = filters.reshaped(1, channels, math.prod(window.size)).transposed(0, 2, 1)
-    filters = pack_columns(emitter, by_tap, channels).reshaped(*window.size, channels)
+    filters = by_tap(emitter, window, filters, channels)
     weights = pack_columns(emitter, gemm.weights, tile.columns)
 
     kernel = KernelBuilder(emitter)
@@ -87,6 +86,11 @@ def _candidates(profile: Profile, gemm: Gemm) -> list[Tile | None]:
 
     fitting = (x for x in TILES if x.local_bytes(gemm.channels) <= profile.local_memory)
     tiles: list[Tile | None] = [*sorted(fitting, key=cost)]
-    products = rows * gemm.columns * gemm.channels
-    pays = profile.schedule == "local" and products <= _PRODUCTS_IN_A_LAUNCH * profile.compute_units
+    pays = is_launch_bound(profile, rows * gemm.columns * gemm.channels)
     return [*tiles, None] if pays else [None, *tiles]
+
+
+def is_launch_bound(profile: Profile, products: Extent) -> bool:
+    """Whether this kernel is the faster for a pointwise convolution of so many."""
+    most = _PRODUCTS_IN_A_LAUNCH * profile.compute_units
+    return profile.schedule == "local" and typical(products) <= most

@@ -1,0 +1,1 @@
+"""Squeeze-and-excite, with the convolutions on either side of it."""
