@@ -181,3 +181,19 @@ def test_the_fastest_way_is_kept_and_a_long_run_tries_no_other(monkeypatch, micr
     for places in itertools.repeat({}, 1000):
         compute(places)
     assert np.bincount(taken, minlength=3).tolist() == counts
+
+
+def test_an_interrupt_at_the_end_of_a_trial_spoils_no_later_run(monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    taken = []
+    compute = FastestOf([Way(taken.append)])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(crews, "sorted", interrupted, raising=False)
+        for places in itertools.repeat({}, 100):
+            compute(places)
+    taken.clear()
+    for places in itertools.repeat({}, 100):
+        compute(places)
+    assert len(taken) == 100

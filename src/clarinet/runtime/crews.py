@@ -114,15 +114,18 @@ class FastestOf:
         except KernelRefusedError:
             if len(seconds) < _RUNS_IN_A_TRIAL:
                 raise
-            self._ways, self._seconds = self._ways[:1], []
+            self._seconds, self._ways = [], self._ways[:1]
             self._ways[0].compute(places)
             return
-        seconds.append(time.perf_counter() - start)
+        # A copy, so that an interrupt cannot leave a trial that is over but has no winner.
+        seconds = [*seconds, time.perf_counter() - start]
         if len(seconds) % _RUNS_IN_A_TRIAL:
+            self._seconds = seconds
             return
         starts = range(0, len(seconds), _RUNS_IN_A_TRIAL)
         medians = [sorted(seconds[i : i + _RUNS_IN_A_TRIAL])[_RUNS_IN_A_TRIAL // 2] for i in starts]
         untried, least = self._ways[len(medians) :], min(medians)
         if not untried or least > untried[0].longest:
             self._fastest = self._ways[medians.index(least)].compute
-            self._runs_left, self._seconds = _RUNS_BETWEEN_TRIALS, []
+            self._runs_left, seconds = _RUNS_BETWEEN_TRIALS, []
+        self._seconds = seconds
