@@ -12,8 +12,10 @@ import argparse
 import copy
 import multiprocessing
 import statistics
+import sys
 import time
-from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+import traceback
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +34,7 @@ ROWS = [
     *(f"{name}:fp32:{batch}" for name in ("resnet50", "mobilenet_v2") for batch in (1, 32)),
     *(f"{name}:fp16:{batch}" for name in COMPILED_BARS | BARS for batch in (1, 32)),
 ]
+STAGES = 4
 TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2}
 
 
@@ -86,9 +89,21 @@ def for_gpu(model, inputs, precision):
     return model.to(**options), [x.to(**options) if x.ndim == 4 else x for x in inputs]
 
 
-@torch.no_grad()
-def measure(row, arguments, gpu, all_ready):
-    """The row's ratio to PyTorch, its line of the table, and any further ones."""
+def in_step(row, arguments, gpu, all_ready):
+    """No row starts a stage before all have ended the last one. One that fails stops no other."""
+    torch.set_grad_enabled(False)
+    stages, result = measure(row, arguments, gpu), None
+    for _ in range(STAGES):
+        try:
+            result = next(stages, None)
+        except Exception:
+            print(f"{row} has failed: {traceback.format_exc(-3)[-1000:]}", file=sys.stderr)
+        all_ready.wait()  # After the last too, as a process that ends would disturb a timing.
+    return result
+
+
+def measure(row, arguments, gpu):
+    """Its last stage yields the ratio to PyTorch, the row's line, and any further lines."""
     name, precision, batch = row.split(":")
     torch.set_num_threads(2)
     torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
@@ -98,11 +113,11 @@ def measure(row, arguments, gpu, all_ready):
     exported = torch_networks.export(model, torch_networks.inputs(name, 2))
     session = clarinet.Session(exported, device="gpu", fallback=False, precision=precision)
     session.prepare(arrays)
-    all_ready.wait()
+    yield
     with gpu:  # cuDNN picks its kernels by timing them.
         peer, peer_inputs = for_gpu(model, inputs, precision)
         contestants = [on_device(session, arrays), as_graph(peer, peer_inputs)]
-    all_ready.wait()
+    yield
     is_compiled = arguments.compile and precision == "fp16" and name in COMPILED_BARS
     if is_compiled:
         contestants.append(as_graph(torch.compile(peer), peer_inputs))
@@ -110,7 +125,7 @@ def measure(row, arguments, gpu, all_ready):
     error, *_ = [
         checked(f"{row}, column {i}", x, expected, precision) for i, x in enumerate(outputs)
     ]
-    all_ready.wait()
+    yield
 
     with gpu:
         ours, *theirs = median_milliseconds(runs)
@@ -122,8 +137,7 @@ def measure(row, arguments, gpu, all_ready):
             lines.append(against_int8(arguments.int8, runs[0]))
         if row == "resnet50:fp32:1" and arguments.opencl_peers:
             lines += against_opencl_engines(session, model, inputs, expected)
-    all_ready.wait()  # A process that ends would disturb the one that is being timed.
-    return theirs[0] / ours, *lines
+    yield theirs[0] / ours, *lines
 
 
 def against_int8(folder, float_run):
@@ -167,21 +181,19 @@ def main():
     count, context = len(arguments.rows), multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
         gpu, all_ready = manager.Lock(), manager.Barrier(count)
-        futures = [pool.submit(measure, row, arguments, gpu, all_ready) for row in arguments.rows]
-        wait(futures, return_when=FIRST_EXCEPTION)
-        all_ready.abort()  # Or the other rows would wait for one that has failed.
-        if errors := [x.exception() for x in futures if x.exception()]:
-            raise ExceptionGroup("some rows failed", errors)
+        futures = [pool.submit(in_step, row, arguments, gpu, all_ready) for row in arguments.rows]
+        results = [result for x in futures if (result := x.result())]
     print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}\n")
     columns = ["model", "precision", "batch", "Clarinet, ms", "PyTorch, ms", "ratio"]
     columns += ["torch.compile, ms", "ratio", "bar", "relative L2"]
     print(f"| {' | '.join(columns)} |\n|---|---|{'--:|' * (len(columns) - 2)}")
-    print(*(x.result()[1] for x in futures), "", sep="\n")
-    print(*(line for x in futures for line in x.result()[2:]), sep="\n")
+    print(*(x[1] for x in results), "", sep="\n")
+    print(*(line for x in results for line in x[2:]), sep="\n")
     if arguments.drawn is not None:
-        ratios = [x.result()[0] for x in futures]
+        ratios = [x[0] for x in results]
         print(f"The lowest ratio is {min(ratios):.2f} (bar {DRAWN_BAR}), and the", end=" ")
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f} (bar {DRAWN_MEAN_BAR}).")
+    sys.exit(len(results) < count)
 
 
 if __name__ == "__main__":
