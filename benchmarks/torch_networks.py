@@ -69,6 +69,11 @@ def network(name, layers=12):
             torch.nn.init.normal_(module.weight, std=0.02)
     with torch.no_grad():
         model(*inputs(name, 8))
+    if name.startswith("timm/"):
+        # After a ReLU, a channel that was nearly dead in that batch would amplify the next one.
+        for module in model.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.running_var.clamp_(min=module.running_var.mean())
     # The pass cannot trace every network, and the exporter takes no bare fx module.
     with contextlib.suppress(torch.fx.proxy.TraceError, TypeError):
         model = torch.nn.Sequential(fuse(model.eval()))

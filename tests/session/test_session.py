@@ -13,6 +13,7 @@ import clarinet
 from clarinet import InputError, Session, nn
 from clarinet.opencl import Context
 from clarinet.runtime.executors import OpenCLExecutor
+from clarinet.runtime.weights import SharedWeights
 from clarinet.session.dispatch import MOST_EXECUTABLES
 
 random = Random()
@@ -40,7 +41,7 @@ def uploads(monkeypatch):
         return buffer
 
     monkeypatch.setattr(Context, "upload", record)
-    monkeypatch.setattr("clarinet.runtime.weights.SMALL_WEIGHT_BYTES", 0)  # Or they are one slab.
+    monkeypatch.setattr(SharedWeights, "_slabs", lambda _, weights: ([x] for x in weights))
     return references
 
 

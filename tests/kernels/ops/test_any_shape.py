@@ -51,7 +51,7 @@ def test_images_of_any_size(profile):
     def network(x):
         x = nn.conv(x, first, stride=2, padding="same", **LAST)
         x = nn.conv(nn.conv(x, filters, groups=8, padding=1, **LAST), pointwise, **LAST)
-        return nn.avg_pool(x, 3, stride=2, padding="same", **LAST)
+        return nn.avg_pool(nn.relu(x), 3, stride=2, padding="same", **LAST)
 
     shapes = [(2, 9, 14, 3), (1, 1, 1, 3), (1, 8, 64, 3), (3, 5, 37, 3)]
     built = check_shapes(network, shapes, profile, fixed_axes=[3])

@@ -85,4 +85,6 @@ def test_a_form_that_gives_wrong_sums_is_not_used(monkeypatch, native):
 
 def test_simpler_kernels_do_without():
     assert TARGETS["intel-xe"].sub_groups
-    assert not any(plainer(TARGETS["intel-xe"]).sub_groups for plainer in SIMPLIFICATIONS.values())
+    simpler = {plainer(TARGETS["intel-xe"]) for plainer in SIMPLIFICATIONS.values()}
+    simpler.discard(TARGETS["intel-xe"])  # A step that changes nothing is skipped.
+    assert simpler and not any(profile.sub_groups for profile in simpler)

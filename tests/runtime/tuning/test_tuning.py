@@ -124,12 +124,12 @@ def test_a_further_launch_counts_against_a_candidate(offer, path, each, wins):
 def test_faulty_candidates_are_discarded(offer, path, caplog):
     def choose(emitter, launch):
         a, b, out = launch.memory
-        guard = "if (id >= items) return;"
+        guard = "if (id >= items)"
         candidates = {
             "default": (launch, 100),
             "sound": (launch, 60),
             # Right after a sound one, whose output is still in the memory.
-            "lazy": (edited(launch, "lazy", guard, "if (id >= items - 1) return;"), 10),
+            "lazy": (edited(launch, "lazy", guard, "if (id >= items - 1)"), 10),
             "wrong": (replace(launch, memory=(b, a, out)), 11),
             "broken": (edited(launch, "broken", guard, "no such statement;"), 12),
             "wide": (replace(launch, group_size=1 << 20), 13),
