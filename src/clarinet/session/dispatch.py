@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from clarinet.errors import InputError
 from clarinet.frontends.model import Model, TensorInfo
 from clarinet.gc_pause import paused_collection
+from clarinet.heap import trim_heap
 from clarinet.ir.state import Turn, Variable
 from clarinet.ir.types import Array
 from clarinet.opencl import KernelRefusedError, check_process
@@ -285,6 +286,7 @@ class Dispatcher:
                 runnable = self._runnable(signature, traced, interface, wanted)
             except TunedSizesError:
                 return self._compile(signature, sizes, values, ShapeEnv("inputs"), wanted)
+            del tracer, traced  # So that their memory can be given back.
         self._keep(signature, compiled := Compiled(runnable, interface, signature, wanted))
         return compiled, env.sizes
 
@@ -303,6 +305,7 @@ class Dispatcher:
         dropped = set(sorted(evictable, key=lambda x: -x.last_used)[MOST_EXECUTABLES:])
         groups = {key: tuple(x for x in group if x not in dropped) for key, group in every.items()}
         self._compiled = {key: group for key, group in groups.items() if group}
+        trim_heap()
 
     def _state(self, variable: Variable) -> Value:
         stored: Value | None = variable.stored
