@@ -188,4 +188,4 @@ def as_host_array(label: str, value: object) -> Array:
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
         raise InputError(f"{label} must be an array of numbers, not {found}")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))

@@ -8,13 +8,13 @@ import math
 import threading
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clarinet.ir.types import UINT8, Array, DType, Shape
 from clarinet.kernels.codegen.layout import ALIGNMENT
-from clarinet.opencl import Buffer, Context, driver_errors
+from clarinet.opencl import Context, driver_errors
 from clarinet.runtime.aliasing import is_cache_view
 from clarinet.runtime.captured import MOST_BYTES
 from clarinet.runtime.crews import Compute
@@ -38,14 +38,16 @@ def can_be_read_in_place(x: Array) -> bool:
 
 class _Block(NamedTuple):
     array: Array
-    buffer: Buffer
+    place: Place
+    interface: dict[str, Any]
+    """The array's own, which NumPy is slow to make."""
 
 
 class _Loan:
     """The base of a result. It gives the block back when no array shows that any more."""
 
     def __init__(self, block: _Block, spares: deque[_Block]) -> None:
-        self.__array_interface__ = block.array.__array_interface__
+        self.__array_interface__ = block.interface
         self._block, self._spares = block, spares
 
     def __del__(self) -> None:
@@ -65,7 +67,8 @@ class _Output:
         nbytes = math.prod(self._shape) * self._dtype.itemsize
         memory = np.empty(nbytes + 2 * ALIGNMENT, UINT8)
         aligned = memory[-memory.ctypes.data % ALIGNMENT :]
-        return _Block(np.ndarray(self._shape, self._dtype, aligned), self._context.share(aligned))
+        array = np.ndarray(self._shape, self._dtype, aligned)
+        return _Block(array, (self._context.share(aligned), 0), array.__array_interface__)
 
     def result(self, block: _Block) -> Array:
         lent = np.asarray(_Loan(block, self._spares))
@@ -87,13 +90,17 @@ class InPlaceRun:
 
     def __call__(self, inputs: Sequence[Array]) -> list[Array] | None:
         """None if an input would have to be copied."""
-        if not all(isinstance(x, np.ndarray) and can_be_read_in_place(x) for x in inputs):
-            return None
+        for x in inputs:
+            if not (isinstance(x, np.ndarray) and can_be_read_in_place(x)):
+                return None
         with self._in_use, _RUNNING:
-            blocks = [x.block() for x in self._outputs]
-            buffers = [*map(self._context.wrap, inputs), *(x.buffer for x in blocks)]
+            places, blocks = self._places.copy(), list(map(_Output.block, self._outputs))
+            for slot, x in enumerate(inputs):
+                places[slot] = self._context.wrap(x), 0
+            for slot, block in enumerate(blocks, len(inputs)):
+                places[slot] = block.place
             try:
-                self._compute(self._places | {slot: (x, 0) for slot, x in enumerate(buffers)})
+                self._compute(places)
             except BaseException:  # Kernels may still be using the arrays.
                 self._context.queue.finish()
                 raise

@@ -17,11 +17,12 @@ from clarinet.ir.reads import read_count
 from clarinet.ir.tensor import Tensor, as_tensor
 from clarinet.ir.types import FLOAT32, INT32, INT64, Array
 from clarinet.runtime.arrays import DeviceArray, Value, as_host_array, first_rows, to_device
-from clarinet.runtime.device import Device, DeviceLike, choose_device
+from clarinet.runtime.device import Device, DeviceLike, choose_device, hardware_of
 from clarinet.session import Session
 
 _MOST_SESSIONS = 64
 _DATA = Tensor, Tensor | None, Tensor | float
+_PLAIN = {int, float, str, bool}
 _DEVICE = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default="auto")
 
 
@@ -51,18 +52,19 @@ def on_any_array(function: Callable[..., Any]) -> Callable[..., Any]:
         if len(given) != len(arguments) + len(keywords):
             signature.bind(*arguments, **keywords)  # Raises Python's own error.
         inputs: dict[tuple[str, int | None], Any] = {}
-        options = {}
+        options, is_tracing = {}, False
         for name, value in given.items():
             if name in lists:
-                inputs |= {
-                    (name, i): _accepted(name, x) for i, x in enumerate(_listed(name, value))
-                }
+                for i, x in enumerate(_listed(name, value)):
+                    inputs[name, i] = _accepted(name, x)
+                    is_tracing |= isinstance(x, Tensor)
             elif name in data and not (value is None is signature.parameters[name].default):
                 inputs[name, None] = _accepted(name, value)
+                is_tracing |= isinstance(value, Tensor)
             else:
-                options[name] = _frozen(value)
+                options[name] = value if type(value) in _PLAIN else _frozen(value)
         try:
-            if any(isinstance(x, Tensor) for x in inputs.values()):
+            if is_tracing:
                 tensors = {place: as_tensor(x) for place, x in inputs.items()}
                 return _rebuilt(_traced(function, tensors, options), _trimmed_while_tracing)
             if not inputs:
@@ -100,6 +102,8 @@ class _Program:
 
         names = [name if index is None else f"{name}_{index}" for name, index in places]
         self._session = Session(outputs, device=device, input_names=names)
+        hardware = hardware_of(device)
+        self._works_in_place = hardware is not None and hardware.profile.reads_in_place
 
     def run(self, values: list[Value]) -> Any:
         results = self._session(*values)
@@ -111,12 +115,14 @@ class _Program:
     def run_and_trim(self, values: list[Value]) -> Any:
         """The results stay on the device until the lists are cut to their length."""
         to_host = not any(isinstance(x, DeviceArray) for x in values)
-        if to_host:
+        if to_host and not self._works_in_place:
             values = [to_device(values[0], self._session.device), *values[1:]]
         pending = iter(self._session(*values))
 
         def finished(leaf: Tensor | Rows) -> Value:
-            result: DeviceArray = next(pending)
+            result: Value = next(pending)
+            if not isinstance(result, DeviceArray):
+                return result[: next(pending).item()].copy() if isinstance(leaf, Rows) else result
             if isinstance(leaf, Rows):
                 result = first_rows(result, next(pending).numpy().item())
             return result.numpy() if to_host else result
