@@ -1,5 +1,6 @@
 """Colour formats and the conversions between them."""
 
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -118,10 +119,15 @@ def _from_yuv(
         ).astype(INT32)
         for x in planes
     )
-    total = (y if full_range else nn.maximum(y - 16, 0)) * int(weights[0, 0])
-    total = total + (u - 128) * as_tensor(weights[:, 1], INT32)
-    total = total + (v - 128) * as_tensor(weights[:, 2], INT32)
-    pixels = narrowed(divided(total, one, rounding, halves_up=True), UINT8)
+    # All that pixels with the same chroma share is summed first, with the half that rounds.
+    black, half = 0 if full_range else 16, 0 if truncates(rounding) else one // 2
+    offsets = half - black * weights[0, 0] - 128 * weights[:, 1:].sum(1)
+    shared = u * as_tensor(weights[:, 1], INT32) + as_tensor(offsets, INT32)
+    shared = shared + v * as_tensor(weights[:, 2], INT32)
+    total = nn.maximum(y, black) * int(weights[0, 0]) + shared
+    pixels = narrowed(
+        total >> one.bit_length() - 1 if half else divided(total, one, rounding), UINT8
+    )
     return pixels | as_tensor([0, 0, 0, 255], UINT8) if "a" in letters else pixels
 
 
@@ -129,22 +135,29 @@ def _to_yuv(
     rgb: list[Tensor], target: Format, matrix: Array, full_range: bool, rounding: Rounding
 ) -> Tensor:
     rgb = [formats.in_whole_blocks(x, target) for x in rgb]
-    one = _ONE[rounding]
+    one, black = _ONE[rounding], 0 if full_range else 16
     down, across = formats.subsampling(target)
 
     def component(planes: list[Tensor], row: Array, zero: int, count: int = 1) -> Tensor:
         total = _weighted(planes, np.rint(row * one))
         return narrowed(divided(total, one * count, rounding, halves_up=True) + zero, UINT8)
 
-    luma = component(rgb, matrix[0], 0 if full_range else 16)
+    def pair(*samples: Tensor) -> list[Tensor]:
+        pixels = list(samples[:3]), list(samples[3:])
+        sums = [a.astype(INT32) + b.astype(INT32) for a, b in zip(*pixels, strict=True)]
+        y, next_y = (component(x, matrix[0], black) for x in pixels)
+        u, v = (component(sums, row, 128, count=2) for row in matrix[1:])
+        return [y, u, next_y, v] if target == "yuyv" else [u, y, v, next_y]
+
+    if (down, across) == (1, 2) and not truncates(rounding):
+        pairs = _interleaved([x[:, i::2] for i in (0, 1) for x in rgb], pair)
+        return pairs.reshape(*rgb[0].extents, 2)
+    luma = component(rgb, matrix[0], black)
     if truncates(rounding):
         full = (component(rgb, row, 128) for row in matrix[1:])
         chroma = [formats.resampled(x, "yuv444", target, rounding) for x in full]
     else:  # OpenCV takes the first pixel of a square, but the mean of a pair.
-        count = across // down
-        parts = [[x[::down, i::across].astype(INT32) for i in range(count)] for x in rgb]
-        sums = [sum(x[1:], x[0]) for x in parts]
-        chroma = [component(sums, row, 128, count) for row in matrix[1:]]
+        chroma = [component([x[::down, ::across] for x in rgb], row, 128) for row in matrix[1:]]
     return formats.image_of([luma, *chroma], target)
 
 
@@ -173,15 +186,19 @@ def _reordered(image: Tensor, source: Format, target: Format) -> Tensor:
     opaque = as_tensor(1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max, image.dtype)
     planes = formats.planes(image, source)
     by_letter = {"a": opaque} | dict(zip(formats.letters(source), planes, strict=True))
-    return _interleaved([by_letter.get(letter, planes[0]) for letter in target])
+    return _interleaved([by_letter.get(letter, planes[0]) for letter in target], lambda *x: x)
 
 
-def _interleaved(planes: list[Tensor]) -> Tensor:
-    """In a single map, which stores whole pixels. To stack them would store each plane apart."""
+def _interleaved(planes: list[Tensor], formula: Callable[..., Sequence[Tensor]]) -> Tensor:
+    """The four channels that `formula` makes of `planes`, in a map that stores whole pixels.
 
-    def chosen(channel: Tensor, result: Tensor, *others: Tensor) -> Tensor:
+    To stack them would store each channel apart.
+    """
+
+    def chosen(channel: Tensor, *samples: Tensor) -> Tensor:
+        result, *others = formula(*samples)
         for number, value in enumerate(others, 1):
             result = nn.where(nn.equal(channel, number), value, result)
         return result
 
-    return mapped(chosen, as_tensor(np.arange(len(planes)), INT32), *(x[..., None] for x in planes))
+    return mapped(chosen, as_tensor(np.arange(4), INT32), *(x[..., None] for x in planes))

@@ -8,7 +8,7 @@ from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.formulas import Neighbours, mapped, stencil
 from clarinet.ir.primitives import Border
-from clarinet.ir.tensor import Tensor, as_tensor, varying
+from clarinet.ir.tensor import Tensor, as_tensor, broadcast, varying
 from clarinet.ir.types import FLOAT32, INT32, UINT8, ceil_div
 from clarinet.symbolic import Extent
 from clarinet.vision.arguments import BorderMode, as_border, as_image
@@ -35,6 +35,8 @@ def fast_corners(image: Tensor, threshold: Tensor, suppress: bool = True) -> Row
     """
     image = as_image(image, is_gray=True)
     contrast = stencil(_contrast, image, border=Border())
+    if contrast.dtype == UINT8 and threshold.dtype.kind in "iu":  # So that all stays in bytes.
+        threshold = nn.cast(broadcast(threshold, image.extents), UINT8, saturate=True)
     is_corner = (contrast > threshold) & _has_a_whole_circle(*image.extents)
     contrast = nn.where(is_corner, contrast, 0)
     if suppress:
@@ -101,7 +103,7 @@ def _sum(terms: list[Tensor]) -> Tensor:
 
 def _has_a_whole_circle(height: Extent, width: Extent) -> Tensor:
     def formula(y: Tensor, x: Tensor, bottom: Tensor, right: Tensor) -> Tensor:
-        return (nn.minimum(y, x) >= _RADIUS) & (y < bottom) & (x < right)
+        return ((y >= _RADIUS) & (y < bottom)) & ((x >= _RADIUS) & (x < right))
 
     ends = (varying(n - _RADIUS, INT32) for n in (height, width))
     return mapped(formula, indices(height)[:, None], indices(width), *ends)

@@ -104,14 +104,13 @@ def suppress_non_maxima(
 
 def is_peak(pixel: Neighbours, *, wins_ties: bool = True) -> Tensor:
     """If it `wins_ties`, it does so only over those that come before it."""
-    earlier, later = (
-        functools.reduce(
-            nn.maximum, [pixel(side, -1), pixel(side, 0), pixel(side, 1), pixel(0, side)]
-        )
-        for side in (-1, 1)
-    )
     own = pixel(0, 0)
-    return (own >= earlier) & (own > later) if wins_ties else own > nn.maximum(earlier, later)
+    earlier, later = ([pixel(n, -1), pixel(n, 0), pixel(n, 1), pixel(0, n)] for n in (-1, 1))
+    if not wins_ties:
+        earlier, later = [], earlier + later
+    if own.dtype.kind != "f":  # A maximum of floats has to look for NaN, and is slower to compare.
+        earlier, later = ([functools.reduce(nn.maximum, x)] if x else [] for x in (earlier, later))
+    return functools.reduce(operator.and_, [own >= x for x in earlier] + [own > x for x in later])
 
 
 def _window(footprint: Footprint, size: Ints) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from clarinet import nn
 from clarinet.errors import ModelError
 from clarinet.ir.tensor import Tensor, as_tensor, varying
-from clarinet.ir.types import FLOAT32
+from clarinet.ir.types import FLOAT32, INT32, UINT8
 from clarinet.nn.arguments import Ints, check_choice
 from clarinet.nn.movement import gather
 from clarinet.nn.resizing import resample
@@ -22,7 +22,7 @@ from clarinet.vision.arguments import (
     as_image_size,
     truncates,
 )
-from clarinet.vision.arithmetic import as_floats, narrowed
+from clarinet.vision.arithmetic import as_floats, divided, narrowed
 from clarinet.vision.calls import on_any_array
 from clarinet.vision.filters import pad
 from clarinet.vision.taps import Sampling
@@ -57,6 +57,10 @@ def resize(
         indices = {0: rows[..., *channels], 1: columns.transpose()[..., *channels]}
         return gather(image, indices, (*sizes, *image.extents[2:]))
 
+    if interpolation == "area" and image.dtype == UINT8:
+        down, across = (x.old - 2 * x.new for x in axes)
+        if maximum(down, -down) + maximum(across, -across) == 0:  # One guard for both sides.
+            return _halved(image, sizes, rounding)
     if interpolation == "area":
         shrinks = all(x.new <= x.old for x in axes)
         filters = list(map(taps.areas if shrinks else taps.steps, axes))
@@ -104,6 +108,15 @@ def unletterbox(points: Tensor, image_size: Ints, size: Ints, *, center: bool = 
         varying([x, y] * pairs, FLOAT32) for y, x in (old, new, [before for before, _ in padding])
     )
     return nn.clip((as_tensor(points, FLOAT32) - start) * whole / part, 0, whole)
+
+
+def _halved(image: Tensor, sizes: Sequence[Extent], rounding: Rounding) -> Tensor:
+    """The means of squares of four pixels, which need no tables."""
+    height, width = sizes
+    a, b, c, d = (
+        image[i : 2 * height : 2, j : 2 * width : 2].astype(INT32) for i in (0, 1) for j in (0, 1)
+    )
+    return divided(a + b + c + d, 4, rounding).astype(image.dtype)
 
 
 def _placed(

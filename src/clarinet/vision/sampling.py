@@ -11,7 +11,7 @@ from clarinet.ir.formulas import Fetch, lookup
 from clarinet.ir.primitives import Border
 from clarinet.ir.primitives.formulas import NEAR
 from clarinet.ir.tensor import Tensor, as_tensor, elementwise, reinterpreted, varying
-from clarinet.ir.types import FLOAT32, INT32, UINT8
+from clarinet.ir.types import INT32, UINT8
 from clarinet.vision.arithmetic import as_floats
 
 Method: TypeAlias = Literal["bilinear", "nearest", "floor"]
@@ -70,10 +70,12 @@ def sampled(
         *arguments, channel = scalars
         x, y = place(*arguments)
         left, top = whole(x), whole(y)
-        start, line = (_as_index(top) * width + _as_index(left)) * channels, width * channels
-        right, bottom = (nn.minimum(n - reach, _ROUNDER).astype(FLOAT32) for n in (width, height))
-        is_inside = (left >= 0) & (top >= 0) & (left < right) & (top < bottom)
-        is_inside &= start <= fetch.last - ((line + channels) * reach + NEAR - 1)
+        row, column = _as_index(top), _as_index(left)
+        start, line = (row * width + column) * channels, width * channels
+        # The last rows are left out, since a word from there might end outside the image.
+        sides = width, height - nn.maximum(NEAR - width, 1)
+        right, bottom = (nn.minimum(n - reach, _ROUNDER) - 1 for n in sides)
+        margin = column | row | (right - column) | (bottom - row)
 
         def pixel(i: int, j: int) -> Tensor:
             if in_a_word > j:
@@ -83,7 +85,7 @@ def sampled(
             return fetch.near(start + channel, i * line + j * channels, 0)
 
         value = _blended(pixel, x - left, y - top) if reach else pixel(0, 0)
-        return is_inside, value, start + _LINES_AHEAD * line
+        return margin, value, start + _LINES_AHEAD * line
 
     if image.ndim == 3:
         operands = tuple(x[..., None] for x in operands)
@@ -100,7 +102,10 @@ def _blended(pixel: Callable[[int, int], Tensor], across: Tensor, down: Tensor) 
 
 
 def _as_index(x: Tensor) -> Tensor:
-    """For a whole number from 0 to `_ROUNDER`. A cast would first look for NaN and for overflow."""
+    """For a whole number. If that is not from 0 to below `_ROUNDER`, then neither is the result.
+
+    A cast would first look for NaN and for overflow.
+    """
     return reinterpreted(x + _ROUNDER, INT32) - int(np.float32(_ROUNDER).view(INT32))
 
 

@@ -63,16 +63,47 @@ def test_other_types(channels, dtype):
 @pytest.mark.parametrize("profile", CPUS)
 @pytest.mark.parametrize(
     ("source", "target"),
-    [("iyuv", "bgr"), ("nv21", "rgba"), ("rgb", "bgra"), ("rgba", "gray"), ("yuyv", "rgb")],
+    [
+        *[("iyuv", "bgr"), ("nv21", "rgba"), ("yuyv", "rgb"), ("rgba", "gray")],
+        *[("rgb", "bgr"), ("rgb", "bgra"), ("bgra", "rgb"), ("gray", "rgb"), ("gray", "rgba")],
+        *[("rgb", "yuyv"), ("bgra", "uyvy"), ("bgr", "nv12")],
+    ],
 )
 def test_colours(source, target, profile):
     def image(height, width):
-        channels = {"iyuv": (), "nv21": (), "yuyv": (2,)}.get(source, (len(source),))
-        shape = height if channels else 3 * height // 2, width, *channels
+        channels = {"iyuv": (), "nv21": (), "gray": (), "yuyv": (2,)}.get(source, (len(source),))
+        shape = 3 * height // 2 if source in ("iyuv", "nv21") else height, width, *channels
         return random.generator.integers(0, 256, shape, np.uint8)  # Many of these saturate.
 
     convert = partial(vision.convert_color, source=source, target=target)
     check_cases([Case(str(size), convert, [image(*size)]) for size in [(4, 64), (6, 74)]], profile)
+
+
+def test_bytes_are_shuffled_up_to_the_end_of_a_row():
+    swapped = partial(vision.convert_color, source="rgb", target="bgra")
+    check([swapped, partial(vision.lookup, table=random(256, dtype="uint8"))], (3,), "cpu")
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("profile", CPUS)
+@pytest.mark.parametrize("gap", range(2, 10))
+def test_bytes_that_lie_apart(gap, profile):
+    def picked(x):
+        return x[:, gap - 1 :: gap].astype("int32") * 3
+
+    cases = [Case(str(n), picked, [random(3, n * gap, dtype="uint8")]) for n in (32, 37)]
+    check_cases(cases, profile)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("channels", [(), (2,), (3,), (4,)], ids=str)
+@pytest.mark.parametrize("interpolation", ["bilinear", "area"])
+def test_shrinking_by_more_than_fits_in_a_vector(interpolation, channels):
+    """Up to some scale, the taps of neighbours lie within sixteen bytes."""
+    shrunk = partial(vision.resize, size=(2, 32), interpolation=interpolation)
+    widths = 64, 72, 104, 112, 144, 160, 200
+    cases = [Case(str(n), shrunk, [random(4, n, *channels, dtype="uint8")]) for n in widths]
+    check_cases(cases, "cpu")
 
 
 @pytest.mark.sweep

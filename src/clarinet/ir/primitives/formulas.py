@@ -45,9 +45,10 @@ class Stencil(Primitive):
 
 
 class Shortcut(NamedTuple):
-    """A cheaper expression, which gives the same wherever `condition` holds."""
+    """A cheaper expression, which gives the same wherever `margin` is not negative."""
 
-    condition: Expression
+    margin: Expression
+    """An int32. Bitwise or joins the signs of several in fewer steps than comparisons take."""
     expression: Expression
     ahead: Expression
     """A position that is likely to be fetched soon. It need not be inside the table."""

@@ -28,7 +28,7 @@ from clarinet.symbolic import (
 
 DeclareExtent: TypeAlias = Callable[[str, Extent], str]
 
-_WIDEST_GAP = 4
+_WIDEST_GAP, _WIDEST_GAP_OF_BYTES = 4, 8
 
 
 class StoredReader(NamedTuple):
@@ -114,7 +114,9 @@ class Accessor:
         rest = simplified(rest) if is_static(rest) else 0
         gap = index_map.stride(-1)
         gap = gap if gap is not None and is_static(gap) else 0
-        gap = simplified(gap) if 1 < gap <= min(_WIDEST_GAP, width) else 0
+        picks_words = profile.runs_items_in_turn and operand.dtype == UINT8
+        widest = _WIDEST_GAP_OF_BYTES if picks_words else _WIDEST_GAP
+        gap = simplified(gap) if 1 < gap <= min(widest, width) else 0
         by_axis = profile.runs_items_in_turn and not index_map.is_static
         half_vectors = profile.splits_half_vectors and profile.has_half_arithmetic
         layout = (
@@ -126,7 +128,7 @@ class Accessor:
             by_axis,
             half_vectors,
             profile.widens_each_offset,
-            profile.runs_items_in_turn and operand.dtype == UINT8,
+            picks_words,
         )
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
@@ -255,7 +257,7 @@ class Accessor:
     def _picked(self, pointer: str) -> str:
         """Lanes that are `_gap` apart, from vectors of which the last ends with the last lane."""
         if self._picks_words and self.width == printing.BYTES_IN_A_VECTOR:
-            return printing.spread_bytes(pointer, self._gap)
+            return f"spread_bytes{self._gap}({pointer})"
         width, places = self.width, range(0, self.width * self._gap, self._gap)
         parts = []
         for _, group in itertools.groupby(places, lambda place: place // width):

@@ -73,37 +73,37 @@ class Epilogue:
 class Output:
     """Finishes a kernel's values: the fused epilogue, then the store."""
 
-    _destination: Accessor
-    _epilogue: Epilogue
+    destination: Accessor
+    epilogue: Epilogue
     _tests_once: bool = False
     """Whether one test for the end of the row should stand for those of all the operands."""
 
     @property
     def width(self) -> int:
-        return self._destination.width
+        return self.destination.width
 
     @property
     def is_short(self) -> bool:
-        return self._epilogue.is_short
+        return self.epilogue.is_short
 
     @property
     def whole(self) -> "Output":
         """The same, for vectors that are known not to reach past the end of their row."""
-        return Output(self._destination.whole, self._epilogue.whole)
+        return Output(self.destination.whole, self.epilogue.whole)
 
     def prefetch(self, *coordinates: str) -> str:
         """What `store` would write and read there, but for what is the same in every row."""
         in_first_row = *coordinates[:-2], "0", coordinates[-1]
         return "\n".join(
             f"__builtin_prefetch({x.pointer(*coordinates)});"
-            for x in (self._destination, *self._epilogue.operands)
+            for x in (self.destination, *self.epilogue.operands)
             if x.pointer(*coordinates) != x.pointer(*in_first_row)
         )
 
     def store(self, value: str | None, *coordinates: str) -> str:
-        if self._tests_once and len(self._epilogue.expression.terms) <= _MOST_TERMS_WRITTEN_TWICE:
+        if self._tests_once and len(self.epilogue.expression.terms) <= _MOST_TERMS_WRITTEN_TWICE:
             whole = self.whole.store(value, *coordinates)
-            ragged = Output(self._destination, self._epilogue).store(value, *coordinates)
-            return f"if ({self._destination.is_whole_at(coordinates)})\n{whole}\nelse\n{ragged}"
-        stores = "\n".join(self._destination.store("result", *coordinates))
-        return self._epilogue.apply(value, *coordinates, then=stores)
+            ragged = Output(self.destination, self.epilogue).store(value, *coordinates)
+            return f"if ({self.destination.is_whole_at(coordinates)})\n{whole}\nelse\n{ragged}"
+        stores = "\n".join(self.destination.store("result", *coordinates))
+        return self.epilogue.apply(value, *coordinates, then=stores)

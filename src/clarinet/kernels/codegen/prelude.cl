@@ -48,6 +48,10 @@ static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I 
 #define packed_bytes8(a, b, c, d) (uint8)(packed_bytes4(a.lo, b.lo, c.lo, d.lo), packed_bytes4(a.hi, b.hi, c.hi, d.hi))
 #endif
 
+% if profile.runs_items_in_turn
+%   include "codegen/spread_bytes.cl"
+% endif
+
 % if profile.reserves_quad
 #undef quad
 #define quad first_of_four

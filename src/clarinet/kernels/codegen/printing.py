@@ -47,27 +47,6 @@ def gathered_words(pointer: str, places: str, width: int) -> str:
     return joined(vector("uint", width), [f"as_uint(vload4(0, {x}))" for x in starts])
 
 
-def spread_bytes(pointer: str, gap: int) -> str:
-    """A vector of bytes that are 2, 3 or 4 apart, as the low bytes of words.
-
-    The last load is moved back, so that it ends with the last of them.
-    """
-    count = 8 if gap == 2 else 4
-    parts = []
-    for first in range(0, BYTES_IN_A_VECTOR, count):
-        start = min(first * gap, (BYTES_IN_A_VECTOR - 1) * (gap - 1))
-        loaded, lead = f"vload16(0, {pointer} + {start})", first * gap - start
-        if gap == 2:
-            parts.append(f"convert_uint8(as_ushort8({loaded})) >> {8 * lead}")
-        elif gap == 4:
-            parts.append(f"as_uint4({loaded}) >> {8 * lead}")
-        else:
-            parts.append(
-                f"as_uint4({loaded}.s{''.join(f'{lead + i * gap:x}' * 4 for i in range(4))})"
-            )
-    return f"convert_uchar16({joined('uint16', parts)})"
-
-
 def combination(factors: Sequence[float], prefix: str) -> str:
     """The sum of the variables `prefix`0, `prefix`1 and so on, each times its factor."""
     terms = (

@@ -90,6 +90,8 @@ INLINE int inline_all({{ vector("int", n) }} x)
 
 #if defined(__AVX2__)
 #define packed_bytes8(a, b, c, d) __builtin_astype(__builtin_ia32_packuswb256(__builtin_ia32_packssdw256(a, b), __builtin_ia32_packssdw256(c, d)), uint8)
+// Each half of the result has those bytes of that half of `x` which `order` names. A negative one names zero.
+#define shuffled_halves(x, order) as_uint8(__builtin_ia32_pshufb256(__builtin_astype(x, char32), __builtin_astype(order, char32)))
 #endif
 
 // Adding 2**23 rounds a float, and leaves the integer in its lowest bits. NaN is not above zero.

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from clarinet.ir.expression import Argument, Call, Expression
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Lookup, Shortcut
-from clarinet.ir.types import ceil_div
+from clarinet.ir.types import UINT8, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
@@ -44,7 +47,9 @@ def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None)
         kernel.output(result)
         items = kernel.grid(("row", size // row, 1), ("first", row, _LONG_RUN))
         kernel.extent("length", row)
-        kernel.launch("ops/elementwise/look_up.cl", items, run=_LONG_RUN)
+        kernel.launch(
+            "ops/elementwise/look_up.cl", items, run=_LONG_RUN, source=_byte_indices(result)
+        )
         return
     kernel.output(result, width := _vector_width(emitter, result, row))
     kernel.launch("ops/elementwise/map.cl", kernel.cover(result.shape, width))
@@ -79,6 +84,23 @@ def emit_lookup(
         shortcut = lookup.shortcut._replace(expression=cheaper)
     result = Result(result.destination, expression, (*operands, *result.operands), table)
     emit_map(emitter, result, shortcut)
+
+
+def _byte_indices(result: Result) -> int | None:
+    """Which operand's bytes are the places of the result's in the table, if that is all."""
+    terms, every = result.epilogue.terms, np.arange(256, dtype=UINT8)
+    calls, last = [x for x in terms if isinstance(x, Call)], terms[-1]
+    read = {y.position for x in calls for i in x.operands if isinstance(y := terms[i], Argument)}
+    fetches = [x for x in calls if x.operation == "fetch"]
+    if len(read) != 1 or fetches != [last] or not result.table:
+        return None
+    (position,) = read
+    operands = result.operands[position], result.table, result.destination
+    if not all(x.dtype == UINT8 and x.index_map.is_contiguous(-1) for x in operands):
+        return None
+    parts = (Expression(terms[: i + 1]) for i in fetches[0].operands)
+    places = sum(x.evaluate([every] * len(result.operands)) for x in parts)
+    return position if np.array_equal(places, every) else None
 
 
 def _flat_maps(result: Result) -> list[IndexMap]:
@@ -127,6 +149,7 @@ def _vector_width(emitter: Emitter, result: Result, length: Extent) -> int:
     """A CPU picks bytes that lie apart best when they fill a register."""
     is_long = not is_static(length) or length >= _BYTES_IN_A_REGISTER
     picks_bytes = any(_has_spread_bytes(x) for x in result.operands)
+    picks_bytes |= len(result.shape) == 3 and _is_all_bytes(result)
     if emitter.profile.runs_items_in_turn and is_long and picks_bytes:
         return _BYTES_IN_A_REGISTER
     return emitter.vector_width(length)
@@ -134,4 +157,9 @@ def _vector_width(emitter: Emitter, result: Result, length: Extent) -> int:
 
 def _has_spread_bytes(x: Operand) -> bool:
     stride = x.stride(1)
-    return x.dtype.itemsize == 1 and is_static(stride) and 1 < stride <= _LONGEST_PIXEL
+    return x.dtype.itemsize == 1 and is_static(stride) and 1 < stride <= _MOST_CHANNELS
+
+
+def _is_all_bytes(result: Result) -> bool:
+    varying = (x for x in result.operands if not x.index_map.is_broadcast(1))
+    return all(x.dtype == UINT8 for x in (result.destination, *varying))

@@ -16,12 +16,12 @@
         }
         % endif
         % if shortcut
-        %   set condition, cheaper, ahead = shortcut
-        {{ vector("int", output.width) }} holds = -1;
-        %   for epilogue in condition.epilogues
-        {{ epilogue.apply(None, "o0", "o1", then="holds &= result;" if output.width > 1 else "holds &= -result;") }}
+        %   set margin, cheaper, ahead = shortcut
+        {{ vector("int", output.width) }} margins = 0;
+        %   for epilogue in margin.epilogues
+        {{ epilogue.apply(None, "o0", "o1", then="margins |= result;") }}
         %   endfor
-        if (all(holds)) {
+        if (all(~margins)) {
             % if prefetches
             %   set soon = ahead.epilogues[0]
             {{ soon.apply(None, "o0", "o1", then="__builtin_prefetch(%s);" % soon.table.pointer(lane("result", 0, output.width))) }}

@@ -1,3 +1,34 @@
+{# Stores interleaved bytes, four pixels at a time. The body prints the byte of a pixel and a channel. #}
+% macro store_quads(target, channels, row, column)
+    % set width = target.width
+    global uchar *line = {{ target.pointer(row, "%s * %d" % (column, channels)) }};
+    % for quad in range(width // 4)
+    %   set end = (quad + 1) * 4 * channels
+    %   for wanted in range(quad * 4 * channels, end, 16)
+    {# What a store writes past the end of its four pixels, the next one overwrites. #}
+    %     set start = [wanted, end - 16 if channels > 4 else width * channels - 16] | min
+    vstore16((uchar16)({% for at in range(start, start + 16) %}{{ caller(([at, end - 1] | min) // channels, ([at, end - 1] | min) % channels) }}{{ "" if loop.last else ", " }}{% endfor %}), 0, line + {{ start }});
+    %   endfor
+    % endfor
+% endmacro
+
+{# The same from the packed blocks of five to eight channels, two of which share each shuffle. #}
+% macro store_halves(target, channels, row, column)
+    global uchar *line = {{ target.pointer(row, "%s * %d" % (column, channels)) }};
+    % for first in range(0, target.width, 8)
+    %   for start in (0, 4 * channels - 16)
+    {
+        uint8 bytes = 0;
+        % for group in (0, 4)
+        bytes |= shuffled_halves(packed{{ group }}_{{ first }}, ((char32){ {% for at in (range(start, start + 16) | list) * 2 %}{{ at % channels % 4 * 4 + at // channels if at % channels // 4 == group // 4 else -1 }}, {% endfor %} }));
+        % endfor
+        vstore16(as_uchar16(bytes.lo), 0, line + {{ first * channels + start }});
+        vstore16(as_uchar16(bytes.hi), 0, line + {{ (first + 4) * channels + start }});
+    }
+    %   endfor
+    % endfor
+% endmacro
+
 {# Saturates the ints in plane0, plane1 and so on, and stores them as interleaved bytes.
 
    Four channels of four pixels are packed into a block, and a shuffle of blocks makes each store. To
@@ -12,20 +43,37 @@
     %     endfor
     %   endfor
     % endfor
-    global uchar *line = {{ target.pointer(row, "%s * %d" % (column, channels)) }};
-    % for quad in range(width // 4)
-    %   set end = (quad + 1) * 4 * channels
-    %   for wanted in range(quad * 4 * channels, end, 16)
-    {# What a store writes past the end of its four pixels, the next one overwrites. #}
-    %     set start = [wanted, end - 16 if channels > 4 else width * channels - 16] | min
-    vstore16((uchar16)({% for at in range(start, start + 16) %}{% set pixel, c = ([at, end - 1] | min) // channels, ([at, end - 1] | min) % channels %}{{ lane("block%d_%d" % (c // 4, pixel // 4), c % 4 * 4 + pixel % 4, 16) }}{{ "" if loop.last else ", " }}{% endfor %}), 0, line + {{ start }});
-    %   endfor
+    % if part == 8 and channels > 4
+#ifdef shuffled_halves
+    {{ store_halves(target, channels, row, column) }}
+#else
+    % endif
+    % call(pixel, c) store_quads(target, channels, row, column)
+        {{ lane("block%d_%d" % (c // 4, pixel // 4), c % 4 * 4 + pixel % 4, 16) }}
+    % endcall
+    % if part == 8 and channels > 4
+#endif
+    % endif
+% endmacro
+
+{# Pixels whose bytes are only moved, as a `Shuffle` says. #}
+% macro shuffle_bytes(shuffle, target, row, column)
+    % for start in shuffle.starts
+    const uchar16 block{{ loop.index0 }} = vload16(0, {{ shuffle.source.pointer(row, column) }} + {{ start }});
     % endfor
+    % call(pixel, c) store_quads(target, shuffle.picks | length, row, column)
+        {{ shuffle.byte("block", pixel, c) }}
+    % endcall
 % endmacro
 
 {# Finishes and stores a vector of pixels. `out` is a PixelOutput, and `values` has a vector for each channel, if any. #}
 % macro store_pixels(out, values, row, column)
     % set channels, width, type = out.epilogues | length, out.width, out.stores[0].type
+    % if out.shuffle
+    {
+        {{ shuffle_bytes(out.shuffle, out.stores[0], row, column) }}
+    }
+    % else
     {
         {{ vector("int", width) if out.packs_bytes else type }} {{ numbered("plane", channels) | join(", ") }};
         % for epilogue in (out.before_packing if out.packs_bytes else out.epilogues)
@@ -50,4 +98,5 @@
         %   endfor
         % endif
     }
+    % endif
 % endmacro

@@ -14,6 +14,7 @@ from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.epilogues import Epilogue
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.peephole import with_peepholes
+from clarinet.kernels.ops.elementwise.shuffles import Shuffle, as_shuffle
 from clarinet.symbolic import is_static, simplified
 
 # Channels up to this far apart are so in every image; those in planes are not.
@@ -33,6 +34,8 @@ class PixelOutput:
     _literals: tuple[tuple[Literal | None, ...], ...]
     """For each channel, those of the epilogue's arguments that are known."""
     is_whole: bool = False
+    shuffle: Shuffle | None = None
+    """What stands for the epilogues, if they only move bytes."""
 
     @property
     def width(self) -> int:
@@ -106,7 +109,15 @@ def pixel_output(
     has_bytes = is_cpu and is_interleaved and lines.dtype == UINT8
     packs_bytes = has_bytes and channels > 1 and width * min(channels, 4) >= _BYTES_IN_A_REGISTER
     output = PixelOutput(tuple(epilogues), tuple(stores), packs_bytes, tuple(literals))
-    return output.computing(result.epilogue)
+    output = output.computing(result.epilogue)
+    if not packs_bytes or has_value or result.table or width != _BYTES_IN_A_REGISTER:
+        return output
+    shuffle = as_shuffle(
+        [x.expression for x in output.epilogues],
+        [[channel(x, i) for x in result.operands] for i in range(channels)],
+        [x.operands for x in output.epilogues],
+    )
+    return replace(output, shuffle=shuffle)
 
 
 def _unsaturated(expression: Expression) -> Expression:

@@ -1,7 +1,7 @@
 % from "ops/image/masks.cl" import for_each_odd with context
 {# The pixel next to `at` that the lowest of these bits stands for. #}
 % macro neighbour(bits)
-at + (lowest_bit({{ bits }}) >> 2) * pitch + (lowest_bit({{ bits }}) & 3) - pitch - 1
+at + (lowest_bit({{ bits }}) >> 1 & 3) * pitch + (lowest_bit({{ bits }}) >> 3) - pitch - 1
 % endmacro
 // Hysteresis by a depth-first flood fill, from each weak pixel that touches a strong one. A thread makes pixels
 // strong as it goes, and may cross the whole image. It does no harm if two take the same way.
@@ -26,11 +26,11 @@ at + (lowest_bit({{ bits }}) >> 2) * pitch + (lowest_bit({{ bits }}) & 3) - pitc
             int at = first + n, stack = -1;
             if (kind[at] != {{ weak }}) continue;
             while (at >= 0) {
-                uint weak = 0; // Four bits for each row, of which three stand for its pixels.
+                uint block = 0; // A byte for each column, with two bits for each of its pixels.
                 % for dy in (-1, 0, 1)
-                const uint row{{ dy + 1 }} = as_uint(vload4(0, kind + at + {{ dy }} * pitch - 1));
-                weak |= ((row{{ dy + 1 }} & ~row{{ dy + 1 }} >> 1 & {{ "0x010101" if dy else "0x010001" }}) * 0x01020408 >> 24) << {{ 4 * (dy + 1) }};
+                block |= as_uint(vload4(0, kind + at + {{ dy }} * pitch - 1)) << {{ 2 * (dy + 1) }};
                 % endfor
+                uint weak = block & 0x151115;
                 __atomic_store_n(kind + at, {{ strong }}, __ATOMIC_RELAXED);
 
                 // It goes on with one, and the others wait on a stack. That is a list through pixels, so each has one owner.

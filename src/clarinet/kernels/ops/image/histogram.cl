@@ -28,7 +28,7 @@
     }
     % else
     int i = start;
-    for (; i + {{ x.width }} <= end; i += {{ x.width }}) {
+    for (; i <= end - {{ x.width }}; i += {{ x.width }}) {
         % for n in range(x.width)
         const uint value{{ n }} = {{ x.scalars.load("i + %d" % n) }};
         % endfor

@@ -16,6 +16,15 @@ x{{ tap.input }}_{{ tap.dy + row - dys | min }}_{{ tap.dx - dxs | min }}{{ "" if
 % macro has_vectors(top)
 last_vector >= {{ left }} && {{ top }} >= {{ -(filled | min) }} && {{ top }} + {{ rows + filled | max }} <= height
 % endmacro
+{# The rows beyond the tile that may lie outside the image. #}
+% macro find_rows()
+    % for mode, group in taps | rejectattr("border.mode", "eq", "constant") | groupby("border.mode")
+    %   set reach = group | map(attribute="dy") | list
+    %   for dy in range(reach | min, reach | max + rows) if not 0 <= dy < rows
+    const int row{{ dy - dys | min }}_{{ mode }} = {{ bordered("top", dy, "height", mode) | trim }};
+    %   endfor
+    % endfor
+% endmacro
 {# The vectors at `column` in the rows from `top` on. #}
 % macro make_vectors()
     % set loaded = []
@@ -25,7 +34,7 @@ last_vector >= {{ left }} && {{ top }} >= {{ -(filled | min) }} && {{ top }} + {
     %     set x, variable = sources[tap.input], name(tap, row) | trim
     %     set y = "top + %d" % (tap.dy + row)
     %     if tap.border.mode != "constant" and not 0 <= tap.dy + row < rows
-    %       set y = bordered("top", tap.dy + row, "height", tap.border.mode) | trim
+    %       set y = "row%d_%s" % (tap.dy + row - dys | min, tap.border.mode)
     %     endif
     %     if variable not in loaded
     %       set _ = loaded.append(variable)
@@ -62,22 +71,25 @@ last_vector >= {{ left }} && {{ top }} >= {{ -(filled | min) }} && {{ top }} + {
     % if runs_along_lines
     {{ coordinates }}
     const bool has_vectors = {{ has_vectors("top") }};
+    {{ find_rows() }}
 
     #pragma nounroll
     for (int own = start; own < min(start + {{ run * out.width }}, line); own += {{ out.width }}) {
         // {{ "A vector that reaches the border is moved inwards, over its neighbour." if moves_inwards else "Vectors stay aligned." }}
         const int column = {{ "clamp(own, %s, last_vector)" % left if moves_inwards else "own" }};
         const bool is_vector = has_vectors && column >= {{ left }} && column <= last_vector;
+        int first = own, end = min(own + {{ out.width }}, line);
         if (is_vector) {
             {{ make_vectors() }}
             if (column == own) continue;
+            if (column < own) first = max(first, column + {{ out.width }});
+            else end = min(end, column);
         }
 
         #pragma nounroll
         for (int y = top; y < min(top + {{ rows }}, height); y++)
         #pragma clang loop unroll(disable) vectorize(disable)
-        for (int i = own; i < min(own + {{ out.width }}, line); i++) {
-            if (is_vector && i >= column && i < column + {{ out.width }}) continue;
+        for (int i = first; i < end; i++) {
             {{ make_element() }}
         }
     }
@@ -106,6 +118,7 @@ last_vector >= {{ left }} && {{ top }} >= {{ -(filled | min) }} && {{ top }} + {
     {{ coordinates }}
     const int column = start;
     if ({{ has_vectors("top") }} && column >= {{ left }} && column <= last_vector) {
+        {{ find_rows() }}
         {{ make_vectors() }}
     }
     % endif

@@ -19,7 +19,7 @@ from clarinet.symbolic import Extent, minimum
 
 # A tile's rows share their loads and partial results, but each is another copy of the expression.
 _MOST_ROWS, _MOST_TERMS_IN_A_TILE = 4, 800
-_WIDEST_VECTOR, _VECTORS_IN_A_RUN = 16, 32
+_WIDEST_VECTOR, _VECTORS_IN_A_RUN = 16, 128
 # What PoCL's prelude can do on integers in vectors that are wider than OpenCL's.
 _ON_32_LANES = {
     *("minimum", "maximum", "add", "subtract", "cast", "where"),

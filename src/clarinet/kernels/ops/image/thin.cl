@@ -42,7 +42,7 @@
             % endif
         % endcall
         % if step == "finish"
-        const {{ x.type }} mask = {{ from_bits("winners") }};
+        const {{ x.type }} mask = winners ? {{ from_bits("winners") }} : ({{ x.type }})(0);
         {{ out.store("mask", "o0", "o1") }}
         % endif
     }

@@ -16,7 +16,7 @@ from clarinet.symbolic import Extent, is_static, simplified
 # More taps than this come from a scale, and so differ from one input shape to the next.
 _MOST_FIXED_TAPS = 4
 _BYTES_IN_A_WORD = 4
-_PIXELS_IN_A_VECTOR, _PIXELS_IN_A_RUN, _ROWS_IN_A_TILE = 8, 512, 4
+_PIXELS_IN_A_VECTOR, _PIXELS_IN_A_RUN, _ROWS_IN_A_TILE = 8, 2048, 8
 
 
 class _Filter(NamedTuple):

@@ -13,7 +13,7 @@ from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.prologue import as_prologue, choose_prologue
 from clarinet.kernels.ops.reduction.cooperative import cooperating_items, group_size_for
-from clarinet.symbolic import surely_at_most, surely_equal
+from clarinet.symbolic import is_static, surely_at_most, surely_equal
 
 
 def try_reduce_with_prologue(emitter: Emitter, first: Part, second: Part) -> bool:
@@ -45,6 +45,8 @@ def emit_reduce(
     kernel = KernelBuilder(emitter)
     if along_rows := surely_equal(columns, 1):
         width = emitter.vector_width(length)
+        if emitter.profile.runs_items_in_turn and x.dtype.itemsize == 1 and not is_static(length):
+            width = printing.BYTES_IN_A_VECTOR
         kernel.input("x", x.reshaped(rows, length), width, reduce.sum_type)
         kernel.output(result.reshaped(rows, 1))
         vectors = 1
