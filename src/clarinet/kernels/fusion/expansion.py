@@ -5,9 +5,9 @@ import itertools
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
 from clarinet.ir.primitives import Convolution, producer_of
-from clarinet.ir.types import FLOAT16, FLOAT32
+from clarinet.ir.types import FLOAT16, FLOAT32, INT8, INT32
 from clarinet.kernels.fusion import separable_local
-from clarinet.kernels.fusion.prologue import is_pointwise_layer
+from clarinet.kernels.fusion.prologue import multiplies_rows
 from clarinet.kernels.fusion.units import chain_from
 from clarinet.kernels.ops.convolution.depthwise import is_depthwise
 from clarinet.kernels.ops.convolution.expansion import GROUP_SIZE, LANES
@@ -21,7 +21,7 @@ def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
     nodes = chain_from(graph, first, 3)
     if len(nodes) < 2 or not fits(profile, *nodes[:2]):
         return []
-    on_tensor_cores = profile.has_tensor_cores and first.inputs[0].dtype == FLOAT16
+    on_tensor_cores = profile.has_tensor_cores and first.inputs[0].dtype in (FLOAT16, INT8)
     if nodes[2:] and not on_tensor_cores and separable_local.fits(profile, *nodes[1:]):
         x, y = nodes[2].inputs[0], nodes[2].outputs[0]
         if is_launch_bound(profile, typical(x.numel) * y.extents[-1]):
@@ -34,18 +34,21 @@ def fits(profile: Profile, first: Node, second: Node) -> bool:
     if not isinstance(pointwise, Convolution) or not isinstance(depthwise, Convolution):
         return False
     x, middle, window = first.inputs[0], first.outputs[0], depthwise.window
+    factors = {y.dtype for y in (*first.inputs[:2], *second.inputs[:2])}
+    sum_types = {pointwise.sum_type, depthwise.sum_type}
+    are_floats = factors <= {FLOAT16, FLOAT32} and sum_types == {None}
+    are_bytes = factors == {INT8} and sum_types == {INT32} and profile.has_tensor_cores
     return (
         not profile.runs_items_in_turn
         and profile.max_group_size >= GROUP_SIZE
         and first.precision == second.precision
-        and is_pointwise_layer(first)
+        and multiplies_rows(first)
         and surely_equal(pointwise.window.stride, (1, 1))
         and is_depthwise(depthwise, middle.extents[-1])
         and all(
             isinstance(n, int) for n in itertools.chain(window.size, window.stride, window.dilation)
         )
         and surely_equal(second.outputs[0].extents[-1], middle.extents[-1])
-        and depthwise.sum_type is None
-        and all(y.dtype in (FLOAT16, FLOAT32) for y in (*first.inputs[:2], *second.inputs[:2]))
+        and (are_floats or are_bytes)
         and x.extents[-1] % LANES == middle.extents[-1] % (2 * LANES) == 0
     )

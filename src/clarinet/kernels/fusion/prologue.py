@@ -19,9 +19,14 @@ def fits_product(profile: Profile, *nodes: Node) -> bool:
 
 
 def is_pointwise_layer(node: Node) -> bool:
-    """Whether it multiplies each row of its input by one constant matrix."""
+    """Whether it multiplies each row of floats by one constant matrix."""
+    return multiplies_rows(node) and node.inputs[0].dtype.kind == "f"
+
+
+def multiplies_rows(node: Node) -> bool:
+    """The same for rows of any type."""
     product = producer_of(node.primitive)
-    if not isinstance(product, Convolution | MatMul) or product.sum_type is not None:
+    if not isinstance(product, Convolution | MatMul):
         return False
     x, weights = node.inputs[:2]
     if isinstance(product, Convolution):

@@ -10,14 +10,14 @@
         % for n in range(pixels)
         {{ locate(n, "first + %d" % (32 * n)) }}
         % endfor
-        float4 {{ numbered("sum", pixels, " = 0") | join(", ") }};
+        {{ sum_type }}4 {{ numbered("sum", pixels, " = 0") | join(", ") }};
         #pragma unroll 2
         for (int k = 0; k < depth; k += 4) {
             % for n in range(pixels)
-            const float4 x{{ n }} = {{ x.load("image", "i0_%d" % n, "i1_%d" % n, "k") }};
+            const {{ sum_type }}4 x{{ n }} = {{ x.load("image", "i0_%d" % n, "i1_%d" % n, "k") }};
             % endfor
             % for i in range(4)
-            const float4 weight{{ i }} = {{ expanding.load("0", "k + %d" % i, "channel") }};
+            const {{ sum_type }}4 weight{{ i }} = {{ expanding.load("0", "k + %d" % i, "channel") }};
             %   for n in range(pixels)
             sum{{ n }} += x{{ n }}.s{{ i }} * weight{{ i }};
             %   endfor

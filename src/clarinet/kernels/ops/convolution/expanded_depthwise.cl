@@ -5,7 +5,7 @@
 {# Declares `team`, `vector` and `channel`, stores the work-item's outputs, and runs `then` on each `result`. #}
 % macro convolve(then="")
     // The spare vector spreads the pixels over the banks.
-    local float4 expanded[{{ halo[0] * halo[1] }}][9];
+    local {{ sum_type }}4 expanded[{{ halo[0] * halo[1] }}][9];
     const int item = get_local_id(0);
     {{ unravel("block", ["top", "left"], ["tiles_across"], [tile.rows, tile.columns]) }}
     {{ unravel("item", ["team", "vector"], [8]) }}
@@ -17,14 +17,14 @@
 
     {{ unravel("team", ["row", "column"], [tile.runs], [1, tile.run]) }}
     if (row < {{ tile.rows }} && top + row < outputs0 && channel < {{ channels }}) {
-        float4 {{ numbered("sum", tile.run, " = 0") | join(", ") }};
+        {{ sum_type }}4 {{ numbered("sum", tile.run, " = 0") | join(", ") }};
         for (int k0 = 0; k0 < {{ window.size[0] }}; k0++) {
             const int line = (row * {{ window.stride[0] }} + k0 * {{ window.dilation[0] }}) * {{ halo[1] }} + column * {{ window.stride[1] }};
             % for tap in range(window.size[1])
-            const float4 weight{{ tap }} = {{ weights.load("k0", tap | string, "channel") }};
+            const {{ sum_type }}4 weight{{ tap }} = {{ weights.load("k0", tap | string, "channel") }};
             % endfor
             % for distance, uses in feeds
-            const float4 value{{ distance }} = expanded[line + {{ distance }}][vector];
+            const {{ sum_type }}4 value{{ distance }} = expanded[line + {{ distance }}][vector];
             %   for pixel, tap in uses
             sum{{ pixel }} += value{{ distance }} * weight{{ tap }};
             %   endfor

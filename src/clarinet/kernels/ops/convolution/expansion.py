@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from clarinet.ir.primitives import Pad, Window
-from clarinet.ir.types import FLOAT16, FLOAT32, ceil_div, round_up
+from clarinet.ir.types import FLOAT16, FLOAT32, INT8, ceil_div, round_up
+from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.convolution.depthwise import by_tap, equal_tile, feeds
 from clarinet.kernels.ops.costs import BYTE_COST, cost_of_map
 from clarinet.kernels.ops.gemm.packing import pack_columns
-from clarinet.kernels.ops.gemm.tensor_cores.operands import CHUNK, widest_fetch
+from clarinet.kernels.ops.gemm.tensor_cores.operands import widest_fetch
 from clarinet.kernels.ops.movement.copies import padded_copy, with_contiguous_rows
 from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.window.sliding import declare_window
@@ -25,7 +26,7 @@ from clarinet.symbolic import Extent, typical
 
 GROUP_SIZE, LANES, VECTORS = 256, 4, 8
 CHANNELS, _TEAMS = LANES * VECTORS, GROUP_SIZE // VECTORS
-_WARP, _DEPTH_OF_A_STEP = 32, 32
+_WARP, _DEPTH_OF_A_STEP, _ELEMENTS_OF_A_LANE = 32, 32, 8
 _MOST_ROWS, _LONGEST_RUN, _MOST_CANDIDATES = (4, 8, 16), 8, 6
 # What a squeeze needs besides.
 _SPARE_LOCAL_BYTES = (GROUP_SIZE * LANES + CHANNELS) * FLOAT32.itemsize
@@ -97,8 +98,9 @@ def _tiles(profile: Profile, window: Window, rows: int, columns: int) -> Iterato
 
 def _suits_tensor_cores(profile: Profile, pointwise: Part) -> bool:
     x, weights = pointwise.inputs
-    are_halves = widest_fetch(x, FLOAT16) == CHUNK and weights.dtype == FLOAT16
-    return profile.has_tensor_cores and are_halves
+    element = weights.dtype
+    is_aligned = widest_fetch(x, element) >= _ELEMENTS_OF_A_LANE * element.itemsize
+    return profile.has_tensor_cores and element in (FLOAT16, INT8) and is_aligned
 
 
 def try_expansion(emitter: Emitter, pointwise: Part, depthwise: Part) -> bool:
@@ -117,7 +119,8 @@ def declare_expansion(
     window, result = depthwise.primitive.window, depthwise.result
     images, rows, columns, channels = result.shape
     variables = _declare_pointwise(emitter, kernel, pointwise)
-    kernel.input("weights", by_tap(emitter, window, depthwise.inputs[1], CHANNELS), LANES)
+    filters, sum_type = depthwise.inputs[1], depthwise.primitive.sum_type
+    kernel.input("weights", by_tap(emitter, window, filters, CHANNELS), LANES, sum_type)
     kernel.epilogue("after", result, LANES)
     kernel.destination("out", result.destination, LANES)
     kernel.extents("outputs", (rows, columns))
@@ -130,6 +133,8 @@ def declare_expansion(
         "halo": tile.halo(window),
         "feeds": feeds(window, tile.run),
         "channels": channels,
+        "sum_type": printing.register_type(sum_type or FLOAT32),
+        "fill": depthwise.primitive.fill,
     }
     return kernel.grid(*axes, of_groups=True), blocks, variables
 
@@ -139,15 +144,15 @@ def _declare_pointwise(emitter: Emitter, kernel: KernelBuilder, part: Part) -> d
     channels, depth = weights.shape[0], x.shape[-1]
     if _suits_tensor_cores(emitter.profile, part):
         pad = Pad(((0, -channels % CHANNELS), (0, -depth % _DEPTH_OF_A_STEP)))
-        kernel.input(
-            "expanding", padded_copy(emitter, weights.reshaped(channels, depth), pad, FLOAT16)
-        )
+        by_filter = weights.reshaped(channels, depth)
+        kernel.input("expanding", padded_copy(emitter, by_filter, pad, weights.dtype))
         kernel.input("x", x)
         kernel.epilogue("between", part.result, 2 * LANES)
         return {"expander": "ops/convolution/expand_tensor_cores.cl", "depth": depth}
+    sum_type = part.primitive.sum_type
     matrix = weights.reshaped(1, channels, depth).transposed(0, 2, 1)
-    kernel.input("expanding", pack_columns(emitter, matrix, CHANNELS), LANES)
-    kernel.input("x", x, LANES)
+    kernel.input("expanding", pack_columns(emitter, matrix, CHANNELS), LANES, sum_type)
+    kernel.input("x", x, LANES, sum_type)
     kernel.epilogue("between", part.result, LANES)
     kernel.loop_end("depth", depth)
     return {"expander": "ops/convolution/expand_registers.cl"}

@@ -7,10 +7,11 @@
 
 {# Applies the first layer's epilogue to that pixel's `sums`, and runs the body with them in `value`. #}
 % macro finish(n, sums, channel)
+    % set type = vector(sum_type, between.width)
     if (pixel{{ n }} < {{ halo[0] * halo[1] }}) {
-        {{ vector("float", between.width) }} value = 0;
+        {{ type }} value = {{ fill }};
         if (row{{ n }} == i0_{{ n }} && column{{ n }} == i1_{{ n }} && {{ channel }} < {{ channels }})
-        {{ between.apply(sums, "image", "i0_%d" % n, "i1_%d" % n, channel, then="value = result;") }}
+        {{ between.apply(sums, "image", "i0_%d" % n, "i1_%d" % n, channel, then="value = convert_%s(result);" % type) }}
         {{ caller() }}
     }
 % endmacro
