@@ -48,6 +48,11 @@ def mixed(x, change=lambda probabilities: probabilities):
         "zeroed columns": (False, lambda x: mixed(x, lambda y: nn.where(x[:, :1] > 0, 0, y))),
         "scaled probabilities": (False, lambda x: mixed(x, lambda y: y * 2)),
         "transposed probabilities": (False, lambda x: mixed(x, lambda y: y.transpose(0, 2, 1))),
+        "channels first": (True, lambda x: x @ nn.softmax(scores(x)).transpose(0, 2, 1)),
+        "channels first, with queries and keys of two lengths": (
+            True,
+            lambda x: nn.matmul(x[:, :3], nn.softmax(x[:, :5] @ x).transpose(0, 2, 1)),
+        ),
         "another axis": (False, lambda x: nn.matmul(nn.softmax(scores(x), 1), x)),
         "log-softmax": (False, lambda x: nn.matmul(nn.log_softmax(scores(x)), x)),
         "probabilities on the right": (False, lambda x: nn.matmul(x, nn.softmax(scores(x)))),

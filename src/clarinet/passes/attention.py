@@ -31,6 +31,8 @@ class _Found(NamedTuple):
     zeroes_nan: bool
     zeroed_rows: Tensor | None
     """Where a map zeroes whole rows of the probabilities."""
+    is_transposed: bool
+    """Whether the second product is ``values @ probabilities.T``, as channels-first models have."""
 
 
 def find_attention(graph: Graph) -> Graph:
@@ -65,10 +67,17 @@ def _from_product(graph: Graph, first: Node) -> _Found | None:
     if guard := nan_guard or row_guard:
         after += [*guard, *_run_from(graph, guard[-1], _is_cast)]
     last = graph.only_reader(probabilities := after[-1].outputs[0])
-    if last is None or not _is_product(last) or last.inputs[1] is probabilities:
+    if is_transposed := bool(last and _swaps_last_axes(last)):
+        assert last is not None
+        after.append(last)
+        last = graph.only_reader(last.outputs[0])
+    if last is None or not _is_product(last):
         return None
-    (queries, keys), values = first.inputs, last.inputs[1]
-    widths = keys.extents[-2], values.extents[-1]
+    own, values = reversed(last.inputs) if is_transposed else last.inputs
+    if own is not after[-1].outputs[0] or values is own or values.is_constant:
+        return None
+    queries, keys = first.inputs
+    widths = keys.extents[-2], values.extents[-2 if is_transposed else -1]
     fits = (
         probabilities.extents[-2:] == first.outputs[0].extents[-2:]
         and compute_type(queries.dtype) == compute_type(values.dtype)
@@ -78,7 +87,7 @@ def _from_product(graph: Graph, first: Node) -> _Found | None:
         and sum(isinstance(x.primitive, Map) for x in scoring) <= _MOST_MAPS
     )
     nodes = [first, *scoring, *after, last]
-    return _Found(nodes, scoring, bool(nan_guard), zeroed_rows) if fits else None
+    return _Found(nodes, scoring, bool(nan_guard), zeroed_rows, is_transposed) if fits else None
 
 
 def _run_from(graph: Graph, node: Node, is_wanted: Callable[[Node], bool]) -> list[Node]:
@@ -96,6 +105,18 @@ def _keeps_rows(node: Node) -> bool:
         return False
     (x,), (y,) = node.inputs, node.outputs
     return surely_equal(x.numel, y.numel) and surely_equal(x.extents[-1:], y.extents[-1:])
+
+
+def _swaps_last_axes(node: Node) -> bool:
+    (x, *_), primitive = node.inputs, node.primitive
+    if not isinstance(primitive, View) or x.ndim < 2 or _keeps_rows(node):
+        return False
+    return primitive.index_map == _swapped(IndexMap.dense(x.extents))
+
+
+def _swapped(index_map: IndexMap) -> IndexMap:
+    *outer, rows, columns = range(len(index_map.axes))
+    return index_map.transposed((*outer, columns, rows))
 
 
 def _is_scoring(node: Node) -> bool:
@@ -134,7 +155,7 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
     first, last = found.nodes[0], found.nodes[-1]
     *outer, count, length = first.outputs[0].extents
     # Some exporters multiply with heads and batch in one axis, and part them for the mask.
-    shapes = (node.outputs[0].extents for node in found.nodes[:-1])
+    shapes = (node.outputs[0].extents for node in found.nodes[: -1 - found.is_transposed])
     *outer, _, _ = max((x for x in shapes if surely_equal(x[-2:], (count, length))), key=len)
     batch, heads = (outer[0], math.prod(outer[1:])) if outer[1:] else (1, math.prod(outer))
 
@@ -142,7 +163,10 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
         return view(x, IndexMap.dense((batch, heads, *rows)))
 
     (queries, query_scale), (keys, key_scale) = (_unscaled(new(x)) for x in first.inputs)
-    factors = queries, keys, new(last.inputs[1])
+    values = new(last.inputs[0 if found.is_transposed else 1])
+    if found.is_transposed:
+        values = view(values, _swapped(IndexMap.dense(values.extents)))
+    factors = queries, keys, values
     queries, keys, values = (by_head(x, x.extents[-2:]) for x in factors)
     scoring, operands = _scoring(first, found.scoring, query_scale + key_scale, new)
     result = apply(
@@ -156,7 +180,8 @@ def _attention(found: _Found, new: Callable[[Tensor], Tensor]) -> Tensor:
         rows = by_head(view(source, replace(index_map, axes=index_map.axes[:-1])), (count, 1))
         result = nn.where(rows.transpose(0, 2, 1, 3), 0, result)
     (y,) = last.outputs
-    return view(result.astype(y.dtype).transpose(0, 2, 1, 3), IndexMap.dense(y.extents))
+    order = (0, 2, 3, 1) if found.is_transposed else (0, 2, 1, 3)
+    return view(result.astype(y.dtype).transpose(order), IndexMap.dense(y.extents))
 
 
 def _unscaled(x: Tensor) -> tuple[Tensor, list[Tensor]]:
