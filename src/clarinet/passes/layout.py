@@ -11,7 +11,16 @@ from dataclasses import replace
 from clarinet.ir.graph import Graph
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.node import Node
-from clarinet.ir.primitives import Concatenate, Gather, Map, Pad, Primitive, Reduce, Resample
+from clarinet.ir.primitives import (
+    Concatenate,
+    Gather,
+    Map,
+    NormalizeRows,
+    Pad,
+    Primitive,
+    Reduce,
+    Resample,
+)
 from clarinet.ir.shapes import invert_permutation
 from clarinet.ir.tensor import Tensor, apply, unview, view
 from clarinet.ir.types import Shape
@@ -27,6 +36,8 @@ def sink_views(graph: Graph) -> Graph:
             result = _map_in_producers_shape(node.primitive, inputs, producers)
             if result is not None:
                 return result
+        if isinstance(node.primitive, NormalizeRows):
+            return _rows_in_memory_order(node.primitive, *inputs)
         return _in_memory_order(node.primitive, inputs)
 
     return graph.rewrite(rule)
@@ -68,6 +79,22 @@ def _in_memory_order(primitive: Primitive, inputs: Sequence[Tensor]) -> Tensor |
             primitive = replace(primitive, axes=tuple(undo[axis] for axis in primitive.axes))
     transposed = [_transposed(x, order) for x in aligned]
     return _transposed(apply(primitive, *transposed, *inputs[len(aligned) :]), undo)
+
+
+def _rows_in_memory_order(normalize: NormalizeRows, x: Tensor) -> Tensor | None:
+    """A row's statistics do not depend on its order. A group norm's may be a transposed image."""
+    index_map = unview(x)[1]
+    if index_map.base or len(digits := index_map.axes[-1]) < 2:
+        return None
+    inner = IndexMap(tuple((digit,) for digit in digits)).memory_order()
+    if inner == tuple(range(len(digits))):
+        return None
+    order = *range(x.ndim - 1), *(x.ndim - 1 + axis for axis in inner)
+    by_digit = view(x, IndexMap.dense((*x.extents[:-1], *(digit.extent for digit in digits))))
+    ordered = _transposed(by_digit, order)
+    rows = apply(normalize, view(ordered, IndexMap.dense(x.extents)))
+    restored = _transposed(view(rows, IndexMap.dense(ordered.extents)), invert_permutation(order))
+    return view(restored, IndexMap.dense(x.extents))
 
 
 def _say_in_layout(x: Tensor) -> tuple[bool, int]:

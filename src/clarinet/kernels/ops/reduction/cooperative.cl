@@ -66,6 +66,19 @@
     % endif
 % endmacro
 
+{# Loads this work-item's vectors of row `task`, if they are so few that it can keep them. #}
+% macro hold_row()
+    % if held
+    // The row is short enough to be read only once.
+    {{ x.type }} row[{{ held }}];
+    #pragma unroll
+    for (int n = 0; n < {{ held }}; n++) {
+        const int i = min((n * {{ items_per_task }} + rank) * {{ x.width }}, length - {{ x.width }});
+        row[n] = {{ x.load("task", "i") }};
+    }
+    % endif
+% endmacro
+
 {# Runs the body for each `value` of the `held` that this work-item keeps of its row, which is at `i`. #}
 % macro for_each_held()
     #pragma unroll

@@ -1,4 +1,5 @@
-% from "ops/reduction/cooperative.cl" import declare_task, for_each_held, reduce_row with context
+% from "ops/reduction/cooperative.cl" import declare_task, for_each_held, hold_row, reduce_row with context
+% from "ops/reduction/moments.cl" import moments_of_parts, moments_of_row with context
 // {{ {"standardize": "Layer norm", "root_mean_square": "RMS norm", "softmax": "Softmax"}.get(kind, "Log-softmax") }} by cooperative reductions. {{ items_per_task }} work-items take a row: a pass for each statistic
 // and one to write it, with vectors along the row.
 {{ signature }}
@@ -6,26 +7,11 @@
     {{ constants }}
     % set scalar = register_type(x.dtype)
     {{ declare_task(scalar, ranks_adjacent=True) }}
-    % if held
-    // The row is short enough to be read only once.
-    {{ x.type }} row[{{ held }}];
-    #pragma unroll
-    for (int n = 0; n < {{ held }}; n++) {
-        const int i = min((n * {{ items_per_task }} + rank) * {{ x.width }}, length - {{ x.width }});
-        row[n] = {{ x.load("task", "i") }};
-    }
-    % endif
+    {{ hold_row() }}
 
     % if kind in ("standardize", "root_mean_square")
-    %   if kind == "standardize"
-    {{ reduce_row("center", "add", "0") }}
-    center /= length;
-    %   else
-    const {{ scalar }} center = 0;
-    %   endif
-    // Squaring distances from the mean does not cancel, as subtracting the mean's square would.
-    {{ reduce_row("squares", "add", "0", "(value - center) * (value - center)", fill="center") }}
-    const {{ scalar }} scale = rsqrt(squares / length + {{ epsilon }});
+    {{ moments_of_parts() if parts > 1 else moments_of_row() }}
+    const {{ scalar }} scale = rsqrt(squares / {{ "(%d * length)" % parts if parts > 1 else "length" }} + {{ epsilon }});
     %   set normalized = "(value - center) * scale"
     % else
     {{ reduce_row("peak", "at_least" if kept else "maximum", "-INFINITY") }}

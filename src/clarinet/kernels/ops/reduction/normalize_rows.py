@@ -9,10 +9,15 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
-from clarinet.kernels.ops.reduction.cooperative import cooperating_items, group_size_for
+from clarinet.kernels.ops.reduction.cooperative import (
+    choose_parts,
+    cooperating_items,
+    group_size_for,
+)
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import Extent, is_multiple, is_static, simplified
 
+_BY_MOMENTS = "standardize", "root_mean_square"
 _MOST_HELD_ELEMENTS = 64
 # Of a softmax's powers, in a CPU's nearest cache.
 _KEPT_VECTORS = 256
@@ -25,24 +30,53 @@ def emit_normalize_rows(
     rows, length = math.prod(x.shape[:-1]), x.shape[-1]
     width = emitter.vector_width(length)
     items_per_task = cooperating_items(emitter, rows, ceil_div(length, width), neighbours=1)
+    parts = 1
+    if normalize.kind in _BY_MOMENTS and is_multiple(length, width) and items_per_task > 1:
+        parts = choose_parts(emitter, rows, length // width, items_per_task)
+    if parts == 1:
+        _launch(emitter, normalize, x, result, (rows, length), items_per_task)
+        return
+    moments = Operand.fresh((rows, parts, 2), compute_type(x.dtype))
+    for output in None, result:
+        shape = rows * parts, length // parts
+        _launch(emitter, normalize, x, output, shape, items_per_task, moments)
+
+
+def _launch(
+    emitter: Emitter,
+    normalize: NormalizeRows,
+    x: Operand,
+    result: Result | None,
+    shape: tuple[Extent, Extent],
+    items_per_task: int,
+    moments: Operand | None = None,
+) -> None:
+    """With `moments`, a task is a part of a row. Without a `result`, it stores its own there."""
+    (tasks, length), width = shape, emitter.vector_width(shape[1])
     keeps_powers = (
         normalize.kind == "softmax"
         and emitter.profile.runs_items_in_turn
         and compute_type(x.dtype) == FLOAT32
     )
     kernel = KernelBuilder(emitter)
-    kernel.input("x", x.reshaped(rows, length), width)
-    kernel.output(result.reshaped(rows, length), width)
+    kernel.input("x", x.reshaped(*shape), width)
+    if result:
+        kernel.output(result.reshaped(*shape), width)
+    if moments and result:
+        kernel.input("moments", moments, 2)
+    elif moments:
+        kernel.output(Result.plain(moments.reshaped(tasks, 2)), 2)
     kernel.extent("length", length)
-    kernel.extent("tasks", rows)
+    kernel.extent("tasks", tasks)
     kernel.launch(
-        "ops/reduction/normalize_rows.cl",
-        rows * items_per_task,
+        "ops/reduction/normalize_rows.cl" if result else "ops/reduction/row_moments.cl",
+        tasks * items_per_task,
         group_size_for(emitter, length),
         has_independent_items=items_per_task == 1,
         items_per_task=items_per_task,
         held=_held_vectors(emitter.profile, length, width, items_per_task),
         kind=normalize.kind,
+        parts=moments.shape[1] if moments else 1,
         kept=_KEPT_VECTORS if keeps_powers else 0,
         epsilon=printing.number(normalize.epsilon, x.dtype),
     )
