@@ -7,6 +7,7 @@ from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.convolution import winograd
 from clarinet.kernels.ops.convolution.depthwise import emit_depthwise, is_depthwise
+from clarinet.kernels.ops.convolution.narrow_groups import with_merged_groups
 from clarinet.kernels.ops.gemm.dispatch import emit_gemm
 from clarinet.kernels.ops.gemm.problem import Gemm
 
@@ -22,4 +23,5 @@ def emit_convolution(
     if tile and winograd.has_room(emitter, tile, result.shape, x.shape[-1]):
         winograd.emit_winograd(emitter, convolution, inputs, result, tile, emit_gemm)
     else:
+        convolution, weights = with_merged_groups(emitter, convolution, x, weights)
         emit_gemm(emitter, Gemm.of_convolution(convolution, x, weights, result))
