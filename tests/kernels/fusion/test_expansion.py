@@ -10,6 +10,7 @@ from support.harness import PROFILES, Case, check_cases, count, hardware, needs_
 
 import clarinet
 from clarinet import nn
+from clarinet.ir.types import Quantization
 
 random = Random()
 
@@ -52,6 +53,31 @@ def test_on_tensor_cores():
         first, *_ = launches(case.function, case.inputs[0], profile)
         assert first.name.startswith("expansion")
         assert "mma_half" in first.source
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"),
+    [((2, 17, 19, 24), 3, 1), ((1, 9, 7, 96), 5, 2), ((1, 6, 6, 12), 3, 1)],
+)
+def test_bytes_on_tensor_cores(shape, size, stride):
+    if not hardware().has_tensor_cores:
+        pytest.skip("the device has no tensor cores")
+    first, second = (
+        random(40, 1, 1, shape[-1], dtype="int8"),
+        random(40, size, size, 1, dtype="int8"),
+    )
+
+    def layer(x, weights, **options):
+        x, weights = nn.quantized(x, Quantization(1, 5)), nn.quantized(weights, Quantization(1))
+        return (nn.conv(x, weights, layout="channels_last", **options) / 512).astype("int8")
+
+    def block(x):
+        return layer(layer(x, first), second, groups=40, padding=size // 2, stride=stride)
+
+    x = random(*shape, dtype="int8")
+    np.testing.assert_array_equal(clarinet.Session(block)(x), *trace(block, x).evaluate([x]))
+    profile = replace(hardware().profile, has_tensor_cores=True)
+    assert kinds(launches(block, x, profile)) == ["expansion"]
 
 
 def kernels(function, shape, profile=PROFILES["desktop"]):

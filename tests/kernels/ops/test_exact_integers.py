@@ -50,7 +50,7 @@ def test_rounding_once_before_a_relu_gives_the_bits_of_rounding_twice(profile):
     ]
     steps = check_cases(cases, profile).steps
     real = hardware().profile
-    expected = 2 * (real.inline_builtins and not real.has_avx512)
+    expected = 2 * (real.has_wide_multiply or (real.inline_builtins and not real.has_avx512))
     assert sum("rescale_once" in x.source for x in steps) == expected
 
 

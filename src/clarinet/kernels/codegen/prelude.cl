@@ -20,14 +20,25 @@
 #define nearest_byte{{ width }}(x) convert_{{ vector("uchar", width) }}_sat((x) == (x) ? rint(x) : ({{ vector("float", width) }})(0.0f))
 %   endfor
 
-// Requantizing, without a 64-bit type, which most GPUs emulate and some lack.
+// Requantizing, without a 64-bit type, which most GPUs emulate and some lack. NVIDIA's make such a product in one instruction.
 %   for width in (1, 2, 4, 8, 16)
-%     set I, U = vector("int", width), vector("uint", width)
+%     set I, U, L = vector("int", width), vector("uint", width), vector("long", width)
+%     set wide_product = "convert_%s(a) * convert_%s(b) + (1 << 30)" % (L, L)
 static inline {{ I }} high_multiply{{ width }}(const {{ I }} a, const {{ I }} b)
 {
+%     if profile.has_wide_multiply
+    return convert_{{ I }}({{ wide_product }} >> 31);
+%     else
     // The product's high half, doubled, and the top two bits of its low half, rounded.
     return as_{{ I }}(as_{{ U }}(mul_hi(a, b)) * 2 + (((as_{{ U }}(a) * as_{{ U }}(b) >> 30) + 1) >> 1));
+%     endif
 }
+%     if profile.has_wide_multiply
+static inline __attribute__((overloadable)) {{ I }} rescale_once(const {{ I }} a, const {{ I }} b, const {{ I }} shift, const {{ I }} zero)
+{
+    return convert_{{ I }}({{ wide_product }} >> 32) + (2 * zero + 1 << shift - 2) >> shift - 1;
+}
+%     endif
 static inline {{ I }} multiply_and_shift{{ width }}(const {{ I }} a, const {{ I }} b, const {{ I }} shift)
 {
     // On the product's magnitude. OpenCL takes a shift modulo 32.

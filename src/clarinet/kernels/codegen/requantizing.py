@@ -1,4 +1,4 @@
-"""A peephole rewrite for CPUs, which spend much of an 8-bit network's time on requantizing.
+"""A peephole rewrite for requantizing, on which an 8-bit network spends much of its time.
 
 TFLite rounds twice: the product's high half, and then a shift of that. Before a ReLU only positive
 values count, and for those both roundings and the zero point come to adding one constant.

@@ -126,6 +126,11 @@ class Profile:
         return self.registers <= 64
 
     @property
+    def has_wide_multiply(self) -> bool:
+        """Whether a GPU adds the product of two ints to a long in one instruction."""
+        return self.has_tensor_cores and self.has_int64
+
+    @property
     def items_to_fill(self) -> int:
         return self.items_to_fill_a_unit * self.compute_units
 
