@@ -18,6 +18,7 @@ from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import (
     Extent,
+    constant_factor,
     indicator,
     is_multiple,
     is_static,
@@ -75,6 +76,8 @@ class Accessor:
     """Whether to add the operand's offset to the index, and only that sum to the pointer."""
     _picks_words: bool = False
     """Whether to take bytes that lie apart from words, in which they are already widened."""
+    _piece: int = 1
+    """The lanes that are aligned together, if a whole vector is not."""
     overflow_flag: str | None = None
     """The address of what a store raises if a value is too large for half."""
 
@@ -119,6 +122,7 @@ class Accessor:
         gap = simplified(gap) if 1 < gap <= min(widest, width) else 0
         by_axis = profile.runs_items_in_turn and not index_map.is_static
         half_vectors = profile.splits_half_vectors and profile.has_half_arithmetic
+        in_pieces = profile.splits_unaligned_vectors and may_align and contiguous and not aligned
         layout = (
             repeats,
             contiguous,
@@ -129,6 +133,7 @@ class Accessor:
             half_vectors,
             profile.widens_each_offset,
             picks_words,
+            math.gcd(width, *map(constant_factor, starts)) if in_pieces else 1,
         )
         return Accessor(
             name, widened or operand.dtype, width, operand.dtype, index, end, whole_until, *layout
@@ -162,7 +167,8 @@ class Accessor:
     def moved(self, distance: int | str) -> "Accessor":
         """The same for the elements that lie `distance` further on in memory."""
         terms = (*self._index.terms, (None, str(distance)))
-        return replace(self, _index=_Index(terms, None), _aligned=False) if distance else self
+        moved = replace(self, _index=_Index(terms, None), _aligned=False, _piece=1)
+        return moved if distance else self
 
     @property
     def type(self) -> str:
@@ -276,6 +282,10 @@ class Accessor:
         return raw if self.dtype == self._stored else f"convert_{self.type}({raw})"
 
     def _read(self, pointer: str, width: int) -> str:
+        if (piece := min(self._piece, width)) > 1:
+            aligned = replace(self, _aligned=True, _piece=1)
+            parts = [aligned._read(f"{pointer} + {i}", piece) for i in range(0, width, piece)]
+            return printing.joined(printing.vector(self._scalar, width), parts)
         if self._stored == FLOAT16:
             if self._is_half_vector(width):
                 return f"convert_float{width}(*(global const half{width} *)({pointer}))"
@@ -287,6 +297,13 @@ class Accessor:
         return f"vload{width}(0, {pointer})"
 
     def _write(self, pointer: str, value: str, width: int) -> str:
+        if (piece := min(self._piece, width)) > 1:
+            aligned = replace(self, _aligned=True, _piece=1)
+            parts = (
+                aligned._write(f"{pointer} + {i}", printing.lanes(f"({value})", i, piece), piece)
+                for i in range(0, width, piece)
+            )
+            return "\n".join(["{", *parts, "}"])
         if self._stored == FLOAT16:
             if self.overflow_flag:
                 value = f"checked_for_half{width}({value}, {self.overflow_flag})"

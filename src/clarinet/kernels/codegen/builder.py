@@ -89,7 +89,7 @@ class KernelBuilder:
         operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
         table = self.input(f"{name}_table", result.table) if result.table else None
         expression, profile = with_peepholes(result.epilogue), self._emitter.profile
-        if profile.inline_builtins and not profile.has_avx512:
+        if profile.has_wide_multiply or (profile.inline_builtins and not profile.has_avx512):
             expression = with_one_rounding(expression, result)
         epilogue = self._variables[name] = Epilogue(expression, tuple(operands), width, table)
         return epilogue
@@ -168,8 +168,12 @@ class KernelBuilder:
             if run > step:
                 end = f"min(first{i} + {run}, {self.extent(f'end{i}', extent)})"
                 loops.append(f"for (int o{i} = first{i}; o{i} < {end}; o{i} += {step})")
-        self._variables["each_vector"] = "\n".join(["#pragma nounroll"] * bool(loops) + loops)
+        self.each_vector(*["#pragma nounroll"] * bool(loops), *loops)
         return self.grid(*axes)
+
+    def each_vector(self, *lines: str) -> None:
+        """What leads from the grid's coordinates to those of the vectors, as `cover` describes."""
+        self._variables["each_vector"] = "\n".join(lines)
 
     def cover_output(self, result: Result, width: int) -> Extent:
         self.output(result, width)

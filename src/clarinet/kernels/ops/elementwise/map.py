@@ -13,6 +13,7 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.elementwise.pixels import pixel_output
+from clarinet.kernels.ops.elementwise.transposing import cover_coalesced
 from clarinet.symbolic import (
     Extent,
     exact_quotient,
@@ -52,7 +53,9 @@ def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None)
         )
         return
     kernel.output(result, width := _vector_width(emitter, result, row))
-    kernel.launch("ops/elementwise/map.cl", kernel.cover(result.shape, width))
+    operands = result.destination, *result.operands
+    items = cover_coalesced(emitter, kernel, result.shape, width, operands)
+    kernel.launch("ops/elementwise/map.cl", items)
 
 
 def emit_maps(emitter: Emitter, results: Sequence[Result]) -> None:

@@ -8,6 +8,7 @@ from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
+from clarinet.kernels.ops.elementwise.transposing import cover_coalesced
 from clarinet.symbolic import surely_equal, typical
 
 _VECTORS_IN_A_SHIFTED_ROW = 4
@@ -32,9 +33,10 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
     kernel.input("x", x, width, is_shifted=is_shifted)
     kernel.extents("extent", x.shape)
     kernel.extents("before", [before for before, _ in pad.padding])
+    kernel.output(result, width)
     kernel.launch(
         "ops/movement/pad.cl",
-        kernel.cover_output(result, width),
+        cover_coalesced(emitter, kernel, result.shape, width, (x, result.destination)),
         rank=len(x.shape),
         padded=tuple(axis for axis, x in enumerate(pad.padding) if not surely_equal(x, (0, 0))),
         mode=pad.mode,
@@ -45,14 +47,20 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
 
 
 def emit_padded_map(emitter: Emitter, pad: Pad, source: Result, destination: Operand) -> None:
-    """The map `source`, written with a constant padding into `destination` and not its own."""
-    kernel = KernelBuilder(emitter)
+    """The map `source`, written with a constant padding into `destination` and not its own.
+
+    That has pixels of one vector each.
+    """
+    kernel, width = KernelBuilder(emitter), int(destination.shape[-1])
     kernel.epilogue("source", source, 1)
     kernel.extents("extent", source.shape)
     kernel.extents("before", [before for before, _ in pad.padding])
-    items = kernel.cover_output(Result.plain(destination), 1)
-    filled = printing.splat(pad.value, destination.dtype, 1)
-    type = printing.register_type(destination.dtype)
+    items = kernel.cover_output(Result.plain(destination), width)
     kernel.launch(
-        "ops/movement/padded_map.cl", items, rank=len(source.shape), type=type, filled=filled
+        "ops/movement/padded_map.cl",
+        items,
+        rank=len(source.shape),
+        channels=int(source.shape[-1]),
+        type=printing.register_type(destination.dtype, width),
+        filled=printing.splat(pad.value, destination.dtype, width),
     )
