@@ -68,11 +68,12 @@ def on_device(session, arrays):
 
 def as_graph(model, inputs):
     """The same for a model that is replayed as a CUDA graph."""
-    with torch.cuda.stream(torch.cuda.Stream()):
+    # A tensor that the model made on the CPU could not be copied while it is captured.
+    with torch.device("cuda"), torch.cuda.stream(torch.cuda.Stream()):
         for _ in range(3):
             model(*inputs)
     torch.cuda.synchronize()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    with torch.device("cuda"), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         output = model(*inputs)
     graph.replay()
     return output.cpu().numpy(), lambda alive=(model, inputs): (
