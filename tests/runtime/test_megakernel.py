@@ -150,8 +150,8 @@ class TestOnTheDevice:
 
     @pytest.mark.parametrize("units", [1, 7, 3000])
     def test_it_is_right_however_many_groups_start(self, units, monkeypatch):
-        for limit in "ITEMS", "BYTES", "MEAN_OPERATIONS":
-            monkeypatch.setattr(megakernel, f"_MOST_{limit}", 1 << 30)
+        for limit in "MOST_ITEMS", "MOST_BYTES", "_MOST_MEAN_OPERATIONS":
+            monkeypatch.setattr(megakernel, limit, 1 << 30)
         assert check_cases([chain(12)], compute_units=units).executable.persistent
 
     def test_it_gives_the_bits_of_separate_launches(self, monkeypatch):

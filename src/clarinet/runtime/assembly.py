@@ -1,5 +1,6 @@
 """From a schedule, which refers to tensors and symbolic extents, to an executable."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -46,10 +47,12 @@ def assemble(
     launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
     sources, persistent = dict(map(assembler.named_source, launches)), None
     if small.routines:
-        persistent, source = small.megakernel(segments, profile)
+        persistent, source = small.megakernel(_most_buffers(setup, segments, math.inf), profile)
         sources[persistent.kernel] = source
     elif found := libraries(launches, profile):
-        name, sources[name], slots = persistent_kernel(_most_buffers(setup, segments))
+        name, sources[name], slots = persistent_kernel(
+            _most_buffers(setup, segments, data.SMALL_WEIGHT_BYTES)
+        )
         sources |= {x.name: x.source for x in found}
         routines = {x.name: x.routines for x in found}
         workers = profile.compute_units
@@ -71,18 +74,18 @@ def assemble(
     return executable, lambda key: assembler.weights[key].fold()
 
 
-def _most_buffers(setup: data.Block, segments: Sequence[data.Segment]) -> int:
-    """That a block usually needs, or that a step needs in any case."""
+def _most_buffers(setup: data.Block, segments: Sequence[data.Segment], in_slabs: float) -> int:
+    """That a block usually needs, or a step in any case. Weights up to `in_slabs` bytes share."""
+
+    def has_own_buffer(memory: data.Memory) -> bool:
+        if isinstance(memory, data.Weight):
+            return memory.nbytes > in_slabs
+        return not isinstance(memory, data.Scratch | data.Flags)
+
     blocks = [setup, *(segment.block for segment in segments)]
     steps = (x for block in blocks for x in block.all_steps() if isinstance(x, data.KernelStep))
-    whole = (_SHARED_BUFFERS + sum(map(_has_own_buffer, block.memory)) for block in blocks)
+    whole = (_SHARED_BUFFERS + sum(map(has_own_buffer, block.memory)) for block in blocks)
     return max(*whole, *(len(step.memory) for step in steps))
-
-
-def _has_own_buffer(memory: data.Memory) -> bool:
-    if isinstance(memory, data.Weight):
-        return memory.nbytes > data.SMALL_WEIGHT_BYTES
-    return not isinstance(memory, data.Scratch)
 
 
 class _Numbers:

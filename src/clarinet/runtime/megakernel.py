@@ -5,20 +5,28 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clarinet.kernels.codegen.emitter import Launch
-from clarinet.kernels.codegen.megakernel import NARROW, WIDE, Routine, megakernel, routine_of
+from clarinet.kernels.codegen.megakernel import (
+    MOST_BYTES,
+    MOST_ITEMS,
+    MOST_OPERATIONS,
+    NARROW,
+    WIDE,
+    Routine,
+    megakernel,
+    routine_of,
+)
 from clarinet.kernels.targets.profile import Profile
-from clarinet.runtime.executable import External, PersistentKernel, Segment, Table
+from clarinet.runtime.executable import PersistentKernel
 from clarinet.runtime.schedule import Schedule, Step
 from clarinet.symbolic import typical
 
 SHORTEST_RUN = 8
 """Fewer steps do not make up for the megakernel's own start."""
-# For each compute unit. A larger step hides its launch, and gains from a higher occupancy.
-_MOST_ITEMS, _MOST_BYTES, _MOST_OPERATIONS = 2048, 256 << 10, 8 << 20
-# The same for a run's mean step, without tensor cores. Routines multiply more slowly than kernels.
+# Of a run's mean step without tensor cores, for each compute unit. Routines multiply more slowly
+# than kernels do.
 _MOST_MEAN_OPERATIONS = 1 << 19
-# Each makes its launch slower. Some are for arenas and for slabs of weights.
-_MOST_SLOTS, _FURTHER_SLOTS = 60, 4
+# Each makes its launch slower.
+_MOST_SLOTS = 60
 _REGISTERS_IN_A_UNIT = 65536
 
 
@@ -27,14 +35,10 @@ class SmallSteps(NamedTuple):
     """By their launches' identities."""
     group_size: int = NARROW
 
-    def megakernel(
-        self, segments: Sequence[Segment], profile: Profile
-    ) -> tuple[PersistentKernel, str]:
-        """With its source."""
-        memory = (x for segment in segments for x in segment.block.memory)
-        wanted = sum(isinstance(x, External | Table) for x in memory) + _FURTHER_SLOTS
+    def megakernel(self, buffers: int, profile: Profile) -> tuple[PersistentKernel, str]:
+        """With its source, for runs of steps that need up to so many `buffers`."""
         routines = sorted(set(self.routines.values()))
-        slots = max(min(wanted, _MOST_SLOTS), *(len(x.operands) for x in routines))
+        slots = max(min(buffers, _MOST_SLOTS), *(len(x.operands) for x in routines))
         name, source = megakernel(routines, slots, self.group_size, profile)
         names = {name: tuple(x.name for x in routines)}
         return PersistentKernel(
@@ -52,7 +56,7 @@ def small_steps(schedule: Schedule, profile: Profile) -> SmallSteps:
             return None
         operations, nbytes = cost[1] if (cost := schedule.costs.get(id(step))) else (0, 0)
         sizes = step.work_items, nbytes, operations
-        limits = zip(sizes, (_MOST_ITEMS, _MOST_BYTES, _MOST_OPERATIONS), strict=True)
+        limits = zip(sizes, (MOST_ITEMS, MOST_BYTES, MOST_OPERATIONS), strict=True)
         is_small = all(typical(n) <= most * profile.compute_units for n, most in limits)
         return (step, found) if is_small and (found := routine_of(step)) else None
 

@@ -9,7 +9,7 @@ from support.kernel_cases import rounded
 
 from clarinet import Quantization, nn
 from clarinet.kernels.ops.convolution import separable_local
-from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
+from clarinet.kernels.ops.gemm.tensor_cores import tiles as tensor_cores
 from clarinet.nn.integer.softmax import softmax
 
 random = Random()
@@ -144,3 +144,22 @@ def test_the_first_layers_copy_is_the_map_before_it(needs_tensor_cores):
     ]
     schedule = check_cases(listed, "desktop")
     assert count(schedule, "padded_map") == count(schedule, "gemm") == len(schedule.steps) / 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float16", marks=pytest.mark.sweep)])
+def test_transposes_go_in_tiles(dtype):
+    a, b = random(2, 37, 22, dtype=dtype), random(2, 22, 37, dtype=dtype)
+    listed = [
+        Case("map", lambda a, b: a + b.transpose(0, 2, 1), [a, b]),
+        Case("padding", lambda b: nn.pad(b.transpose(0, 2, 1), ((0, 0), (1, 2), (0, 3))), [b]),
+    ]
+    steps = check_cases(listed, "desktop").steps
+    assert all("row_in_tile" in step.source for step in steps)
+
+
+def test_unaligned_vectors_go_in_aligned_pieces():
+    case = Case("rows of 14", lambda x, bias: x + bias, [random(5, 14), random(14)])
+    (step,) = check_cases([case], "desktop").steps
+    assert "float2" in step.source
+    assert "vload" not in step.source
+    assert "vstore" not in step.source

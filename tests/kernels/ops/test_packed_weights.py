@@ -25,7 +25,7 @@ from clarinet.ir.types import FLOAT32
 from clarinet.kernels.ops.gemm.local import schedule as local
 from clarinet.kernels.ops.gemm.packed import gemv
 from clarinet.kernels.ops.gemm.packed.gemv import Split
-from clarinet.kernels.ops.gemm.tensor_cores.schedule import TILES
+from clarinet.kernels.ops.gemm.tensor_cores.tiles import TILES
 from clarinet.kernels.targets.dot_products import ARM_ACCUMULATING, PORTABLE, QUALCOMM, first_known
 from clarinet.nn import packed
 

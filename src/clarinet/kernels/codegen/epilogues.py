@@ -23,6 +23,8 @@ class Epilogue:
     """What the expression fetches from, if it does."""
     shares_fetches: bool = False
     """Whether fetches from one start share their addresses, and those of bytes a whole word."""
+    loaded: tuple[tuple[str, str], ...] = ()
+    """Each operand's variable and its load, if they are loaded ahead."""
 
     @property
     def is_short(self) -> bool:
@@ -39,10 +41,22 @@ class Epilogue:
         """The same, an element at a time."""
         return replace(self, operands=tuple(x.scalars for x in self.operands), width=1)
 
+    def ahead(self, label: int, *coordinates: str) -> "Epilogue":
+        """The same, with operands from variables that `loads` declares, to hide their latency."""
+        return replace(
+            self, loaded=tuple((f"{x.name}_{label}", x.load(*coordinates)) for x in self.operands)
+        )
+
+    @property
+    def loads(self) -> str:
+        pairs = zip(self.operands, self.loaded, strict=True)
+        return "\n".join(f"const {x.type} {name} = {load};" for x, (name, load) in pairs)
+
     def apply(self, value: str | None, *coordinates: str, then: str) -> str:
         """A block that computes `result` from `value`, and ends with the statements `then`."""
         arguments = [value] if value else []
-        arguments += [operand.load(*coordinates) for operand in self.operands]
+        variables = [name for name, _ in self.loaded]
+        arguments += variables or [operand.load(*coordinates) for operand in self.operands]
         return self.on(arguments, then=then)
 
     def on(self, arguments: Sequence[str], *, then: str) -> str:
@@ -90,6 +104,13 @@ class Output:
     def whole(self) -> "Output":
         """The same, for vectors that are known not to reach past the end of their row."""
         return Output(self.destination.whole, self.epilogue.whole)
+
+    def ahead(self, label: int, *coordinates: str) -> "Output":
+        return replace(self, epilogue=self.epilogue.ahead(label, *coordinates))
+
+    @property
+    def loads(self) -> str:
+        return self.epilogue.loads
 
     def prefetch(self, *coordinates: str) -> str:
         """What `store` would write and read there, but for what is the same in every row."""

@@ -17,6 +17,8 @@ from clarinet.kernels.targets.profile import Profile
 
 NARROW, WIDE = 256, 512
 """The sizes that its work-groups may have."""
+MOST_ITEMS, MOST_BYTES, MOST_OPERATIONS = 2048, 256 << 10, 8 << 20
+"""Of a step, for each compute unit. A larger one hides its launch, and needs more occupancy."""
 _LOCAL_BYTES = 96 << 10
 _WARP = 32
 # The hardware has 16 named barriers, and the whole work-group needs one.
@@ -46,9 +48,13 @@ class Routine(NamedTuple):
     """Whether it starts on its constants before the earlier steps have ended."""
 
     def side_by_side(self, group_size: int) -> int:
-        """How many of its work-groups one of the megakernel's runs at once."""
-        with_memory = _LOCAL_BYTES // max(self.local_bytes, 1)
-        return min(group_size // self.group_size, with_memory, _MOST_VIRTUAL_GROUPS)
+        return side_by_side(self.group_size, self.local_bytes, group_size)
+
+
+def side_by_side(virtual_size: int, local_bytes: int, group_size: int) -> int:
+    """How many virtual work-groups one of the megakernel's runs at once."""
+    with_memory = _LOCAL_BYTES // max(local_bytes, 1)
+    return min(group_size // virtual_size, with_memory, _MOST_VIRTUAL_GROUPS)
 
 
 def routine_of(launch: Launch) -> Routine | None:

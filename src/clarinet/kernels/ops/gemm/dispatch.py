@@ -16,6 +16,7 @@ from clarinet.kernels.ops.gemm.packed_dot import with_packed_dot
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.gemm.registers.schedule import emit_with_registers, panel_shape
 from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
+from clarinet.kernels.ops.gemm.tensor_cores import tiles as warps
 from clarinet.kernels.ops.gemm.warpgroups import schedule as warpgroups
 from clarinet.symbolic import surely_equal
 
@@ -52,7 +53,7 @@ def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
         if isinstance(tile, warpgroups.Tile):
             warpgroups.emit_with_warpgroups(emitter, gemm, tile)
             return
-        if isinstance(tile, tensor_cores.Tile):
+        if isinstance(tile, warps.Tile):
             tensor_cores.emit_with_tensor_cores(emitter, gemm, element, tile)
             return
     if not gemm.packed and (product := as_gemv(emitter, gemm)):
@@ -71,9 +72,9 @@ def emit_gemm(emitter: Emitter, gemm: Gemm) -> None:
 
 def _tensor_tiles(
     emitter: Emitter, gemm: Gemm, element: DType
-) -> list[tensor_cores.Tile | warpgroups.Tile]:
+) -> list[warps.Tile | warpgroups.Tile]:
     """Of both kinds, the most promising first."""
-    of_warps = tensor_cores.tiles(emitter.profile, gemm, element)
+    of_warps = warps.tiles(emitter.profile, gemm, element)
     of_warpgroups = warpgroups.tiles(emitter.profile, gemm, element)
     if of_warpgroups and warpgroups.are_faster(emitter, gemm):
         return [*of_warpgroups, *of_warps]

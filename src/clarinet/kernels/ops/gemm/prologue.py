@@ -11,6 +11,7 @@ from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.gemm.registers.schedule import panel_shape
 from clarinet.kernels.ops.gemm.tensor_cores import schedule as tensor_cores
 from clarinet.kernels.ops.gemm.tensor_cores.operands import CHUNK, widest_fetch
+from clarinet.kernels.ops.gemm.tensor_cores.tiles import tiles
 from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.prologue import as_prologue, choose_prologue, repeats_elements
 from clarinet.symbolic import surely_equal, typical
@@ -35,7 +36,7 @@ def try_gemm_with_prologue(emitter: Emitter, first: Part, second: Part) -> bool:
     if element and element != x.dtype:
         return False
     if element:
-        columns = tensor_cores.tiles(emitter.profile, gemm, element)[0].columns
+        columns = tiles(emitter.profile, gemm, element)[0].columns
     elif emitter.profile.schedule == "local":
         columns = local.TILES[0].columns
     else:

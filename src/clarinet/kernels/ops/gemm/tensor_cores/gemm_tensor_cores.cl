@@ -1,21 +1,32 @@
 % import input_loader as inputs with context
 % import weight_loader as filters with context
 % import "ops/gemm/tensor_cores/multiply.cl" as multiply with context
-% import "ops/gemm/tensor_cores/epilogue.cl" as epilogue with context
+% import "ops/gemm/tensor_cores/epilogue%s.cl" % ("_sliced" if tile.slices > 1 else "") as epilogue with context
 % if prologue
 %   import "ops/gemm/tensor_cores/input_prologue.cl" as before with context
 % endif
 % set stage_bytes = (tile.rows + tile.columns) * tile.depth
-% macro fetch(step, stage)
+% macro fetch(step, stage, with_weights=True)
     if ({{ step }} < steps) {
         {{ inputs.fetch(step, stage) }}
-        {{ filters.fetch(step, stage) }}
+        {{ filters.fetch(step, stage) if with_weights }}
     }
     cp_async_commit_group();
 % endmacro
+{# Waits until a step has arrived, and loads its first fragments. #}
+% macro start_on(step)
+    % if prologue
+    {{ before.rewrite(step, stages - 2) }}
+    barrier(CLK_LOCAL_MEM_FENCE);
+    {{ before.load_ahead("(%s + 1)" % step) }}
+    % else
+    cp_async_wait_group({{ stages - 2 }});
+    % endif
+    {{ multiply.load_fragments(0) }}
+% endmacro
 // Implicit GEMM on tensor cores, with a multistage cp.async pipeline and sliced-K. A work-group makes {{ tile.rows }} rows
 // by {{ tile.columns }} columns, and each warp {{ tile.warp_rows }} by {{ tile.warp_columns }} of them over 1/{{ tile.slices }} of the depth. That goes by in steps of {{ tile.depth }}
-// bytes, which are fetched {{ stages - 1 }} steps ahead into a ring of local memory.
+// bytes, which are fetched {{ stages - 1 }} steps ahead into a ring of local memory. Fragments are double-buffered in registers.
 {{ signature }}
 {
     {{ constants }}
@@ -32,38 +43,55 @@
     {{ inputs.begin() }}
     {{ filters.begin() }}
 
+    % if starts_on_weights
     #pragma unroll
     for (int step = 0; step < {{ stages - 1 }}; step++) {
-        {{ fetch("step", "step * %d" % stage_bytes) }}
+        if (step < steps) {
+            {{ filters.fetch("step", "step * %d" % stage_bytes) }}
+        }
     }
+    wait_for_inputs();
+    % endif
+    #pragma unroll
+    for (int step = 0; step < {{ stages - 1 }}; step++) {
+        {{ fetch("step", "step * %d" % stage_bytes, not starts_on_weights) }}
+    }
+    {{ epilogue.begin() }}
 
     {{ before.begin() if prologue }}
     {{ multiply.begin() }}
     int stage = 0, free_stage = {{ (stages - 1) * stage_bytes }};
+    {{ start_on("0") }}
     #pragma unroll 1
     for (int step = 0; step < steps; step++) {
-        % if prologue
-        {{ before.rewrite(stages - 2) }}
-        barrier(CLK_LOCAL_MEM_FENCE);
-        {{ before.load_ahead("(step + 1)") }}
-        % else
-        cp_async_wait_group({{ stages - 2 }});
-        % endif
         % for chunk in range(0, tile.depth // 16, 2 * tile.slices)
         {
-            {{ multiply.load_fragments(chunk) }}
+            {{ multiply.take_fragments() }}
+            % if not loop.last
+            {{ multiply.load_fragments(loop.nextitem) }}
+            % endif
             % if loop.first
-            // Here, the fetches' arithmetic hides the wait for the fragments.
+            {{ multiply.multiply_fragments() }}
             {{ fetch("(step + %d)" % (stages - 1), "free_stage") }}
             % endif
+            % if loop.last
+            free_stage = stage;
+            stage = stage == {{ (stages - 1) * stage_bytes }} ? 0 : stage + {{ stage_bytes }};
+            % if prologue or loop.first or local_bytes < stages * stage_bytes
+            if (step + 1 < steps)
+            % else
+            // After the last step too, since a test would keep these loads from overlapping the products.
+            % endif
+            {
+                {{ start_on("(step + 1)") }}
+            }
+            % endif
+            % if not loop.first
             {{ multiply.multiply_fragments() }}
+            % endif
         }
         % endfor
-        free_stage = stage;
-        stage = stage == {{ (stages - 1) * stage_bytes }} ? 0 : stage + {{ stage_bytes }};
     }
-
-    {{ multiply.add_up_slices() if tile.slices > 1 }}
 
     {{ epilogue.store() }}
 }

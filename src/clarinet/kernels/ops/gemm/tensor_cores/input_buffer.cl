@@ -26,7 +26,7 @@
         global const {{ x.element }} *source = {{ x.pointer("group", "image%d" % n, *numbered("i", window.size | length) + ["channel"]) }};
         % if border is defined
         cp_async{{ piece }}(target, is_wanted ? source : {{ border.pointer("0") }}, true);
-        % elif real_channels is defined and real_channels
+        % elif real_channels
         cp_async_part(target, source, is_wanted ? min(({{ real_channels }} - channel) * {{ x.dtype.itemsize }}, 16) : 0);
         % else
         cp_async{{ piece }}(target, source, is_wanted);

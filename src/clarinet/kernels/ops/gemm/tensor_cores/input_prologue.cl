@@ -28,9 +28,9 @@
 % endmacro
 
 {# Waits until no more than `pending` groups of this work-item's copies are under way, and rewrites this step's. #}
-% macro rewrite(pending)
+% macro rewrite(step, pending)
     {
-        {{ locate("step") }}
+        {{ locate(step) }}
         % for n in rows_of_item
         %   for operand in prologue.operands if operand.name not in same_for_all_rows
         const {{ operand.type }} {{ operand.name }}_value{{ n }} = {{ operand.load("group", "image%d" % n, "channel") }};

@@ -4,6 +4,7 @@
 
 % macro begin()
     {{ sum_type }}4 sums[{{ down }}][{{ across }}] = { { ({{ sum_type }}4)(0) } };
+    uint4 {{ (numbered("next_a", down) + numbered("next_b", across // 2)) | join(", ") }};
     const int a_row = warp_row + (lane & 15), a_chunk = 2 * slice + (lane >> 4);
     const int b_row = warp_column + (lane & 7) + (lane >> 4) * 8, b_chunk = 2 * slice + (lane >> 3 & 1);
 % endmacro
@@ -11,10 +12,17 @@
 {# Of both operands, two chunks deep from `chunk` on. #}
 % macro load_fragments(chunk)
     % for i in range(down)
-    const uint4 a{{ i }} = ldmatrix(x_ring + stage + {{ swizzled("a_row", "a_chunk + %d" % chunk) }} + {{ 16 * i * tile.depth }});
+    next_a{{ i }} = ldmatrix(x_ring + stage + {{ swizzled("a_row", "a_chunk + %d" % chunk) }} + {{ 16 * i * tile.depth }});
     % endfor
     % for j in range(across // 2)
-    const uint4 b{{ j }} = ldmatrix(w_ring + stage + {{ swizzled("b_row", "b_chunk + %d" % chunk) }} + {{ 16 * j * tile.depth }});
+    next_b{{ j }} = ldmatrix(w_ring + stage + {{ swizzled("b_row", "b_chunk + %d" % chunk) }} + {{ 16 * j * tile.depth }});
+    % endfor
+% endmacro
+
+{# Those that were loaded last, which makes room for the next. #}
+% macro take_fragments()
+    % for name in numbered("a", down) + numbered("b", across // 2)
+    const uint4 {{ name }} = next_{{ name }};
     % endfor
 % endmacro
 
@@ -24,28 +32,4 @@
     sums[{{ i }}][{{ j }}] = mma_{{ x.element }}(a{{ i }}, b{{ j // 2 }}.{{ "hi" if j % 2 else "lo" }}, sums[{{ i }}][{{ j }}]);
     %   endfor
     % endfor
-% endmacro
-
-{# Runs the body for each fragment (i, j). #}
-% macro for_each_fragment()
-    #pragma unroll
-    for (int n = 0; n < {{ down * across }}; n++) {
-        const int i = n / {{ across }}, j = n % {{ across }};
-        {{ caller() }}
-    }
-% endmacro
-
-% macro add_up_slices()
-    % set slice_size = group_size // tile.slices
-    // The first slice adds up the others' sums, which pass through the ring.
-    local {{ sum_type }}4 (*partials)[{{ down }}][{{ across }}][{{ slice_size }}] = (local void *)ring;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    % call for_each_fragment()
-        if (slice > 0) partials[slice - 1][i][j][item % {{ slice_size }}] = sums[i][j];
-    % endcall
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (slice > 0) return;
-    % call for_each_fragment()
-        for (int other = 0; other < {{ tile.slices - 1 }}; other++) sums[i][j] += partials[other][i][j][item];
-    % endcall
 % endmacro

@@ -1,10 +1,12 @@
 """What the loaders need: operands that `cp.async` can fetch, and the extents of their tiles."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from clarinet.ir.index_map import IndexMap, Span
 from clarinet.ir.primitives import Pad
-from clarinet.ir.types import DType, ceil_div
+from clarinet.ir.types import DType, ceil_div, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand
@@ -30,18 +32,47 @@ class _Ragged(NamedTuple):
     depth: bool
 
 
-def fetchable(emitter: Emitter, gemm: Gemm, element: DType) -> tuple[Gemm, Operand | None, int]:
-    """The product, its weights by filter unless they are packed, and the bytes of a fetch of `x`.
+class Fetched(NamedTuple):
+    gemm: Gemm
+    weights: Operand | None
+    """(groups, columns, depth), unless they are packed."""
+    piece: int
+    """The bytes of each copy of the input."""
+    real_channels: int | None = None
+    """If the last piece of each tap is only in part the input's, and otherwise zeros."""
 
-    Operands are copied if they are of another type or lie otherwise.
-    """
+
+def fetchable(emitter: Emitter, gemm: Gemm, element: DType) -> Fetched:
+    """Operands are copied if they are of another type or lie otherwise."""
     channels, piece = gemm.channels, widest_fetch(gemm.x, element)
     if not piece:
         # A few channels, as an image has, are filled up only to the next size of fetch.
         row = channels * element.itemsize
         piece = min(max(1 << (row - 1).bit_length(), 4), CHUNK) if is_static(row) else CHUNK
         gemm = gemm.with_padded_input(emitter, element, -row % piece // element.itemsize)
-    return gemm, None if gemm.packed else by_filter(emitter, gemm, channels, element), piece
+    weights = None if gemm.packed else _by_filter(emitter, gemm, channels, element)
+    joined = _with_joined_taps(emitter, gemm, weights) if weights and piece < CHUNK else None
+    return joined or Fetched(gemm, weights, piece)
+
+
+def _with_joined_taps(emitter: Emitter, gemm: Gemm, weights: Operand) -> Fetched | None:
+    """With each line of the window as one tap, if a stride makes all lines start at a chunk."""
+    window, element = gemm.window, gemm.x.dtype
+    if not (window.size and gemm.x.is_whole and weights.is_constant) or window.is_padded:
+        return None
+    if (joined := gemm.with_joined_taps()) is gemm:
+        return None
+    channels, index_map = int(joined.channels), joined.x.index_map
+    rounded = round_up(channels, CHUNK // element.itemsize)
+    axes = (*index_map.axes[:-1], *IndexMap.dense([rounded]).axes)
+    x = replace(joined.x, index_map=replace(index_map, axes=axes))
+    if widest_fetch(x, element) < CHUNK:
+        return None
+    depth = math.prod(window.size) * gemm.channels
+    weights = weights.sliced([*map(Span, weights.shape[:2]), Span(depth)])
+    joined = replace(joined, x=x, weights=weights.transposed(0, 2, 1))
+    weights = _by_filter(emitter, joined, channels, element)
+    return Fetched(joined, weights, CHUNK, channels if channels < rounded else None)
 
 
 def declare_tiles(
@@ -76,7 +107,7 @@ def widest_fetch(x: Operand, element: DType) -> int:
     return common if common >= 4 else 0
 
 
-def by_filter(emitter: Emitter, gemm: Gemm, channels: Extent, element: DType) -> Operand:
+def _by_filter(emitter: Emitter, gemm: Gemm, channels: Extent, element: DType) -> Operand:
     """(groups, columns, depth) in whole chunks, with zeros for the channels that `x` has gained."""
     rows, taps = gemm.weights.transposed(0, 2, 1), math.prod(gemm.window.size)
     if not surely_equal(gemm.channels, channels) and not surely_equal(taps, 1):

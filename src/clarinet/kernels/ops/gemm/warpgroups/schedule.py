@@ -8,8 +8,7 @@ from clarinet.ir.types import FLOAT16, DType, ceil_div
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.gemm.problem import Gemm
-from clarinet.kernels.ops.gemm.tensor_cores.operands import CHUNK, declare_tiles
-from clarinet.kernels.ops.gemm.warpgroups.inputs import in_widest_pieces
+from clarinet.kernels.ops.gemm.tensor_cores.operands import CHUNK, declare_tiles, fetchable
 from clarinet.kernels.ops.gemm.warpgroups.weights import HALVES_IN_A_STEP, swizzled
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import minimum
@@ -130,7 +129,8 @@ def are_faster(emitter: Emitter, gemm: Gemm) -> bool:
     products, elements = rows * columns * depth, rows * columns + (rows + columns) * depth
     if share * products < _FEWEST_PRODUCTS and share * elements < _FEWEST_ELEMENTS:
         return False
-    return in_widest_pieces(replace(emitter, launches=[]), gemm).piece == CHUNK
+    # One warpgroup cannot start narrower copies fast enough.
+    return fetchable(replace(emitter, launches=[]), gemm, FLOAT16).piece == CHUNK
 
 
 def _goes_down_first(gemm: Gemm) -> bool:
@@ -144,7 +144,8 @@ def _goes_down_first(gemm: Gemm) -> bool:
 
 
 def emit_with_warpgroups(emitter: Emitter, gemm: Gemm, tile: Tile) -> None:
-    gemm, by_filter, piece, real_channels = in_widest_pieces(emitter, gemm)
+    gemm, by_filter, piece, real_channels = fetchable(emitter, gemm, FLOAT16)
+    assert by_filter is not None
     kernel = KernelBuilder(emitter)
     kernel.input("x", gemm.x)
     loader, width = "tensor_cores/weight_buffer.cl", 8

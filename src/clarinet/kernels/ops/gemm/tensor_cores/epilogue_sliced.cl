@@ -1,0 +1,40 @@
+{# With sliced-K, all warps leave their sums in the ring, and each work-item adds up and finishes an equal share
+   of the tile. Such a tile is small, so its time goes on waiting, and the maps' operands are loaded ahead. #}
+% from "ops/gemm/tensor_cores/epilogue.cl" import for_each_vector with context
+% set width = out.width
+% set across = tile.columns // width
+% set down = group_size // across
+% set shares = range(tile.rows // down)
+
+% macro begin()
+    {{ unravel("item", ["own_row", "own_column"], [across], [1, width]) }}
+    const int near_column = min(first_column + own_column, (columns - 1) & -{{ width }});
+    % for n in shares
+    const int near_row{{ n }} = min(first_row + own_row + {{ n * down }}, rows - 1);
+    {{ out.ahead(n, "group", "near_row%d" % n, "near_column").loads }}
+    % endfor
+% endmacro
+
+% macro store()
+    local {{ sum_type }} (*partials)[{{ tile.rows }}][{{ tile.padded_columns }}] = (local void *)ring;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    % call for_each_vector()
+        local {{ sum_type }}4 *place = (local void *)&partials[slice][warp_row + 8 * r + lane / 4][warp_column + 8 * (j + lane % 4)];
+        place[0] = values.lo;
+        place[1] = values.hi;
+    % endcall
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    % for n in shares
+    if (first_row + own_row + {{ n * down }} < rows && first_column + own_column < columns) {
+        % set piece = [width, 4] | min
+        {{ sum_type }}{{ width }} total = 0;
+        #pragma unroll
+        for (int other = 0; other < {{ tile.slices }}; other++) {
+            local const {{ sum_type }}{{ piece }} *place = (local void *)&partials[other][own_row + {{ n * down }}][own_column];
+            total += {{ "place[0]" if width == piece else "(%s8)(place[0], place[1])" % sum_type }};
+        }
+        {{ out.ahead(n, "group", "near_row%d" % n, "near_column").store("total", "group", "near_row%d" % n, "near_column") }}
+    }
+    % endfor
+% endmacro
