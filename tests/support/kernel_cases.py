@@ -101,6 +101,7 @@ def windows():
         conv((1, 3, 17), 17, (3,), groups=17),
         conv((1, 5, 5, 9), 9, (3, 3), groups=9, padding=1, dtype="float16"),
         layer(nn.max_pool, (2, 7, 9, 17), 3, stride=2, padding=1, **LAST),
+        layer(nn.max_pool, (1, 7, 9, 8), (7, 5), stride=(1, 2), padding=2, ceil_mode=True, **LAST),
         layer(nn.max_pool, (1, 3, 8, 7), 2, dilation=2, ceil_mode=True, dtype="int8"),
         layer(nn.avg_pool, (1, 8, 6, 7), 3, stride=2, padding=1, ceil_mode=True, **LAST),
         layer(nn.avg_pool, (1, 8, 8, 4), 3, padding=1, ceil_mode=True, count_padding=True, **LAST),

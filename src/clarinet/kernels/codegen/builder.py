@@ -88,7 +88,8 @@ class KernelBuilder:
         """That of `result`, for a value that the kernel goes on with and does not store."""
         operands = (self.input(f"{name}{i}", x, width) for i, x in enumerate(result.operands))
         table = self.input(f"{name}_table", result.table) if result.table else None
-        expression, profile = with_peepholes(result.epilogue), self._emitter.profile
+        profile = self._emitter.profile
+        expression = with_peepholes(result.epilogue, joins_gates=profile.inline_builtins)
         if profile.has_wide_multiply or (profile.inline_builtins and not profile.has_avx512):
             expression = with_one_rounding(expression, result)
         epilogue = self._variables[name] = Epilogue(expression, tuple(operands), width, table)

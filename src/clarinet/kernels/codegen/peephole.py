@@ -11,7 +11,8 @@ _BY_A_NUMBER = {"maximum": "at_least", "minimum": "at_most"}
 
 
 @functools.lru_cache(maxsize=1024)
-def with_peepholes(expression: Expression) -> Expression:
+def with_peepholes(expression: Expression, *, joins_gates: bool = False) -> Expression:
+    """If it `joins_gates`, a product with a sigmoid is one quotient, whose last bit may differ."""
     terms, builder = expression.terms, ExpressionBuilder()
 
     def called(operation: str, term: Call, *operands: Term) -> Call:
@@ -28,6 +29,8 @@ def with_peepholes(expression: Expression) -> Expression:
             return called("add", term, shifted, zero_point)
         if rounding := _rounding_to_a_byte(terms, term):
             return called("nearest_byte", term, new(rounding.operands[0]))
+        if joins_gates and (gated := _gated(terms, term)):
+            return called("times_sigmoid", term, *map(new, gated))
         bound, operation = terms[term.operands[-1]], term.operation
         if (
             term.dtype in (FLOAT32, INT32)
@@ -38,6 +41,16 @@ def with_peepholes(expression: Expression) -> Expression:
         return called(operation, term, *map(new, term.operands))
 
     return builder.finish(builder.add(new(len(terms) - 1)))
+
+
+def _gated(terms: tuple[Term, ...], term: Call) -> tuple[int, int] | None:
+    """`y` and `x` in ``y * sigmoid(x)``."""
+    if (term.operation, term.dtype) == ("multiply", FLOAT32):
+        for factor, other in term.operands, term.operands[::-1]:
+            gate = terms[other]
+            if isinstance(gate, Call) and (gate.operation, gate.dtype) == ("sigmoid", FLOAT32):
+                return factor, gate.operands[0]
+    return None
 
 
 def _rounding_to_a_byte(terms: tuple[Term, ...], term: Call) -> Call | None:

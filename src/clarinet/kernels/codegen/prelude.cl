@@ -15,6 +15,7 @@
 #define larger_or_number fmax
 #define atomic_read(pointer) atomic_or(pointer, 0)
 #define lowest_bit(x) (31 - clz((x) & -(x)))
+#define exp_of_negative exp
 #define sigmoid(x) (1.0f / (1.0f + exp(-(x))))
 %   for width in (1, 2, 4, 8, 16)
 #define nearest_byte{{ width }}(x) convert_{{ vector("uchar", width) }}_sat((x) == (x) ? rint(x) : ({{ vector("float", width) }})(0.0f))

@@ -1,15 +1,17 @@
 // exp, tanh and erf for floats, each within 4e-7 of the true value, relative to it. exp gives 0
 // below -87. The polynomials are minimax fits. The sigmoid is within 2e-6.
+// A sum with this has the other term, rounded and with the bias of a float's exponent, in its lowest bits.
+#define SHIFTER (0x1.8p23f + 127.0f)
 % for n in widths
 %   set F, U = vector("float", n), vector("uint", n)
+
+INLINE {{ F }} power_of_two({{ F }} shifted) { return as_{{ F }}(as_{{ U }}(shifted) << 23); }
 
 // exp(x) is 2 * half_power * (1 + excess). Returns the excess, which is small and so exact.
 INLINE {{ F }} split_exp({{ F }} x, {{ F }} *half_power)
 {
-    // The sum has x / log(2), rounded and with the bias of a float's exponent, in its lowest bits.
-    const float shifter = 0x1.8p23f + 126.0f;
-    const {{ F }} shifted = x * 1.442695f + shifter, whole = shifted - shifter;
-    *half_power = as_{{ F }}(as_{{ U }}(shifted) << 23);
+    const {{ F }} shifted = x * 1.442695f + (SHIFTER - 1.0f), whole = shifted - (SHIFTER - 1.0f);
+    *half_power = power_of_two(shifted);
     {{ F }} rest = x - whole * 0.693359375f; // log(2) in two parts, of which the first multiplies exactly.
     rest += whole * 2.1219444e-4f;
     return rest + rest * rest * (0.49999997f + rest * (0.16666543f + rest * (0.0416672f + rest * (0.008366558f + rest * 0.0013882514f))));
@@ -39,18 +41,34 @@ INLINE {{ F }} inline_erf({{ F }} x)
     return as_{{ F }}(as_{{ U }}(fabs(power * excess + (power - 1.0f))) | as_{{ U }}(x) & 0x80000000);
 }
 
-// Some networks have one after every layer, so it takes the short way through a power of two.
-INLINE {{ F }} sigmoid({{ F }} x)
+// Some networks have these after every layer, so they take the short way through a power of two.
+INLINE {{ F }} split_exp2({{ F }} x, float scale, {{ F }} *power)
 {
-    const float shifter = 0x1.8p23f + 127.0f;
-    x = at_most(at_least(x, ({{ F }})(-88.8f)), ({{ F }})(20.0f));
-    const {{ F }} shifted = x * -1.442695f + shifter, rest = x * -1.442695f + (shifter - shifted);
-    const {{ F }} factor = 1.0f + rest * (0.693147f + rest * (0.24022242f + rest * (0.055507336f + rest * (0.009671513f + rest * 0.0013264727f))));
-    return 1.0f / (1.0f + as_{{ F }}(as_{{ U }}(shifted) << 23) * factor);
+    const {{ F }} shifted = x * scale + SHIFTER, rest = x * scale + (SHIFTER - shifted);
+    *power = power_of_two(shifted);
+    return 1.0f + rest * (0.693147f + rest * (0.24022242f + rest * (0.055507336f + rest * (0.009671513f + rest * 0.0013264727f))));
+}
+
+INLINE {{ F }} times_sigmoid({{ F }} factor, {{ F }} x)
+{
+    {{ F }} power;
+    const {{ F }} rest = split_exp2(at_most(at_least(x, ({{ F }})(-88.8f)), ({{ F }})(20.0f)), -1.442695f, &power);
+    return factor / (1.0f + power * rest);
+}
+
+INLINE {{ F }} sigmoid({{ F }} x) { return times_sigmoid(({{ F }})(1.0f), x); }
+
+// For a softmax, in which the error of 2e-6 is only that of the least weights.
+INLINE {{ F }} exp_of_negative({{ F }} x)
+{
+    {{ F }} power;
+    const {{ F }} rest = split_exp2(at_least(x, ({{ F }})(-88.0f)), 1.442695f, &power);
+    return power * rest;
 }
 %   if profile.has_float64
 %     set D = vector("double", n)
 INLINE {{ D }} sigmoid({{ D }} x) { return 1.0 / (1.0 + exp(-x)); }
+INLINE {{ D }} exp_of_negative({{ D }} x) { return exp(x); }
 %     for name in ("exp", "tanh", "erf")
 INLINE {{ D }} inline_{{ name }}({{ D }} x) { return {{ name }}(x); }
 %     endfor

@@ -104,8 +104,8 @@
                 }
                 const {{ lanes }} shift = {{ shift_for("peak", lanes) }};
                 #pragma unroll 2
-                for (int j = 0; j < count; j++) total += scores[j][v] = exp(scores[j][v] - shift);
-                decays[v] = exp(peaks[first + v] - shift);
+                for (int j = 0; j < count; j++) total += scores[j][v] = exp_of_negative(scores[j][v] - shift);
+                decays[v] = exp_of_negative(peaks[first + v] - shift);
                 peaks[first + v] = peak;
                 totals[first + v] = totals[first + v] * decays[v] + total;
             }

@@ -8,7 +8,9 @@ from clarinet.symbolic import Extent, indicator, is_static, surely_equal
 
 # Up to so many are cheaper one by one than as a few lanes of a strip.
 _FEW_QUERIES = 4
-_QUERIES_IN_A_STRIP, _KEYS_IN_A_BLOCK, _KEYS_IN_A_SPLIT = 32, 64, 256
+# A longer strip is no faster, and more of the last one is empty.
+_QUERIES_IN_A_STRIP = 16
+_KEYS_IN_A_BLOCK, _KEYS_IN_A_SPLIT = 64, 256
 
 
 def emit_in_registers(emitter: Emitter, problem: Problem) -> None:
@@ -26,8 +28,10 @@ def emit_in_registers(emitter: Emitter, problem: Problem) -> None:
 def _emit_flash(emitter: Emitter, problem: Problem, batch: Extent) -> None:
     kernel, lanes = KernelBuilder(emitter), emitter.profile.vector_width
     tile_scalars = max(lanes // 2, 4)
-    tile_vectors = min(emitter.profile.accumulators // tile_scalars, _QUERIES_IN_A_STRIP // lanes)
-    strips = emitter.choose("strips of queries", [2, 1, 4])
+    most_vectors = max(_QUERIES_IN_A_STRIP // lanes, 2)
+    tile_vectors = min(emitter.profile.accumulators // tile_scalars, most_vectors)
+    usual = 4 if tile_vectors * lanes <= _QUERIES_IN_A_STRIP else 2
+    strips = emitter.choose("strips of queries", [usual, 2, 1, 4])
     kernel.output(problem.result, lanes)
     items = kernel.grid(
         ("batch", batch, 1),

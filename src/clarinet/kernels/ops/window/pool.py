@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from clarinet.ir.primitives import Pool, Window
 from clarinet.ir.primitives.reduction import neutral_element
@@ -39,6 +41,11 @@ def emit_pool(
     prologue: Result | None = None,
 ) -> None:
     (x,) = inputs
+    if prologue is None and _is_better_separated(emitter, pool, x):
+        rows = Operand.fresh((*x.shape[:2], *result.shape[2:]), x.dtype)
+        emit_pool(emitter, _along(pool, 1), [x], Result.plain(rows))
+        emit_pool(emitter, _along(pool, 0), [rows], result)
+        return
     kernel = KernelBuilder(emitter)
     counted = tuple(
         (kernel.number(f"first_counted{i}", -before), kernel.number(f"counted_after{i}", after))
@@ -80,6 +87,24 @@ def emit_pool(
         row_length=kernel.number("row_length", length) if in_runs else None,
         prologue=prologue and kernel.epilogue("prior", prologue, width),
     )
+
+
+def _is_better_separated(emitter: Emitter, pool: Pool, x: Operand) -> bool:
+    """Whether a CPU should take the maxima of the window's rows first, which windows share."""
+    size, stride = pool.window.size, pool.window.stride
+    is_plain = pool.kind == "max" and len(size) == 2 and is_static(*size, *stride)
+    if not (emitter.profile.runs_items_in_turn and is_plain and x.index_map.is_contiguous(-1)):
+        return False
+    return 2 * (stride[0] * size[1] + size[0]) < size[0] * size[1]
+
+
+def _along(pool: Pool, axis: int) -> Pool:
+    def kept(values: Sequence[Any], neutral: object) -> tuple[Any, ...]:
+        return tuple(x if i == axis else neutral for i, x in enumerate(values))
+
+    old = pool.window
+    steps = (kept(x, 1) for x in (old.size, old.stride, old.dilation))
+    return replace(pool, window=Window(*steps, kept(old.padding, (0, 0))))
 
 
 def _goes_along_lines(emitter: Emitter, window: Window, x: Operand, outputs: Extent) -> bool:
