@@ -16,6 +16,7 @@ from support.onnx_models import small_cnn
 import clarinet
 from clarinet import InputError, Session
 from clarinet.frontends.model import Model, TensorInfo
+from clarinet.ir.reads import read_count
 from clarinet.ir.state import Variable
 from clarinet.opencl import calling_thread
 from clarinet.runtime import captured, crews
@@ -81,6 +82,13 @@ def test_shapes_types_names_and_layouts_may_change_between_runs(runs):
     session.close()
     with pytest.raises(InputError, match="closed"):
         session(a, b)
+
+
+def test_an_input_that_decides_a_branch_is_looked_at_in_each_run(runs):
+    session, x = Session(lambda x, n: x[: read_count(n)] * 2), random(9)
+    for count in (4, 4, 4, 7, 7, 4, 4):
+        np.testing.assert_array_equal(session(x, np.array(count, np.int32)), x[:count] * 2)
+    assert len(runs) == 4
 
 
 def test_large_results_stay_for_as_long_as_any_view_of_them(runs):

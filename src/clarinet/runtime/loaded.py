@@ -33,6 +33,7 @@ Targets: TypeAlias = Callable[[list[tuple[Shape, DType]]], dict[int, DeviceArray
 Outcome: TypeAlias = tuple[list[DeviceArray], OverflowMonitor | None]
 """The results, and a monitor if they are yet to be checked for an overflow of half."""
 
+_Run: TypeAlias = CapturedRun | InPlaceRun
 _NO_TARGETS: Mapping[int, DeviceArray] = {}
 
 
@@ -81,7 +82,7 @@ class LoadedExecutable(ExecutableFacts):
         aliased = self._aliased.positions
         self._unaliased = [x for x in enumerate(executable.outputs) if x[0] not in aliased]
         self._bound: _Bound | None = None
-        self._captured: tuple[_Bound | None, CapturedRun | InPlaceRun | None] = None, None
+        self._captured: tuple[_Bound | None, Binding | None, _Run | None] = None, None, None
         self._outputs: tuple[Binding | None, list[tuple[int, Shape, DType, int]]] = None, []
 
     def reserve(self, sizes: list[int]) -> None:
@@ -127,25 +128,38 @@ class LoadedExecutable(ExecutableFacts):
             return results, monitors[-1]
 
     def repeat(self, inputs: Sequence[Array], sizes: list[int]) -> list[Array] | None:
-        bound, (captured_for, captured) = self._bound, self._captured
+        bound, (captured_for, captured_binding, captured) = self._bound, self._captured
         if bound is None or bound.sizes != sizes:
             return None
-        if captured_for is not bound:
+        binding = self._binding_after_reads(inputs, sizes) if self._reads else bound.bindings[0]
+        if binding is None:
+            return None
+        if captured_for is not bound or captured_binding is not binding:
             with _RUNNING:
-                self._captured = _, captured = bound, self._capture(bound, inputs)
+                captured = self._capture(bound, binding, inputs)
+            self._captured = bound, binding, captured
         return captured(inputs) if captured else None
 
-    def _capture(self, bound: _Bound, inputs: Sequence[Array]) -> CapturedRun | InPlaceRun | None:
+    def _binding_after_reads(self, inputs: Sequence[Array], sizes: list[int]) -> Binding | None:
+        """The latest run's, if all reads are of inputs, and those have the same values again."""
+        latest, _ = self._outputs
+        for read, segment in zip(self._reads, self.executable.segments, strict=False):
+            if read.slot >= len(inputs) or segment.block.steps:
+                return None
+            sizes = sizes + as_sizes(np.asarray(inputs[read.slot]))
+        return latest if latest and latest.sizes == sizes else None
+
+    def _capture(self, bound: _Bound, binding: Binding, inputs: Sequence[Array]) -> _Run | None:
         executable, context = self.executable, self._resources.context
         if not (self._resources.works_in_host_memory and context.has_fine_grained_memory):
             return None
-        if self._reads or self._aliased.positions or executable.overflow_flags or self.on_host:
+        if self._aliased.positions or executable.overflow_flags or self.on_host:
             return None
-        binding, given = bound.bindings[0], [(x.shape, x.dtype) for x in inputs]
+        given = [(x.shape, x.dtype) for x in inputs]
         outputs = self.output_types(binding)
         if sum(bytes_of(outputs)) > MOST_OUTPUT_BYTES:
             return None
-        compute = self._segments[0].fastest_way(binding)
+        compute = self._segments[-1].fastest_way(binding)
         if sum(bytes_of([*given, *outputs])) > MOST_BYTES:
             return InPlaceRun(context, outputs, bound.places, compute)
         return CapturedRun(context.queue, given, outputs, bound.places, compute)

@@ -148,7 +148,8 @@ class Dispatcher:
         sizes: list[int] = []
         for x in values:
             sizes += x.shape
-        if sizes != latest_sizes or compiled.signature != signature or not compiled.gives(wanted):
+        is_alike = sizes == latest_sizes[: len(sizes)]  # The rest are what it has read.
+        if not is_alike or compiled.signature != signature or not compiled.gives(wanted):
             return None
         if self._profile:
             check_process()
