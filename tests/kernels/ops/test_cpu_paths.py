@@ -152,6 +152,29 @@ def test_the_stated_error_of_our_own_functions(function, exact, reach, bound):
         np.testing.assert_array_equal(session(ends), exact(ends).astype(np.float32))
 
 
+def test_a_transposed_operand_is_read_in_squares():
+    def scaled(x, y):
+        return x.transpose(0, 2, 1) * 2 + y
+
+    def inputs(batch, rows, columns):
+        return [random(batch, rows, columns), random(batch, columns, rows)]
+
+    others = [inputs(3, 8, 40), inputs(1, 1, 5), inputs(2, 67, 33)]
+    listed = [Case("scaled", scaled, inputs(2, 13, 19))]
+    assert count(check_cases(listed, "cpu", symbolic=True, others=others), "map_transposed") == 1
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("profile", ["cpu", "sse", "avx512"])
+@pytest.mark.parametrize("shape", [(2, 128, 128), (3, 101, 123), (1, 17, 2001)], ids=str)
+def test_large_transposes(shape, profile):
+    listed = [
+        Case(dtype, lambda x: x.transpose(0, 2, 1), [random(*shape, dtype=dtype)])
+        for dtype in ("float32", "int32")
+    ]
+    assert count(check_cases(listed, profile), "map_transposed") == 2
+
+
 def test_no_lane_spoils_another():
     angles, exponents = random(64) / 100, random(64, dtype="float64")
     angles[::4], exponents[::3] = np.inf, 0

@@ -1,19 +1,9 @@
 % from "ops/attention/softmax.cl" import add_sink, end_of, normalized, shift_for, start_of with context
+% from "ops/movement/squares.cl" import transpose
 % set n = out.width
 % set lanes, strip = vector(real, n), n * tile_vectors
 % set depth_vectors, width_vectors = (depth + n - 1) // n, (width + n - 1) // n
 % set tile, has_spans = range(tile_vectors), has_starts or has_ends
-{# Transposes a square of vectors, by parting even and odd lanes again and again. #}
-% macro transpose(square)
-    % for _ in (8, 4, 2, 1) if _ < n
-    {
-        const {{ lanes }} {% for i in range(n) %}x{{ i }} = {{ square }}[{{ i }}]{{ ", " if not loop.last }}{% endfor %};
-        % for i in range(0, n, 2)
-        {{ square }}[{{ i // 2 }}] = ({{ lanes }})(x{{ i }}.even, x{{ i + 1 }}.even), {{ square }}[{{ (n + i) // 2 }}] = ({{ lanes }})(x{{ i }}.odd, x{{ i + 1 }}.odd);
-        % endfor
-    }
-    % endfor
-% endmacro
 {# A tile of outer products: for each `k` below `count`, the strip's vectors times a few scalars. #}
 % macro multiply(count, vectors, scalars)
     #pragma unroll 2
@@ -52,7 +42,7 @@
         }
         #pragma unroll 1
         for (int k = 0; k < {{ depth }}; k += {{ n }}) {
-            {{ transpose("(asked[v] + k)") }}
+            {{ transpose("(asked[v] + k)", lanes, n) }}
         }
         for (int column = 0; column < {{ width_vectors * n }}; column++) sums[v][column] = 0;
         peaks[v] = -INFINITY;
@@ -128,7 +118,7 @@
     for (int v = 0; v < strips * {{ tile_vectors }}; v++) {
         #pragma unroll 1
         for (int column = 0; column < {{ width }}; column += {{ n }}) {
-            {{ transpose("(sums[v] + column)") }}
+            {{ transpose("(sums[v] + column)", lanes, n) }}
         }
         #pragma unroll 1
         for (int i = 0; i < min({{ n }}, query_count - first_query - {{ n }} * v); i++) {

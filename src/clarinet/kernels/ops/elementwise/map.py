@@ -13,7 +13,7 @@ from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.elementwise.pixels import pixel_output
-from clarinet.kernels.ops.elementwise.transposing import cover_coalesced
+from clarinet.kernels.ops.elementwise.transposing import cover_coalesced, try_transposed_map
 from clarinet.symbolic import (
     Extent,
     exact_quotient,
@@ -43,6 +43,8 @@ def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None)
         _emit_pixels(emitter, result.reshaped(size // row, row, 1), shortcut)
         return
     kernel, result = KernelBuilder(emitter), result.reshaped(size // row, row)
+    if try_transposed_map(emitter, result):
+        return
     if result.table and emitter.profile.runs_items_in_turn and not surely_at_most(row, _LONG_RUN):
         # To take vectors apart and put them together again would cost more than all else.
         kernel.output(result)

@@ -103,8 +103,8 @@ def _along(pool: Pool, axis: int) -> Pool:
         return tuple(x if i == axis else neutral for i, x in enumerate(values))
 
     old = pool.window
-    steps = (kept(x, 1) for x in (old.size, old.stride, old.dilation))
-    return replace(pool, window=Window(*steps, kept(old.padding, (0, 0))))
+    size, stride, dilation = (kept(x, 1) for x in (old.size, old.stride, old.dilation))
+    return replace(pool, window=Window(size, stride, dilation, kept(old.padding, (0, 0))))
 
 
 def _goes_along_lines(emitter: Emitter, window: Window, x: Operand, outputs: Extent) -> bool:
