@@ -7,7 +7,7 @@ from typing import Any
 
 from clarinet.ir.index_map import IndexMap
 from clarinet.ir.primitives import Convolution, Window
-from clarinet.ir.types import INT16, INT32, Shape, ceil_div
+from clarinet.ir.types import INT16, INT32, Shape, ceil_div, round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
@@ -86,17 +86,10 @@ def declare_depthwise(
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
     width = emitter.vector_width(filters)
-    kernel.input(
-        "weights",
-        by_tap(
-            emitter,
-            window,
-            weights,
-            width,
-        ),
-        width,
-        convolution.sum_type,
-    )
+    # NVIDIA's waves load one tap of many vectors faster than the taps of one vector.
+    by_wave = not (emitter.profile.runs_items_in_turn or emitter.profile.spills_arrays)
+    block = round_up(filters, width) if by_wave and is_static(filters) else width
+    kernel.input("weights", by_tap(emitter, window, weights, block), width, convolution.sum_type)
     kernel.input("x", x, width, convolution.sum_type)
     kernel.extent("row_length", shape[-2])
     sliding = declare_window(kernel, window, x.shape[1:-1])
