@@ -90,6 +90,13 @@ def for_gpu(model, inputs, precision):
     return model.to(**options), [x.to(**options) if x.ndim == 4 else x for x in inputs]
 
 
+def in_full_precision(model, inputs):
+    """Without cuDNN, so that no contestant is checked against itself."""
+    model, inputs = for_gpu(model, inputs, "fp32")
+    with torch.backends.cudnn.flags(enabled=False):
+        return model(*inputs).cpu().numpy()
+
+
 def in_step(row, arguments, gpu, all_ready):
     """No row starts a stage before all have ended the last one. One that fails stops no other."""
     torch.set_grad_enabled(False)
@@ -107,13 +114,14 @@ def measure(row, arguments, gpu):
     """Its last stage yields the ratio to PyTorch, the row's line, and any further lines."""
     name, precision, batch = row.split(":")
     torch.set_num_threads(2)
-    torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     model, inputs = torch_networks.network(name), torch_networks.inputs(name, int(batch))
-    expected, arrays = model(*inputs).numpy(), [x.numpy() for x in inputs]
+    arrays = [x.numpy() for x in inputs]
     exported = torch_networks.export(model, torch_networks.inputs(name, 2))
     session = clarinet.Session(exported, device="gpu", fallback=False, precision=precision)
     session.prepare(arrays)
+    expected = in_full_precision(model, inputs)
+    torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     yield
     with gpu:  # cuDNN picks its kernels by timing them.
         peer, peer_inputs = for_gpu(model, inputs, precision)
