@@ -11,6 +11,7 @@ from clarinet.ir.node import Node
 from clarinet.ir.tensor import Tensor, apply_all
 from clarinet.passes.attention import find_attention
 from clarinet.passes.concatenation import find_rolls, nest_concatenations
+from clarinet.passes.distribution import distribute_maps
 from clarinet.passes.dot_inputs import widen_dot_inputs
 from clarinet.passes.folding import fold_affine, fold_padding, pool_first
 from clarinet.passes.fusion import fuse
@@ -59,6 +60,7 @@ def optimize(graph: Graph, *, legalizations: Sequence[Pass] = (), for_gpu: bool 
         fold_affine,
         *legalizations,
         fuse,
+        distribute_maps,
         partial(merge_siblings, for_gpu=for_gpu),
         fuse_stencils,
         store_in_half,
