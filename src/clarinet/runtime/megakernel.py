@@ -61,7 +61,7 @@ def small_steps(schedule: Schedule, profile: Profile) -> SmallSteps:
         return (step, found) if is_small and (found := routine_of(step)) else None
 
     def gains(run: Sequence[Launch]) -> bool:
-        plain = (x for x in run if "mma_" not in x.source)
+        plain = (x for x in run if not x.uses_tensor_cores)
         by_unit = dict(cost for x in plain if (cost := schedule.costs.get(id(x))))
         operations = sum(typical(cost.operations) for cost in by_unit.values())
         most = _MOST_MEAN_OPERATIONS * profile.compute_units * len(run)

@@ -34,6 +34,7 @@ class KernelBuilder:
         """A generic kernel takes even static extents as arguments, to serve several launches."""
         self._emitter, self._is_generic = emitter, is_generic
         self.parameters = Parameters()
+        self.uses_tensor_cores = False
         self._extents: dict[str, Extent] = {}
         self._hidden: dict[str, Extent] = {}
         self._variables: dict[str, Hashable] = {}
@@ -242,6 +243,7 @@ class KernelBuilder:
             current_names(),
             routine,
             registers,
+            self.uses_tensor_cores,
         )
         self._emitter.launches.append(launch)
 

@@ -33,6 +33,7 @@ class Launch:
     """Its body as a function of a work-item's number, if it is to run in a persistent kernel."""
     registers: int = 0
     """About how many a work-item needs, if that may be more than 128."""
+    uses_tensor_cores: bool = False
 
     @property
     def storages(self) -> list[Storage]:

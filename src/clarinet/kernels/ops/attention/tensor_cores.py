@@ -39,6 +39,7 @@ def try_tensor_cores(emitter: Emitter, problem: Problem) -> bool:
     queries, keys, values = map(in_chunks, (x.queries, x.keys, x.values))
     problem = replace(problem, inputs=replace(x, queries=queries, keys=keys, values=values))
     kernel = KernelBuilder(emitter)
+    kernel.uses_tensor_cores = True
     kernel.output(problem.result, 4)
     heads = ("batch", problem.batch, 1), ("head", problem.heads, 1)
     tiles = "tile_number", ceil_div(problem.query_count, warps * _QUERIES_IN_A_WARP), 1

@@ -143,6 +143,7 @@ def _declare_pointwise(emitter: Emitter, kernel: KernelBuilder, part: Part) -> d
     x, weights = with_contiguous_rows(emitter, part.inputs[0]), part.inputs[1]
     channels, depth = weights.shape[0], x.shape[-1]
     if _suits_tensor_cores(emitter.profile, part):
+        kernel.uses_tensor_cores = True
         pad = Pad(((0, -channels % CHANNELS), (0, -depth % _DEPTH_OF_A_STEP)))
         by_filter = weights.reshaped(channels, depth)
         kernel.input("expanding", padded_copy(emitter, by_filter, pad, weights.dtype))

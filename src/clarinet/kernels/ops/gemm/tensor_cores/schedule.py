@@ -32,6 +32,7 @@ def element_type(
 def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: Tile) -> None:
     gemm, weights, piece, real_channels = fetchable(emitter, gemm, element)
     kernel = KernelBuilder(emitter)
+    kernel.uses_tensor_cores = True
     kernel.input("x", gemm.x)
     packed = gemm.packed.declare(kernel, 1) if gemm.packed else None
     if weights:

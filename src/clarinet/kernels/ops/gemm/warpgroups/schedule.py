@@ -147,6 +147,7 @@ def emit_with_warpgroups(emitter: Emitter, gemm: Gemm, tile: Tile) -> None:
     gemm, by_filter, piece, real_channels = fetchable(emitter, gemm, FLOAT16)
     assert by_filter is not None
     kernel = KernelBuilder(emitter)
+    kernel.uses_tensor_cores = True
     kernel.input("x", gemm.x)
     loader, width = "tensor_cores/weight_buffer.cl", 8
     if (constant := by_filter.as_constant()) is not None:
