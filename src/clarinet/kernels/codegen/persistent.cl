@@ -76,14 +76,17 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
         global long *taken = finished + (owner + 1) * {{ line }};
         long next = __atomic_load_n(taken, __ATOMIC_RELAXED), done = 0;
         while (next < (turn + 1) * count) {
-            if (!__atomic_compare_exchange_n(taken, &next, next + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) continue;
-            const int id = (first + next++ - turn * count) * chunk_size;
+            // Guided self-scheduling, since each atomic waits for the core's stores. The last shares are small.
+            const int share = is_serial ? 1 : ((turn + 1) * count - next + {{ shares - 1 }}) / {{ shares }};
+            if (!__atomic_compare_exchange_n(taken, &next, next + share, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) continue;
+            const int id = (first + next - turn * count) * chunk_size;
             if (is_serial) {
                 run_loop_KERNEL_NAME((global const Loops *)step, id, rounds, buffers);
             } else {
-                run_items(step, id, id + chunk_size, rounds.x, buffers);
+                run_items(step, id, id + share * chunk_size, rounds.x, buffers);
             }
-            done++;
+            next += share;
+            done += share;
         }
         if (done) __atomic_fetch_add(finished, done, __ATOMIC_RELEASE);
     }

@@ -17,8 +17,10 @@ from clarinet.kernels.targets.profile import Profile
 # driver time in every launch, which a tiny model feels.
 _FEW_SLOTS, _MOST_SLOTS = 16, 60
 INTS_IN_A_LINE = 16
-# Enough to even out cores of unequal speed, and too few for taking them to cost anything.
-_CHUNKS_IN_A_PARTITION = 24
+# Enough to even out cores of unequal speed.
+_CHUNKS_IN_A_PARTITION = 64
+# A worker takes one of so many shares of what is left, which allows for a core that much slower.
+_SHARES = 3
 # Each one costs every later start a few milliseconds.
 _MOST_LIBRARIES = 8
 
@@ -59,6 +61,7 @@ def persistent_kernel(buffers: int) -> tuple[str, str, int]:
         None,
         slots=(slots := _FEW_SLOTS if buffers <= _FEW_SLOTS else _MOST_SLOTS),
         line=INTS_IN_A_LINE // 2,  # The counters are longs.
+        shares=_SHARES,
         chunks_in_a_partition=_CHUNKS_IN_A_PARTITION,
     )
     return name, source, slots
