@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import special
 from support import kernel_cases as cases
 from support.arrays import Random
 from support.harness import Case, built, check_cases, count, executor, hardware, trace
@@ -150,6 +151,13 @@ def test_the_stated_error_of_our_own_functions(function, exact, reach, bound):
     ends = np.array([np.nan, np.inf, -np.inf, 1e30, -1e30, 0, 200, -200], np.float32)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(session(ends), exact(ends).astype(np.float32))
+
+
+def test_the_gates_of_gelu_and_silu_keep_their_digits():
+    x = np.concatenate([np.linspace(-9, 9, 200_001), [-1e30, -200, 200, 1e30]], dtype=np.float32)
+    gate, silu = Session(lambda x: [nn.erf(x) + 1, nn.silu(x)])(x)
+    np.testing.assert_allclose(gate, special.erfc(-x.astype(float)), rtol=0, atol=5e-7)
+    np.testing.assert_allclose(silu, x * special.expit(x.astype(float)), rtol=2e-6, atol=1e-30)
 
 
 def test_a_transposed_operand_is_read_in_squares():

@@ -8,11 +8,12 @@ from clarinet.ir.expression import Call, Expression, ExpressionBuilder, Literal,
 from clarinet.ir.types import FLOAT32, INT32, UINT8
 
 _BY_A_NUMBER = {"maximum": "at_least", "minimum": "at_most"}
+_ONE = Literal(np.float32(1).tobytes(), FLOAT32)
 
 
 @functools.lru_cache(maxsize=1024)
 def with_peepholes(expression: Expression, *, joins_gates: bool = False) -> Expression:
-    """If it `joins_gates`, a product with a sigmoid is one quotient, whose last bit may differ."""
+    """If it `joins_gates`, those of SiLU and GELU take PoCL's shortcuts, whose last bits differ."""
     terms, builder = expression.terms, ExpressionBuilder()
 
     def called(operation: str, term: Call, *operands: Term) -> Call:
@@ -29,8 +30,8 @@ def with_peepholes(expression: Expression, *, joins_gates: bool = False) -> Expr
             return called("add", term, shifted, zero_point)
         if rounding := _rounding_to_a_byte(terms, term):
             return called("nearest_byte", term, new(rounding.operands[0]))
-        if joins_gates and (gated := _gated(terms, term)):
-            return called("times_sigmoid", term, *map(new, gated))
+        if joins_gates and (gate := _gate(terms, term)):
+            return called(gate.operation, term, *map(new, gate.operands))
         bound, operation = terms[term.operands[-1]], term.operation
         if (
             term.dtype in (FLOAT32, INT32)
@@ -43,13 +44,18 @@ def with_peepholes(expression: Expression, *, joins_gates: bool = False) -> Expr
     return builder.finish(builder.add(new(len(terms) - 1)))
 
 
-def _gated(terms: tuple[Term, ...], term: Call) -> tuple[int, int] | None:
-    """`y` and `x` in ``y * sigmoid(x)``."""
-    if (term.operation, term.dtype) == ("multiply", FLOAT32):
-        for factor, other in term.operands, term.operands[::-1]:
-            gate = terms[other]
-            if isinstance(gate, Call) and (gate.operation, gate.dtype) == ("sigmoid", FLOAT32):
-                return factor, gate.operands[0]
+def _gate(terms: tuple[Term, ...], term: Call) -> Call | None:
+    """``y * sigmoid(x)`` or ``erf(x) + 1`` as one call, with its operands among `terms`."""
+    if term.operation not in ("multiply", "add") or term.dtype != FLOAT32:
+        return None
+    for first, second in term.operands, term.operands[::-1]:
+        inner = terms[second]
+        if not isinstance(inner, Call) or inner.dtype != FLOAT32:
+            continue
+        if (term.operation, inner.operation) == ("multiply", "sigmoid"):
+            return Call("times_sigmoid", (first, *inner.operands), FLOAT32)
+        if (term.operation, inner.operation, terms[first]) == ("add", "erf", _ONE):
+            return Call("erf_plus_one", inner.operands, FLOAT32)
     return None
 
 

@@ -16,6 +16,7 @@ PRELUDE_FUNCTIONS = {
     "at_least": "at_least({0}, {1})",
     "at_most": "at_most({0}, {1})",
     "nearest_byte": "nearest_byte{width}({0})",
+    "erf_plus_one": "erf_plus_one({0})",
     "times_sigmoid": "times_sigmoid({0}, {1})",
     "rescale_once": "rescale_once({0}, {1}, {2}, {3})",
     "rectified_shift": (

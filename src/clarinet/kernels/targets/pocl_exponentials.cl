@@ -58,6 +58,14 @@ INLINE {{ F }} times_sigmoid({{ F }} factor, {{ F }} x)
 
 INLINE {{ F }} sigmoid({{ F }} x) { return times_sigmoid(({{ F }})(1.0f), x); }
 
+// For GELU, as twice the sigmoid of a polynomial, which takes fewer steps than erf. It is within 5e-7, not relative.
+INLINE {{ F }} erf_plus_one({{ F }} x)
+{
+    const {{ F }} s = at_most(x * x, ({{ F }})(16.0f));
+    const {{ F }} slope = 2.25676f + s * (0.20552503f + s * (-0.0003520446f + s * (-0.0012696834f + s * (0.00018847166f + s * (-1.4104947e-05f + s * (5.4528397e-07f + s * -8.543446e-09f))))));
+    return times_sigmoid(({{ F }})(2.0f), x * slope);
+}
+
 // For a softmax, in which the error of 2e-6 is only that of the least weights.
 INLINE {{ F }} exp_of_negative({{ F }} x)
 {
