@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
@@ -13,7 +14,12 @@ from clarinet.kernels.codegen.emitter import Launch
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import FLAGS
 from clarinet.kernels.codegen.parameters import Pointer
-from clarinet.kernels.codegen.persistent import INTS_IN_A_LINE, libraries, persistent_kernel
+from clarinet.kernels.codegen.persistent import (
+    INTS_IN_A_LINE,
+    libraries,
+    persistent_kernel,
+    with_merged_routines,
+)
 from clarinet.kernels.codegen.rendering import prelude
 from clarinet.kernels.targets.profile import Profile
 from clarinet.runtime import executable as data
@@ -37,15 +43,18 @@ def assemble(
 ) -> tuple[Executable, Weights]:
     """The last thing to do with `env`, whose guards it takes as they stand."""
     small = small_steps(schedule, profile)
-    assembler = _Assembler(schedule, env, {key: x.name for key, x in small.routines.items()})
+    launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
+    replaced = with_merged_routines(launches, profile)
+    replaced |= {id(x): _renamed(x, y.name) for x in launches if (y := small.routines.get(id(x)))}
+    assembler = _Assembler(schedule, env, replaced)
     setup, segments, outputs = assembler.segments(
         graph.outputs[len(graph.outputs) - len(schedule.outputs) :]
     )
     outline = assembler.outline(graph)
     formulas = env.formulas_for([], assembler.described.polynomials)
 
-    launches = [step for step in schedule.all_steps() if isinstance(step, Launch)]
-    sources, persistent = dict(map(assembler.named_source, launches)), None
+    launches = [replaced.get(id(x), x) for x in launches]
+    sources, persistent = {x.name: x.source for x in launches}, None
     if small.routines:
         persistent, source = small.megakernel(_most_buffers(setup, segments, math.inf), profile)
         sources[persistent.kernel] = source
@@ -72,6 +81,10 @@ def assemble(
         *assembler.aliases,
     )
     return executable, lambda key: assembler.weights[key].fold()
+
+
+def _renamed(launch: Launch, name: str) -> Launch:
+    return replace(launch, name=name, source=launch.source.replace(launch.name, name))
 
 
 def _most_buffers(setup: data.Block, segments: Sequence[data.Segment], in_slabs: float) -> int:
@@ -105,16 +118,12 @@ class _Numbers:
 
 
 class _Assembler:
-    def __init__(self, schedule: Schedule, env: ShapeEnv, routines: Mapping[int, str]) -> None:
-        """`routines` has the names that launches go by in a megakernel, by their identities."""
-        self._schedule, self._env, self._routines = schedule, env, routines
+    def __init__(self, schedule: Schedule, env: ShapeEnv, replaced: Mapping[int, Launch]) -> None:
+        """`replaced` has what some launches have become as routines, by their identities."""
+        self._schedule, self._env, self._replaced = schedule, env, replaced
         self.weights: dict[str, Tensor] = {}
         self.described, self._number = _Numbers(), _Numbers()
         self.aliases: list[tuple[data.Alias, ...]] = []
-
-    def named_source(self, launch: Launch) -> tuple[str, str]:
-        name = self._routines.get(id(launch), launch.name)
-        return name, launch.source.replace(launch.name, name)
 
     def segments(
         self, results: Sequence[Tensor]
@@ -211,9 +220,9 @@ class _Assembler:
             )
             return data.LoopStep(tuple(loops), number(step.is_serial))
         assert isinstance(step, Launch)
-        cost = self._schedule.costs.get(id(step))
+        cost, step = self._schedule.costs.get(id(step)), self._replaced.get(id(step), step)
         return data.KernelStep(
-            self._routines.get(id(step), step.name),
+            step.name,
             number(step.work_items),
             step.group_size,
             tuple(self._argument(x, positions) for x in step.memory),

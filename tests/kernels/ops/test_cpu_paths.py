@@ -84,7 +84,7 @@ def test_large_layers_sweep_their_panels_and_prefetch():
     )
     depthwise = cases.conv((1, 90, 93, 16), 16, (3, 3), groups=16, stride=2, padding=1)
     steps = check_cases([product, depthwise], "cpu", compute_units=2).steps
-    assert any("panel < panels" in x.source for x in steps)
+    assert any("part_steps = 1;" in x.source and "panels = 3;" in x.source for x in steps)
     assert all(("prefetch" in x.source) == hardware().profile.inline_builtins for x in steps)
 
 

@@ -5,18 +5,26 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from clarinet.ir import limits
+from clarinet.ir.expression import Literal
 from clarinet.ir.node import current_names
 from clarinet.ir.types import FLOAT16, DType, Shape, ceil_div, round_up
 from clarinet.kernels.codegen.accessors import Accessor
 from clarinet.kernels.codegen.emitter import Emitter, Launch
 from clarinet.kernels.codegen.epilogues import Epilogue, Output
-from clarinet.kernels.codegen.extents import declare_extents
+from clarinet.kernels.codegen.merging import (
+    CONSTANTS,
+    Outline,
+    Variant,
+    merged,
+    names_in,
+    with_own_literals,
+)
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.codegen.parameters import Parameters
 from clarinet.kernels.codegen.peephole import with_peepholes
 from clarinet.kernels.codegen.rendering import kernel_kind, rendered_kernel, unravel
 from clarinet.kernels.codegen.requantizing import with_one_rounding
-from clarinet.kernels.codegen.signature import Parameter, Signature
+from clarinet.kernels.codegen.signature import Signature
 from clarinet.symbolic import (
     Extent,
     is_multiple,
@@ -27,12 +35,22 @@ from clarinet.symbolic import (
 )
 
 _VECTORS_IN_A_RUN, _VECTORS_IN_A_SHORT_ROW = 16, 4
+# A longer epilogue would take seconds to build for each vector of a tile. A CPU's limit takes in
+# requantizing and a hard swish, which are a tenth faster for it.
+_MOST_REPEATED_TERMS, _MOST_REPEATED_TERMS_ON_A_CPU = 10, 20
 
 
 class KernelBuilder:
-    def __init__(self, emitter: Emitter, *, is_generic: bool = False) -> None:
-        """A generic kernel takes even static extents as arguments, to serve several launches."""
+    def __init__(
+        self, emitter: Emitter, *, is_generic: bool = False, may_merge: bool = False
+    ) -> None:
+        """A generic kernel takes even static extents as arguments, to serve several launches.
+
+        A routine that `may_merge` with similar ones takes those in which they differ.
+        """
         self._emitter, self._is_generic = emitter, is_generic
+        self._may_merge = may_merge and emitter.profile.has_persistent_kernel
+        self._literals: dict[str, Literal] = {}
         self.parameters = Parameters()
         self.uses_tensor_cores = False
         self._extents: dict[str, Extent] = {}
@@ -93,7 +111,15 @@ class KernelBuilder:
         expression = with_peepholes(result.epilogue, joins_gates=profile.inline_builtins)
         if profile.has_wide_multiply or (profile.inline_builtins and not profile.has_avx512):
             expression = with_one_rounding(expression, result)
-        epilogue = self._variables[name] = Epilogue(expression, tuple(operands), width, table)
+        most = _MOST_REPEATED_TERMS_ON_A_CPU if profile.runs_items_in_turn else _MOST_REPEATED_TERMS
+        is_short, names = len(expression.terms) <= most, {}
+        if self._may_merge:
+            expression, literals = with_own_literals(expression)
+            names = {i: f"{name}_number{i}" for i in literals}
+            self._literals |= zip(names.values(), literals.values(), strict=True)
+        epilogue = self._variables[name] = Epilogue(
+            expression, tuple(operands), width, table, is_short=is_short, literals=(*names.items(),)
+        )
         return epilogue
 
     def destination(
@@ -125,20 +151,25 @@ class KernelBuilder:
         is_unknown = not is_static(length) and not is_multiple(length, width)
         return is_unknown and self._emitter.profile.runs_items_in_turn
 
-    def grid(self, *axes: tuple[str, Extent, int], of_groups: bool = False) -> Extent:
+    def grid(
+        self, *axes: tuple[str, Extent, int], of_groups: bool = False, keeps_axes: bool = False
+    ) -> Extent:
         """Give each work-item, or each work-group, a point of a grid, and return their number.
 
         An axis is a coordinate's name, its extent and its step; the last varies fastest. The
-        template declares the coordinates with ``{{ coordinates }}``.
+        template declares the coordinates with ``{{ coordinates }}``. If it `keeps_axes` of one
+        point, it is alike for more launches.
         """
         counts = [ceil_div(extent, step) for _, extent, step in axes]
         total = math.prod(counts)
         names, steps = [name for name, _, _ in axes], [step for _, _, step in axes]
         origin = []
         # Leading axes with one point would cost a division by an argument.
-        while len(names) > 1 and surely_equal(counts[0], 1) and not is_static(*counts):
+        has_arguments = (self._may_merge and not keeps_axes) or not is_static(*counts)
+        while len(names) > 1 and surely_equal(counts[0], 1) and has_arguments:
             origin.append(f"const int {names[0]} = 0;")
             names, steps, counts = names[1:], steps[1:], counts[1:]
+            has_arguments = not is_static(*counts)
         radices = [
             self.extent(f"{name}_steps", n) for name, n in zip(names[1:], counts[1:], strict=True)
         ]
@@ -197,9 +228,6 @@ class KernelBuilder:
         """
         profile, kind = self._emitter.profile, kernel_kind(template)
         group_size = min(group_size or self._free_group_size(kind), profile.max_group_size)
-        arguments, declarations = (
-            (self._extents, []) if self._is_generic else declare_extents(self._extents)
-        )
         # The places in a bundle are part of the source, and would differ from launch to launch.
         cheap_buffers = math.inf if self._is_generic else profile.cheap_buffers
         pointers, memory, aliases = self.parameters.declare(cheap_buffers)
@@ -207,17 +235,16 @@ class KernelBuilder:
         numbers = (abs(n) for n in self._extents.values() if is_static(n))
         for n in (work_items, *(x.storage.size for x in memory), *numbers):
             limits.check(n, limits.MOST_ELEMENTS, f"elements for a {kind} kernel")
-        if arguments:  # An extent that is pinned is still a formula, which no cache may keep.
+        if not is_static(
+            *self._extents.values()
+        ):  # An extent that is pinned is still a formula, which no cache may keep.
             variables = {name: mapped_extents(x, int) for name, x in variables.items()}
         is_routine = profile.has_persistent_kernel and (has_independent_items or bool(self._grid))
-        arguments = arguments | self._hidden
         signature = Signature(
-            (*pointers, *(Parameter("const int", name) for name in arguments)),
-            group_size if profile.declare_group_size else None,
-            is_routine,
+            tuple(pointers), group_size if profile.declare_group_size else None, is_routine
         )
         named = {
-            "constants": "\n".join(declarations + aliases),
+            "constants": "\n".join([CONSTANTS, *aliases]),
             "work_item": signature.work_item,
             "coordinates": (
                 f"const int id = {signature.work_item};\n{self._grid}"
@@ -225,25 +252,34 @@ class KernelBuilder:
                 else self._group_grid
             ),
             "group_size": group_size,
+            # LLVM would take the first load out of a loop over it, and so lose the loop's pragma.
+            "rolled_array": "const volatile" if profile.inline_builtins else "const",
             "spills_arrays": profile.spills_arrays,
             "wave_size": profile.wave_size,
             "has_sub_groups": profile.sub_groups is not None,
             "has_warp_shuffles": profile.has_tensor_cores,
         }
-        name, source, routine = rendered_kernel(
-            template, profile, signature, **named, **self._variables, **variables
-        )
+        text = rendered_kernel(template, **named, **self._variables, **variables)
+        extents, hidden = self._extents, self._hidden
+        if self._is_generic:
+            extents, hidden = {}, extents | hidden
+        elif self._may_merge:
+            extents = {name: n for name, n in extents.items() if name in names_in(text)}
+        outline = Outline(template, text, signature, (*extents, *hidden, *self._literals))
+        variant = Variant(outline, extents, hidden, self._literals)
+        (name, source, routine), (arguments,) = merged([variant], profile)
         launch = Launch(
             name,
             source,
             round_up(work_items, group_size),
             group_size,
             tuple(memory),
-            tuple(arguments.values()),
+            arguments,
             current_names(),
             routine,
             registers,
             self.uses_tensor_cores,
+            variant if self._may_merge and is_routine else None,
         )
         self._emitter.launches.append(launch)
 

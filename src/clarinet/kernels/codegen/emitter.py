@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from clarinet.ir.types import Precision
+from clarinet.kernels.codegen.merging import Variant
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import OverflowFlags
 from clarinet.kernels.codegen.parameters import Pointer
@@ -34,6 +35,8 @@ class Launch:
     registers: int = 0
     """About how many a work-item needs, if that may be more than 128."""
     uses_tensor_cores: bool = False
+    variant: Variant | None = None
+    """What its routine is made of, if that may be merged with similar ones."""
 
     @property
     def storages(self) -> list[Storage]:

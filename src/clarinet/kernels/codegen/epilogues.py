@@ -25,11 +25,10 @@ class Epilogue:
     """Whether fetches from one start share their addresses, and those of bytes a whole word."""
     loaded: tuple[tuple[str, str], ...] = ()
     """Each operand's variable and its load, if they are loaded ahead."""
-
-    @property
-    def is_short(self) -> bool:
-        """Whether to repeat it for each vector of a tile: a long one takes seconds to build."""
-        return len(self.expression.terms) <= 10
+    literals: tuple[tuple[int, str], ...] = ()
+    """The places of those terms that the kernel has as variables, and their names."""
+    is_short: bool = False
+    """Whether to repeat it for each vector of a tile."""
 
     @property
     def whole(self) -> "Epilogue":
@@ -61,7 +60,9 @@ class Epilogue:
 
     def on(self, arguments: Sequence[str], *, then: str) -> str:
         """The same for all of its arguments, wherever they come from."""
-        lines = printing.statements(self.expression, arguments, self.width, self._fetch)
+        lines = printing.statements(
+            self.expression, arguments, self.width, self._fetch, dict(self.literals)
+        )
         # Each operation rounds by itself, so that an integer made from floats is the same anywhere.
         exact = [] if self.expression.is_approximate else ["#pragma OPENCL FP_CONTRACT OFF"]
         return "\n".join(["{", *exact, *lines, then, "}"])

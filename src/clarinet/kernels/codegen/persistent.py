@@ -6,9 +6,11 @@ in a few libraries, which are built apart from it and from each other. It calls 
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from clarinet.kernels.codegen.emitter import Launch
+from clarinet.kernels.codegen.merging import Outline, Variant, merged
 from clarinet.kernels.codegen.partition import balanced_parts
 from clarinet.kernels.codegen.rendering import rendered
 from clarinet.kernels.targets.profile import Profile
@@ -36,6 +38,20 @@ class Library(NamedTuple):
     name: str
     source: str
     routines: tuple[str, ...]
+
+
+def with_merged_routines(launches: Iterable[Launch], profile: Profile) -> dict[int, Launch]:
+    """What replaces those whose routines are similar to others, by their identities."""
+    groups: dict[Outline, list[tuple[Launch, Variant]]] = {}
+    for launch in launches:
+        if launch.variant:
+            groups.setdefault(launch.variant.outline, []).append((launch, launch.variant))
+    found = {}
+    for group in groups.values():
+        kernel, arguments = merged([variant for _, variant in group], profile)
+        for (launch, _), extents in zip(group, arguments, strict=True):
+            found[id(launch)] = replace(launch, **kernel._asdict(), extents=extents)
+    return found
 
 
 def libraries(launches: Iterable[Launch], profile: Profile) -> list[Library]:

@@ -1,7 +1,7 @@
 """Types, numbers and scalar expressions as OpenCL C."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -112,8 +112,12 @@ def statements(
     arguments: Sequence[str],
     width: int,
     fetch: Callable[..., str] | None = None,
+    literals: Mapping[int, str] = {},
 ) -> list[str]:
-    """Declarations that compute `expression` into a variable named `result`."""
+    """Declarations that compute `expression` into a variable named `result`.
+
+    `literals` has the variables that stand for some, by their places among its terms.
+    """
     lines = []
     # Loads go first, because a compiler lifts none out of a loop from behind a line of assembly.
     ordered = sorted(enumerate(expression.terms), key=lambda x: not isinstance(x[1], Argument))
@@ -121,6 +125,8 @@ def statements(
         match term:
             case Argument(position):
                 text = arguments[position]
+            case Literal() if index in literals:
+                text = f"({register_type(term.dtype, width)})({literals[index]})"
             case Literal():
                 text = splat(term.value.item(), term.dtype, width)
             case Call("cast", (source,)):

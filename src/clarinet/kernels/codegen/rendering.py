@@ -6,6 +6,7 @@ import hashlib
 import sys
 from collections.abc import Hashable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 from jinja2.bccache import Bucket
@@ -18,24 +19,39 @@ from clarinet.kernels.targets.profile import Profile
 
 NAME = "KERNEL_NAME"
 """Stands for a kernel's name in its source, until the source has given it one."""
+_SIGNATURE = "KERNEL_SIGNATURE"
+
+
+class Kernel(NamedTuple):
+    name: str
+    source: str
+    routine: str | None
+    """The part of the source that is its routine, if it is written as one."""
 
 
 # A template takes about a millisecond, and layers that are alike come to the same result.
 @functools.lru_cache(maxsize=2048, typed=True)
-def rendered_kernel(
-    template: str, profile: Profile, signature: Signature, /, **variables: Hashable
-) -> tuple[str, str, str | None]:
-    """Its name, its source, and the part of that which is its routine, if it is written as one."""
-    name, source = rendered(template, profile, signature=signature.of_body(NAME), **variables)
+def rendered_kernel(template: str, /, **variables: Hashable) -> str:
+    """Its text, which still lacks its signature."""
+    return _template(template).render(signature=_SIGNATURE, **variables)
+
+
+@functools.lru_cache(maxsize=2048)
+def finished_kernel(template: str, text: str, profile: Profile, signature: Signature) -> Kernel:
+    text = text.replace(_SIGNATURE, signature.of_body(NAME))
     if not signature.is_routine:
-        return name, source, None
-    source = _indented(looped(source))
-    return name, f"{source}\n{_indented(signature.calling_kernel(name))}", source
+        return Kernel(*_named(template, text, profile), None)
+    name, source = _named(template, looped(text), profile)
+    return Kernel(name, f"{source}\n{_indented(signature.calling_kernel(name))}", source)
 
 
 def rendered(template: str, profile: Profile | None, /, **variables: Hashable) -> tuple[str, str]:
     """The kernel's name and its source. Without a profile, it must need nothing of a prelude."""
-    source = _indented(_template(template).render(**variables))
+    return _named(template, _template(template).render(**variables), profile)
+
+
+def _named(template: str, text: str, profile: Profile | None) -> tuple[str, str]:
+    source = _indented(text)
     digest = hashlib.sha256(((prelude(profile) if profile else "") + source).encode()).hexdigest()
     name = f"{kernel_kind(template)}_{digest[:16]}"
     return name, source.replace(NAME, name)

@@ -7,7 +7,7 @@
     {{ constants }}
     {{ coordinates }}
 
-    % call for_each_vector()
+    % call for_each_vector(not out.is_short)
         % if spills_arrays
         %   for t in range(tile)
         if (o{{ last }} + {{ t }} < row_length)
@@ -18,7 +18,9 @@
         for (int t = 0; t < {{ tile }}; t++) {
             const int pixel = o{{ last }} + t;
             {{ out.store("sums[t]", "image", *numbered("o", last) + ["pixel", "channel"]) }}
+            % if may_be_short
             if (pixel + 1 == row_length) break;
+            % endif
         }
         % endif
     % endcall

@@ -22,6 +22,7 @@ _WIDEST_DEPTHWISE_WINDOW = 32
 _DEPTHWISE_TILES = (4, 2, 7, 1)
 MOST_PIXELS, _WIDE_WINDOW, _OUTPUTS_TO_FILL_A_UNIT = 8, 5, 4096
 _CACHED_BYTES = 512 << 10
+_UNROLLED_LINES = 3
 # For coordinates and addresses.
 _SPARE_REGISTERS = 20
 
@@ -37,7 +38,10 @@ def is_depthwise(convolution: Convolution, channels: Extent) -> bool:
 def emit_depthwise(
     emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
-    tile, kernel = choose_tile(emitter, convolution, result.shape), KernelBuilder(emitter)
+    tile, kernel = (
+        choose_tile(emitter, convolution, result.shape),
+        KernelBuilder(emitter, may_merge=True),
+    )
     kernel.output(result, emitter.vector_width(result.shape[-1]))
     launch_depthwise(
         emitter, kernel, "ops/convolution/depthwise.cl", convolution, inputs, result.shape, tile
@@ -62,10 +66,12 @@ def launch_depthwise(
     """A template that calls the macro in depthwise_sums.cl, for an output of `shape`."""
     variables |= declare_depthwise(emitter, kernel, convolution, inputs, shape, tile)
     sweeps = emitter.profile.runs_items_in_turn
+    *lines, pixels = pixel_axes(shape, tile)
     channels = "channel", shape[-1], emitter.vector_width(shape[-1])
+    axes = [("first_pixel", *pixels[1:])] if sweeps else [pixels, channels]
     kernel.launch(
         template,
-        kernel.grid(*pixel_axes(shape, tile), *[channels] * (not sweeps)),
+        kernel.grid(*lines, *axes),
         emitter.profile.tile_group_size if sweeps else 0,
         **variables,
     )
@@ -86,10 +92,14 @@ def declare_depthwise(
     repeated = IndexMap.dense((*x.shape, 1)).broadcast((*x.shape, filters // x.shape[-1]))
     x = x.through(repeated).reshaped(*x.shape[:-1], filters)
     width = emitter.vector_width(filters)
+    sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
     # NVIDIA's waves load one tap of many vectors faster than the taps of one vector.
-    by_wave = not (emitter.profile.runs_items_in_turn or emitter.profile.spills_arrays)
+    by_wave = not (sweeps or emitter.profile.spills_arrays)
     block = round_up(filters, width) if by_wave and is_static(filters) else width
-    kernel.input("weights", by_tap(emitter, window, weights, block), width, convolution.sum_type)
+    packed = by_tap(emitter, window, weights, block)
+    if sweeps:  # It reads them in the order of their memory.
+        packed = Operand(packed.storage, IndexMap.dense((packed.storage.size,)))
+    kernel.input("weights", packed, width, convolution.sum_type)
     kernel.input("x", x, width, convolution.sum_type)
     kernel.extent("row_length", shape[-2])
     sliding = declare_window(kernel, window, x.shape[1:-1])
@@ -99,7 +109,6 @@ def declare_depthwise(
         rolled = window.size if rolls_lines else window.size[:-1]
         counts = [kernel.argument(f"taps{axis}", n) for axis, n in enumerate(rolled)]
         sliding = sliding._replace(size=(*counts, *sliding.size[len(counts) :]))
-    sweeps, dot = emitter.profile.runs_items_in_turn, emitter.profile.dot_product
     # A dot product of pairs, of which one is zero, takes less time than a 32-bit multiplication.
     pairs = (
         dot.for_types(INT16, x.dtype, weights.dtype)
@@ -115,11 +124,15 @@ def declare_depthwise(
     return {
         "sweeps_channels": sweeps,
         "steps_along_lines": steps_along_lines,
-        "prefetches": steps_along_lines and _prefetches(emitter, x, window),
-        "is_of_any_size": not is_static(*x.shape[1:-1]),
-        "channels": kernel.number("channels", filters),
+        "prefetches": steps_along_lines and _declare_prefetching(emitter, kernel, x, window),
+        "may_be_short": not (sweeps and surely_at_most(tile, shape[-2])),
+        "ends": _ends(window, tile) if sweeps else (),
+        "unrolls_lines": steps_along_lines
+        and typical(math.prod(window.size[:-1])) <= _UNROLLED_LINES,
+        "channels": (kernel.extent if sweeps else kernel.number)("channels", filters),
         "window": sliding,
-        "fill": convolution.fill,
+        "window_taps": kernel.number("window_taps", math.prod(window.size)) if sweeps else None,
+        "fill": kernel.extent("fill", convolution.fill) if sweeps else convolution.fill,
         "dot_product": pairs,
         "tile": tile,
         "rolls_lines": rolls_lines,
@@ -127,12 +140,27 @@ def declare_depthwise(
     }
 
 
-def _prefetches(emitter: Emitter, x: Operand, window: Window) -> bool:
-    """Whether it reads a dense image that is too large for the cores' own caches."""
+def _ends(window: Window, tile: int) -> tuple[int, ...]:
+    """The distances of those inputs of a whole tile that may lie in the padding."""
+    distances = [distance for distance, _ in feeds(window, tile)]
+    before, after = window.padding[-1]
+    return tuple(
+        n
+        for n in distances
+        if not (surely_at_most(before, n) and surely_at_most(after, distances[-1] - n))
+    )
+
+
+def _declare_prefetching(
+    emitter: Emitter, kernel: KernelBuilder, x: Operand, window: Window
+) -> bool:
+    """Whether it can. It does if the image is too large for the cores' own caches."""
     is_large = typical(x.index_map.size) * x.dtype.itemsize > _CACHED_BYTES
     is_dense = len(window.size) == 2 and surely_equal(x.stride(-2), x.shape[-1])
     is_known = is_static(*window.size, *window.stride)
-    return emitter.profile.inline_builtins and is_large and is_dense and is_known
+    if can := emitter.profile.inline_builtins and is_dense and is_known:
+        kernel.extent("is_input_large", int(is_large))
+    return can
 
 
 def by_tap(emitter: Emitter, window: Window, weights: Operand, block: Extent) -> Operand:

@@ -3,38 +3,40 @@
 % set last = (window.size | length) - 1
 % macro load_weights()
     % for tap in range(window.size[last])
-    const {{ x.type }} weight{{ tap }} = {{ weights.load(*numbered("k", last) + [tap | string, "channel"]) }}{{ " & 0xffff" if dot_product else "" }};
+    %   set value = weights.read("taps + %d" % (tap * x.width)) if sweeps_channels else weights.load(*numbered("k", last) + [tap | string, "channel"])
+    const {{ x.type }} weight{{ tap }} = {{ value }}{{ " & 0xffff" if dot_product else "" }};
     % endfor
 % endmacro
 
-{# Adds the taps on the line (i0, i1...). If there is a `tested_left`, it tests each for the padding. #}
-% macro add_line(tested_left=None)
+{# Declares value<distance>, an input on the line (i0, i1...), which is the padding unless `test` holds. #}
+% macro load_input(distance, test=None)
     % if steps_along_lines
-    global const {{ x.element }} *line = {{ x.pointer("image", *numbered("i", last) + ["left", "channel"]) }};
+    %   set value = x.read("line + %d * pixel_pitch" % distance)
+    % else
+    %   set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
     % endif
-    % for distance, uses in feeds
-    %   if steps_along_lines
-    %     set value = x.read("line + %d * pixel_pitch" % distance)
-    %   else
-    %     set value = x.load("image", *numbered("i", last) + ["left + %d" % distance, "channel"])
-    %   endif
-    %   if tested_left
-    const {{ x.type }} value{{ distance }} = is_inside && (uint)({{ tested_left }} + {{ distance }}) < extent{{ last }}
+    % if test
+    const {{ x.type }} value{{ distance }} = {{ test }}
         ? {{ value }}
         : {{ fill }};
-    %   else
+    % else
     const {{ x.type }} value{{ distance }} = {{ value }};
-    %   endif
-    %   for pixel, tap in uses
+    % endif
+% endmacro
+
+% macro add_products(distance, uses)
+    % for pixel, tap in uses
     {{ multiply_add("sum%d" % pixel, "value%d" % distance, "weight%d" % tap, x.width) }}
-    %   endfor
     % endfor
 % endmacro
 
-% macro add_taps(tests_borders)
-    % call for_each_tap(last, unrolled=sweeps_channels and window.size[:last] | sum <= 5)
+% macro add_taps()
+    % call for_each_tap(last)
         {{ load_weights() }}
-        {{ add_line("left" if tests_borders else None) }}
+        % for distance, uses in feeds
+        {{ load_input(distance, "is_inside && (uint)(left + %d) < extent%d" % (distance, last)) }}
+        {{ add_products(distance, uses) }}
+        % endfor
     % endcall
 % endmacro
 
@@ -47,24 +49,33 @@
     % endcall
 % endmacro
 
-{# For an image whose size the compiler does not know, so that it can leave out no test itself. #}
-% macro add_taps_line_by_line()
-    % call for_each_tap(last)
-        {{ load_weights() }}
-        if (!is_inside) {
+{# For a CPU, where a test is a branch. It tests each line, and only the inputs at the `tested` distances.
+   Those come first, since the compiler would keep all that was loaded before a branch until after it. #}
+% macro add_taps_line_by_line(tested, unrolled=False)
+    global const {{ weights.element }} *taps = {{ weights.pointer("channel * %s" % window_taps) }};
+    % call for_each_tap(last, unrolled=unrolled, rolled=not unrolled)
+        if (is_inside) {
+            % if steps_along_lines
+            global const {{ x.element }} *line = {{ x.pointer("image", *numbered("i", last) + ["left", "channel"]) }};
+            % endif
+            const int tested_left = hidden_left;
+            % for distance in tested
+            {{ load_input(distance, "(uint)(tested_left + %d) < extent%d" % (distance, last)) }}
+            % endfor
+            {{ load_weights() }}
+            % for distance, uses in feeds
+            {{ "" if distance in tested else load_input(distance) }}
+            {{ add_products(distance, uses) }}
+            % endfor
+        } else {
+            {{ load_weights() }}
             {{ x.type }} padding = 0;
             % for tap in range(window.size[last])
             {{ multiply_add("padding", "(%s)(%s)" % (x.type, fill), "weight%d" % tap, x.width) }}
             % endfor
             {{ numbered("sum", tile, " += padding;") | join(" ") }}
-        } else if (left >= 0 && left + {{ feeds[-1][0] }} < extent{{ last }}) {
-            {{ add_line() }}
-        } else {
-            // Or else the compiler would make these tests before the loops, for interior tiles too.
-            volatile int hidden = left;
-            const int tested_left = hidden;
-            {{ add_line("tested_left") }}
         }
+        taps += {{ window.size[last] * x.width }};
     % endcall
 % endmacro
 
@@ -82,34 +93,40 @@
 % endmacro
 
 {# Runs the body for the work-item's vectors of channels, with `sums` for each pixel of its tile. #}
-% macro for_each_vector()
+% macro for_each_vector(rolls_epilogue=False)
+    % if sweeps_channels
+    // The last tile of a row overlaps the one before it, so that only its ends can be in the padding.
+    const int o{{ last }} = min(first_pixel, max(row_length - {{ tile }}, 0));
+    % endif
     const int left = {{ position(last, "o%d" % last, 0) }};
     % if sweeps_channels
-    bool is_interior = left >= 0 && left + {{ feeds[-1][0] }} < extent{{ last }};
-    %   for axis in range(last)
-    is_interior &= {{ position(axis, "o%d" % axis, 0) }} >= 0;
-    is_interior &= {{ position(axis, "o%d" % axis, window.size[axis] - 1) }} < extent{{ axis }};
-    %   endfor
+    // Or else the compiler would copy the loops for each outcome of the tests for the padding.
+    const volatile int hidden_left = left;
     #pragma nounroll
     for (int channel = 0; channel < {{ channels }}; channel += {{ x.width }})
     % endif
     {
         {{ x.type }} {{ numbered("sum", tile, " = 0") | join(", ") }};
         % if prefetches
-        {{ prefetch_next_tile() }}
+        if (is_input_large) {
+            {{ prefetch_next_tile() }}
+        }
         % endif
         % if sweeps_channels
-        if (is_interior) {
-            {{ add_taps(False) }}
-        } else {
-            {{ add_taps_line_by_line() if is_of_any_size else add_taps(True) }}
+        %   if may_be_short
+        if (row_length < {{ tile }}) {
+            {{ add_taps_line_by_line(feeds | map("first") | list) }}
+        } else
+        %   endif
+        {
+            {{ add_taps_line_by_line(ends, unrolls_lines) }}
         }
         % else
-        {{ add_taps_one_by_one() if rolls_lines else add_taps(True) }}
+        {{ add_taps_one_by_one() if rolls_lines else add_taps() }}
         % endif
 
         % if sweeps_channels or not spills_arrays
-        const {{ x.type }} sums[] = { {{ numbered("sum", tile) | join(", ") }} };
+        {{ rolled_array if rolls_epilogue else "const" }} {{ x.type }} sums[] = { {{ numbered("sum", tile) | join(", ") }} };
         % endif
         {{ caller() }}
     }

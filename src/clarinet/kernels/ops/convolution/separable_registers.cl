@@ -8,11 +8,11 @@
     {{ constants }}
     {{ coordinates }}
 
-    float middle[{{ tile }}][{{ channels }}] __attribute__((aligned(64)));
-    % call for_each_vector()
+    float middle[{{ tile }}][{{ capacity }}] __attribute__((aligned(64)));
+    % call for_each_vector(not between.is_short)
         #pragma unroll {{ "" if between.is_short else 1 }}
         for (int t = 0; t < {{ tile }}; t++) {
-            const int pixel = min(o{{ last }} + t, row_length - 1);
+            const int pixel = {{ ("min(o%d + t, row_length - 1)" if may_be_short else "o%d + t") % last }};
             {{ between.apply("sums[t]", "image", *numbered("o", last) + ["pixel", "channel"], then="*(%s *)&middle[t][channel] = result;" % T) }}
         }
     % endcall
@@ -22,15 +22,18 @@
         % for r in range(tile)
         {{ T }} {{ numbered("sum%d_" % r, vectors, " = 0") | join(", ") }};
         % endfor
-        global const float *w = {{ panels.pointer("0", "0", "first") }};
-        #pragma unroll {{ 4 if x.width == 8 else 1 }}
-        for (int c = 0; c < {{ channels }}; c++, w += {{ vectors * x.width }}) {
+        global const float *w = {{ panels.pointer("0", "0", "0") }} + first * {{ channels }};
+        % set unrolling = 4 if x.width == 8 else 1
+        #pragma nounroll
+        for (int start = 0; start < {{ channels }}; start += {{ unrolling }})
+        #pragma unroll
+        for (int c = 0; c < {{ unrolling }}; c++, w += {{ vectors * x.width }}) {
             % for v in range(vectors)
             const {{ T }} w{{ v }} = {{ panels.read("w + %d" % (v * x.width)) }};
             % endfor
             % for r in range(tile)
             %   for v in range(vectors)
-            sum{{ r }}_{{ v }} += middle[{{ r }}][c] * w{{ v }};
+            sum{{ r }}_{{ v }} += middle[{{ r }}][start + c] * w{{ v }};
             %   endfor
             % endfor
         }
@@ -49,7 +52,9 @@
                 if (column >= {{ columns }}) break;
                 {{ out.store("sums[t][v]", "image", *numbered("o", last) + ["pixel", "column"]) }}
             }
+            % if may_be_short
             if (pixel + 1 == row_length) break;
+            % endif
         }
     }
 }

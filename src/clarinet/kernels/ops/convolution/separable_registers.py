@@ -3,6 +3,7 @@
 What lies between them then never leaves the first cache, which pays if it is large.
 """
 
+from clarinet.ir.types import round_up
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.ops.convolution.depthwise import equal_tile, launch_depthwise
@@ -15,6 +16,8 @@ from clarinet.symbolic import typical
 _MOST_PIXELS = 8
 # A longer epilogue loses more in the shorter tiles than the cache gains.
 _MOST_TERMS = 7
+# Layers of up to so many channels keep them alike, so that they can share a routine.
+_USUAL_CHANNELS = 128
 
 
 def try_separable_registers(emitter: Emitter, first: Part, second: Part) -> bool:
@@ -23,7 +26,7 @@ def try_separable_registers(emitter: Emitter, first: Part, second: Part) -> bool
         return False
     gemm = Gemm.of_convolution(second.primitive, second.inputs[0], second.inputs[1], second.result)
     vectors, width = panel_shape(emitter, gemm.columns)
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.epilogue("between", first.result, width)
     kernel.input("panels", pack_columns(emitter, gemm.weights, vectors * width), width)
     kernel.output(second.result, width)
@@ -39,6 +42,7 @@ def try_separable_registers(emitter: Emitter, first: Part, second: Part) -> bool
             min(emitter.profile.accumulators // vectors, _MOST_PIXELS),
         ),
         vectors=vectors,
-        columns=gemm.columns,
+        columns=kernel.extent("columns", gemm.columns),
+        capacity=round_up(gemm.channels, _USUAL_CHANNELS) + width,
     )
     return True

@@ -151,7 +151,7 @@ def emit_winograd(
     def by_patch(cells: Operand) -> Operand:
         return cells.reshaped(side**2, images, down, across, cells.shape[-1])
 
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.input("x", x, vector_for(patches))
     kernel.output(Result.plain(by_patch(patches)), vector_for(patches))
     declare_window(kernel, convolution.window, x.shape[1:-1])
@@ -160,7 +160,7 @@ def emit_winograd(
     transformed = Operand.constant(apply(_TransformedFilters(tile), weights))
     multiply(emitter, Gemm.of_matmul(MatMul(), patches, transformed, Result.plain(products)))
 
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.input("products", by_patch(products), vector_for(products))
     kernel.input("x", x)
     by_tap = Operand.constant(weights.reshape(filters, 9, -1).transpose(1, 2, 0))

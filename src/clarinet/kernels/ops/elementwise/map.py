@@ -42,7 +42,7 @@ def emit_map(emitter: Emitter, result: Result, shortcut: Shortcut | None = None)
     if shortcut:
         _emit_pixels(emitter, result.reshaped(size // row, row, 1), shortcut)
         return
-    kernel, result = KernelBuilder(emitter), result.reshaped(size // row, row)
+    kernel, result = KernelBuilder(emitter, may_merge=True), result.reshaped(size // row, row)
     if try_transposed_map(emitter, result):
         return
     if result.table and emitter.profile.runs_items_in_turn and not surely_at_most(row, _LONG_RUN):

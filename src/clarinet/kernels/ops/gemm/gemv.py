@@ -35,7 +35,7 @@ def as_gemv(emitter: Emitter, gemm: Gemm) -> Gemm | None:
 
 
 def emit_gemv(emitter: Emitter, gemm: Gemm) -> None:
-    kernel, profile = KernelBuilder(emitter), emitter.profile
+    kernel, profile = KernelBuilder(emitter, may_merge=True), emitter.profile
     width, cooperates = profile.vector_width, profile.sub_groups is not None
     tile_rows = _ROWS_IN_AN_ITEM // (2 if profile.has_few_registers or cooperates else 1)
     kernel.input("matrix", gemm.x, width)

@@ -17,7 +17,7 @@ def emit_gather(
         index.index_map.is_broadcast(-1) for index in indices
     )
     width = emitter.vector_width(result.shape[-1]) if takes_whole_rows else 1
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.input("x", x, width)
     kernel.extents("extent", x.shape)
     by_axis = {

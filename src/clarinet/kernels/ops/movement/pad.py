@@ -29,7 +29,7 @@ def emit_pad(emitter: Emitter, pad: Pad, inputs: Sequence[Operand], result: Resu
         and typical(x.shape[-1]) >= _VECTORS_IN_A_SHIFTED_ROW * emitter.profile.vector_width
     )
     width = emitter.vector_width(result.shape[-1]) if rows_stay_aligned or is_shifted else 1
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.input("x", x, width, is_shifted=is_shifted)
     kernel.extents("extent", x.shape)
     kernel.extents("before", [before for before, _ in pad.padding])

@@ -46,7 +46,7 @@ def emit_pool(
         emit_pool(emitter, _along(pool, 1), [x], Result.plain(rows))
         emit_pool(emitter, _along(pool, 0), [rows], result)
         return
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     counted = tuple(
         (kernel.number(f"first_counted{i}", -before), kernel.number(f"counted_after{i}", after))
         for i, (before, after) in enumerate(pool.counted_padding)

@@ -5,10 +5,12 @@
 
 {# Loops k0, k1... over the window's first `axes` axes from output (o0, o1...), and runs the body at
    each input (i0, i1...), with `is_inside` false in the padding. #}
-% macro for_each_tap(axes, unrolled=False)
+% macro for_each_tap(axes, unrolled=False, rolled=False)
     % for axis in range(axes)
     %   if unrolled
     #pragma unroll
+    %   elif rolled
+    #pragma nounroll
     %   endif
     for (int k{{ axis }} = 0; k{{ axis }} < {{ window.size[axis] }}; k{{ axis }}++) {
         const int i{{ axis }} = {{ position(axis, "o%d" % axis, "k%d" % axis) }};

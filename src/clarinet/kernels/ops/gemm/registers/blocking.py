@@ -39,16 +39,19 @@ def declare_order(
         count = kernel.grid(groups, across, blocks, of_groups=True)
         return count * sharing, {"order": "by_group", "prefetches": False}
     tiles = _tiles_in_a_block(emitter, gemm, maximum(ceil_div(gemm.rows, tile_rows), 1))
-    if tiles is None and _sweeps_panels(emitter.profile, gemm, panel_width):
-        kernel.extent("panels", across[1])
-        items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows))
+    if tiles is None and emitter.profile.runs_items_in_turn:
+        sweeps = _sweeps_panels(emitter.profile, gemm)
+        kernel.extent("panels", across[1] if sweeps else 1)
+        parts = "part", 1 if sweeps else across[1], 1
+        items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows), parts)
         return items, {"order": "sweeping", "prefetches": False}
     if tiles is None:
         items = kernel.grid(groups, ("first_row", gemm.rows, tile_rows), across)
         return items, {"order": "by_row", "prefetches": False}
     kernel.extent("block_rows", block_rows := tiles * tile_rows)
     blocks = "block", ceil_div(gemm.rows, block_rows), 1
-    items = kernel.grid(blocks, groups, across, ("row_in_block", block_rows, tile_rows))
+    rows = "row_in_block", block_rows, tile_rows
+    items = kernel.grid(blocks, groups, across, rows, keeps_axes=True)
     prefetches = emitter.profile.inline_builtins and gemm.weights.is_constant
     if prefetches:
         step_bytes = ceil_div(panel_width * gemm.weights.dtype.itemsize, tiles)
@@ -57,11 +60,9 @@ def declare_order(
     return items, {"order": "in_blocks", "prefetches": prefetches}
 
 
-def _sweeps_panels(profile: Profile, gemm: Gemm, panel_width: int) -> bool:
+def _sweeps_panels(profile: Profile, gemm: Gemm) -> bool:
     """Whether a work-item makes all tiles of its rows, so that it has to locate those only once."""
-    _, rows, columns, _ = gemm.typical_sizes
-    is_tall = rows >= _ROWS_FOR_A_CORE_TO_SWEEP * profile.compute_units
-    return profile.runs_items_in_turn and is_tall and columns > panel_width
+    return typical(gemm.rows) >= _ROWS_FOR_A_CORE_TO_SWEEP * profile.compute_units
 
 
 def _tiles_in_a_block(emitter: Emitter, gemm: Gemm, tiles: Extent) -> Extent | None:
@@ -90,8 +91,11 @@ def prefetches_planes(profile: Profile, gemm: Gemm) -> bool:
     return profile.inline_builtins and is_large and not x.index_map.is_contiguous(-1)
 
 
-def prefetches_results(profile: Profile, gemm: Gemm) -> bool:
+def declare_result_prefetching(kernel: KernelBuilder, profile: Profile, gemm: Gemm) -> bool:
+    """Whether it can. It does if the result is large, which is a number, as routines may merge."""
     groups, rows, columns, _ = gemm.typical_sizes
     destination = gemm.result.destination
     is_large = groups * rows * columns * destination.dtype.itemsize > _CACHED_RESULT_BYTES
-    return profile.inline_builtins and is_large and destination.index_map.is_contiguous(-1)
+    if can := profile.inline_builtins and destination.index_map.is_contiguous(-1):
+        kernel.extent("is_result_large", int(is_large))
+    return can

@@ -28,8 +28,8 @@
 % macro in_loops()
     % set joined = out.width // weights.width
     % set S = register_type(weights.dtype, out.width)
-    % set unrolling = "" if out.is_short and not is_deep else 1
-    const {{ S }} sums[{{ vectors // joined }}][{{ tile_rows }}] = {
+    % set unrolling = "" if out.is_short else 1
+    {{ "const" if out.is_short else rolled_array }} {{ S }} sums[{{ vectors // joined }}][{{ tile_rows }}] = {
         % for vs in range(vectors) | batch(joined)
         { {% for r in range(tile_rows) %}({{ S }})(sum{{ r }}_{{ vs | join(", sum%d_" % r) }}), {% endfor %}},
         % endfor
@@ -41,9 +41,11 @@
         if (column >= columns) break;
         #pragma unroll {{ unrolling }}
         for (int r = 0; r < {{ tile_rows }}; r++) {
-            const int row = first_row + r;
+            const int row = {{ "top" if overlaps else "first_row" }} + r;
             {{ out.store("sums[v][r]", "group", "row", "column") }}
+            % if not overlaps
             if (row + 1 == rows) break;
+            % endif
         }
     }
 % endmacro

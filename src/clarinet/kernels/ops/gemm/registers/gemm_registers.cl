@@ -32,18 +32,26 @@
     if (first_row >= rows) return;
     % endif
 
+    % if overlaps
+    // The last tile overlaps the one before it, so that it is whole.
+    const int top = min(first_row, rows - {{ tile_rows }});
+    % endif
     % if order == "sweeping"
     #pragma nounroll
-    for (int panel = 0; panel < panels; panel++) {
+    for (int panel = part * panels; panel < (part + 1) * panels; panel++) {
     % endif
+    % if not overlaps
     // Rows past the end repeat the last one and are not stored.
+    % endif
     % for r in range(tile_rows)
-    {{ locate_row(r, "min(first_row + %d, rows - 1)" % r) }}
+    {{ locate_row(r, ("(top + %d)" if overlaps else "min(first_row + %d, rows - 1)") % r) }}
     {{ multiply.declare_sums(r) }}
     % endfor
 
     % if prefetches_results
-    {{ epilogue.prefetch_next_tile() }}
+    if (is_result_large) {
+        {{ epilogue.prefetch_next_tile() }}
+    }
     % endif
     {{ panel.begin() }}
 

@@ -26,10 +26,16 @@
         }
         {{ half_sums.add_parts(tile_rows, vectors) }}
     }
+    % elif unrolling
+    // Given a count that it does not know, the compiler's own unrolling runs out of registers.
+    #pragma nounroll
+    for (int start = 0; start < {{ channels }}; start += {{ unrolling }})
+    #pragma unroll
+    for (int step = 0; step < {{ unrolling }}; step++) {
+        const int c = start + step;
+        {{ caller() }}
+    }
     % else
-    %   if unrolling
-    #pragma unroll {{ unrolling }}
-    %   endif
     for (int c = 0; c < {{ channels }}; c += {{ x.width }}) {
         {{ caller() }}
     }

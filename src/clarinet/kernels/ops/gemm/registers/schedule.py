@@ -17,8 +17,8 @@ from clarinet.kernels.ops.gemm.registers.blocking import (
     QUICKLY_FETCHED_BYTES,
     ROWS_TO_MAKE_UP_FOR_A_WAIT,
     declare_order,
+    declare_result_prefetching,
     prefetches_planes,
-    prefetches_results,
 )
 from clarinet.kernels.ops.gemm.registers.weight_loaders import choose_loader, declare_weights
 from clarinet.kernels.ops.movement.copies import with_contiguous_rows
@@ -29,7 +29,6 @@ from clarinet.symbolic import (
     constant_factor,
     is_multiple,
     is_static,
-    surely_at_most,
     surely_equal,
     typical,
 )
@@ -44,9 +43,9 @@ _MULTIPLIES_IN_FLIGHT = 8
 _PARTIAL_SUMS = 4
 # More rows than this run out of registers for their addresses.
 _MOST_ROWS = 8
-# From this depth on, unrolling the epilogue saves no time, and it is slow to compile.
-_DEEP = 256
 _UNROLLING = 4
+# Layers with the same tile can share a routine.
+_WASTE_FOR_THE_USUAL_TILE = 1.02
 _HALF_RUNS = 32, 16
 # Split-K. A shallower part would spend too much of its time on storing its sums.
 _SPLITS, _SHALLOWEST_PART = (2, 3, 4, 6, 8, 12, 16, 24, 32), 64
@@ -127,7 +126,7 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         step = 1
     loader = choose_loader(emitter, gemm, tile_rows, vectors, width)
 
-    kernel = KernelBuilder(emitter)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.input("x", gemm.x, step, gemm.sum_type)
     weights = declare_weights(emitter, kernel, gemm, loader, vectors, width)
     if gemm.window.is_padded:
@@ -137,6 +136,8 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     window, channels = gemm.declare(kernel)
     if profile.unrolls_eagerly:
         channels = kernel.argument("channels_end", gemm.channels)
+    elif profile.runs_items_in_turn and not has_interior_path:
+        channels = kernel.extent("channels", gemm.channels)
     steps_pointers = not profile.has_immediate_offsets and not has_interior_path
     if steps_pointers:
         kernel.argument("x_bytes", step * gemm.x.dtype.itemsize)
@@ -144,6 +145,7 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
     group_size = min(emitter.choose("group size", group_sizes), profile.max_group_size)
     sharing = group_size if loader == "shared" else 0
     items, order = declare_order(emitter, kernel, gemm, tile_rows, vectors * width, sharing)
+    overlaps = profile.runs_items_in_turn and is_static(gemm.rows) and gemm.rows >= tile_rows
     kernel.launch(
         "ops/gemm/registers/gemm_registers.cl",
         items,
@@ -158,12 +160,12 @@ def _emit_tiles(emitter: Emitter, gemm: Gemm) -> None:
         vectors=vectors,
         unrolling=_unrolling(profile, gemm, step),
         prefetches_input=has_interior_path and prefetches_planes(profile, gemm),
-        prefetches_results=prefetches_results(profile, gemm),
+        overlaps=overlaps,
+        prefetches_results=declare_result_prefetching(kernel, profile, gemm),
         half_run=half_run,
         steps_pointers=steps_pointers,
         overflow_flag=half_sums.declare_overflow_flag(emitter, kernel) if half_run else None,
         splits_sums=is_short and step > 1 and not half_run,
-        is_deep=profile.runs_items_in_turn and surely_at_most(_DEEP, gemm.depth),
         channel_pitch=_declare_strides(kernel, gemm) if has_interior_path else 1,
         dot_product=gemm.dot_product,
         has_offsets=gemm.declare_offsets(kernel, width),
@@ -231,7 +233,8 @@ def _rows_per_tile(rows: int, most: int, vectors: int) -> int:
     def cost(height: int) -> float:
         return ceil_div(rows, height) * (max(height * vectors, _MULTIPLIES_IN_FLIGHT) + vectors / 2)
 
-    return min(range(min(rows, most), 0, -1), key=cost)
+    best = min(range(min(rows, most), 0, -1), key=cost)
+    return most if most <= rows and cost(most) <= cost(best) * _WASTE_FOR_THE_USUAL_TILE else best
 
 
 def _epilogue_width(emitter: Emitter, gemm: Gemm, vectors: int, width: int) -> int:
