@@ -160,6 +160,13 @@ def test_the_gates_of_gelu_and_silu_keep_their_digits():
     np.testing.assert_allclose(silu, x * special.expit(x.astype(float)), rtol=2e-6, atol=1e-30)
 
 
+def test_the_last_two_tiles_share_out_any_rows():
+    weights = random(96, 96)
+    listed = [Case("product", lambda x: x @ weights, [random(20, 96)])]
+    others = [[random(rows, 96)] for rows in range(1, 20)]
+    check_cases(listed, "cpu", symbolic=lambda _, axis: axis == 0, others=others)
+
+
 def test_a_transposed_operand_is_read_in_squares():
     def scaled(x, y):
         return x.transpose(0, 2, 1) * 2 + y

@@ -41,10 +41,10 @@
         if (column >= columns) break;
         #pragma unroll {{ unrolling }}
         for (int r = 0; r < {{ tile_rows }}; r++) {
-            const int row = {{ "top" if overlaps else "first_row" }} + r;
+            const int row = top + r;
             {{ out.store("sums[v][r]", "group", "row", "column") }}
             % if not overlaps
-            if (row + 1 == rows) break;
+            if (row + 1 == bottom) break;
             % endif
         }
     }

@@ -35,6 +35,14 @@
     % if overlaps
     // The last tile overlaps the one before it, so that it is whole.
     const int top = min(first_row, rows - {{ tile_rows }});
+    % elif short_heights | length == tile_rows - 1 > 3
+    // A low tile waits for its own sums, so the last one takes two rows from the one before it.
+    const int left_over = (uint)rows % {{ tile_rows }}, seam = rows - left_over;
+    const int taken = seam && left_over && left_over < {{ tile_rows - 2 }} ? 2 : 0;
+    const int top = first_row == seam ? seam - taken : first_row;
+    const int bottom = first_row + {{ tile_rows }} == seam ? seam - taken : rows;
+    % else
+    const int top = first_row, bottom = rows;
     % endif
     % if order == "sweeping"
     #pragma nounroll
@@ -44,7 +52,7 @@
     // Rows past the end repeat the last one and are not stored.
     % endif
     % for r in range(tile_rows)
-    {{ locate_row(r, ("(top + %d)" if overlaps else "min(first_row + %d, rows - 1)") % r) }}
+    {{ locate_row(r, ("(top + %d)" if overlaps else "min(top + %d, bottom - 1)") % r) }}
     {{ multiply.declare_sums(r) }}
     % endfor
 
@@ -69,7 +77,7 @@
     } else
     % endif
     % for height in short_heights
-    if (rows - first_row == {{ height }}) {
+    if (bottom - top == {{ height }}) {
         {{ multiply_rows(height) }}
     } else
     % endfor

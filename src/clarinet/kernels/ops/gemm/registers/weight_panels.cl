@@ -23,7 +23,10 @@
     w += {{ pitch }};
     % endif
     % if prefetches
-    __builtin_prefetch(ahead, 0, 2);
+    {# Each row of a step has a stream of its own, as several come from memory faster than one. #}
+    __builtin_prefetch(ahead{{ " + %d * (ahead_part / %d)" % (k, step_depth) if k }}, 0, 2);
+    %   if k == step_depth - 1
     ahead += ahead_step;
+    %   endif
     % endif
 % endmacro
