@@ -1,6 +1,7 @@
 """Which kernels compute which primitive."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from clarinet.ir import primitives
@@ -25,6 +26,7 @@ from clarinet.kernels.ops.movement.gather import emit_gather
 from clarinet.kernels.ops.movement.pad import emit_pad
 from clarinet.kernels.ops.movement.resample import emit_resample
 from clarinet.kernels.ops.movement.update import emit_update
+from clarinet.kernels.ops.part import Part
 from clarinet.kernels.ops.reduction.normalize_rows import emit_normalize_rows
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.ops.reduction.scan import emit_accumulate
@@ -65,12 +67,19 @@ _EMITTERS: dict[type, Callable[[Emitter, Any, Sequence[Operand], Result], None]]
 
 def emit_unit(emitter: Emitter, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
     """Emit the launches for anything but a view or a concatenation, which placement resolves."""
-    if output.index_map.is_empty:
-        return
-    parts = unit.parts(inputs, output)
+    if not output.index_map.is_empty:
+        _emit_parts(emitter, unit, unit.parts(inputs, output))
+
+
+def _emit_parts(emitter: Emitter, unit: Unit, parts: dict[Node, Part]) -> None:
     for_last = emitter.at(unit.nodes[-1].precision, unit.overflow_flags(parts))
     if unit.try_to_emit and unit.try_to_emit(for_last, *parts.values()):
         return
+    if head := unit.head:
+        head = replace(head, flags=unit.flags, is_beside_flags=unit.is_beside_flags)
+        _emit_parts(emitter, head, {node: parts[node] for node in head.nodes})
+        emitter, last = emitter.for_layer(len(head.nodes)), unit.nodes[-1]
+        parts = {last: parts[last]}
     for node, part in parts.items():
         for_node = emitter.at(node.precision, unit.overflow_flags({node: part}))
         with named(*node.names):

@@ -280,6 +280,7 @@ class KernelBuilder:
             registers,
             self.uses_tensor_cores,
             variant if self._may_merge and is_routine else None,
+            self._emitter.layer,
         )
         self._emitter.launches.append(launch)
 

@@ -37,6 +37,8 @@ class Launch:
     uses_tensor_cores: bool = False
     variant: Variant | None = None
     """What its routine is made of, if that may be merged with similar ones."""
+    layer: int = 0
+    """Its emitter's."""
 
     @property
     def storages(self) -> list[Storage]:
@@ -57,12 +59,15 @@ class Emitter:
     """For the unit that is being emitted, the candidate that a tuner has picked for a question."""
     questions: dict[str, list[str]] = field(default_factory=dict)
     """What `choose` has been asked, with the candidates, for a tuner to read and to clear."""
+    layer: int = 0
+    """The first of the unit's nodes that these launches are for. Each has questions of its own."""
 
     def choose(self, question: str, candidates: Sequence[T]) -> T:
         """One of `candidates`, which all compute the same: the first, unless a tuner knows better.
 
         The most promising come first. A candidate's `str` names it in tuning files.
         """
+        question = f"layer {self.layer}: {question}" if self.layer else question
         by_name = {str(candidate): candidate for candidate in candidates}
         self.questions[question] = list(by_name)
         return by_name.get(self.decisions.get(question, ""), candidates[0])
@@ -77,6 +82,9 @@ class Emitter:
                 self, precision=precision, overflow_flags=overflow_flags or self.overflow_flags
             )
         )
+
+    def for_layer(self, layer: int) -> "Emitter":
+        return replace(self, layer=layer)
 
     def take(self) -> list[Launch]:
         """The launches since the last call."""

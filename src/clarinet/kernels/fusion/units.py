@@ -16,11 +16,15 @@ from clarinet.symbolic import surely_equal
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """One node, or several that may share kernels. Only the last is read from outside."""
+    """One node, or several that may share kernels."""
 
     nodes: tuple[Node, ...]
     try_to_emit: Callable[..., bool] | None = None
     """Takes an emitter and the parts. Returns False if they are better off one by one."""
+    head: "Unit | None" = None
+    """If it does, all its nodes but the last may still be this unit."""
+    kept: tuple[Tensor, ...] = ()
+    """The results that are read from outside, besides the last."""
     flags: Mapping[Node, Operand] = field(default_factory=dict)
     """Of the nodes that may overflow half."""
     is_final: bool = False
@@ -30,8 +34,9 @@ class Unit:
 
     @cached_property
     def inputs(self) -> list[Tensor]:
+        """And then what it keeps, whose places are given to it in the same way."""
         inner = {node.outputs[0] for node in self.nodes}
-        return [x for node in self.nodes for x in node.inputs if x not in inner]
+        return [*(x for node in self.nodes for x in node.inputs if x not in inner), *self.kept]
 
     @property
     def output(self) -> Tensor:

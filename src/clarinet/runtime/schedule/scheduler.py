@@ -13,7 +13,7 @@ from clarinet.ir.node import Node, as_declared, current_names, named
 from clarinet.ir.primitives import Concatenate, Sizes, Update, View
 from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import Array
-from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.emitter import Emitter, Launch
 from clarinet.kernels.codegen.operands import Operand, Storage
 from clarinet.kernels.fusion.patterns import find_units
 from clarinet.kernels.fusion.units import Unit
@@ -102,8 +102,9 @@ class Scheduler(ABC):
             if isinstance(node.primitive, Concatenate) and node not in self._on_host:
                 # A cache's past is there already.
                 self._copies[node] = self._places.claim_parts(node, given=node in self._caches)
-            if node not in self._units:
-                for tensor, place in preferred_places(self._emitter, node):
+            unit = self._units.get(node)
+            for tensor, place in preferred_places(self._emitter, node):
+                if unit is None or tensor in unit.inputs:
                     self._places.claim(tensor, place)
 
         for group in in_waves(nodes, self._on_host):
@@ -182,10 +183,33 @@ class Scheduler(ABC):
 
     def _compute(self, unit: Unit, inputs: Sequence[Operand], output: Operand) -> None:
         self._emit_unit(self._emitter, unit, inputs, output)
-        self._take_launches(cost_of(unit, inputs, output))
+        if any(x.layer for x in self._emitter.launches):
+            self._take_by_layer(unit, dict(zip(unit.inputs, inputs, strict=True)))
+        else:
+            self._take_launches(cost_of(unit, inputs, output))
+
+    def _take_by_layer(self, unit: Unit, places: Mapping[Tensor, Operand]) -> None:
+        """Nodes that have launches of their own keep their own names and costs."""
+        launches, all_names = self._emitter.take(), current_names()
+        layers = sorted({x.layer for x in launches})
+        for start, end in itertools.pairwise([*layers, len(unit.nodes)]):
+            part = Unit(unit.nodes[start:end])
+            *inputs, output = (
+                places.get(x) or Operand.fresh(x.extents, x.dtype)
+                for x in (*part.inputs, part.output)
+            )
+            names = tuple(dict.fromkeys(part.names))
+            own = [
+                replace(x, node_names=names) if x.node_names == all_names else x
+                for x in launches
+                if x.layer == start
+            ]
+            self._add_launches(own, cost_of(part, inputs, output))
 
     def _take_launches(self, cost: Cost) -> None:
-        launches = self._emitter.take()
+        self._add_launches(self._emitter.take(), cost)
+
+    def _add_launches(self, launches: list[Launch], cost: Cost) -> None:
         self._costs |= dict.fromkeys(map(id, launches), (next(self._unit_numbers), cost))
         self._steps += launches
 
@@ -194,8 +218,8 @@ class Scheduler(ABC):
         """They do not depend on each other."""
 
     def _checked(self, unit: Unit) -> Unit:
-        storage = self._places[unit.output].storage
-        is_in_arena = all(storage is not output.storage for output in self._outputs)
+        stored = {self._places[x].storage for x in (unit.output, *unit.kept)}
+        is_in_arena = all(output.storage not in stored for output in self._outputs)
         return replace(
             unit,
             flags=self._checks.flags,
