@@ -6,13 +6,16 @@ import json
 import statistics
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import networks
 import numpy as np
 from measure import COMPILERS, measure
 
 from clarinet import nn, tools, vision
+from clarinet.kernels.codegen.emitter import Emitter
 
 BASELINE = Path(__file__).with_name("baseline.json")
 
@@ -47,7 +50,43 @@ def selections():
     return layers
 
 
+def inverted_residuals():
+    """Early blocks of a MobileNetV2, each of which may be one kernel."""
+    random = np.random.default_rng(0)
+
+    def conv(x, filters, size=1, groups=1, stride=1):
+        weights = random.normal(size=(filters, x.shape[1] // groups, size, size)).astype("f4")
+        return nn.conv(x, weights, stride=stride, padding=size // 2, groups=groups)
+
+    def block(x, filters, stride):
+        channels = 6 * x.shape[1]
+        expanded = nn.clip(conv(x, channels), 0, 6)
+        return conv(nn.clip(conv(expanded, channels, 3, channels, stride), 0, 6), filters)
+
+    def layers(x):
+        x = block(conv(x, 16), 24, 2)
+        return conv(block(block(block(x, 24, 1) + x, 32, 2), 64, 2), 8)
+
+    return layers
+
+
+def norms():
+    """Residual layers and their norms, for a few tokens."""
+    random = np.random.default_rng(0)
+
+    def layers(x):
+        for width in (384, 768):
+            x = nn.linear(x, random.normal(size=(width, x.shape[1])).astype("f4"))
+            y = x + nn.linear(x, random.normal(size=(width, width)).astype("f4"))
+            x = nn.layer_norm(y, *random.normal(size=(2, width)).astype("f4"))
+        return x
+
+    return layers
+
+
 FEEDS = {
+    inverted_residuals: {"x": np.zeros((1, 3, 112, 112), np.float32)},
+    norms: {"x": np.zeros((8, 256), np.float32)},
     packed_layers: {"tokens": np.zeros(128, np.int32)},
     selections: {"x": np.zeros(30_000, np.float32), "places": np.zeros((30_000, 1), np.int32)},
 }
@@ -60,6 +99,10 @@ SEEDED = {
     "packed-fp32": (packed_layers, "fp32"),
     "packed-fp16": (packed_layers, "fp16"),
     "selections": (selections, "fp32"),
+    "blocks-fp32": (inverted_residuals, "fp32"),
+    "blocks-fp16": (inverted_residuals, "fp16"),
+    "norms-fp32": (norms, "fp32"),
+    "norms-fp16": (norms, "fp16"),
     "resnet50-fp32": (networks.resnet50, "fp32"),
     "resnet50-fp16": (networks.resnet50, "fp16"),
     "mobilenet_v2-fp32": (networks.mobilenet_v2, "fp32"),
@@ -67,7 +110,7 @@ SEEDED = {
 # The compilers move with Debian's sid, and each version schedules a little differently.
 SHARE_SLACK = 2
 # Convolutions, products and elementwise kernels, which should never need private memory.
-IN_REGISTERS = "gemm", "gemv", "depthwise", "separable", "winograd", "map", "flash"
+IN_REGISTERS = "gemm", "gemv", "depthwise", "separable", "winograd", "map", "flash", "inverted"
 ROW = "{:12}{:11}{:30}{:>8}{:>6}{:>9}{:>7}  {}"
 
 
@@ -81,6 +124,17 @@ def cases(models, precision, wanted):
         if path.suffix in (".onnx", ".tflite") and wanted(name):
             inputs = path.with_name("inputs.npz")
             yield name, path, dict(np.load(inputs)) if inputs.exists() else None, precision
+
+
+def picking_whole_blocks():
+    """As a tuner may."""
+    choose = Emitter.choose
+
+    def pick(emitter, question, candidates):
+        tiles = list(filter(None, candidates)) if question == "block's tile" else []
+        return choose(emitter, question, tiles or candidates)
+
+    return mock.patch.object(Emitter, "choose", pick)
 
 
 def kernels(model, feed, precision, target):
@@ -131,7 +185,8 @@ def main():
 
     for name, *case in cases(options.models, options.precision, is_wanted):
         for target in options.targets:
-            kinds = kernels(*case, target)
+            with picking_whole_blocks() if name.startswith("blocks") else nullcontext():
+                kinds = kernels(*case, target)
             for compiler, chip in COMPILERS[target]:
                 figures = measure(options.folder, compiler, chip, list(kinds))
                 key, found = f"{name} {target} {compiler}", summary(kinds.values(), figures)

@@ -7,10 +7,11 @@ from clarinet.ir.node import Node
 from clarinet.ir.primitives import Convolution, producer_of
 from clarinet.ir.types import FLOAT16, FLOAT32, INT8, INT32
 from clarinet.kernels.fusion import separable_local
-from clarinet.kernels.fusion.prologue import multiplies_rows
+from clarinet.kernels.fusion.prologue import is_pointwise_layer, multiplies_rows
 from clarinet.kernels.fusion.units import chain_from
 from clarinet.kernels.ops.convolution.depthwise import is_depthwise
 from clarinet.kernels.ops.convolution.expansion import GROUP_SIZE, LANES
+from clarinet.kernels.ops.convolution.inverted_residual import MOST_FILTERS
 from clarinet.kernels.ops.convolution.separable_local import is_launch_bound
 from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import surely_equal, typical
@@ -27,6 +28,26 @@ def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
         if is_launch_bound(profile, typical(x.numel) * y.extents[-1]):
             return []
     return nodes[:2]
+
+
+def find_block(graph: Graph, profile: Profile, first: Node) -> list[Node]:
+    """Those two and the projection after them, which make a whole inverted residual block."""
+    nodes = chain_from(graph, first, 3)
+    if len(nodes) < 3 or not find(graph, profile, first):
+        return []
+    last = nodes[2]
+    projection, (x, *_), y = producer_of(last.primitive), last.inputs, last.outputs[0]
+    fits = (
+        isinstance(projection, Convolution)
+        and is_pointwise_layer(last)
+        and surely_equal(projection.window.stride, (1, 1))
+        and last.precision == first.precision
+        and all(x.dtype in (FLOAT16, FLOAT32) for x in (first.inputs[0], *last.inputs[:2]))
+        and y.extents[-1] < x.extents[-1]
+        and y.extents[-1] <= MOST_FILTERS
+        and not find(graph, profile, last)
+    )
+    return nodes if fits else []
 
 
 def fits(profile: Profile, first: Node, second: Node) -> bool:

@@ -66,29 +66,33 @@
     % endif
 % endmacro
 
-{# Loads this work-item's vectors of row `task`, if they are so few that it can keep them. #}
+{# A work-item may keep `held` vectors of its row, in row0, row1... Those past the end repeat the last. #}
+% macro held_at(n)
+min(({{ n * items_per_task }} + rank) * {{ x.width }}, length - {{ x.width }})
+% endmacro
+
+{# Loads those of row `task`. #}
 % macro hold_row()
     % if held
     // The row is short enough to be read only once.
-    {{ x.type }} row[{{ held }}];
-    #pragma unroll
-    for (int n = 0; n < {{ held }}; n++) {
-        const int i = min((n * {{ items_per_task }} + rank) * {{ x.width }}, length - {{ x.width }});
-        row[n] = {{ x.load("task", "i") }};
-    }
+    %   for n in range(held)
+    const int i{{ n }} = {{ held_at(n) }};
+    const {{ x.type }} row{{ n }} = {{ x.load("task", "i%d" % n) }};
+    %   endfor
     % endif
 % endmacro
 
-{# Runs the body for each `value` of the `held` that this work-item keeps of its row, which is at `i`. #}
+{# Runs the body for each `value` that it keeps, which is at `i`. #}
 % macro for_each_held()
-    #pragma unroll
-    for (int n = 0; n < {{ held }}; n++) {
-        const int i = (n * {{ items_per_task }} + rank) * {{ x.width }};
-        if (n < {{ held - 1 }} || i < length) {
-            const {{ x.type }} value = row[n];
+    % for n in range(held)
+    {
+        const int i = ({{ n * items_per_task }} + rank) * {{ x.width }};
+        const {{ x.type }} value = row{{ n }};
+        if ({{ "i < length" if loop.last else "true" }}) {
             {{ caller() }}
         }
     }
+    % endfor
 % endmacro
 
 {# Declares `name` as the combination of the body's `term` for this work-item's `i` up to `length`.

@@ -82,6 +82,47 @@ def _launch(
     )
 
 
+def can_hold_rows(profile: Profile, length: Extent) -> bool:
+    """Whether the registers of a work-group have room for a row."""
+    is_whole = is_static(length) and is_multiple(length, profile.vector_width)
+    if not is_whole or not profile.has_room_to_cooperate:
+        return False
+    return _fewest_items(profile, length) <= min(profile.group_size, profile.max_group_size)
+
+
+def emit_norm_of_sums(
+    emitter: Emitter, normalize: NormalizeRows, parts: Operand, sums: Result, result: Result
+) -> None:
+    """Adds `parts` up along their first axis, finishes that as `sums`, and normalizes it."""
+    (splits, rows, length), width = parts.shape, emitter.profile.vector_width
+    items_per_task = max(
+        cooperating_items(emitter, rows, splits * length // width, neighbours=1),
+        _fewest_items(emitter.profile, length),
+    )
+    kernel, sums = KernelBuilder(emitter), sums.reshaped(rows, length)
+    kernel.input("x", parts, width)
+    kernel.epilogue("maps", sums, width)
+    kernel.destination("sums", sums.destination, width)
+    kernel.output(result.reshaped(rows, length), width)
+    kernel.extent("length", length)
+    kernel.extent("tasks", rows)
+    kernel.loop_end("splits", splits)
+    kernel.launch(
+        "ops/reduction/normalize_sums.cl",
+        rows * items_per_task,
+        items_per_task=items_per_task,
+        held=ceil_div(simplified(length), width * items_per_task),
+        kind=normalize.kind,
+        epsilon=printing.number(normalize.epsilon, FLOAT32),
+    )
+
+
+def _fewest_items(profile: Profile, length: Extent) -> int:
+    """That hold a row, and leave most of their registers for loading it."""
+    items = ceil_div(simplified(length), profile.registers // 4)
+    return 1 << (items - 1).bit_length()
+
+
 def _held_vectors(profile: Profile, length: Extent, width: int, items: int) -> int:
     """How many of a row each work-item keeps in registers, or 0 if each pass reads them again."""
     if not (profile.has_tensor_cores and is_static(length) and is_multiple(length, width)):

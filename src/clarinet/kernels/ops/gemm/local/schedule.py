@@ -88,7 +88,9 @@ class Tiling(NamedTuple):
         return f"local {tile.rows}x{tile.columns}x{tile.depth} split-K {self.splits}"
 
 
-def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
+def tilings(
+    profile: Profile, gemm: Gemm, sums_in_half: bool, launch_cost: int = _LAUNCH_COST
+) -> list[Tiling]:
     """Those that fit the device, the one that promises to finish first at the front."""
     groups, rows, columns, depth = gemm.typical_sizes
 
@@ -100,7 +102,7 @@ def tilings(profile: Profile, gemm: Gemm, sums_in_half: bool) -> list[Tiling]:
         busy = per_unit * work / (_MULTIPLIERS * tile.efficiency)
         waiting = steps * _LOAD_LATENCY / per_unit
         sums = splits * groups * rows * columns
-        adding = _LAUNCH_COST + sums / (_SUMS_ADDED_PER_CYCLE * profile.compute_units)
+        adding = launch_cost + sums / (_SUMS_ADDED_PER_CYCLE * profile.compute_units)
         return busy + waiting + (adding if splits > 1 else 0)
 
     itemsize = compute_type(gemm.sum_type or gemm.x.dtype).itemsize

@@ -52,7 +52,8 @@ _SPLITS, _SHALLOWEST_PART = (2, 3, 4, 6, 8, 12, 16, 24, 32), 64
 
 
 def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
-    splits = _splits(emitter, gemm)
+    counts = split_counts(emitter, gemm)
+    splits = emitter.choose("split-K", counts) if counts[1:] else 1
     if splits == 1:
         _emit_tiles(emitter, gemm)
         return
@@ -63,11 +64,11 @@ def emit_with_registers(emitter: Emitter, gemm: Gemm) -> None:
     emit_reduce(emitter, Reduce("sum", (0,)), [parts], gemm.result)
 
 
-def _splits(emitter: Emitter, gemm: Gemm) -> int:
+def split_counts(emitter: Emitter, gemm: Gemm) -> list[int]:
     """Split-K: into how many parts to divide the channels, so that the tiles fill the device."""
     profile = emitter.profile
     if not profile.items_to_fill or gemm.packed or not is_static(gemm.channels, gemm.depth):
-        return 1
+        return [1]
     depth, run = typical(gemm.depth), profile.depth_step
     possible = [
         n for n in _SPLITS if is_multiple(gemm.channels, n * run) and depth >= n * _SHALLOWEST_PART
@@ -77,7 +78,7 @@ def _splits(emitter: Emitter, gemm: Gemm) -> int:
     # A further launch pays only if half of the device would be idle.
     counts = [1, *possible]
     usual = next((n for n in counts if 2 * n * items >= profile.items_to_fill), counts[-1])
-    return emitter.choose("split-K", [usual, *counts])
+    return [usual, *counts]
 
 
 def _tile_count(emitter: Emitter, gemm: Gemm, tile_rows: int) -> int:

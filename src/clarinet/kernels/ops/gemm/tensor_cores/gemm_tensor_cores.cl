@@ -1,7 +1,7 @@
 % import input_loader as inputs with context
 % import weight_loader as filters with context
 % import "ops/gemm/tensor_cores/multiply.cl" as multiply with context
-% import "ops/gemm/tensor_cores/epilogue%s.cl" % ("_sliced" if tile.slices > 1 else "") as epilogue with context
+% import finisher as epilogue with context
 % if prologue
 %   import "ops/gemm/tensor_cores/input_prologue.cl" as before with context
 % endif
@@ -36,6 +36,7 @@
     const int item = get_local_id(0);
     {{ unravel("get_group_id(0)", ["group", "first_row", "first_column"], ["tiles_down", "tiles_across"], [1, tile.rows, tile.columns]) }}
     {{ unravel("item", ["slice", "warp_row", "warp_column", "lane"], [tile.warps_down, tile.warps_across, 32], [1, tile.warp_rows, tile.warp_columns, 1]) }}
+    {{ epilogue.load_constants() if epilogue.load_constants is defined }}
 
     // What this work-item fetches. Rows past the end repeat others.
     {{ inputs.assign_items() }}
@@ -52,6 +53,7 @@
     }
     wait_for_inputs();
     % endif
+    {{ epilogue.load_inputs() if epilogue.load_inputs is defined }}
     #pragma unroll
     for (int step = 0; step < {{ stages - 1 }}; step++) {
         {{ fetch("step", "step * %d" % stage_bytes, not starts_on_weights) }}
@@ -60,6 +62,7 @@
 
     {{ before.begin() if prologue }}
     {{ multiply.begin() }}
+    {{ epilogue.start_sums() if epilogue.start_sums is defined }}
     int stage = 0, free_stage = {{ (stages - 1) * stage_bytes }};
     {{ start_on("0") }}
     #pragma unroll 1

@@ -1,6 +1,7 @@
 """Launching the kernel, for half, tf32 and int8."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from clarinet.kernels.codegen.operands import Operand
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.gemm.tensor_cores.operands import CHUNK, declare_tiles, fetchable
 from clarinet.kernels.ops.gemm.tensor_cores.tiles import Tile
-from clarinet.symbolic import is_static
+from clarinet.symbolic import Extent, is_static
 
 
 def element_type(
@@ -29,7 +30,28 @@ def element_type(
     return allowed if {x, weights} <= {FLOAT16, FLOAT32} else None
 
 
-def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: Tile) -> None:
+class Finisher(NamedTuple):
+    """What becomes of the sums."""
+
+    template: str
+    variables: dict[str, Any]
+    further_groups: Extent = 0
+    further_registers: int = 0
+
+
+def declare_epilogue(kernel: KernelBuilder, gemm: Gemm, tile: Tile) -> Finisher:
+    kernel.output(gemm.result, tile.result_width)
+    template = f"ops/gemm/tensor_cores/epilogue{'_sliced' if tile.slices > 1 else ''}.cl"
+    return Finisher(template, {"stores_mirrored_rows": not is_static(gemm.rows)})
+
+
+def emit_with_tensor_cores(
+    emitter: Emitter,
+    gemm: Gemm,
+    element: DType,
+    tile: Tile,
+    declare_finisher: Callable[[KernelBuilder, Gemm, Tile], Finisher] = declare_epilogue,
+) -> None:
     gemm, weights, piece, real_channels = fetchable(emitter, gemm, element)
     kernel = KernelBuilder(emitter)
     kernel.uses_tensor_cores = True
@@ -39,14 +61,14 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         kernel.input("weights", weights)
     if gemm.fill and gemm.window.is_padded:
         kernel.input("border", Operand.constant(as_tensor(np.full(CHUNK, gemm.fill, element))))
-    kernel.output(gemm.result, min(tile.results_of_an_item, 8))
+    finisher = declare_finisher(kernel, gemm, tile)
     tiles, steps, variables = declare_tiles(kernel, gemm, tile.rows, tile.columns, tile.depth)
     known_steps = steps if is_static(steps) else tile.stages
     kernel.launch(
         "ops/gemm/tensor_cores/gemm_tensor_cores.cl",
-        tiles * tile.group_size,
+        (tiles + finisher.further_groups) * tile.group_size,
         tile.group_size,
-        registers=tile.registers,
+        registers=tile.registers + finisher.further_registers,
         input_loader="ops/gemm/tensor_cores/input_buffer.cl",
         weight_loader=f"ops/gemm/tensor_cores/weight_{'packed' if packed else 'buffer'}.cl",
         packed=packed,
@@ -57,7 +79,8 @@ def emit_with_tensor_cores(emitter: Emitter, gemm: Gemm, element: DType, tile: T
         local_bytes=tile.local_bytes(known_steps),
         sum_type="int" if element == INT8 else "float",
         starts_on_weights=tile.slices > 1 and bool(weights and weights.is_constant),
-        stores_mirrored_rows=not is_static(gemm.rows),
+        finisher=finisher.template,
+        **finisher.variables,
         **variables,
         **_declare_prologue(emitter, kernel, gemm),
     )

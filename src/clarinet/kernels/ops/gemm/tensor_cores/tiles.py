@@ -45,6 +45,11 @@ class Tile:
         return self.rows * self.columns // self.group_size
 
     @property
+    def result_width(self) -> int:
+        """Of the vectors in which a work-item finishes those."""
+        return min(self.results_of_an_item, 8)
+
+    @property
     def padded_columns(self) -> int:
         """Of the slices' sums in local memory, so that neighbouring rows are in other banks."""
         return self.columns + 4
@@ -96,6 +101,11 @@ _LONE_MULTIPLIED_BYTES_PER_CYCLE, _LONE_RESULT, _LONE_MAP = 15, 45, 5
 
 def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
     """Those that fit the device, the one that promises to finish first at the front."""
+    cycles = cycles_by_tile(profile, gemm, element)
+    return sorted(cycles, key=cycles.__getitem__)
+
+
+def cycles_by_tile(profile: Profile, gemm: Gemm, element: DType) -> dict[Tile, float]:
     groups, rows, columns, depth = gemm.typical_sizes
     operations = 2 * groups * rows * columns * depth / profile.compute_units
     is_small = profile.has_grid_barrier and operations <= megakernel.MOST_OPERATIONS
@@ -106,7 +116,7 @@ def tiles(profile: Profile, gemm: Gemm, element: DType) -> list[Tile]:
         model = _cycles_in_a_megakernel if is_small else _cycles_in_a_launch
         return model(gemm, tile, ceil_div(count, profile.compute_units), steps)
 
-    return sorted((x for x in TILES if x.group_size <= profile.max_group_size), key=cycles)
+    return {x: cycles(x) for x in TILES if x.group_size <= profile.max_group_size}
 
 
 def _cycles_in_a_launch(gemm: Gemm, tile: Tile, per_unit: int, steps: int) -> float:
