@@ -11,6 +11,7 @@ import compileall
 import contextlib
 import os
 import re
+import runpy
 import select
 import shutil
 import statistics
@@ -89,8 +90,10 @@ def cold_start(sources, folder):
 
 
 def installed(sources, folder):
-    """A copy with its bytecode, as pip leaves a package."""
+    """A copy as pip leaves it: with what the wheel's build adds, and with its bytecode."""
     shutil.copytree(sources / "clarinet", folder / "clarinet")
+    if (script := folder / "clarinet/kernels/codegen/templates.py").exists():
+        runpy.run_path(script, run_name="__main__")
     compileall.compile_dir(folder, quiet=1, force=True)
     return str(folder)
 

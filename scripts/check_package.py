@@ -65,6 +65,8 @@ def check_commands(package, folder):
         return subprocess.check_output(command, cwd=folder, env=environment, text=True)
 
     run("python", "-c", "import clarinet.compat.onnxruntime, clarinet.compat.pyarmnn")
+    if not any((folder / "env").glob("lib/*/site-packages/clarinet/kernels/precompiled/*.py")):
+        sys.exit("The package lacks its compiled templates.")
     for command in COMMANDS:
         run("clarinet", *command.split())
     if (

@@ -11,6 +11,7 @@ import numpy as np
 
 _PACKAGE = str(Path(__file__).parents[1])
 _CHUNK = 1 << 16
+_DERIVED = "__pycache__", "precompiled"
 
 
 def software_digest() -> str | None:
@@ -32,7 +33,7 @@ def _sources(folder: str) -> Iterator[str]:
     for entry in list(os.scandir(_PACKAGE + folder)):
         if entry.name.endswith((".py", ".cl")):
             yield f"{folder}/{entry.name}"
-        elif entry.name != "__pycache__" and entry.is_dir():
+        elif entry.name not in _DERIVED and entry.is_dir():
             yield from _sources(f"{folder}/{entry.name}")
 
 

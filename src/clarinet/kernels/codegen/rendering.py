@@ -5,6 +5,7 @@ import functools
 import hashlib
 import sys
 from collections.abc import Hashable, Sequence
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from clarinet.cache import cache_directory, read_checked, with_digest, write_reb
 from clarinet.ir.primitives.reduction import neutral_element
 from clarinet.kernels.codegen import printing
 from clarinet.kernels.codegen.signature import Signature, looped
+from clarinet.kernels.codegen.templates import new_environment, precompiled_path
 from clarinet.kernels.targets.profile import Profile
 
 NAME = "KERNEL_NAME"
@@ -88,7 +90,16 @@ def fragment(template: str) -> str:
 
 
 class _CompiledTemplates(jinja2.BytecodeCache):
-    """Compiling them would be a fifth of a warm start. Jinja tells if one is out of date."""
+    """Those that came with the package, or else those in the cache, which Jinja checks."""
+
+    def get_bucket(
+        self, environment: jinja2.Environment, name: str, filename: str | None, source: str
+    ) -> Bucket:
+        bucket = super().get_bucket(environment, name, filename, source)
+        with contextlib.suppress(OSError):
+            loader = SourceFileLoader(name, str(precompiled_path(name, source)))
+            bucket.code = loader.get_code(name)
+        return bucket
 
     def load_bytecode(self, bucket: Bucket) -> None:
         if content := read_checked(self._path(bucket)):
@@ -104,15 +115,7 @@ class _CompiledTemplates(jinja2.BytecodeCache):
 
 @functools.cache
 def environment() -> jinja2.Environment:
-    result = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
-        undefined=jinja2.StrictUndefined,
-        line_statement_prefix="%",
-        keep_trailing_newline=True,
-        finalize=lambda value: value.strip() if isinstance(value, str) else value,
-        bytecode_cache=_CompiledTemplates(),
-        auto_reload=False,
-    )
+    result = new_environment(_CompiledTemplates())
     result.globals.update(
         combination=printing.combination,
         gathered_words=printing.gathered_words,
