@@ -101,6 +101,17 @@ def test_a_server_that_has_ended_is_replaced(own_client, built_here):
     assert not built_here
 
 
+def test_what_was_begun_ahead_is_not_built_again(own_client, built_here, monkeypatch):
+    monkeypatch.setattr(programs, "may_build_ahead", lambda _: True)
+    own_client.start()
+    pid, sources, ahead = own_client._server._process.pid, kernels(3), new_programs()
+    ahead.build_ahead("k1", sources["k1"])
+    assert len(ahead.require({"k0": sources["k0"]})) == 1
+    (fork,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    assert len(ahead.require(sources)) == 3
+    assert not Path(f"/proc/{fork}").exists() and not built_here
+
+
 def test_without_a_server_the_program_builds_for_itself(own_client, built_here, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/missing/python")
     assert new_programs().require(kernels(1))

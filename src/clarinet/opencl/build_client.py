@@ -52,8 +52,11 @@ class _Server:
             on_failure.pop_all()
         self._replies = self._socket.makefile("rb")
 
+    def request(self, programs: list[tuple[str, str]], *, is_ahead: bool) -> None:
+        self._socket.sendall(marshal.dumps((programs, is_ahead)), socket.MSG_NOSIGNAL)
+
     def build(self, programs: list[tuple[str, str]]) -> list[bytes]:
-        self._socket.sendall(marshal.dumps(programs), socket.MSG_NOSIGNAL)
+        self.request(programs, is_ahead=False)
         return marshal.load(self._replies)  # type: ignore[no-any-return]
 
     def kill(self) -> None:
@@ -82,10 +85,20 @@ class BuildClient:
             if is_idle and not self._is_broken:
                 self._running()
 
+    def build_ahead(self, program: tuple[str, str]) -> None:
+        """Has a server that is idle start on what `build` is likely to be asked for."""
+        with self._unless_busy() as is_idle:
+            if is_idle and self._server:
+                try:
+                    self._running().request([self._trimmed(program)], is_ahead=True)
+                except BaseException as error:
+                    self._stop()  # It may have got a part of the request.
+                    if not isinstance(error, OSError):
+                        raise
+
     def build(self, programs: list[tuple[str, str]]) -> list[bytes]:
         """A binary for each source and its options, or none if any cannot be built here."""
-        if driver_environment.is_embedded(self._device):
-            programs = [with_fewer_declarations(*x) for x in programs]
+        programs = list(map(self._trimmed, programs))
         with self._lock:
             # The first server may have ended, for want of work.
             for _ in range(0 if self._is_broken else 1 + bool(self._server)):
@@ -106,6 +119,10 @@ class BuildClient:
         with self._unless_busy() as is_idle:
             if is_idle:
                 self._stop()
+
+    def _trimmed(self, program: tuple[str, str]) -> tuple[str, str]:
+        is_known = driver_environment.is_embedded(self._device)
+        return with_fewer_declarations(*program) if is_known else program
 
     @contextlib.contextmanager
     def _unless_busy(self) -> Iterator[bool]:

@@ -26,6 +26,11 @@ def may_use_other_processes(device: cl.Device) -> bool:
     return bool(is_pocl and is_python and sys.platform == "linux" and _most_processes(device))
 
 
+def may_build_ahead(device: cl.Device) -> bool:
+    """That takes a process of its own."""
+    return min(_most_processes(device), _spare_memory() // _BYTES_OF_A_PROCESS) > 2
+
+
 def shares(sources: Mapping[str, str], device: cl.Device) -> list[dict[str, str]]:
     """The kernels that each process is to build."""
     most = _most_processes(device)

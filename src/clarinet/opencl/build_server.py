@@ -2,7 +2,8 @@
 
 `build_client.py` runs this file as a script. It imports next to nothing, so that it starts at once.
 Each request is a list of programs, and its answer has their binaries. The server builds the first
-itself and forks for the others, which so inherit the driver's parsed library.
+itself and forks for the others, which so inherit the driver's parsed library. A request may also
+only start on programs that a later one will ask for, and then has no answer.
 """
 
 import ctypes
@@ -77,20 +78,35 @@ def _build_in_a_fork(driver: _Driver, source: str, options: str) -> tuple[int, i
         return child, ours
     try:
         os.close(ours)
+        os.close(0)  # Or the client would not notice if the server ended.
         with os.fdopen(theirs, "wb") as pipe:
             marshal.dump(driver.build(source, options), pipe)
     finally:
         os._exit(0)
 
 
-def _build_all(driver: _Driver, programs: list[tuple[str, str]]) -> list[bytes]:
-    forks = [_build_in_a_fork(driver, *program) for program in programs[1:]]
-    answers = [driver.build(*programs[0])]
-    for child, descriptor in forks:
+class _Builds:
+    def __init__(self, driver: _Driver) -> None:
+        self._driver = driver
+        self._forks: dict[tuple[str, str], tuple[int, int]] = {}
+
+    def start(self, programs: list[tuple[str, str]]) -> None:
+        for program in programs:
+            if program not in self._forks:
+                self._forks[program] = _build_in_a_fork(self._driver, *program)
+
+    def finish(self, programs: list[tuple[str, str]]) -> list[bytes]:
+        self.start(programs[1:])
+        return [self._binary(program) for program in programs]
+
+    def _binary(self, program: tuple[str, str]) -> bytes:
+        if program not in self._forks:
+            return self._driver.build(*program)
+        child, descriptor = self._forks.pop(program)
         with os.fdopen(descriptor, "rb") as pipe:
-            answers.append(marshal.load(pipe))
+            binary: bytes = marshal.load(pipe)
         os.waitpid(child, 0)
-    return answers
+        return binary
 
 
 def _serve(driver: _Driver) -> None:
@@ -99,12 +115,16 @@ def _serve(driver: _Driver) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     driver.load_library()
+    builds = _Builds(driver)
     with open(0, "rb") as requests, open(0, "wb", closefd=False) as replies:
         signal.alarm(IDLE_SECONDS)
         while requests.peek(1):
-            programs = marshal.load(requests)
+            programs, is_ahead = marshal.load(requests)
+            if is_ahead:
+                builds.start(programs)
+                continue
             signal.alarm(0)
-            answers = _build_all(driver, programs)
+            answers = builds.finish(programs)
             signal.alarm(IDLE_SECONDS)
             marshal.dump(answers, replies)
             replies.flush()

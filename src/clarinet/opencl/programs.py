@@ -16,7 +16,7 @@ import pyopencl as cl
 from clarinet.errors import DeviceError
 from clarinet.kernels.codegen.signature import kernels_in
 from clarinet.kernels.targets.languages import language_of
-from clarinet.opencl.build_plan import may_use_other_processes, shares
+from clarinet.opencl.build_plan import may_build_ahead, may_use_other_processes, shares
 from clarinet.opencl.cache import BinaryCache
 from clarinet.opencl.faults import KernelRefusedError, driver_errors, failure
 from clarinet.opencl.internals import build_quietly, native_program_info
@@ -84,6 +84,9 @@ class Programs:
         self._by_kernel: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
         self._recent: deque[Program] = deque(maxlen=MOST_UNUSED)
         self._probes: dict[str, set[Program]] = {}
+        self._ahead: set[str] = set()
+        self.is_starting_cold = False
+        """Whether the compiler was started for an empty cache, and has been given nothing ahead."""
         # Two locks, so that what is in memory or on disk need not wait for a build.
         self._loading, self._building = threading.Lock(), threading.Lock()
 
@@ -111,7 +114,15 @@ class Programs:
             return False
         if BinaryCache(self.identity).is_empty and self._client:
             self._client.start()
+            self.is_starting_cold = True
         return True
+
+    def build_ahead(self, name: str, source: str) -> None:
+        """Has the compiler start on a kernel that needs no prelude, while this process goes on."""
+        self.is_starting_cold = False
+        if self._client and may_build_ahead(self._device):
+            self._ahead.add(name)
+            self._client.build_ahead((source, self._options_for(source)))
 
     def free_compiler(self) -> None:
         """Ends the process that has built kernels, which would otherwise wait a while for more."""
@@ -198,8 +209,11 @@ class Programs:
         """
         if self._client is None:
             return []
-        parts = shares(sources, self._device)
-        codes = [_joined(prelude, x) for x in parts]
+        ahead = [name for name in sources if name in self._ahead]
+        others = {name: x for name, x in sources.items() if name not in ahead}
+        parts = shares(others, self._device) if others else []
+        codes = [*(_joined(prelude, x) for x in parts), *(sources[name] for name in ahead)]
+        parts += [{name: sources[name]} for name in ahead]
         if not (binaries := self._client.build([(x, self._options_for(x)) for x in codes])):
             return []
         programs = list(map(self._built, binaries, parts))

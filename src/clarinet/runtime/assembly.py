@@ -83,6 +83,13 @@ def assemble(
     return executable, lambda key: assembler.weights[key].fold()
 
 
+def likely_buffers(graph: Graph) -> int:
+    """About as many as its persistent kernel will take, from a graph that is not yet scheduled."""
+    constants = {x for node in graph.nodes for x in node.inputs if x.is_constant and x.is_static}
+    large = sum(x.numel * x.dtype.itemsize > data.SMALL_WEIGHT_BYTES for x in constants)
+    return _SHARED_BUFFERS + len(graph.inputs) + len(graph.outputs) + large
+
+
 def _renamed(launch: Launch, name: str) -> Launch:
     return replace(launch, name=name, source=launch.source.replace(launch.name, name))
 

@@ -11,6 +11,7 @@ from clarinet.ir.types import DType
 from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.layout import ALIGNMENT
 from clarinet.kernels.codegen.overflow import FLAGS, flag_at
+from clarinet.kernels.codegen.persistent import persistent_kernel
 from clarinet.kernels.codegen.preloading import loading_usual_templates
 from clarinet.kernels.fusion.units import Unit
 from clarinet.kernels.lowering import (
@@ -32,7 +33,7 @@ from clarinet.passes import (
     widen,
     widen_dot_inputs,
 )
-from clarinet.runtime.assembly import assemble
+from clarinet.runtime.assembly import assemble, likely_buffers
 from clarinet.runtime.executable import Executable, Weights
 from clarinet.runtime.fallback import FallbackPolicy
 from clarinet.runtime.guards import GuardedGraph
@@ -126,6 +127,10 @@ class Compiler:
         return self._simplified is not None
 
     def compile(self, traced: GuardedGraph) -> tuple[Executable, Weights]:
+        programs = self._hardware.open().programs
+        if programs.is_starting_cold and self._profile.has_persistent_kernel:
+            name, source, _ = persistent_kernel(likely_buffers(traced.graph))
+            programs.build_ahead(name, source)
         widening = functools.partial(widen_dot_inputs, self._dot_element)
         further = [widening] if self._profile.runs_items_in_turn else []
         lowering = Lowering(traced, self._profile, self._policy, self._overflows, further)
