@@ -25,6 +25,7 @@ from clarinet.symbolic import (
     formula_of,
     is_static,
     mapped_extents,
+    remembered,
     rough_size,
     simplified,
     surely_at_most,
@@ -72,7 +73,9 @@ class IndexMap:
     def dense(shape: Sequence[Extent]) -> IndexMap:
         """The row-major order of `shape`."""
         shape = tuple(map(as_extent, shape))
-        return _dense(shape) if is_static(*shape) else _dense.__wrapped__(shape)
+        if is_static(*shape):
+            return _dense(shape)
+        return remembered(("dense", *map(formula_of, shape)), lambda: _dense.__wrapped__(shape))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, IndexMap) and self._key() == other._key()
@@ -170,6 +173,9 @@ class IndexMap:
 
     def of(self, inner: IndexMap) -> IndexMap:
         """This view of a tensor whose own elements lie where `inner` says."""
+        return remembered(("of", self._key(), inner._key()), lambda: self._of(inner))
+
+    def _of(self, inner: IndexMap) -> IndexMap:
         if self.is_empty or inner.is_empty:
             return IndexMap.dense(self.shape)
         if self.base is not None:
@@ -179,6 +185,10 @@ class IndexMap:
 
     def inverse(self, source: Shape) -> IndexMap | None:
         """The view that undoes this one, if it shows each element of `source` exactly once."""
+        key = "inverse", self._key(), *map(formula_of, source)
+        return remembered(key, lambda: self._inverse(source))
+
+    def _inverse(self, source: Shape) -> IndexMap | None:
         places = _place_values([digit.extent for digit in self.digits])
         pairs = zip(self.digits, places, strict=True)
         ranked = sorted(pairs, key=lambda pair: -rough_size(pair[0].stride))

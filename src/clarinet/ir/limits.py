@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from clarinet.errors import ModelError, UnsupportedError
 from clarinet.ir.types import INT64, Array, as_extent
-from clarinet.symbolic import maximum
+from clarinet.symbolic import formula_of, is_static, maximum, remembered
 
 MOST_ELEMENTS = 2**31 - 2**22
 """Indices are 32-bit, and the margin is for ranges that are rounded up to whole groups."""
@@ -47,6 +47,13 @@ def check(amount: float, limit: int, what: str) -> None:
 
 def check_shape(shape: Sequence[int], limit: int = MOST_ELEMENTS) -> None:
     """An empty tensor has strides too, so its other extents count."""
+    if is_static(*shape):
+        _check_shape(shape, limit)
+    else:
+        remembered(("fits", limit, *map(formula_of, shape)), lambda: _check_shape(shape, limit))
+
+
+def _check_shape(shape: Sequence[int], limit: int) -> None:
     check(len(shape), MOST_AXES, "axes")
     if any(n < 0 for n in shape):
         raise ModelError(f"the shape {tuple(shape)} is impossible")

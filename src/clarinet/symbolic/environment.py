@@ -8,8 +8,8 @@ which trace serves a shape does not depend on the shapes that came before.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Literal, TypeAlias
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Literal, TypeAlias
 
 from clarinet.symbolic import polynomials as poly
 from clarinet.symbolic.formulas import Derived, Formulas, Guard, Operation, Symbol
@@ -42,6 +42,8 @@ class ShapeEnv:
         """The guards that only printing has caused, as in an error's message."""
         self.replacements: dict[int, Polynomial] = {}
         """Variables that guards have found equal to something simpler."""
+        self.answers: dict[Hashable, Any] = {}
+        """What `remembered` has worked out."""
         self._variables: list[Variable] = []
         self._hints: list[int] = []
         self._numbers: dict[Derived, int] = {}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from clarinet.symbolic import polynomials as poly
 from clarinet.symbolic.environment import ShapeEnv
 from clarinet.symbolic.polynomials import Polynomial
 
+T = TypeVar("T")
 Extent: TypeAlias = int
 """An integer that may be `Symbolic`. That does all that an `int` does, and is typed as one."""
 
@@ -37,7 +38,17 @@ def using_env(env: ShapeEnv) -> Iterator[None]:
     try:
         yield
     finally:
+        env.answers.clear()
         _active_env.reset(token)
+
+
+def remembered(key: Hashable, work_out: Callable[[], T]) -> T:
+    """Its result for formulas that are all in `key`, while the active trace learns nothing new."""
+    if (env := _active_env.get()) is None:
+        return work_out()
+    if (answer := env.answers.get(key := (key, len(env.guards)), env)) is env:
+        answer = env.answers[key] = work_out()
+    return cast(T, answer)
 
 
 def _arithmetic(
@@ -192,7 +203,10 @@ def simplified(n: Extent) -> Extent:
 
 
 def is_static(*extents: Extent) -> bool:
-    return not any(isinstance(n, Symbolic) and simplified(n) is n for n in extents)
+    for n in extents:  # noqa: SIM110 (A generator takes thrice as long.)
+        if isinstance(n, Symbolic) and simplified(n) is n:
+            return False
+    return True
 
 
 def depends_on_data(*extents: Extent) -> bool:
@@ -207,13 +221,16 @@ def formula_of(n: Extent) -> Polynomial:
 
 def surely_equal(a: Extent | tuple[Extent, ...], b: Extent | tuple[Extent, ...]) -> bool:
     """For every size that the trace serves. This is for shortcuts, which are worth no guard."""
+    if type(a) is int and type(b) is int:
+        return a == b
     if isinstance(a, tuple) and isinstance(b, tuple):
         return len(a) == len(b) and all(map(surely_equal, a, b))
     if isinstance(a, tuple) or isinstance(b, tuple):
         return False
     if a is b or not (env := _env_of(a, b)):
         return a is b or a == b
-    return env.is_surely_zero(poly.subtract(formula_of(a), formula_of(b)))
+    p, q = formula_of(a), formula_of(b)
+    return p == q or env.is_surely_zero(poly.subtract(p, q))
 
 
 def surely_at_most(a: Extent, b: Extent) -> bool:
