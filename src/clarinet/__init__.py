@@ -76,7 +76,7 @@ if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'clarinet' has no attribute {name!r}")
-        with paused_collection():
+        with paused_collection(is_lasting=True):
             module = importlib.import_module(f"clarinet.{_LAZY_NAMES.get(name, name)}")
         globals()[name] = getattr(module, name) if name in _LAZY_NAMES else module
         return globals()[name]

@@ -306,7 +306,9 @@ class Dispatcher:
         dropped = set(sorted(evictable, key=lambda x: -x.last_used)[MOST_EXECUTABLES:])
         groups = {key: tuple(x for x in group if x not in dropped) for key, group in every.items()}
         self._compiled = {key: group for key, group in groups.items() if group}
-        trim_heap()
+        runnable = compiled.runnable
+        if isinstance(runnable, ExecutableFacts):
+            trim_heap(sum(runnable.executable.weight_sizes.values()))
 
     def _state(self, variable: Variable) -> Value:
         stored: Value | None = variable.stored
