@@ -16,7 +16,7 @@ from clarinet.errors import DeviceError, InputError, UnsupportedError
 from clarinet.runtime.device import choose_device
 from clarinet.session import Session
 from clarinet.session.inputs import by_name
-from clarinet.session.session import model_of
+from clarinet.session.recipes import model_of
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

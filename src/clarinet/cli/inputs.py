@@ -12,7 +12,8 @@ from clarinet.frontends.model import Model, TensorInfo, static_type
 from clarinet.ir.types import Array, Shape
 from clarinet.models.pixels import PixelFormat
 from clarinet.session.options import Options
-from clarinet.session.session import Session, model_of
+from clarinet.session.recipes import model_of
+from clarinet.session.session import Session
 from clarinet.tools.files import accepted_inputs, decode_inputs, note_unused, read_file
 from clarinet.tools.formats import literal
 from clarinet.tools.seeded import seeded_inputs, usual_shapes

@@ -78,7 +78,8 @@ def _run_once(
     as_json: bool,
 ) -> None:
     from clarinet.cli.inputs import read_inputs
-    from clarinet.session.session import Session, model_of
+    from clarinet.session.recipes import model_of
+    from clarinet.session.session import Session
     from clarinet.tools import files, reports
     from clarinet.tools.outputs import as_arrays
 

@@ -32,7 +32,7 @@ def install(
         options: The keywords of `Session`.
     """
     if options:
-        from clarinet.session.session import recipe_of  # Slow to import.
+        from clarinet.session.recipes import recipe_of  # Slow to import.
 
         recipe_of(b"", **options)  # Finds faults now, and not at the first model.
     chosen = routing.Routing.of(only, skip, strict, quiet, options)

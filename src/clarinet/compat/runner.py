@@ -15,14 +15,8 @@ from clarinet.ir.state import recording_variables
 from clarinet.ir.types import FLOAT32, Array, Shape, TensorType
 from clarinet.opencl import forks
 from clarinet.runtime.arrays import to_device
-from clarinet.session.session import (
-    Session,
-    latest_outputs,
-    model_of,
-    open_session,
-    recipe_of,
-    source_of,
-)
+from clarinet.session.recipes import latest_outputs, model_of, open_session, recipe_of, source_of
+from clarinet.session.session import Session
 
 if TYPE_CHECKING:
     from clarinet.tools import Profile

@@ -20,7 +20,8 @@ from clarinet.models.labels import Labels, fitted, label_of, read_labels
 from clarinet.models.pixels import PixelFormat
 from clarinet.nn.arguments import Ints
 from clarinet.runtime.arrays import to_device
-from clarinet.session.session import Session, model_of
+from clarinet.session.recipes import model_of
+from clarinet.session.session import Session
 
 MODEL_SUFFIXES = (".onnx", ".tflite", ".armnn")
 _USUAL_SIDE = 224

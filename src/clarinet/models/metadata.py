@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from clarinet.frontends.damage import DamageError
 from clarinet.models.labels import labels_in, parse_labels
-from clarinet.session.session import Session, model_of, recipe_of
+from clarinet.session.recipes import model_of, recipe_of
+from clarinet.session.session import Session
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from clarinet.runtime.device import DeviceLike
 from clarinet.session import Session, inputs
 from clarinet.session.layers import LayerOutput
 from clarinet.session.options import Options
-from clarinet.session.session import AnyModel, model_of, open_session, recipe_of, source_of
+from clarinet.session.recipes import AnyModel, model_of, open_session, recipe_of, source_of
 from clarinet.tools.engines import ENGINES, Engine
 from clarinet.tools.outputs import as_arrays
 from clarinet.tools.recording import Feed, on_host

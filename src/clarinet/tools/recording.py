@@ -15,7 +15,7 @@ from clarinet.runtime.loaded import LoadedExecutable
 from clarinet.runtime.profiler import Profiler, Timed
 from clarinet.session import inputs
 from clarinet.session.dispatch import Dispatcher, Latest
-from clarinet.session.session import AnyModel, recipe_of
+from clarinet.session.recipes import AnyModel, recipe_of
 from clarinet.session.signatures import Signature, signature_of
 from clarinet.tools.seeded import seeded_inputs
 

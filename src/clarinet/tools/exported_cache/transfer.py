@@ -13,7 +13,7 @@ from clarinet.opencl import BinaryCache
 from clarinet.runtime.device import DeviceLike, choose_device
 from clarinet.runtime.measuring import Measurement, MeasurementFile, current_measurement
 from clarinet.runtime.tuning import Result, TuningFile, cached_file
-from clarinet.session.session import AnyModel
+from clarinet.session.recipes import AnyModel
 from clarinet.session.store import Files, has_room_for, is_executable
 from clarinet.tools.exported_cache import cache_file
 from clarinet.tools.files import write_file

@@ -10,7 +10,7 @@ from clarinet.frontends.loading import ModelSource
 from clarinet.models.pixels import PixelFormat
 from clarinet.session import Session
 from clarinet.session.options import Options
-from clarinet.session.session import model_of, open_session
+from clarinet.session.recipes import model_of, open_session
 from clarinet.tools.files import accepted_inputs, decode_inputs, encode_outputs
 from clarinet.tools.outputs import as_arrays
 

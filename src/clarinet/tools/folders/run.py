@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from clarinet.errors import InputError
 from clarinet.models.pixels import PixelFormat
-from clarinet.session.session import AnyModel, recipe_of
+from clarinet.session.recipes import AnyModel, recipe_of
 from clarinet.tools.files import ARRAY_SUFFIXES, image_suffixes, listed, note_unused, read_file
 from clarinet.tools.folders import results
 from clarinet.tools.folders.jobs import BadFileError, FileResult, Job

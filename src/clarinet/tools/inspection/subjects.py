@@ -14,7 +14,7 @@ from clarinet.runtime.executors.opencl import specialization_for
 from clarinet.runtime.overflow import OverflowRecord
 from clarinet.session import inputs
 from clarinet.session.interface import Interface
-from clarinet.session.session import AnyModel, recipe_of
+from clarinet.session.recipes import AnyModel, recipe_of
 from clarinet.session.signatures import signature_of
 from clarinet.session.tracing import Tracer
 from clarinet.symbolic import ShapeEnv, using_env

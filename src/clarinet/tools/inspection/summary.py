@@ -14,7 +14,7 @@ from clarinet.runtime.loaded import ExecutableFacts
 from clarinet.runtime.memory import largest_arena, largest_live_set, plan_memory, scratch_of
 from clarinet.session.dispatch import traced_outputs
 from clarinet.session.placement import Placement, placed
-from clarinet.session.session import AnyModel
+from clarinet.session.recipes import AnyModel
 from clarinet.tools.files import write_file
 from clarinet.tools.inspection.dot import as_dot
 from clarinet.tools.inspection.subjects import Subject, run_on_device, scheduled_for

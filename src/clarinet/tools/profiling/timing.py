@@ -14,7 +14,7 @@ from clarinet.ir.tensor import Tensor
 from clarinet.runtime.device import choose_device
 from clarinet.runtime.profiler import Timed
 from clarinet.session.options import Options
-from clarinet.session.session import AnyModel
+from clarinet.session.recipes import AnyModel
 from clarinet.tools.profiling.page import Ceilings, KernelTime, as_page
 from clarinet.tools.recording import Feed, Record, Recording, kernel_kind
 from clarinet.tools.reports import Report
