@@ -4,8 +4,8 @@
 
 A row is such as resnet50:fp16:32 or timm/dla34:fp16:1. Each has a process, so that all compile at
 the same time; they are timed one after another, once all is quiet. With --drawn, the rows are six
-networks of timm's, of different kinds, on which nothing has been tuned. The folder of an int8
-MobileNetV2 holds model.tflite, inputs.npz and expected.npz.
+networks of timm's, of different kinds. Nothing has been tuned on those of seed 0. The folder of an
+int8 MobileNetV2 holds model.tflite, inputs.npz and expected.npz.
 """
 
 import argparse
