@@ -79,9 +79,10 @@ class Bench:
             memory = (
                 x._replace(storage=self._storages.get(x.storage, x.storage)) for x in launch.memory
             )
-            launches.append(replace(launch, routine=None, memory=tuple(memory)))
+            launches.append(replace(launch, routine=None, variant=None, memory=tuple(memory)))
         steps = Schedule(launches, list(self._storages.values()), [])
-        return assemble(steps, Graph((), ()), ShapeEnv(), self._task.profile)
+        profile = replace(self._task.profile, has_grid_barrier=False)
+        return assemble(steps, Graph((), ()), ShapeEnv(), profile)
 
     def _checked(self, variant: Variant) -> Trial:
         (executable, weights), output = self._assembled([variant]), self._places[0].buffer
