@@ -40,6 +40,11 @@ class Call:
     operands: tuple[int, ...]
     dtype: DType
 
+    @property
+    def only_rounds(self) -> bool:
+        """Whether it converts to a type of floats, and so changes no more than the last digits."""
+        return self.operation in ("cast", "narrow", "store_as_half") and self.dtype.kind == "f"
+
 
 Term: TypeAlias = Argument | Literal | Call
 

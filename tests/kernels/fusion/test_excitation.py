@@ -64,6 +64,7 @@ def test_shapes(profile, dtype, symbolic):
         ("try_excitation", lambda x: excited(conv(x, 8, 3))),
         (None, lambda x: x * gate(pooled(x, nn.max))),
         (None, lambda x: x * gate(nn.relu(pooled(x)))),
+        (None, lambda x: x * gate(pooled(x).astype("int32").astype("float32"))),
         (None, lambda x: x * gate(pooled(x)[..., ::-1])),
         (None, lambda x: x * gate(nn.mean(x, 1, keepdims=True))),
         (None, lambda x: [x * gate(y := pooled(x)), y]),

@@ -16,7 +16,6 @@ from clarinet.symbolic import is_static, surely_equal, typical
 
 # Each image reads the weights for itself, and one weight takes as long as so many operations.
 _WEIGHT_COST = 8
-_CONVERSIONS = "cast", "narrow", "store_as_half"
 
 
 def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
@@ -79,13 +78,13 @@ def find_block(graph: Graph, profile: Profile, first: Node) -> list[Node]:
 
 
 def _is_global_pool(node: Node) -> bool:
-    """The sum or the mean over the axes before the last. Only a conversion may follow it."""
+    """The sum or the mean over the axes before the last. Only rounding may follow it."""
     reduce = producer_of(node.primitive)
     if not isinstance(reduce, Reduce) or reduce.kind not in ("sum", "mean") or reduce.sum_type:
         return False
     if isinstance(node.primitive, Fused):
         _, *steps = node.primitive.epilogue.terms
-        if not all(isinstance(x, Call) and x.operation in _CONVERSIONS for x in steps):
+        if not all(isinstance(x, Call) and x.only_rounds for x in steps):
             return False
     (x, *_), axes = node.inputs, sorted(reduce.axes)
     return axes == list(range(axes[0], x.ndim - 1)) and not surely_equal(x.numel, 0)

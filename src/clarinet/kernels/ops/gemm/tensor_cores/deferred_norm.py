@@ -43,7 +43,6 @@ _BLOCK, _BLOCKS_IN_A_STEP, _LANES, _WARP = 32, 8, 8, 32
 _LONGEST_ROW, _FURTHER_REGISTERS = 1536, 32
 # With more, a warp takes as long over their start as the norm would by itself.
 _MOST_SUMS_OF_A_WARP = 1024
-_ROUNDINGS = "cast", "narrow", "store_as_half"
 _SUM = Expression((Argument(0, FLOAT32), Argument(1, FLOAT32), Call("add", (0, 1), FLOAT32)))
 
 
@@ -197,7 +196,7 @@ def _as_affine(result: Result) -> _Affine | None:
             values.append(arguments[term.position])
         elif isinstance(term, Literal):
             values.append(_Affine(None, zeros + float(term.value)))
-        elif term.operation in _ROUNDINGS:
+        elif term.only_rounds:
             values.append(values[term.operands[0]])
         elif term.operation in ("add", "multiply"):
             a, b = sorted((values[i] for i in term.operands), key=lambda x: x.gain is None)
