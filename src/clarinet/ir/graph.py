@@ -55,6 +55,14 @@ class Graph:
             readers[tensor].append(None)
         return readers
 
+    def readers_beyond_views(self, tensor: Tensor) -> Iterator[Node | None]:
+        """As `readers`, but with each view's readers in its place."""
+        for node in self.readers[tensor]:
+            if node and isinstance(node.primitive, View):
+                yield from self.readers_beyond_views(node.outputs[0])
+            else:
+                yield node
+
     def only_reader(self, tensor: Tensor) -> Node | None:
         readers = self.readers[tensor]
         return readers[0] if len(readers) == 1 else None

@@ -1,20 +1,12 @@
 """Layers that read the same input become one wider layer."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 
 from clarinet import nn
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node, named
-from clarinet.ir.primitives import (
-    Attention,
-    Concatenate,
-    Convolution,
-    MatMul,
-    Pool,
-    View,
-    producer_of,
-)
+from clarinet.ir.primitives import Attention, Concatenate, Convolution, MatMul, Pool, producer_of
 from clarinet.ir.tensor import Tensor, apply, broadcast, unview
 from clarinet.ir.types import FLOAT16
 from clarinet.passes.folding import repeated, weights_of
@@ -82,7 +74,8 @@ def _mergeable(graph: Graph, layers: list[Node]) -> list[Node]:
         (y,) = layer.outputs
         is_aligned = y.extents[-1] * min(y.dtype.itemsize, FLOAT16.itemsize) % _ALIGNMENT == 0
         return is_aligned and all(
-            x and isinstance(producer_of(x.primitive), _STRIDED_READERS) for x in _readers(graph, y)
+            x and isinstance(producer_of(x.primitive), _STRIDED_READERS)
+            for x in graph.readers_beyond_views(y)
         )
 
     def starts_a_concatenation(layer: Node) -> bool:
@@ -95,14 +88,6 @@ def _mergeable(graph: Graph, layers: list[Node]) -> list[Node]:
     # The wider result can end where a concatenation starts, and overlap it by one layer.
     last = [*filter(starts_a_concatenation, layers)][:1]
     return [*filter(is_read_in_place, layers), *last]
-
-
-def _readers(graph: Graph, x: Tensor) -> Iterator[Node | None]:
-    for node in graph.readers[x]:
-        if node and isinstance(node.primitive, View):
-            yield from _readers(graph, node.outputs[0])
-        else:
-            yield node
 
 
 def _merged(layers: list[Node], x: Tensor) -> list[Tensor]:

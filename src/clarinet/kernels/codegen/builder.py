@@ -127,12 +127,20 @@ class KernelBuilder:
     ) -> Accessor:
         """An output without an epilogue."""
         accessor = self._accessor(name, operand, width, may_align=not is_shifted)
-        flags = self._emitter.overflow_flags
-        if operand.dtype == FLOAT16 and (flag := flags.flag_for(operand)):
-            is_near = flags.share_the_arena and not self.parameters.is_local(operand.storage)
-            address = self.flag(f"{name}_overflow", flag, through=name if is_near else None)
+        beside = None if self.parameters.is_local(operand.storage) else name
+        if address := self.overflow_flag(name, operand, beside):
             accessor = replace(accessor, overflow_flag=address)
         return self._add(name, operand, "", accessor)
+
+    def overflow_flag(self, name: str, rounded: Operand, beside: str | None = "out") -> str | None:
+        """The address of what to raise if `rounded` overflows half, unless nothing watches that.
+
+        It is reached through the destination `beside`, if they share a buffer.
+        """
+        flags = self._emitter.overflow_flags
+        if rounded.dtype != FLOAT16 or not (flag := flags.flag_for(rounded)):
+            return None
+        return self.flag(f"{name}_overflow", flag, beside if flags.share_the_arena else None)
 
     def flag(self, name: str, flag: Operand, through: str | None = None) -> str:
         """The address of `flag`, in the kernel."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.node import Node
-from clarinet.ir.primitives import MatMul, NormalizeRows, View, producer_of
+from clarinet.ir.primitives import MatMul, NormalizeRows, producer_of
 from clarinet.ir.tensor import Tensor, unview
 from clarinet.ir.types import FLOAT16, FLOAT32
 from clarinet.kernels.fusion.prologue import is_pointwise_layer
@@ -39,7 +39,8 @@ def find(graph: Graph, profile: Profile, first: Node) -> list[Node]:
 def find_pre_norm(graph: Graph, profile: Profile, first: Node) -> list[Node]:
     """Those two, and the product that alone reads the norm."""
     nodes = find_post_norm(graph, profile, first)
-    return nodes if nodes and set(_readers(graph, nodes[1].outputs[0])) == {nodes[2]} else []
+    is_alone = nodes and set(graph.readers_beyond_views(nodes[1].outputs[0])) == {nodes[2]}
+    return nodes if is_alone else []
 
 
 def find_post_norm(graph: Graph, profile: Profile, first: Node) -> list[Node]:
@@ -74,17 +75,9 @@ def _row_readers(graph: Graph, x: Tensor) -> Iterator[Node]:
             yield node
 
 
-def _readers(graph: Graph, x: Tensor) -> Iterator[Node | None]:
-    for node in graph.readers[x]:
-        if node and isinstance(node.primitive, View):
-            yield from _readers(graph, node.outputs[0])
-        else:
-            yield node
-
-
 def _is_read_first(graph: Graph, x: Tensor, *nodes: Node) -> bool:
     """Whether its other readers all have to wait for the last of `nodes`, and so for the unit."""
-    waiting, later = set(_readers(graph, x)) - set(nodes), [nodes[-1]]
+    waiting, later = set(graph.readers_beyond_views(x)) - set(nodes), [nodes[-1]]
     for node in later:
         if not waiting or len(later) > _LONGEST_BRANCH:
             break

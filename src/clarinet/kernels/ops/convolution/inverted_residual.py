@@ -50,10 +50,7 @@ def try_inverted_residual(
     matrix = padded_copy(emitter, weights.reshaped(filters, channels), pad, weights.dtype)
     if on_tensor_cores:
         kernel.input("projecting", matrix)
-        flags, address = emitter.overflow_flags, None
-        if flag := flags.flag_for(middle):
-            address = kernel.flag("middle_overflow", flag, "out" if flags.share_the_arena else None)
-        variables["middle_flag"] = address
+        variables["middle_flag"] = kernel.overflow_flag("middle", middle)
     else:
         by_channel = matrix.reshaped(1, *matrix.shape).transposed(0, 2, 1)
         kernel.input("projecting", pack_columns(emitter, by_channel, matrix.shape[0]), LANES)

@@ -82,18 +82,16 @@ def emit_with_tensor_cores(
         finisher=finisher.template,
         **finisher.variables,
         **variables,
-        **_declare_prologue(emitter, kernel, gemm),
+        **_declare_prologue(kernel, gemm),
     )
 
 
-def _declare_prologue(emitter: Emitter, kernel: KernelBuilder, gemm: Gemm) -> dict[str, Any]:
+def _declare_prologue(kernel: KernelBuilder, gemm: Gemm) -> dict[str, Any]:
     """Returns the variables of `input_prologue.cl`."""
     prologue = gemm.declare_prologue(kernel, CHUNK // gemm.x.dtype.itemsize)
     if not prologue or not gemm.prologue:
         return {"prologue": None}
-    flags, address = emitter.overflow_flags, None
-    if gemm.x.dtype == FLOAT16 and (flag := flags.flag_for(gemm.prologue.destination)):
-        address = kernel.flag("prior_overflow", flag, "out" if flags.share_the_arena else None)
+    address = kernel.overflow_flag("prior", gemm.prologue.destination)
     pairs = zip(prologue.operands, gemm.prologue.operands, strict=True)
     same = tuple(accessor.name for accessor, x in pairs if x.index_map.is_broadcast(1))
     return {"prologue": prologue, "prologue_flag": address, "same_for_all_rows": same}
