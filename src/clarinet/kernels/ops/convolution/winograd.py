@@ -151,7 +151,7 @@ def emit_winograd(
     def by_patch(cells: Operand) -> Operand:
         return cells.reshaped(side**2, images, down, across, cells.shape[-1])
 
-    kernel = KernelBuilder(emitter, may_merge=True)
+    kernel = KernelBuilder(emitter)
     kernel.input("x", x, vector_for(patches))
     kernel.output(Result.plain(by_patch(patches)), vector_for(patches))
     declare_window(kernel, convolution.window, x.shape[1:-1])
