@@ -41,6 +41,15 @@ def test_resize_of_other_types(dtype, device):
     check_pairs(pairs, [noise(23, 37, dtype=dtype)], device)
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("block", [(2, 2), (6, 9)], ids=["halving", "two passes"])
+def test_an_area_is_its_rounded_mean(block, device):
+    """One that lies halfway between two integers may go either way, and so differ by device."""
+    image = noise(10 * block[0], 37 * block[1])
+    means = image.reshape(10, block[0], 37, block[1]).mean((1, 3))
+    assert np.abs(vision.resize(image, (10, 37), "area", device=device) - means).max() <= 0.5
+
+
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
 def test_antialiasing_is_pillows(interpolation, device):
     def oracle(image):  # In floats, as Pillow would round and clip between its two passes.
