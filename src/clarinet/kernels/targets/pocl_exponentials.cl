@@ -1,5 +1,6 @@
 // exp, tanh and erf for floats, each within 4e-7 of the true value, relative to it. exp gives 0
 // below -87. The polynomials are minimax fits. The sigmoid is within 2e-6.
+
 // A sum with this has the other term, rounded and with the bias of a float's exponent, in its lowest bits.
 #define SHIFTER (0x1.8p23f + 127.0f)
 % for n in widths
