@@ -243,9 +243,8 @@ class KernelBuilder:
         numbers = (abs(n) for n in self._extents.values() if is_static(n))
         for n in (work_items, *(x.storage.size for x in memory), *numbers):
             limits.check(n, limits.MOST_ELEMENTS, f"elements for a {kind} kernel")
-        if not is_static(
-            *self._extents.values()
-        ):  # An extent that is pinned is still a formula, which no cache may keep.
+        # An extent that is pinned is still a formula, which no cache may keep.
+        if not is_static(*self._extents.values()):
             variables = {name: mapped_extents(x, int) for name, x in variables.items()}
         is_routine = profile.has_persistent_kernel and (has_independent_items or bool(self._grid))
         signature = Signature(

@@ -22,10 +22,8 @@ def declare_extents(
             statements.append(f"const int {name} = {simplified(values[0])};")
             continue
         factor = math.gcd(*map(constant_factor, values))
-        own, values = (
-            name if factor == 1 else f"{name}_over_{factor}",
-            [n // factor for n in values],
-        )
+        own = name if factor == 1 else f"{name}_over_{factor}"
+        values = [n // factor for n in values]
         argument = names.setdefault(tuple(map(formula_of, values)), own)
         arguments[argument] = values
         if argument != name:

@@ -38,10 +38,8 @@ def is_depthwise(convolution: Convolution, channels: Extent) -> bool:
 def emit_depthwise(
     emitter: Emitter, convolution: Convolution, inputs: Sequence[Operand], result: Result
 ) -> None:
-    tile, kernel = (
-        choose_tile(emitter, convolution, result.shape),
-        KernelBuilder(emitter, may_merge=True),
-    )
+    tile = choose_tile(emitter, convolution, result.shape)
+    kernel = KernelBuilder(emitter, may_merge=True)
     kernel.output(result, emitter.vector_width(result.shape[-1]))
     launch_depthwise(
         emitter, kernel, "ops/convolution/depthwise.cl", convolution, inputs, result.shape, tile
