@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.commands import run_process
 from support.harness import hardware
 from support.programs import PATIENCE, PROGRAM, run_program, start
 
@@ -87,6 +88,13 @@ def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("CLARINET_BUILD_PROCESSES", "many")
     with pytest.raises(DeviceError, match=r"CLARINET_BUILD_PROCESSES.*'many'"):
         new_programs().require(kernels(1))
+
+
+def test_the_list_of_devices_fails_if_its_choice_builds_nothing(tmp_path):
+    """`make driver` goes by that, and a session puts off the check of its last candidate."""
+    broken = {"POCL_EXTRA_BUILD_FLAGS": "-Dkernel=misspelt", "CLARINET_CACHE_DIR": str(tmp_path)}
+    done = run_process("devices", "--device", hardware().name, status=1, **broken)
+    assert "cannot run a trivial kernel" in done.stderr
 
 
 def test_a_refusal_has_the_compilers_reason():

@@ -40,7 +40,7 @@ def devices(
 
 def _list(wanted: str) -> None:
     from clarinet.opencl import discover
-    from clarinet.runtime.device import choose_device
+    from clarinet.runtime.device import choose_device, hardware_of
     from clarinet.runtime.measuring import summary_of_measuring
 
     listing, faults = table("index", "kind", "name", "driver", "memory", "works"), []
@@ -61,6 +61,8 @@ def _list(wanted: str) -> None:
     if notes:
         out.print("", *notes, sep="\n", soft_wrap=True)
     default = choose_device(wanted)
+    if chosen := hardware_of(default):
+        chosen.check()
     for fault in faults:
         report("warning", fault)
     out.print(f"\nThe {'default' if wanted == 'auto' else 'choice'} is {default.name}.")

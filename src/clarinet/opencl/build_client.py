@@ -20,7 +20,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clarinet.opencl import driver_environment, forks, shared_objects
+from clarinet.opencl import cpu_model, driver_environment, forks, shared_objects
 from clarinet.opencl.builtin_declarations import with_fewer_declarations
 
 logger = logging.getLogger(__name__)
@@ -36,13 +36,14 @@ class _Server:
         if not (driver and loader):
             raise OSError("the driver's files are unknown")
         script = str(Path(__file__).with_name("build_server.py"))
+        arguments = [loader, platform.version, device.name, *cpu_model.renaming(device)]
         self._socket, theirs = socket.socketpair()
         for end in self._socket, theirs:
             end.setblocking(True)  # Whatever the program's default timeout is.
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.callback(self._socket.close)
             self._process = subprocess.Popen(
-                [sys.executable, "-S", "-P", script, loader, platform.version, device.name],
+                [sys.executable, "-S", "-P", script, *arguments],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

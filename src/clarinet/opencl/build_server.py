@@ -21,16 +21,20 @@ _BINARY_SIZES, _BINARIES = 0x1165, 0x1166
 
 
 class _Driver:
-    def __init__(self, loader: str, platform_version: str, device_name: str) -> None:
+    def __init__(self, loader: str, version: str, device_name: str, *renaming: str) -> None:
         self._cl = cl = ctypes.CDLL(loader)
         cl.clCreateContext.restype = cl.clCreateProgramWithSource.restype = c_void_p
         (self._device,) = (
             device
             for platform in self._listed("clGetPlatformIDs")
-            if self._text("clGetPlatformInfo", platform, _PLATFORM_VERSION) == platform_version
+            if self._text("clGetPlatformInfo", platform, _PLATFORM_VERSION) == version
             for device in self._listed("clGetDeviceIDs", platform, c_uint64(_CPU))
             if self._text("clGetDeviceInfo", device, _DEVICE_NAME) == device_name
         )
+        if renaming:  # See cpu_model.py.
+            offset, model = renaming
+            name = c_void_p.from_address((self._device.value or 0) + int(offset))
+            ctypes.CDLL(None).strcpy(name, model.encode())
         self._context = c_void_p(cl.clCreateContext(None, 1, byref(self._device), None, None, None))
 
     def load_library(self) -> None:

@@ -24,7 +24,7 @@ from clarinet.kernels.targets.families import (
 )
 from clarinet.kernels.targets.profile import Profile
 from clarinet.kernels.targets.sub_groups import SubGroups
-from clarinet.opencl import calling_thread, driver_environment, forks, probes
+from clarinet.opencl import calling_thread, cpu_model, driver_environment, forks, probes
 from clarinet.opencl.command_buffers import has_command_buffers
 from clarinet.opencl.context import Context
 from clarinet.opencl.faults import driver_errors
@@ -253,6 +253,8 @@ def _discover() -> list[Hardware]:
         for driver in cl.get_platforms():
             with contextlib.suppress(cl.Error):
                 devices = driver.get_devices()
+                for device in devices:
+                    cpu_model.name_unknown_model(device)
                 ours = next((x for x in devices if x.int_ptr == added), None)
                 found += [Hardware(x, calling_thread=ours) for x in devices if x is not ours]
     return sorted(found, key=Hardware.rank)
