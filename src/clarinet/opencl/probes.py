@@ -36,7 +36,7 @@ def best_dot_product(context: Context, profile: Profile) -> DotProduct:
     ranked = sorted(
         dot_products.CANDIDATES, key=lambda x: profile.emulates_signed_dot and not x.adds_128
     )
-    known = functools.cache(functools.partial(_known_spellings, context))
+    known = functools.cache(functools.partial(_known_spellings, context, profile))
     working = (
         dot
         for dot in ranked
@@ -94,18 +94,19 @@ def has_grid_barrier(context: Context) -> bool:
     return bool(is_passed_on and not found[:counters].any())
 
 
-def _known_spellings(context: Context, language: str) -> list[DotProduct]:
+def _known_spellings(context: Context, profile: Profile, language: str) -> list[DotProduct]:
     """Those whose conditions hold. One build finds them all, where each would take its own."""
     dots = [x for x in dot_products.CANDIDATES if x.language == language]
     try:
-        holds = _run(context, _spellings_body(language), np.zeros(len(dots), INT32), language)
+        helpers = language + _target(profile)
+        holds = _run(context, _spellings_body(language), np.zeros(len(dots), INT32), helpers)
     except DeviceError:  # The driver lacks that version of the language.
         return []
     return [x for x, is_known in zip(dots, holds, strict=True) if is_known]
 
 
 def _build_those_of_cpus(context: Context, profile: Profile) -> None:
-    kernels = _kernel(_spellings_body(""))
+    kernels = _kernel(_spellings_body(""), _target(profile))
     for dot in dot_products.CANDIDATES:
         if dot.native and _is_safe(profile, dot):
             for x in dot.with_wider:
@@ -118,6 +119,11 @@ def _spellings_body(language: str) -> str:
     return "".join(f"\n#if {x.condition}\nx[{i}] = 1;\n#endif\n" for i, x in enumerate(dots))
 
 
+def _target(profile: Profile) -> str:
+    """What tells the compiler of the CPU's instructions, as a prelude does."""
+    return _fragment("targets/pocl_avx512.cl") if profile.has_avx512 else ""
+
+
 def _is_safe(profile: Profile, dot: DotProduct) -> bool:
     """Whether neither the compiler nor the instruction would end the process."""
     if profile.aborts_on_assembly and (dot.cpuid or "__asm__" in dot.source()):
@@ -127,9 +133,8 @@ def _is_safe(profile: Profile, dot: DotProduct) -> bool:
 
 def _dot_product_probe(profile: Profile, dot: DotProduct) -> tuple[str, str]:
     """Its body and its helpers."""
-    helpers = _fragment("targets/pocl_avx512.cl") if profile.has_avx512 else ""
     # The test keeps a compiler that lacks the spelling from printing errors.
-    helpers += f"#if {dot.condition}\n{dot.source()}#endif\n"
+    helpers = f"{_target(profile)}#if {dot.condition}\n{dot.source()}#endif\n"
     body = (
         f"\n#if {dot.condition}\n{_unless_announced(*dot.cpuid) if dot.cpuid else ''}"
         "global int16 *vectors = (global int16 *)x;\n"
