@@ -109,7 +109,7 @@ class KernelBuilder:
         table = self.input(f"{name}_table", result.table) if result.table else None
         profile = self._emitter.profile
         expression = with_peepholes(result.epilogue, joins_gates=profile.inline_builtins)
-        if profile.has_wide_multiply or (profile.inline_builtins and not profile.has_avx512):
+        if profile.has_wide_multiply or profile.inline_builtins:
             expression = with_one_rounding(expression, result)
         most = _MOST_REPEATED_TERMS_ON_A_CPU if profile.runs_items_in_turn else _MOST_REPEATED_TERMS
         is_short, names = len(expression.terms) <= most, {}

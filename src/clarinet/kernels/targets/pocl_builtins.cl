@@ -100,6 +100,21 @@ INLINE int inline_all({{ vector("int", n) }} x)
 #define nearest_byte{{ n }}(x) convert_{{ vector("uchar", n) }}(as_{{ vector("uint", n) }}(at_most(max(({{ F }})(0.0f), x), ({{ F }})(255.0f)) + 0x1p23f))
 % endfor
 
+% if not profile.aborts_on_assembly
+#if defined(__AVX512F__)
+#define ODD_LANES(x) (x).s1133557799bbddff
+// The even or the odd lanes of two vectors, in turns.
+#define EVEN_PAIRS 0, 16, 2, 18, 4, 20, 6, 22, 8, 24, 10, 26, 12, 28, 14, 30
+#define ODD_PAIRS 1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15, 31
+INLINE long8 even_products(int16 a, int16 b)
+{
+    long8 products;
+    __asm__("vpmuldq %2, %1, %0" : "=v"(products) : "v"(a), "v"(b));
+    return products;
+}
+#endif
+% endif
+
 // The compiler does not find these instructions by itself. x86's maximum and minimum give their
 // second operand if that is NaN, and its widening multiplication takes every other lane.
 % for n in widths
@@ -130,12 +145,8 @@ INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 {
 %   if n == 16 and not profile.aborts_on_assembly
 #if defined(__AVX512F__)
-    long8 even, odd;
-    __asm__("vpmuldq %2, %1, %0" : "=v"(even) : "v"(a), "v"(b));
-    __asm__("vpmuldq %2, %1, %0" : "=v"(odd) : "v"(a.s1133557799bbddff), "v"(b.s1133557799bbddff));
-    return __builtin_shufflevector(
-        as_int16(even + (1 << 30) << 1), as_int16(odd + (1 << 30) << 1),
-        1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15, 31);
+    const long8 even = even_products(a, b) + (1 << 30), odd = even_products(ODD_LANES(a), ODD_LANES(b)) + (1 << 30);
+    return __builtin_shufflevector(as_int16(even << 1), as_int16(odd << 1), ODD_PAIRS);
 #endif
 %   endif
 %   if n >= 8
@@ -155,6 +166,15 @@ INLINE {{ I }} high_multiply{{ n }}({{ I }} a, {{ I }} b)
 // As high_multiply, then a shift by two or more that rounds halves up, and then adding a zero point.
 INLINE {{ I }} rescale_once({{ I }} a, {{ I }} b, {{ I }} shift, {{ I }} zero)
 {
+%   if n == 16 and not profile.aborts_on_assembly
+#if defined(__AVX512F__)
+    // One addition, of a number that a whole column shares, rounds twice and adds the zero point.
+    const int16 half_and_zero = 2 * zero + 1 << shift - 2, first_half = 1 << 30;
+    const long8 even = even_products(a, b) + as_long8(__builtin_shufflevector(first_half, half_and_zero, EVEN_PAIRS));
+    const long8 odd = even_products(ODD_LANES(a), ODD_LANES(b)) + as_long8(__builtin_shufflevector(first_half, half_and_zero, ODD_PAIRS));
+    return __builtin_shufflevector(as_int16(even), as_int16(odd), ODD_PAIRS) >> shift - 1;
+#endif
+%   endif
     {{ I }} high = convert_{{ I }}(convert_{{ L }}(a) * convert_{{ L }}(b) + (1 << 30) >> 32);
 %   if n >= 8
 #if defined(__AVX2__)

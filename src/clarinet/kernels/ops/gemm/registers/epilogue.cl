@@ -7,7 +7,7 @@
 % macro prefetch_next_tile()
     % set panel_width = vectors * weights.width
     % for r in range(tile_rows, 2 * tile_rows)
-    %   for column in range(0, panel_width, 16)
+    %   for column in range(0, panel_width, 64 // out.destination.dtype.itemsize)
     {{ out.prefetch("group", "first_row + %d" % r, "panel * %d + %d" % (panel_width, column)) }}
     %   endfor
     % endfor
