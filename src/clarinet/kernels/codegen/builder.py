@@ -262,6 +262,7 @@ class KernelBuilder:
             # LLVM would take the first load out of a loop over it, and so lose the loop's pragma.
             "rolled_array": "const volatile" if profile.inline_builtins else "const",
             "spills_arrays": profile.spills_arrays,
+            "has_avx512": profile.has_avx512 and profile.inline_builtins,
             "wave_size": profile.wave_size,
             "has_sub_groups": profile.sub_groups is not None,
             "has_warp_shuffles": profile.has_tensor_cores,

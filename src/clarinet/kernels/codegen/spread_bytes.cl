@@ -7,7 +7,11 @@ vload16(0, (p) + {{ [first * gap, 15 * (gap - 1)] | min }})
 {{ n * gap - [first * gap, 15 * (gap - 1)] | min }}
 % endmacro
 // Sixteen bytes that are 2 to 8 apart. They are picked as the low bytes of words, and so are already widened.
-% for gap in range(2, 9)
+% set has_masked_loads = profile.has_avx512 and profile.inline_builtins
+% if has_masked_loads
+#define spread_bytes2(p) convert_uchar16(convert_uint16(as_ushort16(first_bytes(p, 31))))
+% endif
+% for gap in range(3 if has_masked_loads else 2, 9)
 %   set count = {2: 8, 3: 4, 4: 4}.get(gap, 2)
 #ifdef shuffled_halves
 #define spread_bytes{{ gap }}(p) convert_uchar16((uint16)( \

@@ -94,6 +94,23 @@ INLINE int inline_all({{ vector("int", n) }} x)
 #define shuffled_halves(x, order) as_uint8(__builtin_ia32_pshufb256(__builtin_astype(x, char32), __builtin_astype(order, char32)))
 #endif
 
+% if profile.has_avx512
+typedef char char64 __attribute__((ext_vector_type(64)));
+#define packed_bytes16(a, b, c, d) __builtin_astype(__builtin_ia32_packuswb512(__builtin_ia32_packssdw512(a, b), __builtin_ia32_packssdw512(c, d)), uint16)
+INLINE uint16 shuffled_quarters(uint16 x, char64 order)
+{
+%   if not profile.aborts_on_assembly
+    __asm__("" : "+v"(order)); // LLVM would take a shuffle that it knows in halves.
+%   endif
+    return __builtin_astype(__builtin_ia32_pshufb512(__builtin_astype(x, char64), order), uint16);
+}
+% for n in (4, 8)
+typedef uint{{ n }} __attribute__((aligned(1))) words{{ n }}_anywhere;
+% endfor
+// So many of the 32 bytes at `p`, and zeros. The others are not touched.
+#define first_bytes(p, count) __builtin_ia32_loaddquqi256_mask((const void *)(size_t)(p), (char32)0, (1u << count) - 1)
+% endif
+
 // Adding 2**23 rounds a float, and leaves the integer in its lowest bits. NaN is not above zero.
 % for n in widths
 %   set F = vector("float", n)

@@ -1,4 +1,4 @@
-% from "ops/elementwise/pixels.cl" import store_pixels
+% from "ops/elementwise/pixels.cl" import store_pixels with context
 // Fused elementwise map, on pixels of {{ output.epilogues | length }} interleaved channels. A vector holds one channel of several.
 {{ signature }}
 {

@@ -29,6 +29,31 @@
     % endfor
 % endmacro
 
+{# The same from planes of 16 pixels, with AVX-512. Each quarter of a register orders the bytes of four
+   pixels, which make as many words as there are channels. A shuffle of words then closes the gaps. #}
+% macro store_quarters(target, channels, row, column)
+    global uchar *line = {{ target.pointer(row, "%s * %d" % (column, channels)) }};
+    % set groups = range(0, channels, 4)
+    % for group in groups
+    const uint16 packed{{ group }} = packed_bytes16({{ four_planes(group, channels, 0, 16) | trim }});
+    % endfor
+    % for word in groups
+    uint16 words{{ word // 4 }} = 0;
+    %   for group in groups
+    words{{ word // 4 }} |= shuffled_quarters(packed{{ group }}, ((char64){ {% for at in (range(4 * word, 4 * word + 16) | list) * 4 %}{{ at % channels % 4 * 4 + at // channels if at % channels // 4 == group // 4 and at < 4 * channels else -1 }}, {% endfor %} }));
+    %   endfor
+    % endfor
+    % for first in range(0, 4 * channels, 8)
+    %   set count = [4 * channels - first, 8] | min
+    *(global words{{ count }}_anywhere *)(line + {{ 4 * first }}) = (uint{{ count }})({% for n in range(first, first + count) %}{{ lane("words%d" % (n % channels // 4), n // channels * 4 + n % channels % 4, 16) }}{{ "" if loop.last else ", " }}{% endfor %});
+    % endfor
+% endmacro
+
+{# So many lanes of the four planes from `group` on. Those past the last channel repeat others. #}
+% macro four_planes(group, channels, first, count)
+{% for c in range(group, group + 4) %}{{ lanes("plane%d" % (c if c < channels else group + c % 2 % (channels - group)), first, count) }}{{ "" if loop.last else ", " }}{% endfor %}
+% endmacro
+
 {# Saturates the ints in plane0, plane1 and so on, and stores them as interleaved bytes.
 
    Four channels of four pixels are packed into a block, and a shuffle of blocks makes each store. To
@@ -37,7 +62,7 @@
     % set width, part = target.width, [target.width, 8] | min
     % for first in range(0, width, part)
     %   for group in range(0, channels, 4)
-    const uint{{ part }} packed{{ group }}_{{ first }} = packed_bytes{{ part }}({% for c in range(group, group + 4) %}{{ lanes("plane%d" % (c if c < channels else group + c % 2 % (channels - group)), first, part) }}{{ "" if loop.last else ", " }}{% endfor %});
+    const uint{{ part }} packed{{ group }}_{{ first }} = packed_bytes{{ part }}({{ four_planes(group, channels, first, part) | trim }});
     %     for pixel in range(first, first + part, 4)
     const uchar16 block{{ group // 4 }}_{{ pixel // 4 }} = as_uchar16({{ lanes("packed%d_%d" % (group, first), pixel - first, 4) }});
     %     endfor
@@ -80,7 +105,9 @@
         {{ epilogue.apply(values[loop.index0] if values else None, row, column, then="plane%d = result;" % loop.index0) }}
         % endfor
 
-        % if out.packs_bytes
+        % if out.packs_bytes and has_avx512 and width == 16 and channels <= 8
+        {{ store_quarters(out.stores[0], channels, row, column) }}
+        % elif out.packs_bytes
         {{ store_bytes(out.stores[0], channels, row, column) }}
         % elif out.stores | length < channels
         %   for c in range(channels)

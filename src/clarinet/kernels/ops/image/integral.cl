@@ -8,7 +8,7 @@
 % macro scan_and_store(target)
     % for power in range(4) if channels * 2 ** power < lanes
     %   set distance = channels * 2 ** power
-    total += ({{ type }})({% for n in range(lanes) %}{{ lane("total", n - distance, lanes) if n >= distance else 0 }}{{ "" if loop.last else ", " }}{% endfor %});
+    total += ({{ type }})({% for n in range(lanes) %}{{ lane("total", n - distance, lanes) if n >= distance else lane("zeros", lanes + n - distance, lanes) }}{{ "" if loop.last else ", " }}{% endfor %});
     % endfor
     const {{ type }} scanned = total + carried;
     {{ target.store("scanned", "y", "i") }}
@@ -38,6 +38,13 @@
         vstore{{ lanes }}(above, 0, sums + i);
     }
 
+    % if step == "scan" and has_avx512
+    // To shift in what it knows to be zeros, LLVM takes vpexpandd, which is slow.
+    const volatile {{ type }} hidden_zeros = 0;
+    const {{ type }} zeros = hidden_zeros;
+    % elif step == "scan"
+    const {{ type }} zeros = 0;
+    % endif
     for (int y = top; y < min(top + band_height, height); y++) {
         % if step == "scan"
         {{ type }} carried = 0;

@@ -1,4 +1,4 @@
-% from "ops/elementwise/pixels.cl" import store_pixels
+% from "ops/elementwise/pixels.cl" import store_pixels with context
 % set channels = output.epilogues | length
 % set taps, positions, weights = across
 % set filters = dict(by_axis)
