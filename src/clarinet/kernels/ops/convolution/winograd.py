@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
 
+from clarinet.ir.index_map import Span
 from clarinet.ir.limits import MOST_ELEMENTS
 from clarinet.ir.primitives import Convolution, MatMul, Primitive
 from clarinet.ir.tensor import apply
@@ -21,7 +22,7 @@ from clarinet.kernels.codegen.emitter import Emitter
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.window.sliding import declare_window
-from clarinet.symbolic import typical
+from clarinet.symbolic import Extent, typical
 
 # Where the polynomials are evaluated, by the outputs along a side of a tile. These lose about a
 # third as much to rounding as the usual 1 and 2.
@@ -30,7 +31,7 @@ _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 _CELL_COST, _WEIGHT_COST = 28, 14
 # Cells that stay in a core's cache take half as long.
 _CACHED_CELLS = 96 << 10
-_FEWEST_CHANNELS = 8
+_FEWEST_CHANNELS, _FLOATS_IN_A_LINE = 8, 16
 
 
 class Transforms(NamedTuple):
@@ -109,9 +110,19 @@ def tiles(
 def has_room(emitter: Emitter, tile: int, shape: Shape, channels: int) -> bool:
     """For an output of `shape`. The transformed tiles are up to four times as large as that."""
     images, height, width, filters = shape
-    cells = (tile + 2) ** 2 * images * ceil_div(height, tile) * ceil_div(width, tile)
+    count = images * ceil_div(height, tile) * ceil_div(width, tile)
     room = min(emitter.profile.max_allocation // FLOAT32.itemsize, MOST_ELEMENTS)
-    return cells * max(channels, filters) <= room
+    return (tile + 2) ** 2 * (count * max(channels, filters) + _FLOATS_IN_A_LINE) <= room
+
+
+def _cells(emitter: Emitter, cells: int, patches: Extent, channels: Extent) -> Operand:
+    """A matrix for each cell. On a CPU they lie a line further apart than they have to.
+
+    A transform touches them all in turn, and a round distance would put all in one set of the cache.
+    """
+    size, gap = patches * channels, _FLOATS_IN_A_LINE * emitter.profile.runs_items_in_turn
+    spaced = Operand.fresh((cells, size + gap), FLOAT32)
+    return spaced.sliced([Span(cells), Span(size)]).reshaped(cells, patches, channels)
 
 
 def emit_winograd(
@@ -127,9 +138,7 @@ def emit_winograd(
     images, height, width, filters = result.shape
     down, across, side = ceil_div(height, tile), ceil_div(width, tile), tile + 2
     count = images * down * across
-    patches, products = (
-        Operand.fresh((side**2, count, n), FLOAT32) for n in (x.shape[-1], filters)
-    )
+    patches, products = (_cells(emitter, side**2, count, n) for n in (x.shape[-1], filters))
 
     def transform(template: str, cells: Operand, matrix: Array, kernel: KernelBuilder) -> None:
         kernel.launch(
