@@ -29,7 +29,10 @@ def renaming(device: cl.Device) -> list[str]:
 def _needs_a_name(device: cl.Device) -> bool:
     # The version always has LLVM's own answer.
     is_unknown = device.version.endswith("-generic")
-    return is_unknown and is_embedded(device) and device.vendor == "AuthenticAMD"
+    if not (is_unknown and is_embedded(device) and device.vendor == "AuthenticAMD"):
+        return False
+    # A few old families are unknown too. They have no AVX, so a Zen's code would end the process.
+    return device.native_vector_width_float >= 8
 
 
 def _name_in(device: cl.Device) -> ctypes.c_char_p:
