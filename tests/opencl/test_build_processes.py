@@ -142,7 +142,7 @@ def test_an_interrupt_ends_a_build_at_once_and_an_exit_leaves_no_process():
 import os, signal
 from clarinet.runtime.device import choose_device, hardware_of
 programs = hardware_of(choose_device("auto")).open().for_trials().programs
-programs._client.start()
+programs.require({"j": "kernel void j() {}"})  # So the next gets to its request before the alarm.
 server = programs._client._server._process.pid
 os.kill(server, signal.SIGSTOP)  # As good as a long build.
 signal.signal(signal.SIGALRM, signal.default_int_handler)
