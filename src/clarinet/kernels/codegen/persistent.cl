@@ -62,6 +62,10 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
 {
     const int items = step->items, group_size = step->group_size;
     const bool is_serial = step->routine < 0;
+    if (workers == 1 && !is_serial) {
+        run_items(step, 0, items, rounds.x, buffers);
+        return true;
+    }
     // A work-group is a fair amount of work, whatever the kernel.
     const int even = items / (workers * {{ chunks_in_a_partition }});
     const int chunk_size = is_serial ? 1 : within(even, group_size < 8 ? 1 : group_size / 8, 2 * group_size);
