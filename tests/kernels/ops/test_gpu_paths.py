@@ -37,7 +37,7 @@ def test_rows_are_normalized_in_registers(needs_tensor_cores):
         for shape, dtype in [((301, 100), "float16"), ((3, 772), "float32"), ((2, 31), "float32")]
     ]
     built = check_cases(listed, "desktop", has_tensor_cores=True)
-    assert sum("row[n]" in step.source for step in built.steps) == 6
+    assert sum("value = row0" in step.source for step in built.steps) == 6
     assert all("shuffle_xor" in step.source for step in built.steps)
 
 

@@ -118,7 +118,7 @@ def has_room(emitter: Emitter, tile: int, shape: Shape, channels: int) -> bool:
 def _cells(emitter: Emitter, cells: int, patches: Extent, channels: Extent) -> Operand:
     """A matrix for each cell. On a CPU they lie a line further apart than they have to.
 
-    A transform touches them all in turn, and a round distance would put all in one set of the cache.
+    A transform touches all in turn, and a round distance would put them in one set of the cache.
     """
     size, gap = patches * channels, _FLOATS_IN_A_LINE * emitter.profile.runs_items_in_turn
     spaced = Operand.fresh((cells, size + gap), FLOAT32)
