@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from clarinet.ir.graph import Graph
 from clarinet.ir.loop import Loop
-from clarinet.ir.primitives import Fused, producer_of
+from clarinet.ir.primitives import Fused, Map, producer_of
 from clarinet.ir.tensor import Tensor
 from clarinet.ir.types import Array
 from clarinet.kernels.codegen.emitter import Launch
@@ -85,7 +85,9 @@ def assemble(
 
 def likely_buffers(graph: Graph) -> int:
     """About as many as its persistent kernel will take, from a graph that is not yet scheduled."""
-    constants = {x for node in graph.nodes for x in node.inputs if x.is_constant and x.is_static}
+    # What a map reads is mostly a broadcast, which takes little room however large its shape is.
+    readers = (x for x in graph.nodes if not isinstance(x.primitive, Map))
+    constants = {x for node in readers for x in node.inputs if x.is_constant and x.is_static}
     large = sum(x.numel * x.dtype.itemsize > data.SMALL_WEIGHT_BYTES for x in constants)
     return _SHARED_BUFFERS + len(graph.inputs) + len(graph.outputs) + large
 
