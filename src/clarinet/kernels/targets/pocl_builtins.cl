@@ -35,11 +35,13 @@
 {% for T in types %}LOAD_AND_STORE({{ T }}, {{ n }}) {% endfor %}
 % endfor
 
-// OpenCL's widest vector of bytes fills only half a register of AVX2.
-% for T in types[:6]
-typedef {{ T }} {{ T }}32 __attribute__((ext_vector_type(32)));
-LOAD_AND_STORE({{ T }}, 32)
-#define convert_{{ T }}32(x) __builtin_convertvector(x, {{ T }}32)
+// OpenCL's widest vector of bytes fills only half a register of AVX2, and a quarter of one of AVX-512.
+% for n in ((32, 64) if profile.has_avx512 else (32,))
+%   for T in types[:6]
+typedef {{ T }} {{ T }}{{ n }} __attribute__((ext_vector_type({{ n }})));
+LOAD_AND_STORE({{ T }}, {{ n }})
+#define convert_{{ T }}{{ n }}(x) __builtin_convertvector(x, {{ T }}{{ n }})
+%   endfor
 % endfor
 
 % for T in types
@@ -95,7 +97,6 @@ INLINE int inline_all({{ vector("int", n) }} x)
 #endif
 
 % if profile.has_avx512
-typedef char char64 __attribute__((ext_vector_type(64)));
 #define packed_bytes16(a, b, c, d) __builtin_astype(__builtin_ia32_packuswb512(__builtin_ia32_packssdw512(a, b), __builtin_ia32_packssdw512(c, d)), uint16)
 INLINE uint16 shuffled_quarters(uint16 x, char64 order)
 {

@@ -21,8 +21,8 @@ from clarinet.symbolic import Extent, minimum
 _MOST_ROWS, _MOST_TERMS_IN_A_TILE = 4, 800
 _WIDEST_VECTOR, _VECTORS_IN_A_RUN = 16, 128
 # What PoCL's prelude can do on integers in vectors that are wider than OpenCL's.
-_ON_32_LANES = {
-    *("minimum", "maximum", "add", "subtract", "cast", "where"),
+_ON_WIDER_VECTORS = {
+    *("minimum", "maximum", "add", "subtract", "multiply", "shift_right", "cast", "where"),
     *("less", "less_equal", "equal", "not_equal", "and", "or", "xor", "not"),
 }
 
@@ -85,12 +85,13 @@ def _cpu_lanes(profile: Profile, expression: Expression, operands: Sequence[Oper
     lanes = profile.vector_width * max(4 // size, 1)
     can_be_wider = (
         profile.inline_builtins
-        and all(x.operation in _ON_32_LANES for x in calls)
+        and all(x.operation in _ON_WIDER_VECTORS for x in calls)
         and all(x.dtype.kind != "f" and x.dtype.itemsize <= 4 for x in expression.terms)
         and all(x.index_map.is_contiguous(-1) or x.index_map.is_broadcast(-1) for x in operands)
         and all(x.index_map.base is None for x in operands)
     )
-    return min(lanes, 2 * _WIDEST_VECTOR if can_be_wider else _WIDEST_VECTOR)
+    widest = (4 if profile.has_avx512 else 2) * _WIDEST_VECTOR
+    return min(lanes, widest if can_be_wider else _WIDEST_VECTOR)
 
 
 def _declare_border(
