@@ -97,17 +97,22 @@ INLINE int inline_all({{ vector("int", n) }} x)
 #endif
 
 % if profile.has_avx512
-#define packed_bytes16(a, b, c, d) __builtin_astype(__builtin_ia32_packuswb512(__builtin_ia32_packssdw512(a, b), __builtin_ia32_packssdw512(c, d)), uint16)
-INLINE uint16 shuffled_quarters(uint16 x, char64 order)
+#define packed_bytes16(a, b, c, d) __builtin_astype(__builtin_ia32_packuswb512(__builtin_ia32_packssdw512(a, b), __builtin_ia32_packssdw512(c, d)), char64)
+// LLVM would take a shuffle that it knows apart, into several of half the width.
+#define HIDE(order) {{ '' if profile.aborts_on_assembly else '__asm__("" : "+v"(order))' }}
+INLINE ushort32 shuffled_quarters(char64 x, char64 order)
 {
-%   if not profile.aborts_on_assembly
-    __asm__("" : "+v"(order)); // LLVM would take a shuffle that it knows in halves.
-%   endif
-    return __builtin_astype(__builtin_ia32_pshufb512(__builtin_astype(x, char64), order), uint16);
+    HIDE(order);
+    return __builtin_astype(__builtin_ia32_pshufb512(x, order), ushort32);
 }
-% for n in (4, 8)
-typedef uint{{ n }} __attribute__((aligned(1))) words{{ n }}_anywhere;
-% endfor
+INLINE uchar64 joined_shorts(ushort32 a, ushort32 b, short32 order)
+{
+    HIDE(order);
+    return __builtin_astype(__builtin_ia32_vpermi2varhi512(__builtin_astype(a, short32), order, __builtin_astype(b, short32)), uchar64);
+}
+#define store_first64(x, p) vstore64(x, 0, p)
+#define store_first32(x, p) vstore32((x).lo, 0, p)
+#define store_first16(x, p) vstore16((x).lo.lo, 0, p)
 // So many of the 32 bytes at `p`, and zeros. The others are not touched.
 #define first_bytes(p, count) __builtin_ia32_loaddquqi256_mask((const void *)(size_t)(p), (char32)0, (1u << count) - 1)
 % endif

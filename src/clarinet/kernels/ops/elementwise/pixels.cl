@@ -29,23 +29,21 @@
     % endfor
 % endmacro
 
-{# The same from planes of 16 pixels, with AVX-512. Each quarter of a register orders the bytes of four
-   pixels, which make as many words as there are channels. A shuffle of words then closes the gaps. #}
+{# The same from planes of 16 pixels, with AVX-512. Each quarter of a register orders up to four channels of
+   four pixels. A shuffle of shorts then joins those, so more than four channels have to be an even number. #}
 % macro store_quarters(target, channels, row, column)
     global uchar *line = {{ target.pointer(row, "%s * %d" % (column, channels)) }};
-    % set groups = range(0, channels, 4)
-    % for group in groups
-    const uint16 packed{{ group }} = packed_bytes16({{ four_planes(group, channels, 0, 16) | trim }});
+    % for group in range(0, channels, 4)
+    %   set count = [channels - group, 4] | min
+    const ushort32 group{{ group // 4 }} = shuffled_quarters(
+        packed_bytes16({{ four_planes(group, channels, 0, 16) | trim }}),
+        (char64){ {% for at in (range(16) | list) * 4 %}{{ at % count * 4 + at // count % 4 }}, {% endfor %} });
     % endfor
-    % for word in groups
-    uint16 words{{ word // 4 }} = 0;
-    %   for group in groups
-    words{{ word // 4 }} |= shuffled_quarters(packed{{ group }}, ((char64){ {% for at in (range(4 * word, 4 * word + 16) | list) * 4 %}{{ at % channels % 4 * 4 + at // channels if at % channels // 4 == group // 4 and at < 4 * channels else -1 }}, {% endfor %} }));
-    %   endfor
-    % endfor
-    % for first in range(0, 4 * channels, 8)
-    %   set count = [4 * channels - first, 8] | min
-    *(global words{{ count }}_anywhere *)(line + {{ 4 * first }}) = (uint{{ count }})({% for n in range(first, first + count) %}{{ lane("words%d" % (n % channels // 4), n // channels * 4 + n % channels % 4, 16) }}{{ "" if loop.last else ", " }}{% endfor %});
+    % for start, size in {2: [(0, 32)], 3: [(0, 32), (32, 16)], 4: [(0, 64)], 6: [(0, 64), (64, 32)], 8: [(0, 64), (64, 64)]}[channels]
+    store_first{{ size }}(joined_shorts(group0, group{{ (channels - 1) // 4 }}, (short32){
+        {%- for at in range(start, start + 64, 2) -%}
+        {%- set pixel, c = at // channels % 16, at % channels -%}
+        {{ (c // 4 * 64 + pixel // 4 * 16 + pixel % 4 * ([channels - c // 4 * 4, 4] | min) + c % 4) // 2 }}, {% endfor %}}), line + {{ start }});
     % endfor
 % endmacro
 
@@ -105,7 +103,7 @@
         {{ epilogue.apply(values[loop.index0] if values else None, row, column, then="plane%d = result;" % loop.index0) }}
         % endfor
 
-        % if out.packs_bytes and has_avx512 and width == 16 and channels <= 8
+        % if out.packs_bytes and has_avx512 and width == 16 and channels in (2, 3, 4, 6, 8)
         {{ store_quarters(out.stores[0], channels, row, column) }}
         % elif out.packs_bytes
         {{ store_bytes(out.stores[0], channels, row, column) }}
