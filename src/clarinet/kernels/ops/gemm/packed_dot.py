@@ -16,7 +16,7 @@ from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.movement.copies import padded_copy
 from clarinet.kernels.ops.reduction.reduce import emit_reduce
 from clarinet.kernels.targets.dot_products import PORTABLE
-from clarinet.symbolic import is_multiple, surely_equal
+from clarinet.symbolic import is_multiple, is_static, surely_equal
 
 
 def with_packed_dot(emitter: Emitter, gemm: Gemm) -> Gemm:
@@ -33,7 +33,10 @@ def with_packed_dot(emitter: Emitter, gemm: Gemm) -> Gemm:
         return gemm
     if dot.bias:
         gemm = replace(gemm, result=_unbiased(gemm.result, dot.bias, _column_sums(emitter, gemm)))
-    channels, element = gemm.channels, UINT8 if dot.takes_unsigned else dot.element
+    element = UINT8 if dot.takes_unsigned else dot.element
+    if _should_join_taps(emitter, gemm, element):
+        gemm = gemm.with_padded_input(emitter, element).with_joined_taps()
+    channels = gemm.channels
     if gemm.window.is_padded and _word_map(gemm.x, element) is None:
         # It has to be copied anyway, so the copy may as well hold the padding.
         gemm = gemm.with_padded_input(emitter, element, -gemm.channels % _per_word(element))
@@ -50,6 +53,14 @@ def with_packed_dot(emitter: Emitter, gemm: Gemm) -> Gemm:
         dot_product=dot,
         offsets=Operand.constant(as_tensor(offsets)) if offsets is not None else None,
     )
+
+
+def _should_join_taps(emitter: Emitter, gemm: Gemm, element: DType) -> bool:
+    """Whether it halves the words, as for a spectrogram or a gray image, which pays for a copy."""
+    if not (emitter.profile.runs_items_in_turn and gemm.window.size):
+        return False
+    taps, channels, per_word = gemm.window.size[-1], gemm.channels, _per_word(element)
+    return is_static(taps, channels) and 2 * ceil_div(taps * channels, per_word) <= taps
 
 
 def _should_shift_into_bytes(emitter: Emitter, gemm: Gemm) -> bool:
