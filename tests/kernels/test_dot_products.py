@@ -63,3 +63,10 @@ def test_no_assembly_reaches_a_driver_that_it_would_abort(monkeypatch):
     profile = replace(hardware().profile, aborts_on_assembly=True)
     dot = probes.best_dot_product(hardware().open(), profile)
     assert "__asm__" not in "".join([*sources, prelude(replace(profile, dot_product=dot))])
+
+
+def test_a_cpu_with_avx512_knows_its_spellings_in_a_program_of_their_own():
+    if not (profile := hardware().profile).has_avx512:
+        pytest.skip("the device has no AVX-512")
+    known = probes._known_spellings(hardware().open().for_trials(), profile, "")
+    assert "dot_pmaddwd512" in [x.name for x in known]

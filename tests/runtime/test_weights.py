@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.arrays import Random
-from support.harness import Case, check_cases, hardware
+from support.harness import Case, check_cases, hardware, trace
 
 from clarinet import nn
 from clarinet.kernels.targets.families import CPU, DESKTOP_GPU
+from clarinet.runtime.assembly import likely_buffers
 from clarinet.runtime.executable import Weight
 from clarinet.runtime.weights import SharedWeights
 
@@ -64,3 +65,10 @@ def test_bundled_constants_are_found_within_a_slab(context):
 
     built = check_cases([Case("layers", layers, [Random()(3, 16)])], "desktop", cheap_buffers=1)
     assert sum("bundle" in step.source for step in built.steps) > 1
+
+
+def test_a_large_weight_is_likely_to_take_a_buffer_and_a_broadcast_is_not():
+    x, weight, bias = Random()(200, 200), Random()(200, 200), Random()(200)
+    plain = likely_buffers(trace(lambda x: x * x, x))
+    assert likely_buffers(trace(lambda x: x * x + bias, x)) == plain
+    assert likely_buffers(trace(lambda x: x @ weight + bias, x)) == plain + 1

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import wide_cases
+from support import kernel_cases, wide_cases
 from support.harness import Case, check_cases, hardware
 from support.oclgrind import IS_WATCHING
 from support.wide_cases import each_with_each
@@ -28,15 +28,17 @@ def test_requantizing_at_its_extremes(profile):
     check_cases(cases, profile)
 
 
-@pytest.mark.parametrize("profile", ["cpu", pytest.param("neon", marks=pytest.mark.sweep)])
+@pytest.mark.parametrize(
+    "profile", ["cpu", "avx512", pytest.param("neon", marks=pytest.mark.sweep)]
+)
 def test_rounding_once_before_a_relu_gives_the_bits_of_rounding_twice(profile):
-    fractions = np.int32([0, 1, 2**30, 2**30, 2**30, 1518500250, 2**31 - 1, 2**31 - 1])
-    x = np.concatenate([ENDS, np.arange(-600, 600, dtype=np.int32)])[:, None].repeat(8, 1)
+    fractions = np.int32([0, 1, 2**30, 2**30, 2**30, 1518500250, 2**31 - 1, 2**31 - 1] * 2)
+    x = np.concatenate([ENDS, np.arange(-600, 600, dtype=np.int32)])[:, None].repeat(16, 1)
 
     def case(shifts, zero):
         def function(x):
             product = elementwise("high_multiply", x, as_tensor(fractions))
-            shifted = elementwise("rounding_shift", product, as_tensor(np.int32(shifts)))
+            shifted = elementwise("rounding_shift", product, as_tensor(np.int32(shifts * 2)))
             return nn.maximum(shifted + zero, zero)
 
         return Case(f"{shifts} {zero}", function, [x])
@@ -50,8 +52,22 @@ def test_rounding_once_before_a_relu_gives_the_bits_of_rounding_twice(profile):
     ]
     steps = check_cases(cases, profile).steps
     real = hardware().profile
-    expected = 2 * (real.has_wide_multiply or (real.inline_builtins and not real.has_avx512))
+    expected = 2 * (real.has_wide_multiply or real.inline_builtins)
     assert sum("rescale_once" in x.source for x in steps) == expected
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_a_cpu_fills_its_dot_products_with_the_taps_of_one_channel(symbolic):
+    listed = [
+        kernel_cases.integer_conv((1, 49, 10, 1), 20, (10, 4), stride=2),
+        kernel_cases.integer_conv((2, 9, 21, 1), 8, (3, 5), ("uint8", "int8")),
+        kernel_cases.quantized_conv((1, 11, 13, 2), 17, (2, 6), -7),
+        kernel_cases.quantized_conv((1, 11, 13, 1), 16, (3, 4), 5, padding=2, dilation=2),
+    ]
+    is_free = symbolic and (lambda _, axis: axis in (1, 2))
+    dot = hardware().dot_product
+    steps = check_cases(listed, "cpu", symbolic=is_free, dot_product=dot).steps
+    assert any("k1 < 1;" in x.source for x in steps)
 
 
 def test_a_cpu_widens_bytes_for_its_dot_product_as_it_makes_them():

@@ -44,6 +44,13 @@ def test_one_executable_covers_images_of_every_size():
     check([halved_and_one, warped(SLANTED), vision.integral], (3,), "cpu")
 
 
+@pytest.mark.parametrize("profile", ["cpu", "avx512"])
+def test_stencils_in_vectors_wider_than_opencls(profile):
+    functions = [partial(vision.median_blur, size=3), partial(vision.gaussian_blur, size=5)]
+    sizes = [(9, width) for width in (3, 35, 36, 65, 66, 67, 129, 200)]
+    check([*functions, lambda x: vision.sobel(x)[0]], (), profile, sizes=sizes)
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("profile", CPUS)
 @pytest.mark.parametrize("channels", [(), (2,), (3,), (4,), (5,)], ids=str)
