@@ -21,7 +21,7 @@ def with_fewer_declarations(source: str, options: str) -> tuple[str, str]:
     """
     if not (pieces := _header()):
         return source, options
-    used = {None, *_NAME.findall(source)}
+    used = {None, *_NAME.findall(_COMMENT.sub("", source))}
     header = "".join([text for name, text in pieces if name in used])
     source = f"#undef {_GUARD}\n{header}\n#pragma OPENCL EXTENSION all : disable\n{source}"
     return source, f"{options} -D{_GUARD}"

@@ -182,6 +182,8 @@ def _unrolling(profile: Profile, gemm: Gemm, step: int) -> int:
         return 0
     if gemm.packed or compute_type(gemm.sum_type or gemm.x.dtype) != FLOAT32:
         return 0  # The compiler would reorder sums of integers, and run out of registers.
+    if profile.accumulators > 2 * _MOST_ROWS:
+        return 1  # A step of such a tile is long enough, and copies of it only take time to build.
     return _UNROLLING if is_multiple(gemm.channels, _UNROLLING) else 0
 
 
