@@ -62,7 +62,7 @@ static __attribute__((noinline)) bool share_KERNEL_NAME(global const Step *step,
 {
     const int items = step->items, group_size = step->group_size;
     const bool is_serial = step->routine < 0;
-    if (workers == 1 && !is_serial) {
+    if (workers == 1 && !is_serial) { // A tiny model would feel the atomics.
         run_items(step, 0, items, rounds.x, buffers);
         return true;
     }

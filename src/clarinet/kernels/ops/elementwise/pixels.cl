@@ -39,12 +39,21 @@
         packed_bytes16({{ four_planes(group, channels, 0, 16) | trim }}),
         (char64){ {% for at in (range(16) | list) * 4 %}{{ at % count * 4 + at // count % 4 }}, {% endfor %} });
     % endfor
-    % for start, size in {2: [(0, 32)], 3: [(0, 32), (32, 16)], 4: [(0, 64)], 6: [(0, 64), (64, 32)], 8: [(0, 64), (64, 64)]}[channels]
-    store_first{{ size }}(joined_shorts(group0, group{{ (channels - 1) // 4 }}, (short32){
-        {%- for at in range(start, start + 64, 2) -%}
-        {%- set pixel, c = at // channels % 16, at % channels -%}
-        {{ (c // 4 * 64 + pixel // 4 * 16 + pixel % 4 * ([channels - c // 4 * 4, 4] | min) + c % 4) // 2 }}, {% endfor %}}), line + {{ start }});
+    % set pieces = {2: [32], 3: [32, 16], 4: [64], 6: [64, 32], 8: [64, 64]}[channels]
+    % for size in pieces
+    %   set start = pieces[:loop.index0] | sum
+    store_first{{ size }}(
+        joined_shorts(group0, group{{ (channels - 1) // 4 }}, (short32){ {% for at in range(start, start + 64, 2) %}{{ short_with(at, channels) | trim }}, {% endfor %} }),
+        line + {{ start }});
     % endfor
+% endmacro
+
+{# Which of those groups' shorts has the byte `at` of the interleaved pixels. #}
+% macro short_with(at, channels)
+    % set pixel, channel = at // channels % 16, at % channels
+    % set group, quarter = channel // 4, pixel // 4
+    % set count = [channels - 4 * group, 4] | min
+    {{ (64 * group + 16 * quarter + pixel % 4 * count + channel % 4) // 2 }}
 % endmacro
 
 {# So many lanes of the four planes from `group` on. Those past the last channel repeat others. #}
