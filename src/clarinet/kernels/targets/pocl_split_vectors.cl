@@ -36,6 +36,7 @@ INLINE {{ R }} halved_{{ name }}({{ V }} {{ names | join(", %s " % V) }}) {
 {{ by_halves(name, floats, 32, 2) }}
 %   endfor
 {{ by_halves("clz", types[:8], 32) }}
+{{ by_halves("mul_hi", ["uint"], 32, 2) }}
 
 %   for T in ("int", "uint", "long", "ulong")
 %     for n in widths[3:]
