@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from clarinet.ir.types import Precision
+from clarinet.kernels.codegen.layout import FLOATS_IN_A_LINE
 from clarinet.kernels.codegen.merging import Variant
 from clarinet.kernels.codegen.operands import Storage
 from clarinet.kernels.codegen.overflow import OverflowFlags
@@ -13,8 +14,6 @@ from clarinet.kernels.targets.profile import Profile
 from clarinet.symbolic import Extent, is_multiple, is_static
 
 T = TypeVar("T")
-
-_FLOATS_IN_A_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -99,5 +98,5 @@ class Emitter:
 
     def line_width(self, channels: Extent) -> int:
         """The same for channels whose pixels lie far apart, where a CPU wants whole cache lines."""
-        is_whole = self.profile.runs_items_in_turn and is_multiple(channels, _FLOATS_IN_A_LINE)
-        return _FLOATS_IN_A_LINE if is_whole else self.vector_width(channels)
+        is_whole = self.profile.runs_items_in_turn and is_multiple(channels, FLOATS_IN_A_LINE)
+        return FLOATS_IN_A_LINE if is_whole else self.vector_width(channels)

@@ -1,5 +1,7 @@
 """What kernels count on about the memory that the runtime gives them."""
 
+FLOATS_IN_A_LINE = 16
+"""Of a CPU's cache."""
 ALIGNMENT = 256
 """Every storage starts at a multiple of this many bytes."""
 OVERFLOW_FLAGS = 16 << 10

@@ -19,6 +19,7 @@ from clarinet.ir.tensor import apply
 from clarinet.ir.types import FLOAT32, Array, Shape, TensorType, ceil_div, compute_type
 from clarinet.kernels.codegen.builder import KernelBuilder
 from clarinet.kernels.codegen.emitter import Emitter
+from clarinet.kernels.codegen.layout import FLOATS_IN_A_LINE
 from clarinet.kernels.codegen.operands import Operand, Result
 from clarinet.kernels.ops.gemm.problem import Gemm
 from clarinet.kernels.ops.window.sliding import declare_window
@@ -31,7 +32,7 @@ _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 _CELL_COST, _WEIGHT_COST = 28, 14
 # Cells that stay in a core's cache take half as long.
 _CACHED_CELLS = 96 << 10
-_FEWEST_CHANNELS, _FLOATS_IN_A_LINE = 8, 16
+_FEWEST_CHANNELS = 8
 
 
 class Transforms(NamedTuple):
@@ -112,7 +113,7 @@ def has_room(emitter: Emitter, tile: int, shape: Shape, channels: int) -> bool:
     images, height, width, filters = shape
     count = images * ceil_div(height, tile) * ceil_div(width, tile)
     room = min(emitter.profile.max_allocation // FLOAT32.itemsize, MOST_ELEMENTS)
-    return (tile + 2) ** 2 * (count * max(channels, filters) + _FLOATS_IN_A_LINE) <= room
+    return (tile + 2) ** 2 * (count * max(channels, filters) + FLOATS_IN_A_LINE) <= room
 
 
 def _cells(emitter: Emitter, cells: int, patches: Extent, channels: Extent) -> Operand:
@@ -120,7 +121,7 @@ def _cells(emitter: Emitter, cells: int, patches: Extent, channels: Extent) -> O
 
     A transform touches all in turn, and a round distance would put them in one set of the cache.
     """
-    size, gap = patches * channels, _FLOATS_IN_A_LINE * emitter.profile.runs_items_in_turn
+    size, gap = patches * channels, FLOATS_IN_A_LINE * emitter.profile.runs_items_in_turn
     spaced = Operand.fresh((cells, size + gap), FLOAT32)
     return spaced.sliced([Span(cells), Span(size)]).reshaped(cells, patches, channels)
 

@@ -60,7 +60,8 @@ def _should_join_taps(emitter: Emitter, gemm: Gemm, element: DType) -> bool:
     if not (emitter.profile.runs_items_in_turn and gemm.window.size):
         return False
     taps, channels, per_word = gemm.window.size[-1], gemm.channels, _per_word(element)
-    return is_static(taps, channels) and 2 * ceil_div(taps * channels, per_word) <= taps
+    can_join = is_static(taps, channels) and surely_equal(gemm.window.dilation[-1], 1)
+    return can_join and 2 * ceil_div(taps * channels, per_word) <= taps
 
 
 def _should_shift_into_bytes(emitter: Emitter, gemm: Gemm) -> bool:

@@ -182,9 +182,14 @@ def _unrolling(profile: Profile, gemm: Gemm, step: int) -> int:
         return 0
     if gemm.packed or compute_type(gemm.sum_type or gemm.x.dtype) != FLOAT32:
         return 0  # The compiler would reorder sums of integers, and run out of registers.
-    if profile.accumulators > 2 * _MOST_ROWS:
+    if _has_wide_tiles(profile):
         return 1  # A step of such a tile is long enough, and copies of it only take time to build.
     return _UNROLLING if is_multiple(gemm.channels, _UNROLLING) else 0
+
+
+def _has_wide_tiles(profile: Profile) -> bool:
+    """With 32 registers, a tile can be larger, and can grow only in width."""
+    return profile.accumulators > 2 * _MOST_ROWS
 
 
 def _unused_lanes(profile: Profile, gemm: Gemm) -> int:
@@ -202,8 +207,7 @@ def panel_shape(emitter: Emitter, columns: Extent) -> tuple[int, int]:
     if not is_static(columns):
         return 2, width
     needed = ceil_div(columns, width)
-    # With 32 registers, a tile can be larger, and can grow only in width.
-    wider = (4, 3) if emitter.profile.accumulators > 2 * _MOST_ROWS else (3,) * (needed in (3, 9))
+    wider = (4, 3) if _has_wide_tiles(emitter.profile) else (3,) * (needed in (3, 9))
     return next((n for n in wider if needed % n == 0), min(needed, 2)), width
 
 
