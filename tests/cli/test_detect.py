@@ -37,8 +37,8 @@ def files(tmp_path, monkeypatch):
 def write_video(path, count):
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1" if path.endswith("mkv") else "png", 10)
-        stream.width, stream.height = PHOTO.size
-        stream.pix_fmt = "bgr0" if path.endswith("mkv") else "rgb24"
+        stream.codec_context.width, stream.codec_context.height = PHOTO.size
+        stream.codec_context.pix_fmt = "bgr0" if path.endswith("mkv") else "rgb24"
         for i in range(count):
             container.mux(stream.encode(av.VideoFrame.from_image(PHOTO.rotate(9 * i))))
         container.mux(stream.encode())

@@ -102,11 +102,12 @@ class VideoWriter:
     def _new_stream(self, height: int, width: int) -> Any:
         codec = self._container.default_video_codec
         self._stream = stream = self._container.add_stream(codec, self._rate)
+        encoder = stream.codec_context
         # Players want chroma at half the size, which needs even sides.
-        stream.height, stream.width = height + height % 2, width + width % 2
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
-        stream.bit_rate = round(height * width * self._rate / 5)
-        stream.options = {"preset": "veryfast"}
+        encoder.height, encoder.width = height + height % 2, width + width % 2
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
+        encoder.bit_rate = round(height * width * self._rate / 5)
+        encoder.options = {"preset": "veryfast"}
         return stream
 
     def __enter__(self) -> Self:
