@@ -116,7 +116,7 @@ def interpolated(exact: Array) -> Tensor:
     """A table for all of int16: 512 straight segments, each nudged to halve its error."""
     ends = round_away(exact[::2])
     error = round_away((exact[2::2] + ends[:-1]) / 2) - round_away(exact[1::2])
-    ends = as_tensor(ends - np.append(round_away(error / 2), 0), INT16).fold().astype(INT32)
+    ends = as_tensor(ends - np.append(round_away(error / 2), [0]), INT16).fold().astype(INT32)
     segment, offset = np.divmod(np.arange(65536), 128)
     return as_tensor(ends[segment] + (np.diff(ends)[segment] * offset + 64 >> 7), INT16)
 
