@@ -40,7 +40,7 @@ class Memory:
         _memories[next(serials)] = self
 
     def __str__(self) -> str:
-        return f"{self.in_use:,} of the {self.size:,} bytes of {self._name} are in use"
+        return f"Clarinet holds {self.in_use:,} of the {self.size:,} bytes of {self._name}"
 
     @property
     def in_use(self) -> int:
