@@ -69,9 +69,7 @@ def _should_shift_into_bytes(emitter: Emitter, gemm: Gemm) -> bool:
     profile = emitter.profile
     if profile.runs_items_in_turn or profile.dot_product == PORTABLE or gemm.x.dtype.itemsize > 1:
         return False
-    # Beside tensor cores, only the products of plain integers have been timed.
-    usual = not profile.has_tensor_cores
-    return emitter.choose("dot product for unsigned bytes", [usual, not usual])
+    return emitter.choose("dot product for unsigned bytes", [True, False])
 
 
 def _offsets(weights: Operand) -> Array | None:
