@@ -3,6 +3,7 @@
 import json
 import struct
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -15,7 +16,7 @@ from support.detectors import seeded_yolox
 from support.onnx_models import small_cnn
 
 from clarinet.models import ObjectDetector
-from clarinet.models.video import Video
+from clarinet.models.video import WRITTEN_SUFFIXES, Video, VideoWriter
 
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8))
 PHOTO = PHOTO.resize((97, 61))
@@ -87,6 +88,28 @@ def test_each_frame_of_a_video_gets_its_own_boxes():
     with Video("new/out.mp4") as drawn:
         assert [seconds for seconds, _ in drawn] == pytest.approx(np.arange(6) / 10)
     assert [x.name for x in Path("new").iterdir()] == ["out.mp4"]
+
+
+@pytest.mark.parametrize("suffix", WRITTEN_SUFFIXES)
+def test_each_format_keeps_the_frames_times(suffix):
+    times = [0, 0.1, 0.4]
+    with VideoWriter(path := Path(f"out{suffix}"), Fraction(10)) as writer:
+        for seconds in times:
+            writer.write(seconds, PHOTO)
+    with Video(path) as written:
+        assert [seconds for seconds, _ in written] == pytest.approx(times)
+
+
+def test_an_interruption_in_the_first_frame_leaves_the_old_video(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    Path("new").mkdir()
+    (path := Path("new/out.mp4")).write_text("old")
+    monkeypatch.setattr(picture := PHOTO.copy(), "load", interrupt)
+    with pytest.raises(KeyboardInterrupt), VideoWriter(path, Fraction(10)) as writer:
+        writer.write(0, picture)
+    assert [x.read_text() for x in Path("new").iterdir()] == ["old"]
 
 
 def test_a_phones_video_is_turned_upright():

@@ -95,9 +95,10 @@ class VideoWriter:
         with _reporting(f"cannot write {self._path}"):
             stream = self._stream or self._new_stream(picture.height, picture.width)
             frame = self._av.VideoFrame.from_image(picture)
-            self._ticks = max(round(seconds / _TICK), self._ticks + 1)
-            frame.pts, frame.time_base = self._ticks, _TICK
+            ticks = max(round(seconds / _TICK), self._ticks + 1)
+            frame.pts, frame.time_base = ticks, _TICK
             self._container.mux(stream.encode(frame))
+            self._ticks = ticks
 
     def _new_stream(self, height: int, width: int) -> Any:
         codec = self._container.default_video_codec
@@ -107,18 +108,20 @@ class VideoWriter:
         encoder.height, encoder.width = height + height % 2, width + width % 2
         encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
         encoder.bit_rate = round(height * width * self._rate / 5)
-        encoder.options = {"preset": "veryfast"}
+        if encoder.name == "libx264":
+            encoder.options = {"preset": "veryfast"}
         return stream
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        has_frames = self._ticks >= 0
         try:
             with _reporting(f"cannot write {self._path}"), self._container:
-                if self._stream:
+                if has_frames:
                     self._container.mux(self._stream.encode())
-            if self._stream:
+            if has_frames:
                 with _reporting(f"cannot write {self._path}"):
                     self._partial.replace(self._path)
         finally:
