@@ -50,13 +50,13 @@ def selections():
     return layers
 
 
+def conv(x, filters, size=1, groups=1, stride=1):
+    weights = np.random.default_rng(0).normal(size=(filters, x.shape[1] // groups, size, size))
+    return nn.conv(x, weights.astype("f4"), stride=stride, padding=size // 2, groups=groups)
+
+
 def inverted_residuals():
     """Early blocks of a MobileNetV2, each of which may be one kernel."""
-    random = np.random.default_rng(0)
-
-    def conv(x, filters, size=1, groups=1, stride=1):
-        weights = random.normal(size=(filters, x.shape[1] // groups, size, size)).astype("f4")
-        return nn.conv(x, weights, stride=stride, padding=size // 2, groups=groups)
 
     def block(x, filters, stride):
         channels = 6 * x.shape[1]
@@ -66,6 +66,20 @@ def inverted_residuals():
     def layers(x):
         x = block(conv(x, 16), 24, 2)
         return conv(block(block(block(x, 24, 1) + x, 32, 2), 64, 2), 8)
+
+    return layers
+
+
+def excited_blocks():
+    """A MobileNetV3's, with squeeze-and-excite after windows of both sizes."""
+
+    def block(x, channels, size):
+        y = nn.hard_swish(conv(nn.hard_swish(conv(x, channels)), channels, size, channels))
+        hidden = nn.relu(conv(nn.mean(y, (2, 3), keepdims=True), channels // 4))
+        return conv(y * nn.sigmoid(conv(hidden, channels)), 16)
+
+    def layers(x):
+        return block(block(conv(x, 16), 48, 3), 88, 5)
 
     return layers
 
@@ -85,6 +99,7 @@ def norms():
 
 
 FEEDS = {
+    excited_blocks: {"x": np.zeros((1, 3, 28, 28), np.float32)},
     inverted_residuals: {"x": np.zeros((1, 3, 112, 112), np.float32)},
     norms: {"x": np.zeros((8, 256), np.float32)},
     packed_layers: {"tokens": np.zeros(128, np.int32)},
@@ -101,6 +116,8 @@ SEEDED = {
     "selections": (selections, "fp32"),
     "blocks-fp32": (inverted_residuals, "fp32"),
     "blocks-fp16": (inverted_residuals, "fp16"),
+    "excited-fp32": (excited_blocks, "fp32"),
+    "excited-fp16": (excited_blocks, "fp16"),
     "norms-fp32": (norms, "fp32"),
     "norms-fp16": (norms, "fp16"),
     "resnet50-fp32": (networks.resnet50, "fp32"),
@@ -110,7 +127,10 @@ SEEDED = {
 # The compilers move with Debian's sid, and each version schedules a little differently.
 SHARE_SLACK = 2
 # Convolutions, products and elementwise kernels, which should never need private memory.
-IN_REGISTERS = "gemm", "gemv", "depthwise", "separable", "winograd", "map", "flash", "inverted"
+IN_REGISTERS = (
+    *("gemm", "gemv", "depthwise", "separable", "winograd"),
+    *("expansion", "inverted", "map", "flash"),
+)
 ROW = "{:12}{:11}{:30}{:>8}{:>6}{:>9}{:>7}  {}"
 
 

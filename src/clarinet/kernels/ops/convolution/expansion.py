@@ -35,7 +35,6 @@ _SPARE_LOCAL_BYTES = (GROUP_SIZE * LANES + CHANNELS) * FLOAT32.itemsize
 # A rough model in simple operations, fitted to an H100. A product takes so many here and in a GEMM.
 _PRODUCT_COSTS, _TENSOR_CORE_COSTS = (3, 2), (0.45, 0.1)
 _STORE_COST, _TAP_COST, _LOAD_COST, _ITEM_COST = 4, 2.5, 12, 120
-_UNROLLED = {"rolls_lines": False, "pixels_at_once": 4}
 
 
 class Tile(NamedTuple):
@@ -165,7 +164,8 @@ def declare_expansion(
     blocks, variables = declare_layers(emitter, kernel, pointwise, depthwise, tile)
     kernel.destination("out", depthwise.result.destination, LANES)
     axes = ("image", images, 1), ("block", blocks, 1), ("chunk", ceil_div(channels, CHANNELS), 1)
-    return kernel.grid(*axes, of_groups=True), blocks, variables | _UNROLLED
+    variables |= {"rolls_lines": emitter.profile.unrolls_eagerly, "pixels_at_once": 4}
+    return kernel.grid(*axes, of_groups=True), blocks, variables
 
 
 def declare_layers(
