@@ -66,7 +66,8 @@ def test_a_driver_that_finds_out_at_the_launch(monkeypatch, caplog):
         lambda _: statuses and statuses.pop(),
     )
     session = Session(small_cnn())
-    with pytest.raises(DeviceError, match=r"out of memory: Clarinet holds [\d,]+ of the"):
+    message = r"out of memory: Clarinet holds [\d,]+ of the [\d,]+ bytes"
+    with pytest.raises(DeviceError, match=message):
         session(X)
     assert_close(session(X), EXPECTED)
     assert "slower kernels" not in caplog.text
